@@ -1,0 +1,27 @@
+cmake_minimum_required(VERSION 3.25)
+project(giveway VERSION 0.1.0 LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
+
+# Designated initializers that leave members at their defaults are the house style.
+add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers -fstack-protector-strong)
+add_link_options(LINKER:--as-needed LINKER:-z,relro,-z,now)
+include_directories(${PROJECT_SOURCE_DIR})
+
+include(GNUInstallDirs)
+include(CTest)
+include(cmake/dependencies.cmake)
+
+add_subdirectory(api)
+add_subdirectory(net)
+add_subdirectory(kube)
+add_subdirectory(operator)
+add_subdirectory(agent)
+add_subdirectory(cli)
+if(BUILD_TESTING)
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,136 @@
+// The four kinds that an administrator writes. crds/ describes each field for users.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "api/metadata.hpp"
+#include "api/units.hpp"
+
+namespace giveway::api {
+
+enum class OnPreemption { Requeue, Suspend, Cancel, Never };
+enum class OnTimeLimit { Fail, Requeue, Suspend };
+enum class OnExhaustion { Suspend, Requeue, Finish };
+
+struct TierSpec {
+  int priority = 0;
+  OnPreemption onPreemption = OnPreemption::Never;
+  std::vector<std::string> preempts;
+  Duration gracePeriod = std::chrono::seconds{30};
+  Duration minRuntime{};
+  Duration defaultTimeLimit = std::chrono::hours{24};
+  std::optional<Duration> maxTimeLimit;
+  Duration overtime{};
+  OnTimeLimit onTimeLimit = OnTimeLimit::Fail;
+  double usageFactor = 1;
+  bool isDefault = false;
+  bool operator==(const TierSpec&) const = default;
+};
+
+struct TierStatus {
+  std::string message;  // what in the spec has no effect, and why
+  bool operator==(const TierStatus&) const = default;
+};
+
+struct Tier {
+  Metadata metadata;
+  TierSpec spec;
+  TierStatus status;
+};
+
+struct Member {
+  std::string space;  // the namespace
+  std::uint32_t uid = 0;
+  std::uint32_t gid = 0;
+  std::vector<std::uint32_t> groups;
+  std::string home;  // default: from the node's user database
+  bool operator==(const Member&) const = default;
+};
+
+struct CpuCount {
+  int cpus = 0;
+  bool operator==(const CpuCount&) const = default;
+};
+
+struct Budget {
+  Duration cpuTime{};
+  OnExhaustion onExhaustion = OnExhaustion::Suspend;
+  bool operator==(const Budget&) const = default;
+};
+
+struct AccountSpec {
+  std::vector<Member> members;
+  std::optional<std::vector<std::string>> tiers;
+  int shares = 1;
+  std::optional<CpuCount> floor;
+  std::optional<CpuCount> limit;
+  std::optional<Budget> budget;
+  bool operator==(const AccountSpec&) const = default;
+};
+
+struct AccountStatus {
+  double usedCpuSeconds = 0;
+  double fairShare = 1;
+  double decayedCpuSeconds = 0;  // as of usageTime
+  std::optional<Time> usageTime;
+  std::map<std::string, double> watermarks;  // by node UID: how much of its agent's total is counted
+  int budgetWarning = 0;                     // the highest of 80, 95 and 100 per cent that was announced
+  std::string message;
+  bool operator==(const AccountStatus&) const = default;
+};
+
+struct Account {
+  Metadata metadata;
+  AccountSpec spec;
+  AccountStatus status;
+};
+
+struct NodeSpec {
+  std::string pool = "compute";
+  bool drain = false;
+  std::vector<std::string> owners;
+  std::optional<Bytes> guestMemory;
+  bool operator==(const NodeSpec&) const = default;
+};
+
+struct NodeStatus {
+  bool ready = false;
+  Resources capacity;
+  std::string address;
+  std::string agentVersion;
+  std::string keyFingerprint;  // of the agent that claimed the node
+  std::string message;
+  bool operator==(const NodeStatus&) const = default;
+};
+
+struct Node {
+  Metadata metadata;
+  NodeSpec spec;
+  NodeStatus status;
+};
+
+struct ReservationSpec {
+  std::vector<std::string> nodes;
+  std::optional<CpuCount> headroom;
+  std::optional<Time> start;
+  std::optional<Time> end;
+  std::vector<std::string> accounts;
+  bool operator==(const ReservationSpec&) const = default;
+};
+
+struct ReservationStatus {
+  std::vector<std::string> nodes;  // where the room is kept
+  std::string message;
+  bool operator==(const ReservationStatus&) const = default;
+};
+
+struct Reservation {
+  Metadata metadata;
+  ReservationSpec spec;
+  ReservationStatus status;
+};
+
+}  // namespace giveway::api

@@ -1,0 +1,187 @@
+// PreemptibleJob. crds/ describes each field for users.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "api/metadata.hpp"
+#include "api/units.hpp"
+
+namespace giveway::api {
+
+struct NodeResources {
+  std::optional<int> cpus;
+  std::optional<Bytes> memory;
+  int gpus = 0;
+  bool operator==(const NodeResources&) const = default;
+};
+
+struct Tasks {
+  int count = 1;
+  int cpus = 1;
+  std::optional<Bytes> memory;
+  bool operator==(const Tasks&) const = default;
+};
+
+struct EnvVar {
+  std::string name;
+  std::string value;
+  bool operator==(const EnvVar&) const = default;
+};
+
+struct WarningSignal {
+  std::string name;
+  Duration before = std::chrono::seconds{60};
+  bool operator==(const WarningSignal&) const = default;
+};
+
+struct ArraySpec {
+  std::string indices;
+  std::optional<int> maxParallel;
+  bool operator==(const ArraySpec&) const = default;
+};
+
+enum class DependencyCondition { Succeeded, Failed, Finished, Started };
+
+struct Dependency {
+  std::string job;
+  DependencyCondition condition = DependencyCondition::Succeeded;
+  bool operator==(const Dependency&) const = default;
+};
+
+struct JobSpec {
+  std::string tier;
+  std::optional<int> nodes;
+  std::optional<int> tasksPerNode;
+  NodeResources resources;
+  std::optional<Tasks> tasks;
+  std::vector<std::string> command;
+  std::string script;
+  std::string image;
+  std::vector<EnvVar> env;
+  std::string workingDir;
+  std::string output;
+  std::string error;
+  std::optional<Duration> timeLimit;
+  std::optional<Duration> timeMin;
+  std::optional<WarningSignal> signal;
+  Labels nodeSelector;
+  std::vector<std::string> pools;
+  bool exclusive = false;
+  std::optional<ArraySpec> array;
+  std::vector<Dependency> dependsOn;
+  bool opportunistic = false;
+  bool hold = false;
+  bool suspend = false;
+  bool cancel = false;
+  std::optional<Duration> ttlAfterFinished;
+  bool operator==(const JobSpec&) const = default;
+};
+
+enum class Phase { Pending, Running, Suspended, Stopping, Succeeded, Failed, Cancelled };
+
+constexpr bool isFinal(Phase phase) {
+  return phase == Phase::Succeeded || phase == Phase::Failed || phase == Phase::Cancelled;
+}
+
+// One node's share of a run.
+struct Part {
+  std::string node;
+  Resources resources;
+  int tasks = 1;
+  bool operator==(const Part&) const = default;
+};
+
+// The record of one task that is under way; a job that is no array has one task. Agents hear only of what
+// stands here, and a new operator goes on from it.
+struct TaskRecord {
+  int ordinal = 0;                // its position in the array
+  int attempt = 0;
+  Phase phase = Phase::Pending;   // Pending (between attempts), Running, Suspended or Stopping
+  Phase next = Phase::Pending;    // what a Stopping task becomes once its processes are gone
+  std::string reason;
+  std::string message;
+  std::optional<int> exitCode;
+  std::vector<Part> parts;
+  Duration granted{};             // this attempt's time limit
+  bool shortened = false;         // timeMin cut the limit to fit a gap
+  Duration ranFor{};              // running time of this attempt before `since`
+  std::optional<Time> since;      // when it entered its phase
+  bool outOfTurn = false;         // opportunistic, and not yet safe
+  bool overstays = false;         // opportunistic, and in a gap shorter than its limit
+  bool warned = false;            // spec.signal goes with the stop
+  Duration longestTry{};          // the longest attempt that was thrown away
+  bool operator==(const TaskRecord&) const = default;
+};
+
+// Whose processes these are. Fixed when the job first starts, so that it outlives the Account and the tier.
+struct Owner {
+  std::string account;
+  std::string accountUid;
+  std::uint32_t uid = 0;
+  std::uint32_t gid = 0;
+  std::vector<std::uint32_t> groups;
+  std::string home;
+  bool operator==(const Owner&) const = default;
+};
+
+struct Claim {
+  int ordinal = 0;
+  std::vector<Part> parts;
+  bool operator==(const Claim&) const = default;
+};
+
+struct Forecast {
+  std::optional<Time> startTime;
+  std::vector<std::string> victims;  // namespace/name
+  std::optional<double> priorityAfter;
+  std::optional<bool> withinBudget;
+  bool operator==(const Forecast&) const = default;
+};
+
+struct ArrayStatus {
+  int pending = 0;
+  int running = 0;
+  int succeeded = 0;
+  int failed = 0;
+  std::string failedIndices;
+  std::string doneBitmap;  // base64, one bit for each ordinal
+  std::string failedBitmap;
+  bool operator==(const ArrayStatus&) const = default;
+};
+
+struct JobStatus {
+  std::optional<JobId> jobId;
+  Phase phase = Phase::Pending;
+  std::string reason;
+  std::string message;
+  std::string tier;
+  std::vector<std::string> nodes;
+  int attempt = 0;
+  int preemptions = 0;
+  std::string preemptedBy;
+  std::optional<int> exitCode;
+  std::optional<Time> startTime;
+  std::optional<Time> completionTime;
+  std::optional<Duration> timeLimit;  // as granted
+  std::optional<double> cpuSeconds;
+  std::optional<Bytes> peakMemory;
+  std::optional<Forecast> forecast;
+  std::optional<ArrayStatus> array;
+  std::vector<Condition> conditions;
+  std::optional<Owner> owner;
+  std::vector<TaskRecord> tasks;
+  std::vector<Claim> claims;  // room that is being freed for it
+  bool reserved = false;      // it holds one of its tier's reservations
+  bool operator==(const JobStatus&) const = default;
+};
+
+struct Job {
+  Metadata metadata;
+  JobSpec spec;
+  JobStatus status;
+};
+
+}  // namespace giveway::api

@@ -1,0 +1,58 @@
+// Blocking calls to the Kubernetes API. Objects travel as JSON text. Safe to share between threads.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <stop_token>
+#include <string>
+
+#include "kube/config.hpp"
+
+namespace giveway::kube {
+
+struct Kind {
+  std::string apiVersion;  // "v1", "giveway.dev/v1"
+  std::string plural;
+};
+
+struct ObjectRef {
+  Kind kind;
+  std::string space;  // the namespace; empty for a cluster-wide kind
+  std::string name;
+};
+
+struct Reply {
+  int status = 0;     // HTTP; 0 if no answer came, and then a write may or may not have happened
+  std::string body;   // the object, on success
+  std::string error;  // what failed, on what, in the server's words where it gave any
+
+  bool ok() const { return status >= 200 && status < 300; }
+};
+
+class Client {
+ public:
+  explicit Client(Config config);
+  ~Client();
+
+  // None of these throws. Each honours Retry-After a few times, and fetches new credentials once on a 401.
+  Reply get(const ObjectRef& object);
+  Reply create(const Kind& kind, const std::string& space, const std::string& json);
+  Reply replace(const ObjectRef& object, const std::string& json);
+  Reply replaceStatus(const ObjectRef& object, const std::string& json);
+  Reply jsonPatchStatus(const ObjectRef& object, const std::string& patch);
+  Reply remove(const ObjectRef& object, const std::string& uid);  // only the object with this UID
+
+  // One page of a list across all namespaces; `query` is already encoded.
+  Reply list(const Kind& kind, const std::string& query);
+  // Hands over each line until the server ends the stream, `onLine` returns false or a stop is requested.
+  Reply watch(const Kind& kind, const std::string& query, const std::function<bool(std::string)>& onLine,
+              const std::stop_token& stop);
+
+  void abort();  // fails calls under way and later ones, so that their threads can be joined
+
+ private:
+  struct Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace giveway::kube

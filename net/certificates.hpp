@@ -1,0 +1,39 @@
+// Keys and certificates, as PEM text. Each function throws std::runtime_error with OpenSSL's reason.
+#pragma once
+
+#include <chrono>
+#include <string>
+#include <string_view>
+
+namespace giveway::net {
+
+struct Identity {
+  std::string certificate;
+  std::string key;
+};
+
+struct Subject {
+  std::string name;  // the common name
+  std::string unit;  // the organisational unit
+  bool operator==(const Subject&) const = default;
+};
+
+struct CertificateFacts {
+  Subject subject;
+  std::string publicKey;
+  std::chrono::system_clock::time_point notBefore;
+  std::chrono::system_clock::time_point notAfter;
+};
+
+std::string generateKey();  // ECDSA P-256
+std::string publicKeyOf(const std::string& privateKey);
+std::string fingerprintOf(const std::string& publicKey);  // SHA-256, in hex
+
+// Good for both ends of a connection. It is valid from an hour ago, for the sake of skewed clocks.
+std::string issueCertificate(const Identity& authority, const std::string& publicKey, const Subject& subject,
+                             std::chrono::seconds lifetime);
+CertificateFacts inspect(const std::string& certificate);
+
+bool sameSecret(std::string_view a, std::string_view b);  // in constant time
+
+}  // namespace giveway::net
