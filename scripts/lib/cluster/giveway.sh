@@ -1,0 +1,84 @@
+# shellcheck shell=bash
+# The operator and the agents.
+
+require_programs() {
+  local name
+  for name in giveway-operator giveway-agent; do
+    [[ -x ${setting[programs]}/$name ]] && continue
+    [[ -z ${GIVEWAY_BIN-} ]] || die "GIVEWAY_BIN is $GIVEWAY_BIN, which has no $name"
+    "$repository/scripts/build" >&2 9<&-
+  done
+}
+
+define_operator() {
+  define_part operator "${setting[programs]}/giveway-operator" \
+    --kubeconfig "$secrets/operator.kubeconfig" --namespace giveway-system \
+    --listen "127.0.0.1:${setting[operator_port]}" --metrics-listen "127.0.0.1:${setting[metrics_port]}" \
+    --ca-cert "$secrets/giveway-ca.crt" --ca-key "$secrets/giveway-ca.key" \
+    --join-token-file "$secrets/join-token" --lease "${option[lease]}" "${operator_flags[@]}"
+}
+
+# Apptainer's folder goes last: it holds the helpers that Apptainer needs, but also its own openssl and jq.
+apptainer_path_suffix() {
+  [[ -z ${tool[apptainer]-} ]] || echo ":${tool[apptainer]%/*}"
+}
+
+define_agent() {
+  local name=$1
+  define_part "$name" "PATH=${setting[programs]}:$PATH$(apptainer_path_suffix)" giveway-agent \
+    --operator "127.0.0.1:${setting[operator_port]}" --ca-cert "$secrets/giveway-ca.crt" \
+    --join-token-file "$secrets/join-token" --state-dir "$dir/nodes/$name" --node-name "$name" \
+    --cpus "${option[cpus]}" --memory "${option[memory]}" --gpus "${option[gpus]}" "${agent_flags[@]}"
+}
+
+node_names() {
+  part_names | sed -n '/^node-/p'
+}
+
+wait_for_operator() {
+  wait_for_part operator probe "http://127.0.0.1:${setting[metrics_port]}/readyz"
+}
+
+ready_nodes() {
+  admin_kubectl get computenodes --output 'jsonpath={.items[?(@.status.ready==true)].metadata.name}'
+}
+
+wait_for_nodes() {
+  local deadline=$((SECONDS + ready_timeout_seconds)) ready name
+  for name; do
+    until [[ " ${ready-} " == *" $name "* ]]; do
+      require_running "$name"
+      require_running operator
+      ((SECONDS < deadline)) || die_with_log "$name" "$name is not ready after $ready_timeout_seconds s"
+      sleep 0.1
+      ready=$(ready_nodes)
+    done
+  done
+}
+
+start_giveway() {
+  local names name
+  define_operator
+  launch_part operator
+  wait_for_operator
+  mapfile -t names < <(seq --format node-%02.0f "${option[nodes]}")
+  for name in "${names[@]}"; do
+    define_agent "$name"
+    launch_part "$name"
+  done
+  wait_for_nodes "${names[@]}"
+}
+
+# Goes through every node even if one fails, to leave as little running as it can.
+purge_nodes() {
+  local name status=0
+  for name; do
+    [[ -d $dir/nodes/$name ]] || continue
+    if ! "${setting[programs]}/giveway-agent" purge --state-dir "$dir/nodes/$name" \
+      >>"$dir/logs/$name.log" 2>&1; then
+      note "cannot purge $name, so its jobs may still be running; see $dir/logs/$name.log"
+      status=1
+    fi
+  done
+  return "$status"
+}

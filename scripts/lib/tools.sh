@@ -1,0 +1,111 @@
+# shellcheck shell=bash
+# Finds or installs the programs that Debian lacks: kube-apiserver, kubectl, helm and apptainer.
+
+readonly kubernetes_version=1.34.3 helm_version=4.2.0 apptainer_version=1.4.5
+declare -rA oldest_usable=([kube-apiserver]=1.34 [kubectl]=1.34 [helm]=3.19 [apptainer]=1.3)
+
+kubernetes_downloads=https://dl.k8s.io/release
+helm_downloads=https://get.helm.sh
+
+readonly conda_prefix=$cache/tools downloaded_tools=$cache/downloads
+
+# The path of each program, by name; install_tools fills it.
+declare -A tool=()
+
+version_of() {
+  local path=$1 arguments=(--version)
+  case ${path##*/} in
+    kubectl) arguments=(version --client) ;;
+    helm) arguments=(version --short) ;;
+  esac
+  # Some vendors' kubectl takes on the version of whichever cluster is current.
+  KUBECONFIG=/dev/null "$path" "${arguments[@]}" 2>/dev/null | grep -Eo '[0-9]+\.[0-9]+' | sed -n 1p
+}
+
+is_usable() {
+  local path=$1 version
+  [[ -x $path ]] && version=$(version_of "$path") &&
+    printf '%s\n' "${oldest_usable[${path##*/}]}" "$version" | sort --check=quiet --version-sort
+}
+
+find_tool() {
+  local name=$1 path
+  for path in "$(type -P "$name")" "$conda_prefix/bin/$name" "$downloaded_tools/$name"; do
+    if is_usable "$path"; then
+      # shellcheck disable=SC2034  # read by the scripts that source this file
+      tool[$name]=$(realpath --no-symlinks -- "$path")
+      return 0
+    fi
+  done
+  return 1
+}
+
+install_with_micromamba() {
+  note "installing Kubernetes $kubernetes_version, Helm and Apptainer into $conda_prefix"
+  micromamba create --yes --quiet --prefix "$conda_prefix" --override-channels --channel conda-forge \
+    "kubernetes-server=$kubernetes_version" "kubernetes-client=$kubernetes_version" \
+    "kubernetes-helm=$helm_version" "apptainer=$apptainer_version" >&2
+}
+
+fetch() {
+  curl --fail --silent --show-error --location --retry 3 "$@"
+}
+
+# Both projects publish each file's SHA-256 beside it.
+download_verified() {
+  local url=$1 checksum_url=$2 file=$3 published actual
+  note "downloading $url"
+  published=$(fetch "$checksum_url") || die "cannot download $checksum_url"
+  fetch --output "$file" "$url" || die "cannot download $url"
+  actual=$(sha256sum <"$file")
+  [[ ${actual%% *} == "${published%% *}" ]] || die "$url does not match its checksum, $checksum_url"
+}
+
+remove_staging() {
+  rm -rf -- "$staging"
+}
+
+install_by_download() (
+  local name=$1 architecture url
+  architecture=$(dpkg --print-architecture)
+  mkdir -p -- "$downloaded_tools"
+  staging=$(mktemp -d "$downloaded_tools/staging.XXXXXX")
+  on_exit remove_staging
+  if [[ $name == helm ]]; then
+    url=$helm_downloads/helm-v$helm_version-linux-$architecture.tar.gz
+    download_verified "$url" "$url.sha256sum" "$staging/helm.tar.gz"
+    tar -xzf "$staging/helm.tar.gz" -C "$staging" --no-same-owner --strip-components 1 \
+      "linux-$architecture/helm"
+  else
+    url=$kubernetes_downloads/v$kubernetes_version/bin/linux/$architecture/$name
+    download_verified "$url" "$url.sha256" "$staging/$name"
+  fi
+  chmod 755 -- "$staging/$name"
+  mv -- "$staging/$name" "$downloaded_tools/$name"
+)
+
+install_tool() (
+  local name=$1
+  umask 022
+  mkdir -p -- "$cache"
+  exec 8<"$cache"
+  flock 8
+  if find_tool "$name"; then
+    return # another script installed it while this one waited for the lock
+  elif type -P micromamba >/dev/null; then
+    install_with_micromamba
+  elif [[ $name == apptainer ]]; then
+    note "container jobs will not run: put apptainer or micromamba on PATH to have them"
+  else
+    install_by_download "$name"
+  fi
+)
+
+install_tools() {
+  local name
+  for name in kube-apiserver kubectl helm apptainer; do
+    find_tool "$name" && continue
+    install_tool "$name"
+    find_tool "$name" || [[ $name == apptainer ]] || die "$name was installed under $cache but does not run"
+  done
+}
