@@ -1,0 +1,115 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: computenodes.giveway.dev
+spec:
+  group: giveway.dev
+  scope: Cluster
+  names:
+    kind: ComputeNode
+    plural: computenodes
+    singular: computenode
+    categories: [giveway]
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - {name: Ready, type: boolean, jsonPath: .status.ready}
+        - {name: Pool, type: string, jsonPath: .spec.pool}
+        - {name: CPUs, type: integer, jsonPath: .status.capacity.cpus}
+        - {name: Memory, type: string, jsonPath: .status.capacity.memory}
+        - {name: GPUs, type: integer, jsonPath: .status.capacity.gpus}
+        - {name: Drain, type: boolean, jsonPath: .spec.drain}
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+        - {name: Owners, type: string, jsonPath: .spec.owners, priority: 1}
+        - {name: Address, type: string, jsonPath: .status.address, priority: 1}
+        - {name: Version, type: string, jsonPath: .status.agentVersion, priority: 1}
+        - {name: Message, type: string, jsonPath: .status.message, priority: 1}
+      schema:
+        openAPIV3Schema:
+          description: >-
+            A machine that runs jobs. It is created when its agent joins, and deleting it revokes the agent's
+            certificate.
+          type: object
+          properties:
+            apiVersion: {type: string}
+            kind: {type: string}
+            metadata: {type: object}
+            spec:
+              description: How the node may be used.
+              type: object
+              default: {}
+              properties:
+                pool:
+                  description: The pool that the node is in. Jobs choose among pools with spec.pools.
+                  type: string
+                  maxLength: 63
+                  pattern: '^[A-Za-z0-9][-A-Za-z0-9_.]*$'
+                  default: compute
+                drain:
+                  description: If true, no job starts here. Those that are running carry on.
+                  type: boolean
+                  default: false
+                owners:
+                  description: >-
+                    The Accounts that own the node. Other accounts' jobs run here only if their tier can be
+                    preempted, and an owner's job displaces them at once.
+                  type: array
+                  maxItems: 256
+                  x-kubernetes-list-type: set
+                  items:
+                    type: string
+                    maxLength: 253
+                    pattern: '^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$'
+                guestMemory:
+                  description: >-
+                    On an owned node, the most memory that guests of Suspend tiers may hold, since they keep it
+                    while frozen. Without it, half of the node's.
+                  x-kubernetes-int-or-string: true
+                  maxLength: 32
+                  pattern: '^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP]|[eE][0-9]{1,2})?$'
+                  x-kubernetes-validations:
+                    - rule: "type(self) == int || !self.endsWith('m')"
+                      message: the suffix m means thousandths of a byte; for megabytes of memory write Mi or M
+                    - rule: >-
+                        type(self) == int ? self >= 0 && self <= 70368744177664 :
+                        self.matches('^[0-9.]+([a-zA-Z]i?|[eE][0-9][0-9]?)?$') && isQuantity(self) &&
+                        !quantity(self).isGreaterThan(quantity('64Ti'))
+                      message: guestMemory must be a quantity such as 64Gi, from 0 to 64Ti
+            status:
+              description: What the node's agent reports. Only the operator writes it.
+              type: object
+              properties:
+                ready:
+                  description: Whether the agent is in touch with the operator and can take jobs.
+                  type: boolean
+                capacity:
+                  description: What the node offers to jobs.
+                  type: object
+                  properties:
+                    cpus:
+                      description: The number of CPUs.
+                      type: integer
+                      format: int64
+                    memory:
+                      description: The amount of memory.
+                      x-kubernetes-int-or-string: true
+                    gpus:
+                      description: The number of GPUs.
+                      type: integer
+                      format: int64
+                address:
+                  description: Where other nodes reach this one to start the steps of a job.
+                  type: string
+                agentVersion:
+                  description: The version of the node's agent.
+                  type: string
+                keyFingerprint:
+                  description: The operator's bookkeeping. The fingerprint of the key of the agent that claimed the node.
+                  type: string
+                message:
+                  description: What an administrator should know about the node.
+                  type: string

@@ -1,0 +1,133 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: jobtiers.giveway.dev
+spec:
+  group: giveway.dev
+  scope: Cluster
+  names:
+    kind: JobTier
+    plural: jobtiers
+    singular: jobtier
+    categories: [giveway]
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - {name: Priority, type: integer, jsonPath: .spec.priority}
+        - {name: On-Preemption, type: string, jsonPath: .spec.onPreemption}
+        - {name: Preempts, type: string, jsonPath: .spec.preempts}
+        - {name: Default, type: boolean, jsonPath: .spec.default}
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+        - {name: Grace, type: string, jsonPath: .spec.gracePeriod, priority: 1}
+        - {name: Max-Time, type: string, jsonPath: .spec.maxTimeLimit, priority: 1}
+        - {name: Message, type: string, jsonPath: .status.message, priority: 1}
+      schema:
+        openAPIV3Schema:
+          description: A class of jobs, with its place in the queue, whom it preempts and how it gives way.
+          type: object
+          required: [spec]
+          x-kubernetes-validations:
+            - rule: "!has(self.spec.preempts) || !(self.metadata.name in self.spec.preempts)"
+              fieldPath: .spec.preempts
+              message: a tier cannot name itself in preempts
+          properties:
+            apiVersion: {type: string}
+            kind: {type: string}
+            metadata: {type: object}
+            spec:
+              description: The tier's rules.
+              type: object
+              required: [priority]
+              properties:
+                priority:
+                  description: Jobs of a tier with a higher number are scheduled first.
+                  type: integer
+                  format: int32
+                  minimum: -1000000000
+                  maximum: 1000000000
+                onPreemption:
+                  description: >-
+                    What happens to a job of this tier when its room is wanted. Requeue stops it and starts it
+                    again later, Suspend freezes it in place, Cancel ends it, and Never leaves it alone.
+                  type: string
+                  enum: [Requeue, Suspend, Cancel, Never]
+                  default: Never
+                preempts:
+                  description: The tiers whose jobs give way to this one's. Each must have a lower priority.
+                  type: array
+                  maxItems: 256
+                  x-kubernetes-list-type: set
+                  items:
+                    type: string
+                    maxLength: 253
+                    pattern: '^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$'
+                gracePeriod:
+                  description: The time from SIGTERM to SIGKILL. A job that exits sooner frees its room sooner.
+                  type: string
+                  maxLength: 32
+                  pattern: &duration '^([0-9]+[dhms])+$'
+                  default: 30s
+                  x-kubernetes-validations:
+                    # Few enough digits that a duration still fits 64 bits as nanoseconds.
+                    - &boundedDuration
+                      rule: "self.matches('^([0-9]{1,4}d|[0-9]{1,5}h|[0-9]{1,7}m|[0-9]{1,8}s){1,4}$')"
+                      message: must be a duration such as 90s, 15m, 1h30m or 2d, and at most 9999d or 99999h
+                minRuntime:
+                  description: A job is not preempted before it has run this long, except by the owner of its node.
+                  type: string
+                  maxLength: 32
+                  pattern: *duration
+                  default: 0s
+                  x-kubernetes-validations: [*boundedDuration]
+                defaultTimeLimit:
+                  description: The time limit of a job that gives none.
+                  type: string
+                  maxLength: 32
+                  pattern: *duration
+                  default: 1d
+                  x-kubernetes-validations:
+                    - *boundedDuration
+                    - &positiveDuration
+                      rule: "self.matches('[1-9]')"
+                      message: must be longer than zero
+                maxTimeLimit:
+                  description: The longest time limit that a job may ask for. Without it there is no maximum.
+                  type: string
+                  maxLength: 32
+                  pattern: *duration
+                  x-kubernetes-validations: [*boundedDuration, *positiveDuration]
+                overtime:
+                  description: How long a job may run past its time limit before onTimeLimit applies.
+                  type: string
+                  maxLength: 32
+                  pattern: *duration
+                  default: 0s
+                  x-kubernetes-validations: [*boundedDuration]
+                onTimeLimit:
+                  description: >-
+                    What happens to a job that is out of time. Fail ends it, Requeue starts it again, and
+                    Suspend freezes it until its timeLimit is raised.
+                  type: string
+                  enum: [Fail, Requeue, Suspend]
+                  default: Fail
+                usageFactor:
+                  description: What this tier's CPU time counts for in fair share and budgets. 0 makes it free.
+                  type: number
+                  minimum: 0
+                  maximum: 1000
+                  default: 1
+                default:
+                  description: If true, jobs that name no tier get this one.
+                  type: boolean
+                  default: false
+            status:
+              description: What the operator makes of the tier.
+              type: object
+              properties:
+                message:
+                  description: What in the spec has no effect, and why.
+                  type: string

@@ -1,0 +1,678 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: preemptiblejobs.giveway.dev
+spec:
+  group: giveway.dev
+  scope: Namespaced
+  names:
+    kind: PreemptibleJob
+    plural: preemptiblejobs
+    singular: preemptiblejob
+    shortNames: [pjob]
+    categories: [giveway]
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      selectableFields:
+        - jsonPath: .status.jobId
+      additionalPrinterColumns:
+        - {name: ID, type: integer, jsonPath: .status.jobId}
+        - {name: Tier, type: string, jsonPath: .status.tier}
+        - {name: Phase, type: string, jsonPath: .status.phase}
+        - {name: Reason, type: string, jsonPath: .status.reason}
+        - {name: Attempt, type: integer, jsonPath: .status.attempt}
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+        - {name: Nodes, type: string, jsonPath: .status.nodes, priority: 1}
+        - {name: Message, type: string, jsonPath: .status.message, priority: 1}
+      schema:
+        openAPIV3Schema:
+          description: >-
+            A batch job on one or more compute nodes. Its tier says which jobs it gives way to, and whether it
+            is then requeued, frozen or cancelled.
+          type: object
+          required: [spec]
+          properties:
+            apiVersion: {type: string}
+            kind: {type: string}
+            metadata: {type: object}
+            spec:
+              description: >-
+                What to run, and what it needs. After submission only timeLimit, hold, suspend, cancel,
+                ttlAfterFinished and array.maxParallel can change.
+              type: object
+              properties:
+                tier:
+                  description: The name of the job's JobTier. Without it, the tier that is marked as the default.
+                  type: string
+                  maxLength: 253
+                  pattern: &objectName '^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$'
+                # nodes, tasksPerNode, cpus and memory get their defaults in the operator: a default here
+                # would hide whether the field was given.
+                nodes:
+                  description: >-
+                    How many nodes the job needs. They all start together, or none does. Without it, one
+                    node, or as few as hold `tasks`.
+                  type: integer
+                  format: int32
+                  minimum: 1
+                  maximum: 100000
+                tasksPerNode:
+                  description: How many tasks a bare `srun` starts on each node. Without it, one.
+                  type: integer
+                  format: int32
+                  minimum: 1
+                  maximum: 65536
+                resources:
+                  description: What the job needs on each of its nodes.
+                  type: object
+                  properties:
+                    cpus:
+                      description: CPUs on each node. Without it, one.
+                      type: integer
+                      format: int32
+                      minimum: 1
+                      maximum: 65536
+                    memory:
+                      description: Memory on each node, such as 512Mi or 50Gi. Without it, 1Gi for each CPU.
+                      x-kubernetes-int-or-string: true
+                      maxLength: 32
+                      pattern: &quantity '^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP]|[eE][0-9]{1,2})?$'
+                      # The upper bound keeps memory times nodes within 64 bits.
+                      x-kubernetes-validations: &memoryRules
+                        - rule: "type(self) == int || !self.endsWith('m')"
+                          message: the suffix m means thousandths of a byte; for megabytes of memory write Mi or M
+                        - rule: >-
+                            type(self) == int ? self >= 1 && self <= 70368744177664 :
+                            self.matches('^[0-9.]+([a-zA-Z]i?|[eE][0-9][0-9]?)?$') && isQuantity(self) &&
+                            !quantity(self).isLessThan(quantity('1')) &&
+                            !quantity(self).isGreaterThan(quantity('64Ti'))
+                          message: memory must be a positive quantity such as 512Mi or 50Gi, and at most 64Ti
+                    gpus:
+                      description: GPUs on each node. The job finds their indices in CUDA_VISIBLE_DEVICES.
+                      type: integer
+                      format: int32
+                      minimum: 0
+                      maximum: 1024
+                      default: 0
+                tasks:
+                  description: >-
+                    Tasks for the scheduler to spread, over `nodes` if that is given and otherwise over as few
+                    nodes as it can. Takes the place of tasksPerNode and resources.cpus.
+                  type: object
+                  properties:
+                    count:
+                      description: How many tasks there are in all.
+                      type: integer
+                      format: int32
+                      minimum: 1
+                      maximum: 100000
+                      default: 1
+                    cpus:
+                      description: CPUs for each task.
+                      type: integer
+                      format: int32
+                      minimum: 1
+                      maximum: 65536
+                      default: 1
+                    memory:
+                      description: Memory for each task. Takes the place of resources.memory.
+                      x-kubernetes-int-or-string: true
+                      maxLength: 32
+                      pattern: *quantity
+                      x-kubernetes-validations: *memoryRules
+                command:
+                  description: A program and its arguments, run on every node with no shell. Give this or `script`.
+                  type: array
+                  minItems: 1
+                  maxItems: 4096
+                  items:
+                    type: string
+                    maxLength: 131000
+                    pattern: &withoutNul '^[^\x00]*$'
+                  x-kubernetes-validations:
+                    - rule: "size(self) == 0 || self[0] != ''"
+                      message: command must start with the name of a program
+                script:
+                  description: >-
+                    A script that runs once, on the first node, and reaches the others with srun or mpirun.
+                    Give this or `command`.
+                  type: string
+                  minLength: 1
+                  maxLength: 200000
+                  pattern: *withoutNul
+                image:
+                  description: >-
+                    An image to run the job in, under Apptainer: docker://NAME, oci-archive:PATH, or the path
+                    of a SIF file or a sandbox folder. Without it the job runs on the node's own system.
+                  type: string
+                  maxLength: 4096
+                  pattern: *withoutNul
+                env:
+                  description: Environment variables for the job's processes.
+                  type: array
+                  maxItems: 4096
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys: [name]
+                  items:
+                    type: object
+                    required: [name]
+                    properties:
+                      name:
+                        description: The variable's name. It cannot contain `=`.
+                        type: string
+                        maxLength: 512
+                        pattern: '^[^=\x00]+$'
+                      value:
+                        description: The variable's value, taken as it stands.
+                        type: string
+                        maxLength: 130000
+                        pattern: *withoutNul
+                workingDir:
+                  description: The absolute path of the folder that the job starts in. Without it, the user's home.
+                  type: string
+                  maxLength: 4096
+                  pattern: *withoutNul
+                  x-kubernetes-validations:
+                    - rule: "self.startsWith('/')"
+                      message: workingDir must be an absolute path
+                output:
+                  description: >-
+                    The file for standard output, relative to the working folder. Every attempt appends to it.
+                    Takes Slurm's patterns: %j (job id), %x (name), %N (node), %u (user), %A (array id), %a
+                    (array index) and %%. Without it, slurm-%j.out, or slurm-%A_%a.out for an array.
+                  type: string
+                  maxLength: 4096
+                  pattern: *withoutNul
+                error:
+                  description: The file for standard error, written like `output`. Without it, the output file.
+                  type: string
+                  maxLength: 4096
+                  pattern: *withoutNul
+                timeLimit:
+                  description: >-
+                    The longest that one attempt may run, such as 90s, 1h30m or 2d. Time spent frozen does not
+                    count. It can be changed while the job runs. Without it, the tier's defaultTimeLimit.
+                  type: string
+                  maxLength: 32
+                  pattern: &duration '^([0-9]+[dhms])+$'
+                  x-kubernetes-validations:
+                    # Few enough digits that a duration still fits 64 bits as nanoseconds.
+                    - &boundedDuration
+                      rule: "self.matches('^([0-9]{1,4}d|[0-9]{1,5}h|[0-9]{1,7}m|[0-9]{1,8}s){1,4}$')"
+                      message: must be a duration such as 90s, 15m, 1h30m or 2d, and at most 9999d or 99999h
+                    - &positiveDuration
+                      rule: "self.matches('[1-9]')"
+                      message: must be longer than zero
+                timeMin:
+                  description: >-
+                    The shortest time limit that the job accepts in order to start sooner. It gets the whole
+                    gap that it starts in, and finds the seconds in GIVEWAY_TIME_LIMIT.
+                  type: string
+                  maxLength: 32
+                  pattern: *duration
+                  x-kubernetes-validations: [*boundedDuration, *positiveDuration]
+                signal:
+                  description: >-
+                    A warning that lets the job save its work. It comes ahead of the time limit, and in place
+                    of SIGTERM at the start of a preemption's grace period.
+                  type: object
+                  required: [name]
+                  properties:
+                    name:
+                      description: The signal, with or without SIG in front.
+                      type: string
+                      enum: [HUP, INT, QUIT, USR1, USR2, TERM, ALRM, URG, XCPU, CONT,
+                             SIGHUP, SIGINT, SIGQUIT, SIGUSR1, SIGUSR2, SIGTERM, SIGALRM, SIGURG, SIGXCPU, SIGCONT]
+                    before:
+                      description: How long before the time limit the signal is sent.
+                      type: string
+                      maxLength: 32
+                      pattern: *duration
+                      default: 60s
+                      x-kubernetes-validations: [*boundedDuration]
+                nodeSelector:
+                  description: Labels that each of the job's ComputeNodes must have.
+                  type: object
+                  maxProperties: 64
+                  additionalProperties:
+                    type: string
+                    maxLength: 63
+                    pattern: *withoutNul
+                  x-kubernetes-validations:
+                    - rule: "self.all(key, size(key) <= 317 && key.matches('^[-A-Za-z0-9_./]+$'))"
+                      message: the keys of nodeSelector must be names of labels
+                pools:
+                  description: >-
+                    The pools of nodes that the job may run in. One that can never fit the job is passed over.
+                    Without it, any pool.
+                  type: array
+                  maxItems: 64
+                  items:
+                    type: string
+                    maxLength: 63
+                    pattern: '^[A-Za-z0-9][-A-Za-z0-9_.]*$'
+                exclusive:
+                  description: If true, no other job runs on this job's nodes.
+                  type: boolean
+                  default: false
+                array:
+                  description: Runs the job once for each index. Each task is placed, preempted and requeued alone.
+                  type: object
+                  required: [indices]
+                  properties:
+                    indices:
+                      description: >-
+                        Up to 100,000 indices: a number, a range (0-99), a range with a step (0-99:5), or a
+                        list of those (1,3,7). A task finds its own in GIVEWAY_ARRAY_INDEX.
+                      x-kubernetes-int-or-string: true
+                      minimum: 0
+                      maximum: 999999999
+                      maxLength: 65536
+                      pattern: '^[0-9]{1,9}(-[0-9]{1,9}(:[1-9][0-9]{0,8})?)?(,[0-9]{1,9}(-[0-9]{1,9}(:[1-9][0-9]{0,8})?)?)*$'
+                    maxParallel:
+                      description: The most tasks that run at once. It can be changed while the array runs.
+                      type: integer
+                      format: int32
+                      minimum: 1
+                      maximum: 100000
+                dependsOn:
+                  description: >-
+                    Conditions on other jobs that must all hold before this one starts. If one can never hold,
+                    this job fails with reason DependencyNeverSatisfied.
+                  type: array
+                  maxItems: 1024
+                  items:
+                    type: object
+                    required: [job]
+                    properties:
+                      job:
+                        description: The name of a job in the same namespace.
+                        type: string
+                        maxLength: 253
+                        pattern: *objectName
+                      condition:
+                        description: What that job must have done. Finished means that it ended in any way.
+                        type: string
+                        enum: [Succeeded, Failed, Finished, Started]
+                        default: Succeeded
+                opportunistic:
+                  description: >-
+                    If true, the job may start in a gap shorter than its time limit. Should it still be there
+                    when the room is needed, it is requeued, or frozen in a Suspend tier.
+                  type: boolean
+                  default: false
+                hold:
+                  description: If true, the job does not start, and status.forecast says what releasing it would do.
+                  type: boolean
+                  default: false
+                suspend:
+                  description: >-
+                    If true, the job is frozen: it gives up its CPUs and keeps its processes, memory and GPUs.
+                    Set to false again, it thaws once its CPUs are free.
+                  type: boolean
+                  default: false
+                cancel:
+                  description: If true, the job is stopped for good and its record is kept. This cannot be undone.
+                  type: boolean
+                  default: false
+                  x-kubernetes-validations:
+                    - rule: "self || !oldSelf"
+                      message: cancel cannot be undone; submit the job again
+                ttlAfterFinished:
+                  description: How long after its end the job is deleted. Without it, the record stays.
+                  type: string
+                  maxLength: 32
+                  pattern: *duration
+                  x-kubernetes-validations: [*boundedDuration]
+              x-kubernetes-validations:
+                - rule: "has(self.command) != has(self.script)"
+                  message: give exactly one of command and script
+                - rule: "!has(self.tasks) || !has(self.tasksPerNode)"
+                  fieldPath: .tasksPerNode
+                  message: give tasks or tasksPerNode, not both
+                - rule: "!has(self.tasks) || !has(self.resources) || !has(self.resources.cpus)"
+                  fieldPath: .resources.cpus
+                  message: with tasks, give tasks.cpus in place of resources.cpus
+                - rule: "!has(self.tasks) || !has(self.tasks.memory) || !has(self.resources) || !has(self.resources.memory)"
+                  fieldPath: .tasks.memory
+                  message: give tasks.memory or resources.memory, not both
+                - rule: "!has(self.tasks) || !has(self.nodes) || self.tasks.count >= self.nodes"
+                  fieldPath: .tasks.count
+                  message: tasks.count must be at least nodes, so that every node has a task
+                # CEL's duration() knows no days. Reading them as hours, and as next to nothing, gives
+                # h + r and r for h such hours and a rest of r; the true length is 24 (h + r) - 23 r.
+                - rule: >-
+                    !has(self.timeMin) || !has(self.timeLimit) ||
+                    24 * duration(self.timeMin.replace('d', 'h')).getSeconds() -
+                    23 * duration(self.timeMin.replace('d', 'ns')).getSeconds() <=
+                    24 * duration(self.timeLimit.replace('d', 'h')).getSeconds() -
+                    23 * duration(self.timeLimit.replace('d', 'ns')).getSeconds()
+                  fieldPath: .timeMin
+                  message: timeMin must be no longer than timeLimit
+                # These stand here because a rule on the field itself does not run when it is added or removed.
+                - rule: "has(self.tier) ? has(oldSelf.tier) && self.tier == oldSelf.tier : !has(oldSelf.tier)"
+                  fieldPath: .tier
+                  message: tier is immutable
+                - rule: "has(self.nodes) ? has(oldSelf.nodes) && self.nodes == oldSelf.nodes : !has(oldSelf.nodes)"
+                  fieldPath: .nodes
+                  message: nodes is immutable
+                - rule: "has(self.tasksPerNode) ? has(oldSelf.tasksPerNode) && self.tasksPerNode == oldSelf.tasksPerNode : !has(oldSelf.tasksPerNode)"
+                  fieldPath: .tasksPerNode
+                  message: tasksPerNode is immutable
+                - rule: "has(self.resources) ? has(oldSelf.resources) && self.resources == oldSelf.resources : !has(oldSelf.resources)"
+                  fieldPath: .resources
+                  message: resources is immutable
+                - rule: "has(self.tasks) ? has(oldSelf.tasks) && self.tasks == oldSelf.tasks : !has(oldSelf.tasks)"
+                  fieldPath: .tasks
+                  message: tasks is immutable
+                - rule: "has(self.command) ? has(oldSelf.command) && self.command == oldSelf.command : !has(oldSelf.command)"
+                  fieldPath: .command
+                  message: command is immutable
+                - rule: "has(self.script) ? has(oldSelf.script) && self.script == oldSelf.script : !has(oldSelf.script)"
+                  fieldPath: .script
+                  message: script is immutable
+                - rule: "has(self.image) ? has(oldSelf.image) && self.image == oldSelf.image : !has(oldSelf.image)"
+                  fieldPath: .image
+                  message: image is immutable
+                - rule: "has(self.env) ? has(oldSelf.env) && self.env == oldSelf.env : !has(oldSelf.env)"
+                  fieldPath: .env
+                  message: env is immutable
+                - rule: "has(self.workingDir) ? has(oldSelf.workingDir) && self.workingDir == oldSelf.workingDir : !has(oldSelf.workingDir)"
+                  fieldPath: .workingDir
+                  message: workingDir is immutable
+                - rule: "has(self.output) ? has(oldSelf.output) && self.output == oldSelf.output : !has(oldSelf.output)"
+                  fieldPath: .output
+                  message: output is immutable
+                - rule: "has(self.error) ? has(oldSelf.error) && self.error == oldSelf.error : !has(oldSelf.error)"
+                  fieldPath: .error
+                  message: error is immutable
+                - rule: "has(self.timeMin) ? has(oldSelf.timeMin) && self.timeMin == oldSelf.timeMin : !has(oldSelf.timeMin)"
+                  fieldPath: .timeMin
+                  message: timeMin is immutable
+                - rule: "has(self.signal) ? has(oldSelf.signal) && self.signal == oldSelf.signal : !has(oldSelf.signal)"
+                  fieldPath: .signal
+                  message: signal is immutable
+                - rule: "has(self.nodeSelector) ? has(oldSelf.nodeSelector) && self.nodeSelector == oldSelf.nodeSelector : !has(oldSelf.nodeSelector)"
+                  fieldPath: .nodeSelector
+                  message: nodeSelector is immutable
+                - rule: "has(self.pools) ? has(oldSelf.pools) && self.pools == oldSelf.pools : !has(oldSelf.pools)"
+                  fieldPath: .pools
+                  message: pools is immutable
+                - rule: "has(self.dependsOn) ? has(oldSelf.dependsOn) && self.dependsOn == oldSelf.dependsOn : !has(oldSelf.dependsOn)"
+                  fieldPath: .dependsOn
+                  message: dependsOn is immutable
+                - rule: "has(self.array) ? has(oldSelf.array) && self.array.indices == oldSelf.array.indices : !has(oldSelf.array)"
+                  fieldPath: .array.indices
+                  message: array.indices is immutable
+                - rule: "self.exclusive == oldSelf.exclusive"
+                  fieldPath: .exclusive
+                  message: exclusive is immutable
+                - rule: "self.opportunistic == oldSelf.opportunistic"
+                  fieldPath: .opportunistic
+                  message: opportunistic is immutable
+            status:
+              description: What has become of the job. Only the operator writes it.
+              type: object
+              properties:
+                jobId:
+                  description: A number that is unique in the cluster. The job finds it in SLURM_JOB_ID.
+                  type: integer
+                  format: int64
+                phase:
+                  description: Where the job stands. Succeeded, Failed and Cancelled are final.
+                  type: string
+                  enum: &phases [Pending, Running, Suspended, Stopping, Succeeded, Failed, Cancelled]
+                reason:
+                  description: Why it is in that phase, in one word, such as Resources, Preempted or TimeLimit.
+                  type: string
+                message:
+                  description: The reason as a sentence, which names the job, limit or node in the way.
+                  type: string
+                tier:
+                  description: The job's tier, which is the default tier if the spec names none.
+                  type: string
+                nodes:
+                  description: The nodes that the job was placed on.
+                  type: array
+                  items: {type: string}
+                attempt:
+                  description: 1 on the first start, and one more on each restart. A thaw is the same attempt.
+                  type: integer
+                  format: int32
+                preemptions:
+                  description: How often other jobs have had this one requeued or frozen.
+                  type: integer
+                  format: int32
+                preemptedBy:
+                  description: The job that last preempted this one, as namespace/name.
+                  type: string
+                exitCode:
+                  description: The job's exit code, or 128 plus the number of the signal that ended it.
+                  type: integer
+                  format: int32
+                startTime:
+                  description: When the job started.
+                  type: string
+                  format: date-time
+                completionTime:
+                  description: When the job ended.
+                  type: string
+                  format: date-time
+                timeLimit:
+                  description: The time limit that was granted, which timeMin can make shorter than the spec's.
+                  type: string
+                  pattern: *duration
+                cpuSeconds:
+                  description: The CPU time that the job's processes used.
+                  type: number
+                peakMemory:
+                  description: The most memory that the job's processes were seen to use.
+                  x-kubernetes-int-or-string: true
+                forecast:
+                  description: What the scheduler expects for a job near the front of the queue, or a held one.
+                  type: object
+                  properties:
+                    startTime:
+                      description: When the job is expected to start, if running jobs use their whole time limits.
+                      type: string
+                      format: date-time
+                    victims:
+                      description: The jobs that it would preempt, as namespace/name.
+                      type: array
+                      items: {type: string}
+                    priorityAfter:
+                      description: The account's fair-share factor once the job has run, from 0 to 1.
+                      type: number
+                    withinBudget:
+                      description: Whether what is left of the account's budget covers the job.
+                      type: boolean
+                array:
+                  description: How far an array has got.
+                  type: object
+                  properties:
+                    pending:
+                      description: How many tasks are waiting.
+                      type: integer
+                      format: int32
+                    running:
+                      description: How many tasks are under way.
+                      type: integer
+                      format: int32
+                    succeeded:
+                      description: How many tasks have succeeded.
+                      type: integer
+                      format: int32
+                    failed:
+                      description: How many tasks have failed.
+                      type: integer
+                      format: int32
+                    failedIndices:
+                      description: The indices of the failed tasks, cut short if there are many.
+                      type: string
+                    doneBitmap:
+                      description: The operator's bookkeeping. One bit for each task that has ended, in base64.
+                      type: string
+                    failedBitmap:
+                      description: The operator's bookkeeping. One bit for each task that has failed, in base64.
+                      type: string
+                conditions:
+                  description: Complete or Failed once the job has ended, for `kubectl wait`.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        description: Complete, or Failed for a job that failed or was cancelled.
+                        type: string
+                      status:
+                        description: Whether the condition holds.
+                        type: string
+                        enum: ["True", "False", Unknown]
+                      reason:
+                        description: The cause, in one word.
+                        type: string
+                      message:
+                        description: The cause, as a sentence.
+                        type: string
+                      lastTransitionTime:
+                        description: When the condition last changed.
+                        type: string
+                        format: date-time
+                owner:
+                  description: >-
+                    The operator's bookkeeping. Whose processes these are, fixed at the first start so that it
+                    outlives the Account.
+                  type: object
+                  properties:
+                    account:
+                      description: The name of the Account that is charged.
+                      type: string
+                    accountUid:
+                      description: That Account's metadata.uid.
+                      type: string
+                    uid:
+                      description: The user id of the processes.
+                      type: integer
+                      format: int64
+                    gid:
+                      description: Their group id.
+                      type: integer
+                      format: int64
+                    groups:
+                      description: Their supplementary group ids.
+                      type: array
+                      items: {type: integer, format: int64}
+                    home:
+                      description: The user's home folder, if the Account names one.
+                      type: string
+                tasks:
+                  description: >-
+                    The operator's bookkeeping. A record of each task under way; a job that is no array has one
+                    task. Agents hear only of what stands here, and a new operator goes on from it.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      ordinal:
+                        description: The task's position in the array, from 0.
+                        type: integer
+                        format: int32
+                      attempt:
+                        description: The task's attempt, from 1.
+                        type: integer
+                        format: int32
+                      phase:
+                        description: Pending between attempts, otherwise Running, Suspended or Stopping.
+                        type: string
+                        enum: *phases
+                      next:
+                        description: What a Stopping task becomes once its processes are gone.
+                        type: string
+                        enum: *phases
+                      reason:
+                        description: Why the task is in its phase, in one word.
+                        type: string
+                      message:
+                        description: The reason as a sentence.
+                        type: string
+                      exitCode:
+                        description: The exit code of the part that ended the task.
+                        type: integer
+                        format: int32
+                      parts:
+                        description: The task's share of each of its nodes.
+                        type: array
+                        items: &part
+                          type: object
+                          properties:
+                            node:
+                              description: The name of the ComputeNode.
+                              type: string
+                            resources:
+                              description: How much of the node.
+                              type: object
+                              properties:
+                                cpus:
+                                  description: The number of CPUs.
+                                  type: integer
+                                  format: int64
+                                memory:
+                                  description: The amount of memory.
+                                  x-kubernetes-int-or-string: true
+                                gpus:
+                                  description: The number of GPUs.
+                                  type: integer
+                                  format: int64
+                            tasks:
+                              description: How many tasks a bare `srun` starts on the node.
+                              type: integer
+                              format: int32
+                      grantedMillis:
+                        description: This attempt's time limit, in milliseconds.
+                        type: integer
+                        format: int64
+                      shortened:
+                        description: Whether timeMin cut the limit to fit a gap.
+                        type: boolean
+                      ranForMillis:
+                        description: This attempt's running time before `since`, in milliseconds.
+                        type: integer
+                        format: int64
+                      since:
+                        description: When the task entered its phase.
+                        type: string
+                        format: date-time
+                      outOfTurn:
+                        description: Whether the task started opportunistically and can still be displaced for it.
+                        type: boolean
+                      overstays:
+                        description: Whether the task started in a gap shorter than its time limit.
+                        type: boolean
+                      warned:
+                        description: Whether spec.signal goes with the order to stop.
+                        type: boolean
+                      longestTryMillis:
+                        description: The longest attempt that was thrown away, in milliseconds.
+                        type: integer
+                        format: int64
+                claims:
+                  description: The operator's bookkeeping. Room that is being freed for this job and is kept for it.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      ordinal:
+                        description: The position in the array of the task that the room is for.
+                        type: integer
+                        format: int32
+                      parts:
+                        description: The room on each node.
+                        type: array
+                        items: *part
+                reserved:
+                  description: The operator's bookkeeping. Whether the job holds one of its tier's backfill reservations.
+                  type: boolean

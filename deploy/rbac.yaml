@@ -1,0 +1,81 @@
+# The operator's identity, with no right that it does not use. Agents hold no Kubernetes credentials.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: giveway-system
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: giveway-operator
+  namespace: giveway-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: giveway-operator
+rules:
+  - apiGroups: [giveway.dev]
+    resources: [preemptiblejobs, jobtiers, accounts, computenodes, reservations]
+    verbs: [list, watch]
+  - apiGroups: [giveway.dev]
+    resources:
+      - preemptiblejobs/status
+      - jobtiers/status
+      - accounts/status
+      - computenodes/status
+      - reservations/status
+    verbs: [patch]
+  # For ttlAfterFinished.
+  - apiGroups: [giveway.dev]
+    resources: [preemptiblejobs]
+    verbs: [delete]
+  # For agents that join.
+  - apiGroups: [giveway.dev]
+    resources: [computenodes]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: giveway-operator
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: giveway-operator
+subjects:
+  - kind: ServiceAccount
+    name: giveway-operator
+    namespace: giveway-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: giveway-operator
+  namespace: giveway-system
+rules:
+  # RBAC cannot limit create to one name.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [giveway-state]
+    verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: giveway-operator
+  namespace: giveway-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: giveway-operator
+subjects:
+  - kind: ServiceAccount
+    name: giveway-operator
+    namespace: giveway-system
