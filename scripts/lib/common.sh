@@ -8,14 +8,9 @@ repository=$(realpath -- "$(dirname -- "${BASH_SOURCE[0]}")/../..")
 
 # Outside the checkout, so that a new clone reuses it. Jobs run Apptainer from here as another user, who
 # cannot read root's home.
-if ((EUID == 0)); then
-  cache=/var/cache/giveway
-else
-  cache=${XDG_CACHE_HOME:-$HOME/.cache}/giveway
-fi
-
-# shellcheck disable=SC2034  # used by the scripts that source this file
-readonly repository cache
+cache_folder() {
+  if ((EUID == 0)); then echo /var/cache/giveway; else echo "${XDG_CACHE_HOME:-$HOME/.cache}/giveway"; fi
+}
 
 note() {
   printf '%s: %s\n' "${0##*/}" "$*" >&2

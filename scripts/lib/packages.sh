@@ -7,7 +7,7 @@ declare -rA package_groups=(
     libgmock-dev librapidcheck-dev"
   [cluster]="etcd-server openssl curl ca-certificates iproute2 jq"
   [test]="python3-pytest python3-yaml openmpi-bin libopenmpi-dev docker-registry busybox-static"
-  [lint]="clang-format-19 clang-tidy-19 shellcheck flake8 mypy git jq"
+  [lint]="clang-format-19 clang-tidy-19 clang-tools-19 shellcheck flake8 mypy git jq"
 )
 
 # We want these packages' programs, not the system services that Debian starts for them.

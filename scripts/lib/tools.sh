@@ -7,6 +7,7 @@ declare -rA oldest_usable=([kube-apiserver]=1.34 [kubectl]=1.34 [helm]=3.19 [app
 kubernetes_downloads=https://dl.k8s.io/release
 helm_downloads=https://get.helm.sh
 
+cache=$(cache_folder)
 readonly conda_prefix=$cache/tools downloaded_tools=$cache/downloads
 
 # The path of each program, by name; install_tools fills it.
@@ -32,7 +33,7 @@ find_tool() {
   local name=$1 path
   for path in "$(type -P "$name")" "$conda_prefix/bin/$name" "$downloaded_tools/$name"; do
     if is_usable "$path"; then
-      # shellcheck disable=SC2034  # read by the scripts that source this file
+      # shellcheck disable=SC2034  # only some of the scripts that install tools run them
       tool[$name]=$(realpath --no-symlinks -- "$path")
       return 0
     fi

@@ -55,7 +55,7 @@ make_layout() {
 
 # Keeps what is worth reading afterwards: logs, home and nodes.
 remove_layout() {
-  rm -rf -- "$secrets" "$dir"/{etcd,parts,bin,kubectl-cache,env}
+  rm -rf -- "$secrets" "${dir:?}"/{etcd,parts,bin,kubectl-cache,env}
 }
 
 write_env() {

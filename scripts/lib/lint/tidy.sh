@@ -1,0 +1,86 @@
+# shellcheck shell=bash
+# clang-tidy takes up to a minute a file, so this remembers the translation units that were clean.
+
+tidy_cache=$(cache_folder)/clang-tidy
+
+# Prints a line of JSON for each translation unit: its source, its flags and every file that it reads.
+# One that cannot be scanned is left out, with an error, and require_built then names its source.
+scan_translation_units() {
+  local database=build/compile_commands.json
+  { clang-scan-deps-19 -compilation-database "$database" -format experimental-full || true; } |
+    jq --compact-output '."translation-units"[].commands[]
+      | {source: ."input-file", flags: ."command-line", files: (."file-deps" | unique)}'
+}
+
+# Keeps the units that read any of these files.
+units_reading() {
+  jq --compact-output 'select(any(.files[]; IN($ARGS.positional[])))' --args "${@/#/$repository/}"
+}
+
+# clang-tidy sees only what the build compiles, and nothing may slip past it that way.
+require_built() {
+  local units=$1 file status=0
+  jq --raw-output '.files[]' "$units" | sort -u >"$scratch/read"
+  for file in "${@:2}"; do
+    grep -qxF -- "$repository/$file" "$scratch/read" && continue
+    note "$file: clang-tidy cannot check it, because no source that compiles is or includes it"
+    status=1
+  done
+  return "$status"
+}
+
+tidy_setup() {
+  clang-tidy-19 --version | sed '/Host CPU/d'
+  project_files .clang-tidy '*/.clang-tidy' | xargs -0 sha256sum
+}
+
+# Paths are made relative, so that every clone finds the same key.
+unit_key() {
+  local unit=$1
+  {
+    cat "$scratch/setup"
+    jq --arg root "$repository" '.flags[] | split($root) | join(".")' <<<"$unit"
+    jq --arg root "$repository" --raw-output '.files | map(ltrimstr($root + "/")) | sort[]' <<<"$unit" |
+      xargs --delimiter '\n' sha256sum
+  } | sha256sum | cut -d ' ' -f 1
+}
+
+tidy_unit() {
+  local unit=$1 source key findings
+  source=$(jq --raw-output .source <<<"$unit")
+  key=$(unit_key "$unit")
+  [[ ! -e $tidy_cache/$key ]] || return 0
+  echo "clang-tidy ${source#"$repository"/}"
+  if ! findings=$(clang-tidy-19 -p build --quiet --warnings-as-errors '*' "$source" 2>&1); then
+    echo "$findings"
+    return 1
+  fi
+  # A file that was edited meanwhile may not be the one that was checked.
+  [[ $(unit_key "$unit") != "$key" ]] || touch "$tidy_cache/$key"
+}
+
+# Counts the units that pass, so that one that dies unheard is a failure too.
+tidy_units() {
+  local units=$1 unit cores passed=$scratch/passed
+  cores=$(nproc)
+  : >"$passed"
+  while read -r unit; do
+    while (($(jobs -pr | wc -l) >= cores)); do wait -n || true; done
+    (
+      tidy_unit "$unit"
+      echo >>"$passed"
+    ) &
+  done <"$units"
+  wait
+  (($(wc -l <"$passed") == $(wc -l <"$units")))
+}
+
+check_with_clang_tidy() {
+  install_packages build
+  cmake --preset default --log-level WARNING >/dev/null
+  mkdir -p -- "$tidy_cache"
+  tidy_setup >"$scratch/setup"
+  scan_translation_units | units_reading "$@" >"$scratch/units"
+  tidy_units "$scratch/units"
+  require_built "$scratch/units" "$@"
+}
