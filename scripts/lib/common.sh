@@ -34,10 +34,10 @@ exit_if_help_wanted() {
   fi
 }
 
-# Calls a function however the script ends. A second Ctrl-C does not cut it short.
+# Calls a function however the script ends, with exit_status set. A second Ctrl-C does not cut it short.
 on_exit() {
   # shellcheck disable=SC2064  # the function's name is known now
-  trap "trap '' HUP INT TERM PIPE; $1" EXIT
+  trap "exit_status=\$?; trap '' HUP INT TERM PIPE; $1" EXIT
   trap 'exit 129' HUP
   trap 'exit 130' INT
   trap 'exit 141' PIPE
