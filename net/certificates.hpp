@@ -10,6 +10,7 @@ namespace giveway::net {
 struct Identity {
   std::string certificate;
   std::string key;
+  bool operator==(const Identity&) const = default;
 };
 
 struct Subject {

@@ -14,11 +14,12 @@
 namespace giveway::net {
 
 struct Endpoint {
-  std::string host;
+  std::string host;  // to a listener, empty means every IPv4 address
   std::uint16_t port = 0;
 };
 
 Endpoint parseEndpoint(const std::string& text);  // host:port or [v6]:port; throws std::invalid_argument
+std::string toString(const Endpoint& endpoint);
 
 // Destroying a channel closes it at once, and no handler runs afterwards. A handler may destroy it.
 class Channel {
@@ -38,7 +39,7 @@ class Channel {
   virtual void pauseReading(bool paused) = 0;
   virtual std::size_t queuedBytes() const = 0;
   virtual const std::optional<CertificateFacts>& peer() const = 0;  // verified, if it showed a certificate
-  virtual std::string localAddress() const = 0;
+  virtual std::string localAddress() const = 0;  // an IP address, no port; empty until connected
   virtual std::string remoteAddress() const = 0;
 };
 

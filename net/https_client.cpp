@@ -1,0 +1,188 @@
+// The only file that includes cpprestsdk.
+#include "net/https_client.hpp"
+
+#include <atomic>
+#include <charconv>
+#include <stdexcept>
+#include <utility>  // Boost 1.74 uses std::exchange without including it
+
+#include <cpprest/http_client.h>
+
+#include <openssl/x509v3.h>
+
+#include "net/openssl.hpp"
+
+namespace giveway::net {
+namespace {
+
+namespace http = web::http;
+
+bool isIpAddress(const std::string& host) {
+  boost::system::error_code error;
+  boost::asio::ip::make_address(host, error);
+  return !error;
+}
+
+// Replaces cpprestsdk's check, which cannot match an IPv6 address and does not say why it refused.
+struct Verifier {
+  std::string name;
+  std::atomic<int> lastVerdict = X509_V_OK;
+
+  static int verify(X509_STORE_CTX* chain, void* verifier) {
+    auto& self = *static_cast<Verifier*>(verifier);
+    X509_VERIFY_PARAM* parameters = X509_STORE_CTX_get0_param(chain);
+    X509_VERIFY_PARAM_set_hostflags(
+        parameters, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS | X509_CHECK_FLAG_NEVER_CHECK_SUBJECT);
+    const int named = isIpAddress(self.name)
+                          ? X509_VERIFY_PARAM_set1_ip_asc(parameters, self.name.c_str())
+                          : X509_VERIFY_PARAM_set1_host(parameters, self.name.data(), self.name.size());
+    X509_STORE_CTX_set_verify_cb(chain, [](int verified, X509_STORE_CTX*) { return verified; });
+    const bool trusted = named == 1 && X509_verify_cert(chain) == 1;
+    self.lastVerdict = X509_STORE_CTX_get_error(chain);
+    return trusted ? 1 : 0;
+  }
+};
+
+http::client::http_client_config configure(const HttpsSettings& settings,
+                                           const std::shared_ptr<Verifier>& verifier) {
+  http::client::http_client_config config;
+  config.set_timeout(settings.silenceLimit);
+  config.set_max_redirects(0);
+  config.set_tlsext_sni_enabled(!isIpAddress(verifier->name));
+  config.set_ssl_context_callback([settings, verifier](boost::asio::ssl::context& context) {
+    SSL_CTX* native = context.native_handle();
+    SSL_CTX_set_min_proto_version(native, TLS1_2_VERSION);
+    SSL_CTX_set_cert_verify_callback(native, Verifier::verify, verifier.get());
+    if (!settings.authority.empty()) openssl::trustOnly(native, settings.authority);
+    if (settings.identity) openssl::present(native, *settings.identity);
+  });
+  return config;
+}
+
+std::optional<std::chrono::seconds> retryAfterOf(const http::http_response& response) {
+  const auto header = response.headers().find("Retry-After");
+  if (header == response.headers().end()) return std::nullopt;
+  const std::string& text = header->second;
+  unsigned seconds = 0;
+  if (std::from_chars(text.data(), text.data() + text.size(), seconds).ec != std::errc()) return std::nullopt;
+  return std::chrono::seconds(seconds);
+}
+
+// Waits for one byte and then takes all that is there: asking for a fixed amount would hold data back.
+// Returns false if `onData` had enough before the end.
+bool stream(const http::http_response& response, const std::function<bool(std::string_view)>& onData) {
+  auto body = response.body().streambuf();
+  std::string bytes;
+  while (body.getc().get() != concurrency::streams::char_traits<std::uint8_t>::eof()) {
+    bytes.resize(body.in_avail());
+    bytes.resize(body.getn(reinterpret_cast<std::uint8_t*>(bytes.data()), bytes.size()).get());
+    if (!onData(bytes)) return false;
+  }
+  return true;
+}
+
+HttpsResponse receive(const http::http_response& response, const HttpsRequest& request,
+                      const pplx::cancellation_token_source& cancellation) {
+  HttpsResponse result{.status = response.status_code(), .retryAfter = retryAfterOf(response)};
+  const auto collect = [&result](std::string_view bytes) {
+    result.body += bytes;
+    return true;
+  };
+  const bool streaming = request.onData && result.status / 100 == 2;
+  const auto completion = response.content_ready();
+  // A task whose exception nobody looks at ends the process, so each way out waits for this one.
+  const auto abandon = [&] {
+    cancellation.cancel();
+    try {
+      completion.wait();
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): it only reports the cancellation
+    }
+  };
+  try {
+    if (streaming ? stream(response, request.onData) : stream(response, collect)) {
+      completion.get();
+    } else {
+      abandon();
+    }
+  } catch (...) {
+    abandon();
+    throw;
+  }
+  return result;
+}
+
+}  // namespace
+
+HttpsUrl parseHttpsUrl(const std::string& text) {
+  constexpr std::string_view scheme = "https://";
+  const auto invalid = [&] {
+    return std::invalid_argument("\"" + text + "\" is not of the form https://host[:port][/path]");
+  };
+  if (!text.starts_with(scheme) || text.find_first_of("@?# ") != std::string::npos) throw invalid();
+  const auto pathStart = std::min(text.find('/', scheme.size()), text.size());
+  std::string authority = text.substr(scheme.size(), pathStart - scheme.size());
+  if (authority.ends_with(']') || authority.find(':') == std::string::npos) authority += ":443";
+  HttpsUrl url{.endpoint = parseEndpoint(authority), .pathPrefix = text.substr(pathStart)};
+  if (url.endpoint.host.empty()) throw invalid();
+  while (url.pathPrefix.ends_with('/')) url.pathPrefix.pop_back();
+  return url;
+}
+
+std::string percentEncode(const std::string& text) { return web::uri::encode_data_string(text); }
+
+struct HttpsClient::Impl {
+  explicit Impl(const HttpsSettings& settings)
+      : url(parseHttpsUrl(settings.url)),
+        verifier(std::make_shared<Verifier>(settings.serverName.empty() ? url.endpoint.host
+                                                                        : settings.serverName)),
+        // An IPv6 address goes without brackets, as cpprestsdk would pass them on to the resolver.
+        client("https://" + url.endpoint.host + ":" + std::to_string(url.endpoint.port),
+               configure(settings, verifier)) {}
+
+  http::http_request translate(const HttpsRequest& request) const {
+    http::http_request message(request.method);
+    message.set_request_uri(url.pathPrefix + request.target);
+    for (const auto& [name, value] : request.headers) message.headers().add(name, value);
+    // cpprestsdk takes the name that it asks for in the handshake from this header.
+    if (isIpAddress(verifier->name)) {
+      message.headers().add("Host", toString(url.endpoint));
+    } else if (verifier->name != url.endpoint.host) {
+      message.headers().add("Host", verifier->name);
+    }
+    if (!request.contentType.empty()) message.set_body(request.body, request.contentType);
+    return message;
+  }
+
+  std::string explain(const http::http_exception& error) const {
+    const std::string what = error.what();
+    if (error.error_code() == std::errc::timed_out) return "no answer in time";
+    if (const int verdict = verifier->lastVerdict; verdict != X509_V_OK && what.ends_with("handshake")) {
+      return "the server's certificate is not trusted for " + verifier->name + " (" +
+             X509_verify_cert_error_string(verdict) +
+             "); check the certificate authority and the server's name";
+    }
+    return what + "; check that the server is running and can be reached";
+  }
+
+  HttpsUrl url;
+  std::shared_ptr<Verifier> verifier;
+  http::client::http_client client;
+};
+
+HttpsClient::HttpsClient(const HttpsSettings& settings) : impl_(std::make_unique<Impl>(settings)) {}
+HttpsClient::~HttpsClient() = default;
+
+HttpsResponse HttpsClient::send(const HttpsRequest& request, const std::stop_token& stop) {
+  const pplx::cancellation_token_source cancellation;
+  const std::stop_callback cancelOnStop(stop, [&cancellation] { cancellation.cancel(); });
+  try {
+    const auto response = impl_->client.request(impl_->translate(request), cancellation.get_token()).get();
+    return receive(response, request, cancellation);
+  } catch (const http::http_exception& error) {
+    throw std::runtime_error(stop.stop_requested() ? "cancelled" : impl_->explain(error));
+  } catch (const web::uri_exception& error) {
+    throw std::runtime_error(std::string("the path is not properly encoded: ") + error.what());
+  }
+}
+
+}  // namespace giveway::net
