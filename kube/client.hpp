@@ -43,8 +43,10 @@ class Client {
   Reply remove(const ObjectRef& object, const std::string& uid);  // only the object with this UID
 
   // One page of a list across all namespaces; `query` is already encoded.
-  Reply list(const Kind& kind, const std::string& query);
+  Reply list(const Kind& kind, const std::string& query, const std::stop_token& stop = {});
   // Hands over each line until the server ends the stream, `onLine` returns false or a stop is requested.
+  // Two minutes of silence count as a broken connection, so ask for a shorter `timeoutSeconds`.
+  // `query` need not say `watch=true`.
   Reply watch(const Kind& kind, const std::string& query, const std::function<bool(std::string)>& onLine,
               const std::stop_token& stop);
 

@@ -14,11 +14,12 @@ namespace giveway::kube {
 class Informer {
  public:
   // Called on the informer's thread. After a new list, only the differences are reported. An object that was
-  // deleted and made again under its name is reported as removed, and then as changed.
+  // deleted and made again under its name is reported as removed, and then as changed. What a handler throws
+  // goes to onError, which itself must not throw.
   struct Handlers {
     std::function<void(const nlohmann::json& object)> onChanged;
     std::function<void(const std::string& uid)> onRemoved;
-    std::function<void()> onSynced;                          // after each complete list
+    std::function<void()> onSynced;                         // after each complete list
     std::function<void(const std::string& error)> onError;  // it will try again, with back-off
   };
 

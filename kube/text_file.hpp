@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+namespace giveway::kube {
+
+// UTF-8 loses its byte order mark and its CRs. Throws std::runtime_error naming the file.
+std::string readTextFile(const std::string& path);
+
+std::string trimmed(const std::string& text);
+
+}  // namespace giveway::kube
