@@ -1,0 +1,7 @@
+giveway_test(kube_test SOURCES config_test.cpp LIBRARIES giveway_kube giveway_test_authority yaml-cpp)
+
+# It needs an API server, so the end-to-end suite runs it and ctest does not.
+add_executable(kube_cluster_test cluster_test.cpp)
+target_compile_options(kube_cluster_test PRIVATE -O0 -U_FORTIFY_SOURCE)
+target_link_libraries(kube_cluster_test PRIVATE giveway_kube giveway_test_authority GTest::gmock GTest::gtest_main)
+set_target_properties(kube_cluster_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests/bin)
