@@ -1,0 +1,104 @@
+"""A container image made from the host's static busybox, and a loopback registry to serve it."""
+
+import gzip
+import hashlib
+import http.client
+import io
+import json
+import platform
+import shutil
+import socket
+import tarfile
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Iterator
+from urllib.parse import urlsplit
+
+from harness.api import Json, http_get
+from harness.cluster import run
+from harness.processes import running
+from harness.waiting import wait_for
+
+MEDIA_TYPE = "application/vnd.oci.image."
+MARKER = "/inside-the-image"
+
+
+def digest_of(blob: bytes) -> str:
+    return "sha256:" + hashlib.sha256(blob).hexdigest()
+
+
+def descriptor(kind: str, blob: bytes) -> Json:
+    return {"mediaType": MEDIA_TYPE + kind, "digest": digest_of(blob), "size": len(blob)}
+
+
+def make_root(root: Path) -> None:
+    for folder in ("bin", "dev", "etc", "home", "proc", "sys", "tmp", "var/tmp"):
+        (root / folder).mkdir(parents=True)
+    shutil.copy("/bin/busybox", root / "bin")
+    for applet in set(run("/bin/busybox", "--list").split()) - {"busybox"}:
+        (root / "bin" / applet).symlink_to("busybox")
+    for file in ("etc/passwd", "etc/group", MARKER[1:]):
+        (root / file).touch()
+
+
+class Image:
+    """The same files as a sandbox folder and as an OCI archive."""
+
+    def __init__(self, folder: Path) -> None:
+        self.sandbox = folder / "sandbox"
+        self.archive = folder / "busybox.tar"
+        make_root(self.sandbox)
+        files = io.BytesIO()
+        with tarfile.open(fileobj=files, mode="w") as tar:
+            tar.add(self.sandbox, arcname=".")
+        self._layer = gzip.compress(files.getvalue(), compresslevel=1)
+        self._config = json.dumps({
+            "os": "linux",
+            "architecture": {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()],
+            "config": {"Env": ["PATH=/bin"]},
+            "rootfs": {"type": "layers", "diff_ids": [digest_of(files.getvalue())]},
+        }).encode()
+        self._manifest = json.dumps({
+            "schemaVersion": 2,
+            "mediaType": MEDIA_TYPE + "manifest.v1+json",
+            "config": descriptor("config.v1+json", self._config),
+            "layers": [descriptor("layer.v1.tar+gzip", self._layer)],
+        }).encode()
+        self._write_archive()
+
+    def _write_archive(self) -> None:
+        index = {"schemaVersion": 2, "manifests": [descriptor("manifest.v1+json", self._manifest)]}
+        members = {"oci-layout": b'{"imageLayoutVersion": "1.0.0"}', "index.json": json.dumps(index).encode()}
+        for blob in (self._layer, self._config, self._manifest):
+            members["blobs/" + digest_of(blob).replace(":", "/")] = blob
+        with tarfile.open(self.archive, "w") as tar:
+            for name, content in members.items():
+                member = tarfile.TarInfo(name)
+                member.size = len(content)
+                tar.addfile(member, io.BytesIO(content))
+
+    def push(self, registry: str, name: str) -> None:
+        def send(method: str, path: str, body: bytes, content_type: str = "application/octet-stream") -> str:
+            with closing(http.client.HTTPConnection(registry, timeout=60)) as connection:
+                connection.request(method, path, body, {"Content-Type": content_type})
+                response = connection.getresponse()
+                assert response.status < 300, f"{method} {path}: {response.read()!r}"
+                return response.getheader("Location", "")
+
+        for blob in (self._layer, self._config):
+            upload = urlsplit(send("POST", f"/v2/{name}/blobs/uploads/", b""))
+            send("PUT", f"{upload.path}?{upload.query}&digest={digest_of(blob)}", blob)
+        send("PUT", f"/v2/{name}/manifests/latest", self._manifest, MEDIA_TYPE + "manifest.v1+json")
+
+
+@contextmanager
+def loopback_registry(folder: Path) -> Iterator[str]:
+    """Yields the registry's host and port."""
+    with socket.create_server(("127.0.0.1", 0)) as placeholder:
+        address = f"127.0.0.1:{placeholder.getsockname()[1]}"
+    storage = {"filesystem": {"rootdirectory": str(folder / "registry")}}
+    config = folder / "registry.yaml"
+    config.write_text(json.dumps({"version": "0.1", "storage": storage, "http": {"addr": address}}))
+    with running(["docker-registry", "serve", str(config)], folder / "registry.log"):
+        wait_for(lambda: http_get(f"http://{address}/v2/")[0] == 200, "the registry to listen")
+        yield address

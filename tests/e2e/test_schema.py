@@ -1,0 +1,258 @@
+"""What the API server accepts and refuses, with no operator behind it."""
+
+import json
+import re
+from typing import Any, Iterator
+
+import pytest
+import yaml
+
+from harness.api import Json, manifest, path_of
+from harness.cluster import EXAMPLES, REPOSITORY, Cluster
+
+JOB = "PreemptibleJob"
+MEMBER = {"namespace": "ada", "uid": 1001, "gid": 1001}
+
+
+def job(**spec: Any) -> Json:
+    fields = {"command": ["true"], **spec}
+    return manifest(JOB, "job", {name: value for name, value in fields.items() if value is not None})
+
+
+def tier(**spec: Any) -> Json:
+    return manifest("JobTier", "tier", {"priority": 1, **spec})
+
+
+def account(**spec: Any) -> Json:
+    return manifest("Account", "account", spec)
+
+
+def node(**spec: Any) -> Json:
+    return manifest("ComputeNode", "node", spec)
+
+
+def reservation(**spec: Any) -> Json:
+    return manifest("Reservation", "reservation", spec)
+
+
+def dry_run(cluster: Cluster, document: Json, fails: bool = False) -> str:
+    arguments = ["apply", "--dry-run=server", "--output", "json", "--filename", "-"]
+    return cluster.kubectl(*arguments, stdin=json.dumps(document), fails=fails)
+
+
+REFUSED = [
+    (job(command=None), "exactly one of command and script"),
+    (job(script="true"), "exactly one of command and script"),
+    (job(command=[]), "spec.command"),
+    (job(command=[""]), "spec.command"),
+    (job(command=["echo", "a\0b"]), "spec.command[1]"),
+    (job(command=None, script="#" * 200001), "spec.script"),
+    (job(node=2), 'unknown field "spec.node"'),
+    (job(nodes=0), "spec.nodes"),
+    (job(resources={"cpus": 0}), "spec.resources.cpus"),
+    (job(resources={"cpus": "500m"}), "spec.resources.cpus"),
+    (job(resources={"gpus": -1}), "spec.resources.gpus"),
+    (job(resources={"memory": "500m"}), "write Mi or M"),
+    (job(resources={"memory": "50GB"}), "spec.resources.memory"),
+    (job(resources={"memory": "0Gi"}), "spec.resources.memory"),
+    (job(resources={"memory": -1}), "spec.resources.memory"),
+    (job(resources={"memory": "1e30"}), "spec.resources.memory"),
+    (job(tasks={"count": 2}, tasksPerNode=1), "spec.tasksPerNode"),
+    (job(tasks={"count": 2}, resources={"cpus": 2}), "spec.resources.cpus"),
+    (job(tasks={"count": 2, "memory": "1Gi"}, resources={"memory": "1Gi"}), "spec.tasks.memory"),
+    (job(tasks={"count": 2}, nodes=3), "spec.tasks.count"),
+    (job(timeLimit="1-12h"), "spec.timeLimit"),
+    (job(timeLimit="0h0s"), "spec.timeLimit"),
+    (job(timeLimit="99999999999999999999d"), "spec.timeLimit"),
+    (job(timeLimit="47h", timeMin="2d"), "spec.timeMin"),
+    (job(timeLimit="1d1s", timeMin="86402s"), "spec.timeMin"),
+    (job(ttlAfterFinished="soon"), "spec.ttlAfterFinished"),
+    (job(workingDir="fires"), "workingDir must be an absolute path"),
+    (job(env=[{"name": "A=B"}]), "spec.env[0].name"),
+    (job(env=[{"name": "A", "value": "\0"}]), "spec.env[0].value"),
+    (job(env=[{"name": "A"}, {"name": "A"}]), "spec.env[1]"),
+    (job(nodeSelector={"a\0": "b"}), "spec.nodeSelector"),
+    (job(signal={"name": "KILL"}), "spec.signal.name"),
+    (job(array={"indices": "1..9"}), "spec.array.indices"),
+    (job(array={"indices": "0-9:0"}), "spec.array.indices"),
+    (job(array={"indices": -1}), "spec.array.indices"),
+    (job(array={"indices": "0-9", "maxParallel": 0}), "spec.array.maxParallel"),
+    (job(dependsOn=[{"job": "other", "condition": "Done"}]), "spec.dependsOn[0].condition"),
+    (manifest("JobTier", "tier", {}), "spec.priority"),
+    (tier(preempts=["tier"]), "spec.preempts"),
+    (tier(onPreemption="Kill"), "spec.onPreemption"),
+    (tier(defaultTimeLimit="0s"), "spec.defaultTimeLimit"),
+    (tier(usageFactor=-1), "spec.usageFactor"),
+    (account(members=[{**MEMBER, "uid": 0}]), "spec.members[0].uid"),
+    (account(members=[{**MEMBER, "uid": 2**32 - 1}]), "spec.members[0].uid"),
+    (account(members=[{**MEMBER, "gid": 0}]), "spec.members[0].gid"),
+    (account(members=[{**MEMBER, "groups": [5, 0]}]), "spec.members[0].groups[1]"),
+    (account(members=[{**MEMBER, "home": "ada"}]), "spec.members[0].home"),
+    (account(members=[MEMBER, {**MEMBER, "uid": 1002}]), "spec.members[1]"),
+    (account(shares=0), "spec.shares"),
+    (account(budget={"cpuTime": "999999999d"}), "spec.budget.cpuTime"),
+    (node(guestMemory="64m"), "spec.guestMemory"),
+    (reservation(), "exactly one of nodes and headroom"),
+    (reservation(nodes=["a"], headroom={"cpus": 1}, accounts=["a"]), "exactly one of nodes and headroom"),
+    (reservation(headroom={"cpus": 1}), "spec.accounts"),
+    (reservation(nodes=["a"], start="tomorrow"), "spec.start"),
+    (reservation(nodes=["a"], start="2030-01-01T09:00:00Z", end="2030-01-01T10:00:00+02:00"), "spec.end"),
+]
+
+ACCEPTED = [
+    job(tasks={"count": 3}, nodes=3, resources={"memory": "1.5G", "gpus": 1}),
+    job(tasks={"count": 64, "memory": 1 << 30}),
+    job(resources={"memory": "1e9"}),
+    job(timeLimit="2d", timeMin="48h"),
+    job(timeLimit="1d1h", timeMin="1500m"),
+    job(timeLimit="9999d", ttlAfterFinished="0s", signal={"name": "SIGUSR1"}),
+    job(array={"indices": 5}),
+    job(array={"indices": "1,3,10-99:5"}),
+    job(command=None, script="echo\n" * 30000),
+    tier(usageFactor=0.5, preempts=["scavenger"]),
+    account(members=[MEMBER], tiers=[], budget={"cpuTime": "100000000h"}),
+    node(guestMemory=0),
+    reservation(nodes=["a"], start="2030-01-01T09:00:00.250Z", end="2030-01-01T09:00:01Z"),
+]
+
+# Two values for each field that cannot change.
+IMMUTABLE = {
+    "tier": ("normal", "high"),
+    "nodes": (1, 2),
+    "tasksPerNode": (1, 2),
+    "resources": ({"memory": "1Gi"}, {"memory": 1024}),
+    "tasks": ({"count": 1}, {"count": 2}),
+    "command": (["true"], ["false"]),
+    "script": ("true", "false"),
+    "image": ("/a.sif", "/b.sif"),
+    "env": ([{"name": "A", "value": "1"}], [{"name": "A", "value": "2"}]),
+    "workingDir": ("/a", "/b"),
+    "output": ("a", "b"),
+    "error": ("a", "b"),
+    "timeMin": ("1m", "2m"),
+    "signal": ({"name": "USR1"}, {"name": "USR1", "before": "1s"}),
+    "nodeSelector": ({"disk": "ssd"}, {"disk": "hdd"}),
+    "pools": (["a"], ["b"]),
+    "exclusive": (True, False),
+    "array": ({"indices": "0-9"}, {"indices": 9}),
+    "dependsOn": ([{"job": "a"}], [{"job": "a", "condition": "Failed"}]),
+    "opportunistic": (True, False),
+}
+MUTABLE = {"timeLimit": "2h", "hold": True, "suspend": True, "cancel": True, "ttlAfterFinished": "1h"}
+
+
+def schemas() -> dict[str, Json]:
+    crds = [yaml.safe_load(file.read_text())["spec"] for file in (REPOSITORY / "crds").glob("*.yaml")]
+    return {crd["names"]["kind"]: crd["versions"][0]["schema"]["openAPIV3Schema"] for crd in crds}
+
+
+def objects_in(schema: Json) -> Iterator[Json]:
+    if "items" in schema:
+        yield from objects_in(schema["items"])
+    if "properties" in schema:
+        yield schema
+        for field in schema["properties"].values():
+            yield from objects_in(field)
+
+
+def objects_under(*parts: str) -> list[Json]:
+    roots = [schema["properties"][part] for schema in schemas().values() for part in parts]
+    return [found for root in roots for found in objects_in(root)]
+
+
+@pytest.mark.parametrize("document, complaint", REFUSED, ids=[complaint for _, complaint in REFUSED])
+def test_a_bad_manifest_is_refused_by_name(control_plane: Cluster, document: Json, complaint: str) -> None:
+    assert complaint in dry_run(control_plane, document, fails=True)
+
+
+@pytest.mark.parametrize("document", ACCEPTED, ids=[document["kind"] for document in ACCEPTED])
+def test_a_manifest_at_the_edge_is_accepted(control_plane: Cluster, document: Json) -> None:
+    assert json.loads(dry_run(control_plane, document))["spec"].keys() >= document["spec"].keys()
+
+
+def test_defaults_do_not_hide_what_was_given(control_plane: Cluster) -> None:
+    spec = json.loads(dry_run(control_plane, job(resources={"gpus": 1})))["spec"]
+    assert not spec.keys() & {"nodes", "tasksPerNode", "tier"}
+    assert spec["resources"] == {"gpus": 1}
+
+
+def test_tiers_and_nodes_get_their_defaults(control_plane: Cluster) -> None:
+    spec = json.loads(dry_run(control_plane, tier()))["spec"]
+    assert (spec["onPreemption"], spec["gracePeriod"], spec["defaultTimeLimit"]) == ("Never", "30s", "1d")
+    bare_node = {key: value for key, value in node().items() if key != "spec"}
+    assert json.loads(dry_run(control_plane, bare_node))["spec"] == {"pool": "compute", "drain": False}
+
+
+@pytest.mark.parametrize("field", IMMUTABLE)
+def test_a_field_cannot_be_changed_added_or_removed(control_plane: Cluster, field: str) -> None:
+    first, second = IMMUTABLE[field]
+    rest: Json = {"script": "true"} if field == "command" else {"command": ["true"]}
+    given = {field: first} if field in ("command", "script") else {**rest, field: first}
+    with_it, without_it = f"with-{field.lower()}", f"without-{field.lower()}"
+    control_plane.api.create(JOB, with_it, given, "default")
+    control_plane.api.create(JOB, without_it, rest, "default")
+    for name, value in [(with_it, second), (with_it, None), (without_it, first)]:
+        with pytest.raises(AssertionError, match=rf"{field}(\.indices)? is immutable"):
+            control_plane.api.patch(JOB, name, {"spec": {field: value}}, "default")
+    assert control_plane.api.patch(JOB, with_it, {"spec": MUTABLE}, "default")["metadata"]["generation"] == 2
+
+
+def test_every_field_is_known_to_be_mutable_or_not() -> None:
+    assert schemas()[JOB]["properties"]["spec"]["properties"].keys() == IMMUTABLE.keys() | MUTABLE.keys()
+
+
+def test_max_parallel_can_change(control_plane: Cluster) -> None:
+    control_plane.api.create(JOB, "array", job(array={"indices": "0-9"})["spec"], "default")
+    patched = control_plane.api.patch(JOB, "array", {"spec": {"array": {"maxParallel": 2}}}, "default")
+    assert patched["spec"]["array"] == {"indices": "0-9", "maxParallel": 2}
+
+
+def test_cancel_never_goes_back(control_plane: Cluster) -> None:
+    control_plane.api.create(JOB, "cancelled", job(cancel=True)["spec"], "default")
+    for value in (False, None):
+        with pytest.raises(AssertionError, match="cancel cannot be undone"):
+            control_plane.api.patch(JOB, "cancelled", {"spec": {"cancel": value}}, "default")
+
+
+def test_a_job_is_found_and_listed_by_its_id(control_plane: Cluster) -> None:
+    status = {"jobId": 1 << 40, "tier": "normal", "phase": "Pending", "reason": "Preempted", "attempt": 2}
+    control_plane.api.create(JOB, "listed", job()["spec"], "default")
+    control_plane.api.request("PATCH", path_of(JOB, "listed", "default") + "/status", {"status": status})
+    table = control_plane.kubectl("get", "pjob", "--field-selector", f"status.jobId={1 << 40}")
+    heading, row = [line.split() for line in table.splitlines()]
+    assert heading == ["NAME", "ID", "TIER", "PHASE", "REASON", "ATTEMPT", "AGE"]
+    assert row[:-1] == ["listed", *map(str, status.values())]
+
+
+def test_the_schemas_have_exactly_the_fields_that_the_operator_reads_and_writes() -> None:
+    """The API server prunes a field that is left out, and the operator then loses that state."""
+    code = "".join((REPOSITORY / "api" / f"{name}_fields.hpp").read_text() for name in ("job", "cluster"))
+    structs = {frozenset(re.findall(r'field\("(\w+)"', body)) for body in code.split("void fields(")[1:]}
+    ours = {names for names in structs if not names & {"metadata", "resourceVersion"}}
+    assert {frozenset(found["properties"]) for found in objects_under("spec", "status")} == ours
+
+
+def test_every_field_is_described() -> None:
+    fields = [field for found in objects_under("spec", "status") for field in found["properties"].items()]
+    assert [name for name, field in fields if not field.get("description")] == []
+
+
+def test_a_status_requires_nothing_and_has_no_defaults() -> None:
+    for found in objects_under("status"):
+        assert "required" not in found
+        assert [name for name, field in found["properties"].items() if "default" in field] == []
+
+
+def test_every_example_passes_a_server_dry_run(control_plane: Cluster) -> None:
+    documents = [found for file in EXAMPLES.rglob("*.yaml") for found in yaml.safe_load_all(file.read_text())]
+    for document in documents:
+        if document["kind"] == "Namespace":
+            control_plane.api.ensure_namespace(document["metadata"]["name"])
+    answer = control_plane.kubectl("apply", "--dry-run=server", "--recursive", "--filename", EXAMPLES)
+    assert answer.count("(server dry run)") == len(documents)
+
+
+def test_every_example_is_run_by_a_test() -> None:
+    tests = "".join(file.read_text() for file in (REPOSITORY / "tests/e2e").glob("test_*.py"))
+    examples = [file.relative_to(EXAMPLES) for file in EXAMPLES.rglob("*.yaml")]
+    assert examples and [example for example in examples if f'apply_example("{example}"' not in tests] == []
