@@ -673,6 +673,12 @@ spec:
                         description: The room on each node.
                         type: array
                         items: *part
+                metDependencies:
+                  description: >-
+                    The operator's bookkeeping. The positions in spec.dependsOn of the conditions that were met,
+                    since those jobs may be deleted before this one starts.
+                  type: array
+                  items: {type: integer, format: int32}
                 reserved:
                   description: The operator's bookkeeping. Whether the job holds one of its tier's backfill reservations.
                   type: boolean
