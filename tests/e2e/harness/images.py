@@ -64,18 +64,18 @@ class Image:
             "config": descriptor("config.v1+json", self._config),
             "layers": [descriptor("layer.v1.tar+gzip", self._layer)],
         }).encode()
-        self._write_archive()
+        self._write_archive(folder / "layout")
 
-    def _write_archive(self) -> None:
+    def _write_archive(self, layout: Path) -> None:
         index = {"schemaVersion": 2, "manifests": [descriptor("manifest.v1+json", self._manifest)]}
-        members = {"oci-layout": b'{"imageLayoutVersion": "1.0.0"}', "index.json": json.dumps(index).encode()}
+        (layout / "blobs/sha256").mkdir(parents=True)
+        (layout / "oci-layout").write_text('{"imageLayoutVersion": "1.0.0"}')
+        (layout / "index.json").write_text(json.dumps(index))
         for blob in (self._layer, self._config, self._manifest):
-            members["blobs/" + digest_of(blob).replace(":", "/")] = blob
+            (layout / "blobs" / digest_of(blob).replace(":", "/")).write_bytes(blob)
         with tarfile.open(self.archive, "w") as tar:
-            for name, content in members.items():
-                member = tarfile.TarInfo(name)
-                member.size = len(content)
-                tar.addfile(member, io.BytesIO(content))
+            for entry in layout.iterdir():
+                tar.add(entry, arcname=entry.name)
 
     def push(self, registry: str, name: str) -> None:
         def send(method: str, path: str, body: bytes, content_type: str = "application/octet-stream") -> str:
