@@ -6,6 +6,7 @@
 #include <cstring>
 #include <limits>
 #include <stdexcept>
+#include <tuple>
 
 #include <boost/asio/ssl/error.hpp>
 #include <boost/asio/write.hpp>
@@ -94,7 +95,7 @@ void Connection::close(const std::string& reason) {
   phase_ = Phase::Closed;
   deadline_.cancel();
   ErrorCode ignored;
-  socket_.close(ignored);
+  std::ignore = socket_.close(ignored);
   if (handlers_) advanceSoon();
 }
 
@@ -181,7 +182,7 @@ void Connection::onWritten(const ErrorCode& error) {
     writeFailed_ = true;
     queued_.clear();
     ErrorCode ignored;
-    socket_.shutdown(Socket::shutdown_both, ignored);
+    std::ignore = socket_.shutdown(Socket::shutdown_both, ignored);
     return;
   }
   if (!queued_.empty()) return write();
@@ -194,7 +195,7 @@ void Connection::onWritten(const ErrorCode& error) {
 void Connection::linger() {
   phase_ = Phase::Lingering;
   ErrorCode ignored;
-  socket_.shutdown(Socket::shutdown_send, ignored);
+  std::ignore = socket_.shutdown(Socket::shutdown_send, ignored);
   deadline_.after(std::chrono::seconds(2), [this] { close(closedByThisEnd); });
 }
 

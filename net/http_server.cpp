@@ -1,6 +1,7 @@
 #include "net/http_server.hpp"
 
 #include <map>
+#include <tuple>
 
 #include "net/acceptor.hpp"
 
@@ -83,7 +84,7 @@ struct HttpServer::Impl : std::enable_shared_from_this<Impl> {
     if (!entry) return;
     entry.mapped()->deadline.cancel();
     ErrorCode ignored;
-    entry.mapped()->socket.close(ignored);
+    std::ignore = entry.mapped()->socket.close(ignored);
   }
 
   EventLoop& loop;
