@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <random>
 #include <set>
 #include <stdexcept>
@@ -51,16 +52,18 @@ struct Informer::Impl {
   void run(const std::stop_token& stop) {
     auto backOff = shortestBackOff;
     while (!stop.stop_requested()) {
-      const auto began = std::chrono::steady_clock::now();
+      std::optional<std::chrono::steady_clock::time_point> watchBegan;
       try {
         if (version.empty()) list(stop);
+        watchBegan = std::chrono::steady_clock::now();
         watch(stop);
       } catch (const std::exception& error) {
         // The server that comes back may have been restored from a backup, where a watch would hear nothing.
         version.clear();
         if (!stop.stop_requested()) report(error.what());
       }
-      if (std::chrono::steady_clock::now() - began > longestBackOff) {
+      // Only a watch that lasted shows that the server is well.
+      if (watchBegan && std::chrono::steady_clock::now() - *watchBegan > longestBackOff) {
         backOff = shortestBackOff;
       } else {
         pause(between(backOff / 2, backOff), stop);
