@@ -97,22 +97,21 @@ struct Part {
 // The record of one task that is under way; a job that is no array has one task. Agents hear only of what
 // stands here, and a new operator goes on from it.
 struct TaskRecord {
-  int ordinal = 0;                // its position in the array
+  int ordinal = 0;  // its position in the array
   int attempt = 0;
-  Phase phase = Phase::Pending;   // Pending (between attempts), Running, Suspended or Stopping
-  Phase next = Phase::Pending;    // what a Stopping task becomes once its processes are gone
+  Phase phase = Phase::Pending;  // Pending (between attempts), Running, Suspended or Stopping
+  Phase next = Phase::Pending;   // what a Stopping task becomes once its processes are gone
   std::string reason;
   std::string message;
   std::optional<int> exitCode;
   std::vector<Part> parts;
-  Duration granted{};             // this attempt's time limit
-  bool shortened = false;         // timeMin cut the limit to fit a gap
-  Duration ranFor{};              // running time of this attempt before `since`
-  std::optional<Time> since;      // when it entered its phase
-  bool outOfTurn = false;         // opportunistic, and not yet safe
-  bool overstays = false;         // opportunistic, and in a gap shorter than its limit
-  bool warned = false;            // spec.signal goes with the stop
-  Duration longestTry{};          // the longest attempt that was thrown away
+  Duration granted{};         // this attempt's time limit
+  bool shortened = false;     // timeMin cut the limit to fit a gap
+  Duration ranFor{};          // running time of this attempt before `since`
+  std::optional<Time> since;  // when it entered its phase
+  bool outOfTurn = false;     // opportunistic, and not yet safe
+  bool overstays = false;     // opportunistic, and in a gap shorter than its limit
+  bool warned = false;        // spec.signal goes with the stop
   bool operator==(const TaskRecord&) const = default;
 };
 
@@ -173,8 +172,9 @@ struct JobStatus {
   std::vector<Condition> conditions;
   std::optional<Owner> owner;
   std::vector<TaskRecord> tasks;
-  std::vector<Claim> claims;  // room that is being freed for it
-  bool reserved = false;      // it holds one of its tier's reservations
+  std::vector<Claim> claims;         // room that is being freed for it
+  std::vector<int> metDependencies;  // positions in spec.dependsOn; the jobs themselves may be gone by now
+  bool reserved = false;             // it holds one of its tier's reservations
   bool operator==(const JobStatus&) const = default;
 };
 

@@ -68,7 +68,7 @@ std::string formatQuantity(Bytes bytes);
 Time parseTime(std::string_view text);  // RFC 3339
 std::string formatTime(Time time);      // UTC, with milliseconds only if it has any
 
-std::string describe(const Resources& resources);                  // "32 CPUs, 50Gi and 1 GPU"
+std::string describe(const Resources& resources);                // "32 CPUs, 50Gi and 1 GPU"
 std::string countOf(std::int64_t count, std::string_view noun);  // "1 node", "2 nodes"
 
 }  // namespace giveway

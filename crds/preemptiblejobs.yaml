@@ -655,10 +655,6 @@ spec:
                       warned:
                         description: Whether spec.signal goes with the order to stop.
                         type: boolean
-                      longestTryMillis:
-                        description: The longest attempt that was thrown away, in milliseconds.
-                        type: integer
-                        format: int64
                 claims:
                   description: The operator's bookkeeping. Room that is being freed for this job and is kept for it.
                   type: array

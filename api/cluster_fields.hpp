@@ -1,0 +1,139 @@
+// The JSON names of the members of the four cluster-wide kinds.
+#pragma once
+
+#include "api/cluster.hpp"
+#include "api/job_fields.hpp"
+
+namespace giveway::api {
+
+template <class Visitor>
+void fields(Visitor& field, TierSpec& value) {
+  field("priority", value.priority, Presence::Required);
+  field("onPreemption", value.onPreemption);
+  field("preempts", value.preempts);
+  field("gracePeriod", value.gracePeriod);
+  field("minRuntime", value.minRuntime);
+  field("defaultTimeLimit", value.defaultTimeLimit);
+  field("maxTimeLimit", value.maxTimeLimit);
+  field("overtime", value.overtime);
+  field("onTimeLimit", value.onTimeLimit);
+  field("usageFactor", value.usageFactor);
+  field("default", value.isDefault);
+}
+
+template <class Visitor>
+void fields(Visitor& field, TierStatus& value) {
+  field("message", value.message);
+}
+
+template <class Visitor>
+void fields(Visitor& field, Tier& value) {
+  field.skip("apiVersion");
+  field.skip("kind");
+  field("metadata", value.metadata, Presence::Required);
+  field("spec", value.spec);
+  field("status", value.status);
+}
+
+template <class Visitor>
+void fields(Visitor& field, Member& value) {
+  field("namespace", value.space, Presence::Required);
+  field("uid", value.uid, Presence::Required);
+  field("gid", value.gid, Presence::Required);
+  field("groups", value.groups);
+  field("home", value.home);
+}
+
+template <class Visitor>
+void fields(Visitor& field, CpuCount& value) {
+  field("cpus", value.cpus, Presence::Required);
+}
+
+template <class Visitor>
+void fields(Visitor& field, Budget& value) {
+  field("cpuTime", value.cpuTime, Presence::Required);
+  field("onExhaustion", value.onExhaustion);
+}
+
+template <class Visitor>
+void fields(Visitor& field, AccountSpec& value) {
+  field("members", value.members);
+  field("tiers", value.tiers);
+  field("shares", value.shares);
+  field("floor", value.floor);
+  field("limit", value.limit);
+  field("budget", value.budget);
+}
+
+template <class Visitor>
+void fields(Visitor& field, AccountStatus& value) {
+  field("usedCpuSeconds", value.usedCpuSeconds);
+  field("fairShare", value.fairShare);
+  field("decayedCpuSeconds", value.decayedCpuSeconds);
+  field("usageTime", value.usageTime);
+  field("watermarks", value.watermarks);
+  field("budgetWarning", value.budgetWarning);
+  field("message", value.message);
+}
+
+template <class Visitor>
+void fields(Visitor& field, Account& value) {
+  field.skip("apiVersion");
+  field.skip("kind");
+  field("metadata", value.metadata, Presence::Required);
+  field("spec", value.spec);
+  field("status", value.status);
+}
+
+template <class Visitor>
+void fields(Visitor& field, NodeSpec& value) {
+  field("pool", value.pool);
+  field("drain", value.drain);
+  field("owners", value.owners);
+  field("guestMemory", value.guestMemory);
+}
+
+template <class Visitor>
+void fields(Visitor& field, NodeStatus& value) {
+  field("ready", Shown{{value.ready}});
+  field("capacity", value.capacity);
+  field("address", value.address);
+  field("agentVersion", value.agentVersion);
+  field("keyFingerprint", value.keyFingerprint);
+  field("message", value.message);
+}
+
+template <class Visitor>
+void fields(Visitor& field, Node& value) {
+  field.skip("apiVersion");
+  field.skip("kind");
+  field("metadata", value.metadata, Presence::Required);
+  field("spec", value.spec);
+  field("status", value.status);
+}
+
+template <class Visitor>
+void fields(Visitor& field, ReservationSpec& value) {
+  field("nodes", value.nodes);
+  field("headroom", value.headroom);
+  field("start", value.start);
+  field("end", value.end);
+  field("accounts", value.accounts);
+}
+
+template <class Visitor>
+void fields(Visitor& field, ReservationStatus& value) {
+  field("nodes", value.nodes);
+  field("message", value.message);
+}
+
+template <class Visitor>
+void fields(Visitor& field, Reservation& value) {
+  field.skip("apiVersion");
+  field.skip("kind");
+  field("metadata", value.metadata, Presence::Required);
+  field("spec", value.spec);
+  field("status", value.status);
+}
+
+}  // namespace giveway::api

@@ -1,0 +1,119 @@
+#include "api/codec.hpp"
+
+#include <fmt/format.h>
+
+#include <span>
+
+namespace giveway::api {
+namespace {
+
+// Deeper documents parse, and then overflow the stack when they are copied.
+constexpr int kDeepestNesting = 64;
+
+}  // namespace
+
+Json parseJson(std::string_view text) {
+  try {
+    return Json::parse(text, [](int depth, Json::parse_event_t /*unused*/, Json& /*unused*/) {
+      if (depth > kDeepestNesting)
+        throw InputError(fmt::format("JSON is nested over {} deep", kDeepestNesting));
+      return true;
+    });
+  } catch (const Json::exception& error) {
+    throw InputError(fmt::format("bad JSON: {}", error.what()));
+  }
+}
+
+template <class Parse>
+auto Reader::parsed(Parse parse) {
+  const std::string text = json_.is_string() ? json_.get<std::string>() : json_.dump();
+  try {
+    return parse(text);
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("{}: {}", path_, error.what()));
+  }
+}
+
+void Reader::into(bool& value) {
+  expect(json_.is_boolean(), "true or false");
+  value = json_.get<bool>();
+}
+
+void Reader::into(double& value) {
+  expect(json_.is_number(), "a number");
+  value = json_.get<double>();
+}
+
+void Reader::into(std::string& value) {
+  expect(json_.is_string(), "text; put it in quotes");
+  value = json_.get<std::string>();
+}
+
+void Reader::into(JobId& value) { value = JobId{integer(0, std::numeric_limits<std::int64_t>::max())}; }
+void Reader::into(Duration& value) { value = parsed(parseDuration); }
+void Reader::into(Time& value) { value = parsed(parseTime); }
+void Reader::into(Bytes& value) { value = parsed(parseQuantity); }
+void Reader::into(Millis member) { member.value = Duration{integer(0, kNever.time_since_epoch().count())}; }
+void Reader::into(Quantity member) { member.value = parsed(parseQuantity).count; }
+void Reader::into(IntOrString member) {
+  member.value = parsed([](const std::string& text) { return text; });
+}
+
+Reader Reader::child(const Json& value, const std::string& name) const {
+  return {value, path_.empty() ? name : path_ + "." + name, unknown_};
+}
+
+const Json* Reader::take(const char* name, Presence presence) {
+  if (unknown_ == UnknownFields::Refuse) known_.emplace_back(name);
+  const auto found = json_.find(name);
+  if (found != json_.end() && !found->is_null()) return &*found;
+  if (presence == Presence::Required) throw InputError(child(json_, name).path_ + " is missing");
+  return nullptr;
+}
+
+void Reader::expect(bool holds, const std::string& what) const {
+  if (!holds) throw InputError(fmt::format("{} must be {}", path_.empty() ? "the object" : path_, what));
+}
+
+void Reader::refuseUnknownFields() const {
+  if (unknown_ == UnknownFields::Ignore) return;
+  for (auto item = json_.begin(); item != json_.end(); ++item) {
+    if (std::ranges::find(known_, item.key()) == known_.end()) {
+      throw InputError(fmt::format("{} is no known field", child(*item, item.key()).path_));
+    }
+  }
+}
+
+std::int64_t Reader::integer(std::int64_t least, std::int64_t most) const {
+  expect(json_.is_number_integer(), "a whole number");
+  const auto value = json_.get<std::int64_t>();
+  if (value < least || value > most) expect(false, fmt::format("from {} to {}", least, most));
+  return value;
+}
+
+std::size_t Reader::positionIn(const std::string_view* names, std::size_t count) const {
+  const std::span choices(names, count);
+  const auto found =
+      json_.is_string() ? std::ranges::find(choices, json_.get_ref<const std::string&>()) : choices.end();
+  if (found == choices.end()) expect(false, fmt::format("one of {}", fmt::join(choices, ", ")));
+  return static_cast<std::size_t>(found - choices.begin());
+}
+
+void Writer::put(bool value) { text_ += value ? "true" : "false"; }
+void Writer::put(double value) { text_ += Json(value).dump(); }
+
+void Writer::put(const std::string& value) {
+  text_ += Json(value).dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+void Writer::separate() {
+  if (text_.back() != '{' && text_.back() != '[') text_ += ',';
+}
+
+void Writer::key(const std::string& name) {
+  separate();
+  put(name);
+  text_ += ':';
+}
+
+}  // namespace giveway::api

@@ -1,0 +1,202 @@
+// The JSON names of a job's members.
+#pragma once
+
+#include "api/codec.hpp"
+#include "api/job.hpp"
+
+namespace giveway::api {
+
+template <class Visitor>
+void fields(Visitor& field, Resources& value) {
+  field("cpus", value.cpus);
+  field("memory", Quantity{{value.memory}});
+  field("gpus", value.gpus);
+}
+
+template <class Visitor>
+void fields(Visitor& field, Metadata& value) {
+  field("name", value.name);
+  field("namespace", value.space);
+  field("uid", value.uid);
+  field("resourceVersion", value.resourceVersion);
+  field("creationTimestamp", value.creationTimestamp);
+  field("labels", value.labels);
+  field("annotations", value.annotations);
+  field.skip("generation");
+  field.skip("managedFields");
+}
+
+template <class Visitor>
+void fields(Visitor& field, Condition& value) {
+  field("type", value.type);
+  field("status", value.status);
+  field("reason", value.reason);
+  field("message", value.message);
+  field("lastTransitionTime", value.lastTransitionTime);
+}
+
+template <class Visitor>
+void fields(Visitor& field, NodeResources& value) {
+  field("cpus", value.cpus);
+  field("memory", value.memory);
+  field("gpus", value.gpus);
+}
+
+template <class Visitor>
+void fields(Visitor& field, Tasks& value) {
+  field("count", value.count, Presence::Required);
+  field("cpus", value.cpus);
+  field("memory", value.memory);
+}
+
+template <class Visitor>
+void fields(Visitor& field, EnvVar& value) {
+  field("name", value.name, Presence::Required);
+  field("value", value.value);
+}
+
+template <class Visitor>
+void fields(Visitor& field, WarningSignal& value) {
+  field("name", value.name, Presence::Required);
+  field("before", value.before);
+}
+
+template <class Visitor>
+void fields(Visitor& field, ArraySpec& value) {
+  field("indices", IntOrString{{value.indices}}, Presence::Required);
+  field("maxParallel", value.maxParallel);
+}
+
+template <class Visitor>
+void fields(Visitor& field, Dependency& value) {
+  field("job", value.job, Presence::Required);
+  field("condition", value.condition);
+}
+
+template <class Visitor>
+void fields(Visitor& field, JobSpec& value) {
+  field("tier", value.tier);
+  field("nodes", value.nodes);
+  field("tasksPerNode", value.tasksPerNode);
+  field("resources", value.resources);
+  field("tasks", value.tasks);
+  field("command", value.command);
+  field("script", value.script);
+  field("image", value.image);
+  field("env", value.env);
+  field("workingDir", value.workingDir);
+  field("output", value.output);
+  field("error", value.error);
+  field("timeLimit", value.timeLimit);
+  field("timeMin", value.timeMin);
+  field("signal", value.signal);
+  field("nodeSelector", value.nodeSelector);
+  field("pools", value.pools);
+  field("exclusive", value.exclusive);
+  field("array", value.array);
+  field("dependsOn", value.dependsOn);
+  field("opportunistic", value.opportunistic);
+  field("hold", value.hold);
+  field("suspend", value.suspend);
+  field("cancel", value.cancel);
+  field("ttlAfterFinished", value.ttlAfterFinished);
+}
+
+template <class Visitor>
+void fields(Visitor& field, Part& value) {
+  field("node", value.node, Presence::Required);
+  field("resources", value.resources);
+  field("tasks", value.tasks);
+}
+
+template <class Visitor>
+void fields(Visitor& field, TaskRecord& value) {
+  field("ordinal", value.ordinal);
+  field("attempt", value.attempt);
+  field("phase", value.phase);
+  field("next", value.next);
+  field("reason", value.reason);
+  field("message", value.message);
+  field("exitCode", value.exitCode);
+  field("parts", value.parts);
+  field("grantedMillis", Millis{{value.granted}});
+  field("shortened", value.shortened);
+  field("ranForMillis", Millis{{value.ranFor}});
+  field("since", value.since);
+  field("outOfTurn", value.outOfTurn);
+  field("overstays", value.overstays);
+  field("warned", value.warned);
+}
+
+template <class Visitor>
+void fields(Visitor& field, Owner& value) {
+  field("account", value.account);
+  field("accountUid", value.accountUid);
+  field("uid", value.uid, Presence::Required);
+  field("gid", value.gid, Presence::Required);
+  field("groups", value.groups);
+  field("home", value.home);
+}
+
+template <class Visitor>
+void fields(Visitor& field, Claim& value) {
+  field("ordinal", value.ordinal);
+  field("parts", value.parts);
+}
+
+template <class Visitor>
+void fields(Visitor& field, Forecast& value) {
+  field("startTime", value.startTime);
+  field("victims", value.victims);
+  field("priorityAfter", value.priorityAfter);
+  field("withinBudget", value.withinBudget);
+}
+
+template <class Visitor>
+void fields(Visitor& field, ArrayStatus& value) {
+  field("pending", value.pending);
+  field("running", value.running);
+  field("succeeded", value.succeeded);
+  field("failed", value.failed);
+  field("failedIndices", value.failedIndices);
+  field("doneBitmap", value.doneBitmap);
+  field("failedBitmap", value.failedBitmap);
+}
+
+template <class Visitor>
+void fields(Visitor& field, JobStatus& value) {
+  field("jobId", value.jobId);
+  field("phase", value.phase);
+  field("reason", value.reason);
+  field("message", value.message);
+  field("tier", value.tier);
+  field("nodes", value.nodes);
+  field("attempt", value.attempt);
+  field("preemptions", value.preemptions);
+  field("preemptedBy", value.preemptedBy);
+  field("exitCode", value.exitCode);
+  field("startTime", value.startTime);
+  field("completionTime", value.completionTime);
+  field("timeLimit", value.timeLimit);
+  field("cpuSeconds", value.cpuSeconds);
+  field("peakMemory", value.peakMemory);
+  field("forecast", value.forecast);
+  field("array", value.array);
+  field("conditions", value.conditions);
+  field("owner", value.owner);
+  field("tasks", value.tasks);
+  field("claims", value.claims);
+  field("metDependencies", value.metDependencies);
+  field("reserved", value.reserved);
+}
+
+template <class Visitor>
+void fields(Visitor& field, Job& value) {
+  field.skip("apiVersion");
+  field.skip("kind");
+  field("metadata", value.metadata, Presence::Required);
+  field("spec", value.spec);
+  field("status", value.status);
+}
+
+}  // namespace giveway::api

@@ -1,0 +1,27 @@
+// JSON for the resources. Errors are InputErrors that name the field.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "api/cluster.hpp"
+#include "api/job.hpp"
+
+namespace giveway::api {
+
+// Stored objects may come from a later release. A file that a person wrote may hold a typing mistake.
+enum class UnknownFields { Ignore, Refuse };
+
+nlohmann::json parseJson(std::string_view text);
+
+// For the five kinds and for Metadata.
+template <class Object>
+Object read(const nlohmann::json& object, UnknownFields unknown = UnknownFields::Ignore);
+
+// For the five kinds' statuses, for Metadata and for NodeSpec. Empty and false members are left out.
+template <class Object>
+std::string write(const Object& object);
+
+}  // namespace giveway::api

@@ -1,0 +1,15 @@
+#include "api/protocol.hpp"
+
+#include "api/protocol_fields.hpp"
+
+namespace giveway::api {
+
+std::string encode(const Message& message) { return variantToText(message); }
+
+Message decode(const std::string& text) {
+  Message message;
+  variantFromText(text, message);
+  return message;
+}
+
+}  // namespace giveway::api

@@ -1,0 +1,188 @@
+// What operator and agent say to each other. Each message states the whole of what its sender knows or wants,
+// so any may be lost or repeated. A reader passes over fields and message types that it does not know.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "api/cluster.hpp"
+#include "api/job.hpp"
+#include "api/names.hpp"
+
+namespace giveway::api {
+
+inline constexpr std::size_t kMaxMessageBytes = 16 << 20;
+inline constexpr std::size_t kMaxJoinBytes = 64 << 10;
+// The subject of the operator's certificate. A node's has its name, and its UID as the unit.
+inline constexpr const char* kOperatorName = "giveway-operator";
+inline constexpr const char* kOperatorUnit = "operator";
+
+struct RunKey {
+  std::string jobUid;
+  int ordinal = 0;
+  int attempt = 0;
+
+  auto operator<=>(const RunKey&) const = default;
+  std::string text() const { return jobUid + "." + std::to_string(ordinal) + "." + std::to_string(attempt); }
+};
+
+struct ArrayPlace {
+  JobId arrayJobId{};
+  int index = 0;
+  int count = 0;
+  int min = 0;
+  int max = 0;
+  int step = 1;
+};
+
+// All that a node needs for its part of a run. It never changes.
+struct RunSpec {
+  Metadata job;  // name and namespace
+  JobId jobId{};
+  JobSpec spec;
+  Owner owner;
+  std::vector<Part> parts;
+  int rank = 0;  // this node's position in `parts`
+  std::string pool;
+  std::optional<ArrayPlace> array;
+  Duration gracePeriod{};
+  Duration overtime{};
+  OnTimeLimit onTimeLimit = OnTimeLimit::Fail;
+  double usageFactor = 1;
+  bool mayRequeue = false;  // so it must freeze when the lease runs out
+
+  const Part& part() const { return parts.at(static_cast<std::size_t>(rank)); }
+};
+
+enum class Want { Running, Frozen, Stopped };
+constexpr auto spellings(Want /*unused*/) { return spelled("Running", "Frozen", "Stopped"); }
+
+// Where a part of a run takes steps.
+struct Peer {
+  std::string nodeUid;
+  std::string address;
+  int port = 0;  // 0 until the part has started
+  bool operator==(const Peer&) const = default;
+};
+
+struct Order {
+  Want want = Want::Running;
+  Duration timeLimit{};
+  bool warn = false;  // a stop begins with spec.signal, if the job has one
+  std::string note;   // for the job's output: why it is stopped
+  std::vector<Peer> peers;
+  bool operator==(const Order&) const = default;
+};
+
+enum class RunPhase { Running, Frozen, Stopping, Ended };
+constexpr auto spellings(RunPhase /*unused*/) { return spelled("Running", "Frozen", "Stopping", "Ended"); }
+
+enum class Ending { Exited, Signaled, Stopped, TimeLimit, OutOfMemory, LaunchFailed, Lost };
+constexpr auto spellings(Ending /*unused*/) {
+  return spelled("Exited", "Signaled", "Stopped", "TimeLimit", "OutOfMemory", "LaunchFailed", "Lost");
+}
+
+struct Outcome {
+  Ending ending = Ending::Exited;
+  std::optional<int> exitCode;  // 128 and the signal's number, for a signal
+  std::string message;
+  bool operator==(const Outcome&) const = default;
+};
+
+struct RunState {
+  RunPhase phase = RunPhase::Running;
+  bool atLimit = false;   // frozen by its time limit
+  bool unleased = false;  // frozen because the lease ran out
+  Duration ranFor{};      // when this was written
+  std::optional<Outcome> outcome;
+  double cpuSeconds = 0;
+  Bytes peakMemory;
+  int stepPort = 0;
+  bool operator==(const RunState&) const = default;
+};
+
+// From an agent with no certificate yet.
+struct Join {
+  static constexpr const char* kType = "Join";
+  std::string token;
+  std::string node;
+  std::string publicKey;
+  std::string pool;
+  Labels labels;
+};
+
+// Answers a Join, and later renews the certificate.
+struct Certified {
+  static constexpr const char* kType = "Certified";
+  std::string certificate;
+};
+
+struct Refused {
+  static constexpr const char* kType = "Refused";
+  std::string reason;
+  bool revoked = false;  // the certificate's ComputeNode is gone: join again
+};
+
+struct Hello {
+  static constexpr const char* kType = "Hello";
+  std::string version;
+  Resources capacity;
+  std::string address;
+};
+
+struct ReportedRun {
+  RunKey key;
+  RunState state;
+  std::string job;  // namespace/name
+  Resources resources;
+  Duration gracePeriod{};
+};
+
+struct Usage {
+  double cpuSeconds = 0;  // ever, on this node, weighted by usageFactor
+  double perSecond = 0;
+};
+
+struct Report {
+  static constexpr const char* kType = "Report";
+  std::vector<ReportedRun> runs;
+  std::map<std::string, Usage> usage;  // by account UID
+};
+
+struct AssignedRun {
+  RunKey key;
+  Order order;
+  std::optional<RunSpec> spec;  // once on each connection, for a run that the agent has not reported
+};
+
+// A run that is not listed is stopped, and forgotten once it has ended.
+struct Assignment {
+  static constexpr const char* kType = "Assignment";
+  std::string installation;
+  std::vector<AssignedRun> runs;
+};
+
+struct Ping {
+  static constexpr const char* kType = "Ping";
+  Duration sentAt{};  // on the agent's clock
+};
+
+struct Pong {
+  static constexpr const char* kType = "Pong";
+  Duration sentAt{};
+  Duration lease{};
+};
+
+struct Unknown {
+  static constexpr const char* kType = "Unknown";
+};
+
+using Message = std::variant<Unknown, Join, Certified, Refused, Hello, Report, Assignment, Ping, Pong>;
+
+std::string encode(const Message& message);
+Message decode(const std::string& text);  // throws InputError
+
+}  // namespace giveway::api

@@ -1,0 +1,153 @@
+// The JSON names of the members of messages.
+#pragma once
+
+#include "api/job_fields.hpp"
+#include "api/protocol.hpp"
+
+namespace giveway::api {
+
+template <class Visitor>
+void fields(Visitor& field, RunKey& value) {
+  field("jobUid", value.jobUid, Presence::Required);
+  field("ordinal", value.ordinal);
+  field("attempt", value.attempt);
+}
+
+template <class Visitor>
+void fields(Visitor& field, ArrayPlace& value) {
+  field("arrayJobId", value.arrayJobId);
+  field("index", value.index);
+  field("count", value.count);
+  field("min", value.min);
+  field("max", value.max);
+  field("step", value.step);
+}
+
+template <class Visitor>
+void fields(Visitor& field, RunSpec& value) {
+  field("job", value.job, Presence::Required);
+  field("jobId", value.jobId);
+  field("spec", value.spec, Presence::Required);
+  field("owner", value.owner, Presence::Required);
+  field("parts", value.parts);
+  field("rank", value.rank);
+  field("pool", value.pool);
+  field("array", value.array);
+  field("gracePeriodMillis", Millis{{value.gracePeriod}});
+  field("overtimeMillis", Millis{{value.overtime}});
+  field("onTimeLimit", value.onTimeLimit);
+  field("usageFactor", value.usageFactor);
+  field("mayRequeue", value.mayRequeue);
+}
+
+template <class Visitor>
+void fields(Visitor& field, Peer& value) {
+  field("nodeUid", value.nodeUid);
+  field("address", value.address);
+  field("port", value.port);
+}
+
+template <class Visitor>
+void fields(Visitor& field, Order& value) {
+  field("want", value.want, Presence::Required);
+  field("timeLimitMillis", Millis{{value.timeLimit}});
+  field("warn", value.warn);
+  field("note", value.note);
+  field("peers", value.peers);
+}
+
+template <class Visitor>
+void fields(Visitor& field, Outcome& value) {
+  field("ending", value.ending);
+  field("exitCode", value.exitCode);
+  field("message", value.message);
+}
+
+template <class Visitor>
+void fields(Visitor& field, RunState& value) {
+  field("phase", value.phase);
+  field("atLimit", value.atLimit);
+  field("unleased", value.unleased);
+  field("ranForMillis", Millis{{value.ranFor}});
+  field("outcome", value.outcome);
+  field("cpuSeconds", value.cpuSeconds);
+  field("peakMemory", value.peakMemory);
+  field("stepPort", value.stepPort);
+}
+
+template <class Visitor>
+void fields(Visitor& field, Join& value) {
+  field("token", value.token);
+  field("node", value.node);
+  field("publicKey", value.publicKey);
+  field("pool", value.pool);
+  field("labels", value.labels);
+}
+
+template <class Visitor>
+void fields(Visitor& field, Certified& value) {
+  field("certificate", value.certificate);
+}
+
+template <class Visitor>
+void fields(Visitor& field, Refused& value) {
+  field("reason", value.reason);
+  field("revoked", value.revoked);
+}
+
+template <class Visitor>
+void fields(Visitor& field, Hello& value) {
+  field("version", value.version);
+  field("capacity", value.capacity);
+  field("address", value.address);
+}
+
+template <class Visitor>
+void fields(Visitor& field, ReportedRun& value) {
+  field("key", value.key, Presence::Required);
+  field("state", value.state);
+  field("job", value.job);
+  field("resources", value.resources);
+  field("gracePeriodMillis", Millis{{value.gracePeriod}});
+}
+
+template <class Visitor>
+void fields(Visitor& field, Usage& value) {
+  field("cpuSeconds", value.cpuSeconds);
+  field("perSecond", value.perSecond);
+}
+
+template <class Visitor>
+void fields(Visitor& field, Report& value) {
+  field("runs", value.runs);
+  field("usage", value.usage);
+}
+
+template <class Visitor>
+void fields(Visitor& field, AssignedRun& value) {
+  field("key", value.key, Presence::Required);
+  field("order", value.order, Presence::Required);
+  field("spec", value.spec);
+}
+
+template <class Visitor>
+void fields(Visitor& field, Assignment& value) {
+  field("installation", value.installation);
+  field("runs", value.runs);
+}
+
+template <class Visitor>
+void fields(Visitor& field, Ping& value) {
+  field("sentAtMillis", Millis{{value.sentAt}});
+}
+
+template <class Visitor>
+void fields(Visitor& field, Pong& value) {
+  field("sentAtMillis", Millis{{value.sentAt}});
+  field("leaseMillis", Millis{{value.lease}});
+}
+
+template <class Visitor>
+void fields(Visitor& /*unused*/, Unknown& /*unused*/) {}
+
+}  // namespace giveway::api

@@ -1,0 +1,132 @@
+#include "api/units.hpp"
+
+#include <fmt/chrono.h>
+#include <fmt/format.h>
+
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <ctime>
+#include <utility>
+
+namespace giveway {
+namespace {
+
+constexpr std::array<std::pair<char, std::int64_t>, 4> kDurationUnits{
+    {{'d', 86400}, {'h', 3600}, {'m', 60}, {'s', 1}}};
+// Above any budget of CPU time, and far enough below kNever that sums of a few stay below it.
+constexpr std::int64_t kMostSeconds = std::int64_t{1} << 46;
+
+constexpr std::array<std::pair<std::string_view, std::int64_t>, 13> kQuantityUnits{{
+    {"Ei", std::int64_t{1} << 60},
+    {"Pi", std::int64_t{1} << 50},
+    {"Ti", std::int64_t{1} << 40},
+    {"Gi", kGibibyte},
+    {"Mi", kMebibyte},
+    {"Ki", 1024},
+    {"E", 1'000'000'000'000'000'000},
+    {"P", 1'000'000'000'000'000},
+    {"T", 1'000'000'000'000},
+    {"G", 1'000'000'000},
+    {"M", 1'000'000},
+    {"k", 1000},
+    {"", 1},
+}};
+// Above any node's memory, and small enough to be summed over a cluster.
+constexpr double kMostBytes = 0x1p48;
+
+}  // namespace
+
+Duration parseDuration(std::string_view text) {
+  const auto refusal = [&] {
+    return InputError(fmt::format("\"{}\" is no duration; write it like 90s, 15m, 1h30m or 2d", text));
+  };
+  if (text.empty()) throw refusal();
+  std::int64_t total = 0;
+  for (const char* at = text.begin(); at != text.end();) {
+    std::uint64_t count = 0;
+    const auto [next, error] = std::from_chars(at, text.end(), count);
+    if (error != std::errc{} || next == text.end()) throw refusal();
+    const auto* unit = std::ranges::find(kDurationUnits, *next, &std::pair<char, std::int64_t>::first);
+    if (unit == kDurationUnits.end()) throw refusal();
+    if (std::cmp_greater(count, (kMostSeconds - total) / unit->second)) {
+      throw InputError(fmt::format("the duration {} is too long", text));
+    }
+    total += static_cast<std::int64_t>(count) * unit->second;
+    at = next + 1;
+  }
+  return std::chrono::seconds{total};
+}
+
+std::string formatDuration(Duration duration) {
+  std::int64_t left = std::chrono::floor<std::chrono::seconds>(duration).count();
+  std::string text;
+  for (const auto& [letter, length] : kDurationUnits) {
+    if (left < length) continue;
+    text += fmt::format("{}{}", left / length, letter);
+    left %= length;
+  }
+  return text.empty() ? "0s" : text;
+}
+
+Bytes parseQuantity(std::string_view text) {
+  double value = 0;
+  const auto [next, error] = std::from_chars(text.begin(), text.end(), value);
+  const auto* unit = std::ranges::find(kQuantityUnits, std::string_view(next, text.end()),
+                                       &std::pair<std::string_view, std::int64_t>::first);
+  if (error != std::errc{} || unit == kQuantityUnits.end() || !(value >= 0)) {
+    throw InputError(fmt::format("\"{}\" is no amount of memory; write it like 512Mi or 50Gi", text));
+  }
+  value *= static_cast<double>(unit->second);
+  if (value > kMostBytes) throw InputError(fmt::format("{} is more memory than the limit of 256Ti", text));
+  return {std::llround(value)};
+}
+
+std::string formatQuantity(Bytes bytes) {
+  if (bytes.count == 0) return "0";
+  std::string shortest = std::to_string(bytes.count);
+  for (const auto& [suffix, size] : kQuantityUnits) {
+    if (bytes.count % size != 0) continue;
+    std::string text = fmt::format("{}{}", bytes.count / size, suffix);
+    if (text.size() < shortest.size()) shortest = std::move(text);
+  }
+  return shortest;
+}
+
+Time parseTime(std::string_view text) {
+  const auto refusal = [&] {
+    return InputError(fmt::format("\"{}\" is no time; write it like 2030-01-31T08:00:00Z", text));
+  };
+  const std::string copy(text);
+  std::tm fields{};
+  const char* rest = strptime(copy.c_str(), "%Y-%m-%dT%H:%M:%S", &fields);
+  if (rest == nullptr) throw refusal();
+  double fraction = 0;
+  if (*rest == '.')
+    rest = std::from_chars(rest, copy.data() + copy.size(), fraction, std::chars_format::fixed).ptr;
+  std::tm zone{};
+  rest = strptime(rest, "%z", &zone);
+  if (rest == nullptr || *rest != '\0') throw refusal();
+  return Time{std::chrono::seconds{timegm(&fields) - zone.tm_gmtoff}} +
+         Duration{std::llround(fraction * 1000)};
+}
+
+std::string formatTime(Time time) {
+  const auto whole = std::chrono::floor<std::chrono::seconds>(time);
+  std::string text = fmt::format("{:%Y-%m-%dT%H:%M:%S}", fmt::gmtime(whole.time_since_epoch().count()));
+  if (time != whole) text += fmt::format(".{:03}", (time - whole).count());
+  return text + "Z";
+}
+
+std::string countOf(std::int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string describe(const Resources& resources) {
+  const std::string cpus = countOf(resources.cpus, "CPU");
+  const std::string memory = formatQuantity({resources.memory});
+  if (resources.gpus == 0) return fmt::format("{} and {}", cpus, memory);
+  return fmt::format("{}, {} and {}", cpus, memory, countOf(resources.gpus, "GPU"));
+}
+
+}  // namespace giveway

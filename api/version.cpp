@@ -1,0 +1,7 @@
+#include "api/version.hpp"
+
+namespace giveway {
+
+const char* version() { return GIVEWAY_VERSION; }
+
+}  // namespace giveway

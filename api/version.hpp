@@ -1,0 +1,7 @@
+#pragma once
+
+namespace giveway {
+
+const char* version();
+
+}  // namespace giveway

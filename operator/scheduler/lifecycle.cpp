@@ -1,0 +1,250 @@
+#include "operator/scheduler/lifecycle.hpp"
+
+#include <fmt/format.h>
+
+#include "operator/scheduler/admission.hpp"
+#include "operator/scheduler/dependencies.hpp"
+#include "operator/scheduler/occupancy.hpp"
+#include "operator/scheduler/queue.hpp"
+
+namespace giveway::scheduler {
+namespace {
+
+using api::OnPreemption;
+using api::Phase;
+
+void note(State& state, const Task& task, const decltype(Decision::what)& what) {
+  state.decisions.push_back({task.key(), task.record, what});
+  state.changed.insert(task.job->id);
+}
+
+// Moves a task that has processes to another phase.
+void enter(State& state, Task& task, Phase phase, std::string why, std::string message) {
+  dequeue(state, task);
+  vacate(state, task);
+  api::TaskRecord& record = task.record;
+  record.ranFor = task.ranAt(state.now());
+  record.since = state.now();
+  record.phase = phase;
+  record.reason = std::move(why);
+  record.message = std::move(message);
+  task.holdsCpus = task.holdsCpus || phase == Phase::Running;
+  occupy(state, task);
+}
+
+void tellToStop(State& state, Task& task, Verdict verdict, bool warn) {
+  task.record.next = verdict.next;
+  task.record.exitCode = verdict.exitCode;
+  task.record.warned = warn;
+  enter(state, task, Phase::Stopping, std::move(verdict.reason), std::move(verdict.message));
+}
+
+void start(State& state, Task& task, const Plan& plan) {
+  Job& job = *task.job;
+  const bool outOfTurn = job.spec.opportunistic && (plan.overstays || !task.inTurn);
+  Started started{.waited = state.now() - task.record.since.value_or(task.submitted)};
+  if (task.victimsToldAt) started.sinceVictimsTold = state.now() - *task.victimsToldAt;
+  task.shares = plan.shares;
+  task.cpus = cpusOf(plan.shares);
+  task.holdsCpus = true;
+  task.record = {.ordinal = task.record.ordinal,
+                 .attempt = task.record.attempt + 1,
+                 .parts = state.partsOf(plan.shares),
+                 .granted = plan.granted,
+                 .shortened = plan.granted < job.limit,
+                 .since = state.now(),
+                 .outOfTurn = outOfTurn,
+                 .overstays = outOfTurn && plan.overstays};
+  dequeue(state, task);
+  task.record.phase = Phase::Running;
+  occupy(state, task);
+
+  const bool isFirstStart = !job.status.startTime;
+  if (isFirstStart || !job.spec.array) job.status.startTime = state.now();
+  job.status.attempt = std::max(job.status.attempt, task.record.attempt);
+  job.status.timeLimit = task.record.granted;
+  job.status.owner = ownerOf(job);
+  job.status.nodes.clear();
+  for (const api::Part& part : task.record.parts) job.status.nodes.push_back(part.node);
+  note(state, task, started);
+  if (isFirstStart) notifyDependents(state, job);
+  feed(state, job);
+}
+
+void displace(State& state, Task& victim, OnPreemption action, const std::string& by,
+              std::optional<JobId> byId) {
+  ++victim.job->status.preemptions;
+  victim.job->status.preemptedBy = by;
+  if (action == OnPreemption::Suspend) {
+    enter(state, victim, Phase::Suspended, reason::kPreempted,
+          fmt::format("Frozen for {}; it goes on when its CPUs are free.", by));
+  } else if (action == OnPreemption::Requeue) {
+    tellToStop(state, victim,
+               {Phase::Pending, reason::kPreempted,
+                fmt::format("Preempted by {}; it keeps its place in the queue.", by)},
+               true);
+  } else {
+    tellToStop(state, victim,
+               {Phase::Cancelled, reason::kPreempted,
+                fmt::format("Preempted by {}; its tier cancels preempted jobs.", by)},
+               true);
+  }
+  note(state, victim, Preempted{action, byId});
+}
+
+Verdict arrayVerdict(const Job& job) {
+  const auto failed = std::ranges::count(job.failed, true);
+  if (failed == 0)
+    return {Phase::Succeeded, reason::kCompleted,
+            fmt::format("All {} succeeded.", countOf(job.taskCount(), "task")), 0};
+  return {Phase::Failed, reason::kTasksFailed,
+          fmt::format("{} of {} failed. {}", failed, countOf(job.taskCount(), "task"), job.status.message),
+          job.status.exitCode};
+}
+
+Verdict cancellation() { return {Phase::Cancelled, reason::kCancelled, "Cancelled by spec.cancel."}; }
+
+void finishTask(State& state, Task& task, double lostCpuSeconds) {
+  Job& job = *task.job;
+  api::TaskRecord& record = task.record;
+  const Verdict verdict{record.next, record.reason, record.message, record.exitCode};
+  const auto ordinal = static_cast<std::size_t>(record.ordinal);
+  record.phase = verdict.next;
+  note(state, task, Finished{verdict.next, verdict.reason == reason::kPreempted ? lostCpuSeconds : 0});
+  job.done[ordinal] = true;
+  job.failed[ordinal] = verdict.next != Phase::Succeeded;
+  ++job.doneCount;
+  if (job.spec.array && job.failed[ordinal]) {
+    job.status.message = fmt::format("Task {}: {}", job.indices[ordinal], verdict.message);
+    job.status.exitCode = std::max(job.status.exitCode, verdict.exitCode);
+  }
+  job.tasks.erase(static_cast<int>(ordinal));
+
+  if (!job.spec.array) {
+    finishJob(state, job, verdict);
+  } else if (job.spec.cancel && job.tasks.empty()) {
+    finishJob(state, job, cancellation());
+  } else if (job.doneCount == job.taskCount()) {
+    finishJob(state, job, arrayVerdict(job));
+  } else {
+    feed(state, job);
+  }
+}
+
+}  // namespace
+
+void launch(State& state, Task& task, const Plan& plan) {
+  if (task.waiting()) {
+    start(state, task, plan);
+  } else {
+    enter(state, task, Phase::Running, "", "");
+    note(state, task, Resumed{});
+  }
+  task.victimsToldAt.reset();
+}
+
+void preempt(State& state, Task& victim, Task& preemptor) {
+  // A job that is displaced only for being opportunistic is requeued, even if its tier would cancel it.
+  OnPreemption action = victim.tier().spec.onPreemption;
+  for (const Share& share : preemptor.plan->shares) {
+    const Time at = preemptor.plan->claim ? state.now() : preemptor.plan->start;
+    if (std::ranges::find(victim.shares, share.node, &Share::node) == victim.shares.end()) continue;
+    action = displacementOf(victim, rightToDisplace(state, preemptor, victim, share.node, at));
+  }
+  displace(state, victim, action, preemptor.job->name(), preemptor.job->id);
+  if (!preemptor.victimsToldAt) preemptor.victimsToldAt = state.now();
+  state.changed.insert(preemptor.job->id);
+  if (victim.frozen()) {
+    // Until its thaw is planned, others must have some idea of when its memory will be free.
+    vacate(state, victim);
+    victim.keptUntil = preemptor.plan->end + victim.remainingAt(state.now());
+    occupy(state, victim);
+  }
+}
+
+void clearForMaintenance(State& state, Task& victim, const Room& room) {
+  displace(state, victim, victim.tier().spec.onPreemption, "reservation " + room.reservation, std::nullopt);
+}
+
+void suspend(State& state, Task& task, const char* why, std::string message) {
+  task.keptUntil = kNever;
+  enter(state, task, Phase::Suspended, why, std::move(message));
+  note(state, task, Suspended{});
+}
+
+void stop(State& state, Task& task, Verdict verdict, bool warn) {
+  tellToStop(state, task, std::move(verdict), warn);
+  note(state, task, Stopped{});
+}
+
+void confirmFrozen(State& state, Task& task) {
+  vacate(state, task);
+  task.holdsCpus = false;
+  occupy(state, task);
+}
+
+void confirmGone(State& state, Task& task) {
+  vacate(state, task);
+  api::TaskRecord& record = task.record;
+  const double ranCpuSeconds = static_cast<double>(task.cpus) * seconds(record.ranFor);
+  task.shares.clear();
+  task.holdsCpus = false;
+  task.cpus = task.job->shape.cpus();
+  if (record.next != Phase::Pending) return finishTask(state, task, ranCpuSeconds);
+
+  record = {.ordinal = record.ordinal,
+            .attempt = record.attempt,
+            .reason = record.reason,
+            .message = record.message,
+            .since = state.now()};
+  task.job->status.nodes.clear();
+  note(state, task, Requeued{ranCpuSeconds});
+  state.toAdmit.insert(task.job->id);
+}
+
+void finishJob(State& state, Job& job, const Verdict& verdict) {
+  for (auto& [ordinal, task] : job.tasks) dequeue(state, task);
+  job.tasks.clear();
+  if (job.doneCount == 0) {
+    state.decisions.push_back({{job.id, 0},
+                               {.phase = verdict.next, .reason = verdict.reason, .message = verdict.message},
+                               Finished{verdict.next}});
+  }
+  api::JobStatus& status = job.status;
+  status.phase = verdict.next;
+  status.reason = verdict.reason;
+  status.message = verdict.message;
+  status.exitCode = verdict.exitCode;
+  status.completionTime = state.now();
+  status.conditions = {{.type = verdict.next == Phase::Succeeded ? "Complete" : "Failed",
+                        .reason = verdict.reason,
+                        .message = verdict.message,
+                        .lastTransitionTime = std::chrono::floor<std::chrono::seconds>(state.now())}};
+  job.obstacle.reset();
+  state.held.erase(job.id);
+  state.changed.insert(job.id);
+  notifyDependents(state, job);
+}
+
+void cancelJob(State& state, Job& job) {
+  for (auto entry = job.tasks.begin(); entry != job.tasks.end();) {
+    Task& task = entry->second;
+    if (task.waiting()) {
+      dequeue(state, task);
+      entry = job.tasks.erase(entry);
+      continue;
+    }
+    if (task.record.phase != Phase::Stopping) {
+      stop(state, task, cancellation(), false);
+    } else if (task.record.next == Phase::Pending) {
+      task.record.next = Phase::Cancelled;
+      task.record.reason = cancellation().reason;
+      task.record.message = cancellation().message;
+    }
+    ++entry;
+  }
+  state.changed.insert(job.id);
+  if (job.tasks.empty()) finishJob(state, job, cancellation());
+}
+
+}  // namespace giveway::scheduler

@@ -1,0 +1,105 @@
+#include "operator/scheduler/rights.hpp"
+
+#include "operator/scheduler/accounts.hpp"
+#include "operator/scheduler/rooms.hpp"
+
+namespace giveway::scheduler {
+namespace {
+
+using api::OnPreemption;
+
+// Not worth starting for less.
+constexpr Duration kShortestUsefulRun = std::chrono::seconds{1};
+
+// Positive if only the first has first call on the node, negative if only the second.
+int standing(const State& state, const Task& task, const Task& other, NodeIndex node, Time at) {
+  if (state.nodes[node].rooms.empty()) return 0;
+  return static_cast<int>(hasFirstCall(state, task, node, at)) -
+         static_cast<int>(hasFirstCall(state, other, node, at));
+}
+
+bool preempts(const Task& task, const Task& other) {
+  return std::ranges::find(task.tier().preempts, &other.tier()) != task.tier().preempts.end();
+}
+
+bool floorAllows(const Task& task, const Task& other) {
+  return task.withinFloor && &task.tier() == &other.tier() && other.tier().preemptible() &&
+         &task.account() != &other.account() &&
+         cpusAboveFloor(other.account(), other.priority()) >= (other.holdsCpus ? other.cpus : 0);
+}
+
+bool wantsFirstTry(const Task& task) { return task.job->spec.opportunistic && task.record.attempt == 0; }
+
+bool turnAllows(const State& state, const Task& task, const Task& other, Time at) {
+  if (!other.record.outOfTurn || task.priority() < other.priority()) return false;
+  if (task.inTurn && other.record.overstays) return true;
+  const Duration ran = other.ranAt(at);
+  const Duration young = other.record.overstays ? kYoungInShortGap : kYoung;
+  return wantsFirstTry(task) && other.running() && at == state.now() && ran >= kFirstTry && ran < young;
+}
+
+}  // namespace
+
+Right rightToDisplace(const State& state, const Task& task, const Task& other, NodeIndex node, Time at) {
+  if (!other.tier().preemptible() && !other.record.outOfTurn) return Right::None;
+  const int ahead = standing(state, task, other, node, at);
+  if (ahead < 0) return Right::None;
+  if (ahead > 0 && other.tier().preemptible()) return Right::Owner;
+  if (preempts(task, other)) return Right::Tier;
+  if (floorAllows(task, other)) return Right::Floor;
+  return turnAllows(state, task, other, at) ? Right::Turn : Right::None;
+}
+
+OnPreemption displacementOf(const Task& task, Right right) {
+  const OnPreemption action = task.tier().spec.onPreemption;
+  return right == Right::Turn && action != OnPreemption::Suspend ? OnPreemption::Requeue : action;
+}
+
+Time protectedUntil(const State& state, const Task& victim, Right right) {
+  if (right == Right::Owner) return state.now();
+  return state.now() + std::max(victim.tier().spec.minRuntime - victim.ranAt(state.now()), Duration{});
+}
+
+Duration noticeFor(const Task& victim) {
+  const api::TierSpec& tier = victim.tier().spec;
+  return tier.onPreemption == OnPreemption::Suspend ? Duration{} : tier.gracePeriod;
+}
+
+bool mayYieldTo(const State& state, const Task& task, const Span& planned, NodeIndex node, Time start) {
+  const Task& holder = *planned.tag.task;
+  const api::TierSpec& tier = task.tier().spec;
+  const Duration gap = planned.begin - start - noticeFor(task);
+  const int ahead = standing(state, holder, task, node, planned.begin);
+  if (ahead < 0 || gap < std::max(tier.minRuntime - task.record.ranFor, kShortestUsefulRun)) return false;
+  // A job that a preemption would cancel is not started only to be cancelled.
+  const bool survives =
+      tier.onPreemption == OnPreemption::Requeue || tier.onPreemption == OnPreemption::Suspend;
+  if (survives && (ahead > 0 || preempts(holder, task))) return true;
+
+  if (!holder.inTurn || holder.priority() < task.priority()) return false;
+  if (task.frozen()) return task.record.outOfTurn && task.record.overstays;
+  // A job that has been displaced once is probably no short one, so it does not gamble again.
+  return wantsFirstTry(task) && !task.reserved && gap > kFirstTry;
+}
+
+bool outranks(const State& state, const Task& task, const Task& holder, NodeIndex node, Time at) {
+  if (const int ahead = standing(state, task, holder, node, at); ahead != 0) return ahead > 0;
+  if (task.priority() != holder.priority()) return task.priority() > holder.priority();
+  if (holder.plan->claim) return false;
+  if (holder.frozen()) return task.frozen() && OlderFirst{}(&task, &holder);
+  if (task.frozen()) return !(task.record.outOfTurn && task.record.overstays);
+  return task.withinFloor && !holder.withinFloor;
+}
+
+std::int64_t mostDisplaceableCpus(const State& state, const Task& task) {
+  if (task.account().hasRoom) return state.heldCpus;
+  std::int64_t cpus = task.withinFloor && task.tier().preemptible() ? task.tier().runningCpus : 0;
+  for (const Tier* tier : task.tier().preempts) cpus += tier->runningCpus;
+  if (!task.inTurn && !wantsFirstTry(task)) return cpus;
+  for (const Task* other : state.outOfTurn) {
+    if (other->running() && turnAllows(state, task, *other, state.now())) cpus += other->cpus;
+  }
+  return cpus;
+}
+
+}  // namespace giveway::scheduler

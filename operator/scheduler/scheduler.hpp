@@ -1,0 +1,94 @@
+// The scheduler core. Objects, reports and the time go in; decisions and statuses come out. It has no I/O,
+// clock, thread or random source, so the operator and the simulator get the same answers from it.
+//
+// Use: advanceTo(now), any number of changes, then schedule().
+#pragma once
+
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "operator/scheduler/decisions.hpp"
+
+namespace giveway::scheduler {
+
+struct Round {
+  std::vector<Decision> decisions;  // in order, with those that followed from the changes before it
+  std::set<JobId> changed;          // whose status is to be recorded
+  Time wake = kNever;               // when to schedule again if nothing changes
+};
+
+struct AccountFigures {
+  double usedCpuSeconds = 0;
+  double decayedCpuSeconds = 0;
+  double fairShare = 1;
+  std::int64_t runningCpus = 0;
+  bool exhausted = false;
+  std::string membershipNotice;
+  std::string floorsNotice;
+};
+
+struct NodeFigures {
+  std::string name;
+  bool ready = false;
+  Resources capacity;
+  Resources allocated;
+};
+
+class Scheduler {
+ public:
+  explicit Scheduler(const Settings& settings);
+  ~Scheduler();
+
+  void advanceTo(Time now);  // a time that runs backwards stands still
+  Time now() const;
+
+  void set(const api::Tier& tier);
+  void set(const api::Account& account);  // usage is taken from the status when the UID is new
+  void set(const api::Node& node);
+  void set(const api::Reservation& reservation);
+  void removeTier(const std::string& name);
+  void removeAccount(const std::string& name);
+  void removeNode(const std::string& name);
+  void removeReservation(const std::string& name);
+
+  // status.jobId must be set, with as many ids after it as the job has tasks. Whatever else the status
+  // records is taken up. Throws InputError if that is broken.
+  void add(const api::Job& job);
+  void update(JobId id, const api::JobSpec& spec);
+  void remove(JobId id);  // its room is free unless strays say otherwise
+
+  // What the nodes report. A report on a task that is in no state for it changes nothing.
+  void confirmFrozen(TaskKey task);
+  void reachedTimeLimit(TaskKey task);
+  void conclude(TaskKey task, const Verdict& verdict);  // the first verdict stands
+  void finishedFirst(TaskKey task,
+                     const Verdict& verdict);  // it ended by itself before it could be told to stop
+  void confirmGone(TaskKey task);
+  void addMeasuredUse(JobId id, double cpuSeconds, Bytes peakMemory);
+  void setStrays(const std::string& node, const std::vector<Stray>& strays);
+  void correctUsage(const std::string& account, double usedCpuSeconds);
+
+  Round schedule();
+  // Brings forecasts, and the reasons of jobs near the front, up to date. Returns the jobs for which they
+  // changed.
+  std::set<JobId> refreshForecasts();
+
+  api::JobStatus status(JobId id) const;
+  const api::TaskRecord* record(TaskKey task) const;
+  std::string tierNotice(const std::string& name) const;
+  AccountFigures accountFigures(const std::string& name) const;
+  api::ReservationStatus reservationStatus(const std::string& name) const;
+  std::vector<NodeFigures> nodeFigures() const;
+
+ private:
+  struct Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+// How many job ids it needs.
+int taskCountOf(const api::JobSpec& spec);
+
+}  // namespace giveway::scheduler

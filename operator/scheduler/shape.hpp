@@ -1,0 +1,64 @@
+// What a job asks for, as slots to be found on nodes. A job with the same share on each node has one slot a
+// node.
+#pragma once
+
+#include <compare>
+#include <cstddef>
+#include <span>
+#include <tuple>
+#include <vector>
+
+#include "api/job.hpp"
+
+namespace giveway::scheduler {
+
+struct SlotCount {
+  int slots = 1;
+  int minNodes = 1;
+  int maxNodes = 1;
+  auto operator<=>(const SlotCount&) const = default;
+};
+
+struct Shape {
+  SlotCount need;
+  int mostPerNode = 1;
+  int tasksPerSlot = 1;
+  Resources perSlot;
+  Resources perNode;
+  bool exclusive = false;  // it takes all the CPUs of each node
+
+  std::int64_t cpus() const { return perSlot.cpus * need.slots; }
+  Resources amount(int slots, const Resources& capacity) const;
+  int slotsIn(const Resources& room, const Resources& capacity) const;
+
+  auto key() const {
+    return std::tuple(need, mostPerNode, perSlot.cpus, perSlot.memory, perSlot.gpus, perNode.memory,
+                      perNode.gpus, exclusive);
+  }
+};
+
+Shape shapeOf(const api::JobSpec& spec);
+
+// Counts the slots on each site while they change.
+class Tally {
+ public:
+  Tally(SlotCount need, std::size_t sites) : need_(need), slots_(sites) {}
+
+  void set(std::size_t site, int slots);
+  int at(std::size_t site) const { return slots_[site]; }
+  bool enough() const;
+  int missingSlots() const { return static_cast<int>(std::max<std::int64_t>(need_.slots - total_, 0)); }
+  int missingNodes() const { return std::max(need_.minNodes - usable_, 0); }
+
+ private:
+  SlotCount need_;
+  std::vector<int> slots_;
+  std::int64_t total_ = 0;
+  int usable_ = 0;
+};
+
+// How many slots to take of each offer, on as few nodes as may be and then evenly. Earlier offers are
+// preferred. Empty if they are not enough.
+std::vector<int> spread(SlotCount need, std::span<const int> offers);
+
+}  // namespace giveway::scheduler

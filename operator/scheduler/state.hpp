@@ -1,0 +1,236 @@
+// Everything that the scheduler knows. Tiers, accounts and nodes are never erased, only marked as gone,
+// because running jobs go on pointing at them.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "operator/scheduler/decisions.hpp"
+#include "operator/scheduler/shape.hpp"
+#include "operator/scheduler/timeline.hpp"
+
+namespace giveway::scheduler {
+
+struct Job;
+struct Task;
+
+struct OlderFirst {
+  bool operator()(const Task* a, const Task* b) const;
+};
+using TaskSet = std::set<Task*, OlderFirst>;
+using NodeIndex = std::size_t;
+
+struct Tier {
+  std::string name;
+  api::TierSpec spec;
+  bool exists = false;
+  std::vector<const Tier*> preempts;  // those of spec.preempts that are lower and can be preempted
+  std::int64_t runningCpus = 0;
+
+  bool preemptible() const { return spec.onPreemption != api::OnPreemption::Never; }
+};
+
+struct Account {
+  std::string name;
+  std::string uid;
+  api::AccountSpec spec;
+  Time created;
+  bool exists = false;
+  double used = 0;     // CPU seconds, weighted
+  double decayed = 0;  // the same, by the half-life
+  double rate = 0;     // how fast both grow
+  bool exhausted = false;
+  bool hasRoom = false;                          // it owns a node or is named in a Reservation
+  std::map<const Tier*, std::int64_t> heldCpus;  // by tier
+  TaskSet active;                                // running, frozen or stopping
+  TaskSet planned;
+};
+
+// Part or all of a node, kept for some accounts by `owners` or by a Reservation. With none it is maintenance.
+struct Room {
+  std::string reservation;  // empty for owners
+  std::vector<std::string> accounts;
+  Resources amount;
+  bool whole = true;
+  Time begin;
+  Time end = kNever;
+  bool operator==(const Room&) const = default;
+};
+
+struct Node {
+  std::string name;
+  api::Labels labels;
+  api::NodeSpec spec;
+  Resources capacity;
+  bool exists = false;
+  bool ready = false;
+  std::deque<Room> rooms;
+  std::vector<Stray> strays;
+
+  bool takesWork() const { return exists && ready && !spec.drain; }
+};
+
+// The nodes that a selector and a list of pools allow. Jobs with the same ones share it.
+struct NodeGroup {
+  std::vector<NodeIndex> nodes;
+};
+using NodeGroupKey = std::pair<api::Labels, std::vector<std::string>>;
+
+struct Share {
+  NodeIndex node = 0;
+  Resources amount;
+  int tasks = 1;
+  bool operator==(const Share&) const = default;
+};
+
+// Where and when a waiting task is to start, or a frozen one to thaw.
+struct Plan {
+  Time start;
+  Time end;
+  std::vector<Share> shares;
+  std::vector<TaskKey> victims;  // not yet told
+  Duration granted{};
+  bool claim = false;  // it starts the moment that those who are leaving have left: by `start` at the latest
+  bool overstays = false;  // it runs into a reservation whose holder may displace it
+};
+
+struct Obstacle {
+  std::string reason;
+  std::string message;
+  bool operator==(const Obstacle&) const = default;
+};
+
+// Waiting tasks that nothing but age tells apart stand in one line, and only its first is ever tried.
+using LineKey = std::tuple<const Tier*, const Account*, const NodeGroup*, decltype(Shape{}.key()), Duration,
+                           std::optional<Duration>, bool>;
+using Lines = std::map<LineKey, TaskSet>;
+
+struct Task {
+  Job* job = nullptr;
+  JobId id{};
+  Time submitted;
+  api::TaskRecord record;
+  std::vector<Share> shares;  // while it has processes
+  std::int64_t cpus = 0;      // of its shares, or the fewest that it could get
+  bool holdsCpus = false;     // until the agents confirm that it is frozen or gone
+  Time keptUntil = kNever;    // when a frozen task is expected to let go of its memory
+
+  std::optional<Plan> plan;
+  bool reserved = false;  // its plan stays with it until it starts
+  bool inTurn = false;    // it is being placed in queue order, not as backfill
+  bool withinFloor = false;
+  std::optional<Time> victimsToldAt;
+  TaskSet* line = nullptr;
+
+  TaskKey key() const;
+  const Tier& tier() const;
+  Account& account() const;
+  int priority() const { return tier().spec.priority; }
+  bool waiting() const { return record.phase == api::Phase::Pending; }
+  bool running() const { return record.phase == api::Phase::Running; }
+  bool frozen() const { return record.phase == api::Phase::Suspended; }
+  Duration ranAt(Time at) const { return running() ? record.ranFor + (at - *record.since) : record.ranFor; }
+  Duration remainingAt(Time at) const {
+    return std::max(record.granted + tier().spec.overtime - ranAt(at), Duration{1});
+  }
+  std::string name() const;
+};
+
+struct Job {
+  JobId id{};
+  api::Metadata metadata;
+  api::JobSpec spec;
+  api::JobStatus status;  // its lasting parts; see status.hpp for the rest
+  Shape shape;
+  Tier* tier = nullptr;
+  Account* account = nullptr;
+  const NodeGroup* group = nullptr;
+  Duration limit{};
+  std::optional<Obstacle> obstacle;  // why no task of it may start
+
+  std::vector<int> indices;  // an array's
+  std::vector<bool> done;    // by ordinal
+  std::vector<bool> failed;
+  int doneCount = 0;
+  int nextOrdinal = 0;        // none before it is untouched
+  std::map<int, Task> tasks;  // those under way, and the next one
+
+  int taskCount() const { return static_cast<int>(done.size()); }
+  bool finished() const { return api::isFinal(status.phase); }
+  std::string name() const { return metadata.qualifiedName(); }
+};
+
+inline TaskKey Task::key() const { return {job->id, record.ordinal}; }
+inline const Tier& Task::tier() const { return *job->tier; }
+inline Account& Task::account() const { return *job->account; }
+
+inline bool OlderFirst::operator()(const Task* a, const Task* b) const {
+  return std::tie(a->submitted, a->id) < std::tie(b->submitted, b->id);
+}
+
+enum class Use {
+  Running,
+  Leaving,  // told to stop or to freeze, and not yet confirmed
+  Kept,     // the memory and GPUs of a frozen task
+  Planned,
+  Room,
+};
+
+struct Holding {
+  Use use = Use::Running;
+  Task* task = nullptr;  // none for a room or a stray
+  const Room* room = nullptr;
+};
+using Span = Timeline<Holding>::Span;
+
+struct State {
+  Settings settings;
+  Timeline<Holding> timeline;  // a lane for each node
+
+  std::map<std::string, Tier> tiers;
+  std::map<std::string, Account> accounts;
+  std::map<std::string, Account*> accountOfNamespace;
+  std::deque<Node> nodes;
+  std::map<std::string, NodeIndex> nodeNames;
+  std::map<NodeGroupKey, NodeGroup> nodeGroups;
+  std::map<std::string, api::ReservationSpec> reservations;
+
+  std::map<JobId, Job> jobs;
+  std::map<std::string, JobId> jobNames;
+  std::map<std::string, std::set<JobId>> dependents;  // by the name that they depend on
+  std::set<JobId> held;
+
+  std::map<int, Lines> lines;  // by priority
+  std::vector<Task*> holders;  // waiting tasks with a plan, in the order in which they got it
+  TaskSet frozen;
+  TaskSet outOfTurn;
+
+  std::int64_t totalCpus = 0;
+  std::int64_t heldCpus = 0;
+  std::int64_t leavingCpus = 0;  // of those held
+  double totalShares = 0;
+  double totalUsage = 0;  // what fair share counts, over all accounts
+  std::set<Time> alarms;
+
+  std::set<JobId> toAdmit;
+  std::vector<Decision> decisions;
+  std::set<JobId> changed;
+
+  Time now() const { return timeline.now(); }
+  Task* find(TaskKey key);
+  Tier& tierNamed(const std::string& name);
+  Account& accountNamed(const std::string& name);
+  NodeIndex nodeNamed(const std::string& name);
+  std::vector<int> priorities() const;  // highest first
+  std::vector<api::Part> partsOf(const std::vector<Share>& shares) const;
+  std::vector<Share> sharesOf(const std::vector<api::Part>& parts);
+};
+
+std::int64_t cpusOf(const std::vector<Share>& shares);
+
+}  // namespace giveway::scheduler
