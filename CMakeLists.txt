@@ -17,6 +17,7 @@ include(CTest)
 include(cmake/dependencies.cmake)
 
 add_subdirectory(api)
+add_subdirectory(log)
 add_subdirectory(net)
 add_subdirectory(kube)
 add_subdirectory(operator)

@@ -15,6 +15,7 @@ struct NodeResources {
   std::optional<int> cpus;
   std::optional<Bytes> memory;
   int gpus = 0;
+  std::string gpuType;
   bool operator==(const NodeResources&) const = default;
 };
 
@@ -31,9 +32,13 @@ struct EnvVar {
   bool operator==(const EnvVar&) const = default;
 };
 
+// Main is the script's or the command's own process, Steps what srun started, and All every process.
+enum class SignalTarget { All, Main, Steps };
+
 struct WarningSignal {
   std::string name;
   Duration before = std::chrono::seconds{60};
+  SignalTarget target = SignalTarget::All;
   bool operator==(const WarningSignal&) const = default;
 };
 
@@ -46,33 +51,46 @@ struct ArraySpec {
 enum class DependencyCondition { Succeeded, Failed, Finished, Started };
 
 struct Dependency {
-  std::string job;
+  std::string job;  // or:
+  std::optional<JobId> jobId;
   DependencyCondition condition = DependencyCondition::Succeeded;
   bool operator==(const Dependency&) const = default;
 };
 
+enum class OpenMode { Append, Truncate };
+
 struct JobSpec {
+  std::string displayName;
   std::string tier;
   std::optional<int> nodes;
+  std::optional<int> maxNodes;
   std::optional<int> tasksPerNode;
   NodeResources resources;
   std::optional<Tasks> tasks;
   std::vector<std::string> command;
   std::string script;
+  std::vector<std::string> args;  // for the script
   std::string image;
   std::vector<EnvVar> env;
   std::string workingDir;
   std::string output;
   std::string error;
+  OpenMode openMode = OpenMode::Append;
+  std::optional<Time> notBefore;
   std::optional<Duration> timeLimit;
   std::optional<Duration> timeMin;
   std::optional<WarningSignal> signal;
   Labels nodeSelector;
+  std::vector<std::string> nodeNames;
+  std::vector<std::string> excludeNodes;
   std::vector<std::string> pools;
+  std::string reservation;
   bool exclusive = false;
   std::optional<ArraySpec> array;
   std::vector<Dependency> dependsOn;
   bool opportunistic = false;
+  std::optional<bool> requeue;
+  int restartRequest = 0;
   bool hold = false;
   bool suspend = false;
   bool cancel = false;
@@ -111,6 +129,7 @@ struct TaskRecord {
   std::optional<Time> since;  // when it entered its phase
   bool outOfTurn = false;     // opportunistic, and not yet safe
   bool overstays = false;     // opportunistic, and in a gap shorter than its limit
+  bool requeueable = false;   // it freezes when its node is cut off, so it may then be started elsewhere
   bool warned = false;        // spec.signal goes with the stop
   bool operator==(const TaskRecord&) const = default;
 };
@@ -167,6 +186,11 @@ struct JobStatus {
   std::optional<Duration> timeLimit;  // as granted
   std::optional<double> cpuSeconds;
   std::optional<Bytes> peakMemory;
+  std::optional<Resources> resources;         // of the latest attempt, over all its nodes
+  std::optional<double> runSeconds;           // running time of the attempts that have ended
+  std::optional<double> lostCpuSeconds;       // thrown away by preemptions
+  std::optional<int> observedRestartRequest;  // the spec.restartRequest that has been acted on
+  std::string logToken;
   std::optional<Forecast> forecast;
   std::optional<ArrayStatus> array;
   std::vector<Condition> conditions;

@@ -40,6 +40,7 @@ void fields(Visitor& field, NodeResources& value) {
   field("cpus", value.cpus);
   field("memory", value.memory);
   field("gpus", value.gpus);
+  field("gpuType", value.gpuType);
 }
 
 template <class Visitor>
@@ -59,6 +60,7 @@ template <class Visitor>
 void fields(Visitor& field, WarningSignal& value) {
   field("name", value.name, Presence::Required);
   field("before", value.before);
+  field("target", value.target);
 }
 
 template <class Visitor>
@@ -69,33 +71,44 @@ void fields(Visitor& field, ArraySpec& value) {
 
 template <class Visitor>
 void fields(Visitor& field, Dependency& value) {
-  field("job", value.job, Presence::Required);
+  field("job", value.job);
+  field("jobId", value.jobId);
   field("condition", value.condition);
 }
 
 template <class Visitor>
 void fields(Visitor& field, JobSpec& value) {
+  field("displayName", value.displayName);
   field("tier", value.tier);
   field("nodes", value.nodes);
+  field("maxNodes", value.maxNodes);
   field("tasksPerNode", value.tasksPerNode);
   field("resources", value.resources);
   field("tasks", value.tasks);
   field("command", value.command);
   field("script", value.script);
+  field("args", value.args);
   field("image", value.image);
   field("env", value.env);
   field("workingDir", value.workingDir);
   field("output", value.output);
   field("error", value.error);
+  field("openMode", value.openMode);
+  field("notBefore", value.notBefore);
   field("timeLimit", value.timeLimit);
   field("timeMin", value.timeMin);
   field("signal", value.signal);
   field("nodeSelector", value.nodeSelector);
+  field("nodeNames", value.nodeNames);
+  field("excludeNodes", value.excludeNodes);
   field("pools", value.pools);
+  field("reservation", value.reservation);
   field("exclusive", value.exclusive);
   field("array", value.array);
   field("dependsOn", value.dependsOn);
   field("opportunistic", value.opportunistic);
+  field("requeue", value.requeue);
+  field("restartRequest", value.restartRequest);
   field("hold", value.hold);
   field("suspend", value.suspend);
   field("cancel", value.cancel);
@@ -125,6 +138,7 @@ void fields(Visitor& field, TaskRecord& value) {
   field("since", value.since);
   field("outOfTurn", value.outOfTurn);
   field("overstays", value.overstays);
+  field("requeueable", value.requeueable);
   field("warned", value.warned);
 }
 
@@ -180,6 +194,11 @@ void fields(Visitor& field, JobStatus& value) {
   field("timeLimit", value.timeLimit);
   field("cpuSeconds", value.cpuSeconds);
   field("peakMemory", value.peakMemory);
+  field("resources", value.resources);
+  field("runSeconds", value.runSeconds);
+  field("lostCpuSeconds", value.lostCpuSeconds);
+  field("observedRestartRequest", value.observedRestartRequest);
+  field("logToken", value.logToken);
   field("forecast", value.forecast);
   field("array", value.array);
   field("conditions", value.conditions);

@@ -11,6 +11,8 @@ namespace giveway::api {
 
 inline constexpr const char* kApiVersion = "giveway.dev/v1";
 
+inline constexpr const char* kGpuTypeLabel = "giveway.dev/gpu-type";  // on a ComputeNode
+
 using Labels = std::map<std::string, std::string>;
 
 struct Metadata {

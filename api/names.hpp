@@ -20,6 +20,8 @@ constexpr auto spellings(Phase /*unused*/) {
 constexpr auto spellings(DependencyCondition /*unused*/) {
   return spelled("Succeeded", "Failed", "Finished", "Started");
 }
+constexpr auto spellings(SignalTarget /*unused*/) { return spelled("All", "Main", "Steps"); }
+constexpr auto spellings(OpenMode /*unused*/) { return spelled("Append", "Truncate"); }
 constexpr auto spellings(OnPreemption /*unused*/) { return spelled("Requeue", "Suspend", "Cancel", "Never"); }
 constexpr auto spellings(OnTimeLimit /*unused*/) { return spelled("Fail", "Requeue", "Suspend"); }
 constexpr auto spellings(OnExhaustion /*unused*/) { return spelled("Suspend", "Requeue", "Finish"); }

@@ -94,9 +94,9 @@ struct Outcome {
 
 struct RunState {
   RunPhase phase = RunPhase::Running;
-  bool atLimit = false;   // frozen by its time limit
-  bool unleased = false;  // frozen because the lease ran out
-  Duration ranFor{};      // when this was written
+  Duration limitReached{};  // the time limit that froze or stopped it, if one did
+  bool unleased = false;    // frozen because the lease ran out
+  Duration ranFor{};        // when this was written
   std::optional<Outcome> outcome;
   double cpuSeconds = 0;
   Bytes peakMemory;
@@ -176,11 +176,34 @@ struct Pong {
   Duration lease{};
 };
 
+// Asks for a piece of a run's output file. The run may have ended long ago.
+struct ReadLog {
+  static constexpr const char* kType = "ReadLog";
+  std::int64_t request = 0;
+  RunSpec spec;
+  bool errors = false;  // the file of spec.error
+  std::int64_t offset = 0;
+};
+
+struct LogPiece {
+  static constexpr const char* kType = "LogPiece";
+  std::int64_t request = 0;
+  std::string base64;
+  std::string failure;  // why the file cannot be read
+};
+
+// How often an agent pings, and how long either side waits before it takes a quiet connection for dead.
+constexpr Duration pingIntervalFor(Duration lease) {
+  return std::min<Duration>(lease / 5, std::chrono::seconds{4});
+}
+constexpr Duration patienceFor(Duration lease) { return std::min<Duration>(lease, std::chrono::seconds{20}); }
+
 struct Unknown {
   static constexpr const char* kType = "Unknown";
 };
 
-using Message = std::variant<Unknown, Join, Certified, Refused, Hello, Report, Assignment, Ping, Pong>;
+using Message =
+    std::variant<Unknown, Join, Certified, Refused, Hello, Report, Assignment, Ping, Pong, ReadLog, LogPiece>;
 
 std::string encode(const Message& message);
 Message decode(const std::string& text);  // throws InputError

@@ -66,7 +66,7 @@ void fields(Visitor& field, Outcome& value) {
 template <class Visitor>
 void fields(Visitor& field, RunState& value) {
   field("phase", value.phase);
-  field("atLimit", value.atLimit);
+  field("limitReachedMillis", Millis{{value.limitReached}});
   field("unleased", value.unleased);
   field("ranForMillis", Millis{{value.ranFor}});
   field("outcome", value.outcome);
@@ -145,6 +145,21 @@ template <class Visitor>
 void fields(Visitor& field, Pong& value) {
   field("sentAtMillis", Millis{{value.sentAt}});
   field("leaseMillis", Millis{{value.lease}});
+}
+
+template <class Visitor>
+void fields(Visitor& field, ReadLog& value) {
+  field("request", value.request);
+  field("spec", value.spec, Presence::Required);
+  field("errors", value.errors);
+  field("offset", value.offset);
+}
+
+template <class Visitor>
+void fields(Visitor& field, LogPiece& value) {
+  field("request", value.request);
+  field("base64", value.base64);
+  field("failure", value.failure);
 }
 
 template <class Visitor>

@@ -652,6 +652,9 @@ spec:
                       overstays:
                         description: Whether the task started in a gap shorter than its time limit.
                         type: boolean
+                      requeueable:
+                        description: It freezes when its node is cut off, so it may then be started elsewhere.
+                        type: boolean
                       warned:
                         description: Whether spec.signal goes with the order to stop.
                         type: boolean

@@ -9,8 +9,8 @@
 
 #include "kube/credentials.hpp"
 #include "kube/pause.hpp"
-#include "kube/text_file.hpp"
 #include "net/https_client.hpp"
+#include "net/text_file.hpp"
 
 namespace giveway::kube {
 namespace {
@@ -41,8 +41,9 @@ Reply refuseName(const std::string& name) {
 std::string wordsOf(const net::HttpsResponse& response) {
   const auto status = nlohmann::json::parse(response.body, nullptr, false);
   const auto message = status.find("message");
-  std::string words = message != status.end() && message->is_string() ? message->get<std::string>()
-                                                                      : trimmed(response.body.substr(0, 200));
+  std::string words = message != status.end() && message->is_string()
+                          ? message->get<std::string>()
+                          : net::trimmed(response.body.substr(0, 200));
   words += " (HTTP " + std::to_string(response.status) + ")";
   if (response.status == 401) words += "; the credentials were refused, so renew them";
   return words;

@@ -6,8 +6,8 @@
 #include <stdexcept>
 
 #include "kube/kubeconfig.hpp"
-#include "kube/text_file.hpp"
 #include "net/channel.hpp"
+#include "net/text_file.hpp"
 
 namespace giveway::kube {
 namespace {
@@ -41,12 +41,12 @@ Config loadInClusterConfig(const std::string& folder) {
       throw std::runtime_error("KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT must both be set");
     }
     Config config{.server = "https://" + net::toString({host, net::parseEndpoint(":" + port).port}),
-                  .authority = readTextFile(folder + "/ca.crt"),
+                  .authority = net::readTextFile(folder + "/ca.crt"),
                   .tokenFile = folder + "/token"};
     net::inspect(config.authority);
-    readTextFile(config.tokenFile);
+    net::readTextFile(config.tokenFile);
     if (std::filesystem::exists(folder + "/namespace")) {
-      const std::string space = trimmed(readTextFile(folder + "/namespace"));
+      const std::string space = net::trimmed(readTextFile(folder + "/namespace"));
       if (!space.empty()) config.space = space;
     }
     return config;

@@ -4,7 +4,7 @@
 #include <stdexcept>
 
 #include "kube/exec_plugin.hpp"
-#include "kube/text_file.hpp"
+#include "net/text_file.hpp"
 
 namespace giveway::kube {
 namespace {
@@ -26,7 +26,7 @@ bool expired(const Credentials& credentials) {
 
 std::shared_ptr<const Credentials> CredentialSource::current(const std::stop_token& stop) {
   if (!config_.tokenFile.empty()) {
-    std::string token = trimmed(readTextFile(config_.tokenFile));
+    std::string token = net::trimmed(readTextFile(config_.tokenFile));
     if (token.empty()) throw std::runtime_error("the token file " + config_.tokenFile + " is empty");
     return checked({.token = std::move(token), .identity = config_.identity}, config_.tokenFile);
   }

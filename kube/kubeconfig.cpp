@@ -9,8 +9,8 @@
 #include <yaml-cpp/yaml.h>
 #include <nlohmann/json.hpp>
 
-#include "kube/text_file.hpp"
 #include "net/https_client.hpp"
+#include "net/text_file.hpp"
 
 namespace giveway::kube {
 namespace {
@@ -62,7 +62,7 @@ class Section {
 
   std::string fileText(const std::string& key) const {
     try {
-      return readTextFile(path(key));
+      return net::readTextFile(path(key));
     } catch (const std::runtime_error& error) {
       fail(key + ": " + error.what());
     }
@@ -110,7 +110,7 @@ class Section {
 
 Section parseFile(const std::string& path) {
   try {
-    return {YAML::Load(readTextFile(path)), path, ""};
+    return {YAML::Load(net::readTextFile(path)), path, ""};
   } catch (const YAML::Exception& error) {
     throw std::runtime_error("kubeconfig " + path + " is not valid YAML: line " +
                              std::to_string(error.mark.line + 1) + ": " + error.msg);
@@ -168,7 +168,7 @@ ExecPlugin readExec(const Section& exec, const Section& cluster) {
       {"apiVersion", "command", "args", "env", "installHint", "provideClusterInfo", "interactiveMode"});
   ExecPlugin plugin{.apiVersion = exec.text("apiVersion"),
                     .command = exec.text("command"),
-                    .installHint = trimmed(exec.text("installHint")),
+                    .installHint = net::trimmed(exec.text("installHint")),
                     .provideClusterInfo = exec.flag("provideClusterInfo")};
   if (plugin.apiVersion != "client.authentication.k8s.io/v1" &&
       plugin.apiVersion != "client.authentication.k8s.io/v1beta1") {
@@ -226,7 +226,7 @@ void readUser(const Section& user, const Section& cluster, Config& config) {
     });
     config.identity = identity;
   }
-  config.token = trimmed(user.text("token"));
+  config.token = net::trimmed(user.text("token"));
   config.tokenFile = user.path("tokenFile");
   if (!config.tokenFile.empty()) user.fileText("tokenFile");
   if (!user["exec"].IsNull()) config.exec = readExec(user.section(user["exec"], "exec"), cluster);

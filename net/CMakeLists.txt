@@ -1,5 +1,5 @@
 add_library(giveway_net STATIC
-  acceptor.cpp certificates.cpp connection.cpp endpoint.cpp event_loop.cpp openssl.cpp tls.cpp)
+  acceptor.cpp certificates.cpp connection.cpp endpoint.cpp event_loop.cpp openssl.cpp text_file.cpp tls.cpp)
 target_link_libraries(giveway_net PRIVATE Boost::headers OpenSSL::SSL PUBLIC Threads::Threads)
 
 add_library(giveway_http_server STATIC http_server.cpp)

@@ -54,7 +54,8 @@ void start(State& state, Task& task, const Plan& plan) {
                  .shortened = plan.granted < job.limit,
                  .since = state.now(),
                  .outOfTurn = outOfTurn,
-                 .overstays = outOfTurn && plan.overstays};
+                 .overstays = outOfTurn && plan.overstays,
+                 .requeueable = displacementOf(task, outOfTurn ? Right::Turn : Right::Tier) == OnPreemption::Requeue};
   dequeue(state, task);
   task.record.phase = Phase::Running;
   occupy(state, task);

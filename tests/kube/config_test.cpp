@@ -6,7 +6,7 @@
 #include <yaml-cpp/binary.h>
 
 #include "kube/credentials.hpp"
-#include "kube/text_file.hpp"
+#include "net/text_file.hpp"
 #include "tests/kube/scratch_folder.hpp"
 #include "tests/net/authority.hpp"
 
@@ -174,7 +174,7 @@ TEST_F(Plugin, GetsItsArgumentsUntouchedItsEnvironmentAndTheCluster) {
                  "args: ['a b', '$HOME;'], env: [{name: WHO, value: me}], provideClusterInfo: true"));
   EXPECT_EQ(source.current({})->token, "a b,$HOME;,me");
   EXPECT_THAT(
-      readTextFile(folder.path() + "/info"),
+      net::readTextFile(folder.path() + "/info"),
       HasSubstr(R"("cluster":{"config":{"n":1,"s":"1"},"server":"https://api"},"interactive":false)"));
 }
 

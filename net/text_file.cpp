@@ -1,4 +1,4 @@
-#include "kube/text_file.hpp"
+#include "net/text_file.hpp"
 
 #include <array>
 #include <cerrno>
@@ -8,7 +8,7 @@
 #include <string_view>
 #include <system_error>
 
-namespace giveway::kube {
+namespace giveway::net {
 
 std::string readTextFile(const std::string& path) {
   constexpr std::size_t maxBytes = std::size_t{64} << 20;
@@ -43,4 +43,10 @@ std::string trimmed(const std::string& text) {
   return text.substr(first, text.find_last_not_of(blanks) - first + 1);
 }
 
-}  // namespace giveway::kube
+std::string readToken(const std::string& path) {
+  std::string token = trimmed(readTextFile(path));
+  if (token.empty()) throw std::runtime_error(path + " is empty, and should hold a token");
+  return token;
+}
+
+}  // namespace giveway::net
