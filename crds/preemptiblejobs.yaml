@@ -35,6 +35,12 @@ spec:
             is then requeued, frozen or cancelled.
           type: object
           required: [spec]
+          x-kubernetes-validations:
+            - rule: >-
+                self.spec.restartRequest == oldSelf.spec.restartRequest || !has(oldSelf.status) ||
+                !has(oldSelf.status.phase) || !(oldSelf.status.phase in ['Succeeded', 'Failed', 'Cancelled'])
+              fieldPath: .spec.restartRequest
+              message: the job has ended and cannot be restarted; submit it again
           properties:
             apiVersion: {type: string}
             kind: {type: string}
@@ -42,9 +48,16 @@ spec:
             spec:
               description: >-
                 What to run, and what it needs. After submission only timeLimit, hold, suspend, cancel,
-                ttlAfterFinished and array.maxParallel can change.
+                restartRequest, ttlAfterFinished and array.maxParallel can change.
               type: object
               properties:
+                displayName:
+                  description: >-
+                    A name of any form, shown as typed. The job finds it in SLURM_JOB_NAME, and %x stands for
+                    it. Without it, metadata.name.
+                  type: string
+                  maxLength: 256
+                  pattern: &withoutNul '^[^\x00]*$'
                 tier:
                   description: The name of the job's JobTier. Without it, the tier that is marked as the default.
                   type: string
@@ -55,7 +68,16 @@ spec:
                 nodes:
                   description: >-
                     How many nodes the job needs. They all start together, or none does. Without it, one
-                    node, or as few as hold `tasks`.
+                    node, or as few as hold `tasks`. It is never fewer than `nodeNames` lists. With
+                    `maxNodes` it is the least.
+                  type: integer
+                  format: int32
+                  minimum: 1
+                  maximum: 100000
+                maxNodes:
+                  description: >-
+                    The most nodes that the job takes. With `tasks`, they go on as few nodes from `nodes` to
+                    this as hold them. Without, the job takes as many in that range as are free when it starts.
                   type: integer
                   format: int32
                   minimum: 1
@@ -98,6 +120,17 @@ spec:
                       minimum: 0
                       maximum: 1024
                       default: 0
+                    gpuType:
+                      description: >-
+                        The kind of GPU. A node matches if its label giveway.dev/gpu-type is this, or holds it
+                        as whole words between dashes, in any case: h100 matches nvidia-h100-80gb-hbm3.
+                      type: string
+                      maxLength: 63
+                      pattern: &labelValue '^[A-Za-z0-9][-A-Za-z0-9_.]*$'
+                  x-kubernetes-validations:
+                    - rule: "!has(self.gpuType) || self.gpus > 0"
+                      fieldPath: .gpuType
+                      message: gpuType needs gpus of at least 1
                 tasks:
                   description: >-
                     Tasks for the scheduler to spread, over `nodes` if that is given and otherwise over as few
@@ -132,7 +165,7 @@ spec:
                   items:
                     type: string
                     maxLength: 131000
-                    pattern: &withoutNul '^[^\x00]*$'
+                    pattern: *withoutNul
                   x-kubernetes-validations:
                     - rule: "size(self) == 0 || self[0] != ''"
                       message: command must start with the name of a program
@@ -144,6 +177,14 @@ spec:
                   minLength: 1
                   maxLength: 200000
                   pattern: *withoutNul
+                args:
+                  description: The arguments of `script`.
+                  type: array
+                  maxItems: 4096
+                  items:
+                    type: string
+                    maxLength: 131000
+                    pattern: *withoutNul
                 image:
                   description: >-
                     An image to run the job in, under Apptainer: docker://NAME, oci-archive:PATH, or the path
@@ -192,6 +233,17 @@ spec:
                   type: string
                   maxLength: 4096
                   pattern: *withoutNul
+                openMode:
+                  description: >-
+                    What becomes of output files that exist already. Truncate empties them at the start of the
+                    first attempt; later attempts append either way.
+                  type: string
+                  enum: [Append, Truncate]
+                  default: Append
+                notBefore:
+                  description: The job does not start before this time. Until then it is in nobody's way.
+                  type: string
+                  format: date-time
                 timeLimit:
                   description: >-
                     The longest that one attempt may run, such as 90s, 1h30m or 2d. Time spent frozen does not
@@ -234,6 +286,13 @@ spec:
                       pattern: *duration
                       default: 60s
                       x-kubernetes-validations: [*boundedDuration]
+                    target:
+                      description: >-
+                        Who gets the signal: All of the job's processes, only the Main one (the script or the
+                        command), or only the Steps that srun started.
+                      type: string
+                      enum: [All, Main, Steps]
+                      default: All
                 nodeSelector:
                   description: Labels that each of the job's ComputeNodes must have.
                   type: object
@@ -245,6 +304,19 @@ spec:
                   x-kubernetes-validations:
                     - rule: "self.all(key, size(key) <= 317 && key.matches('^[-A-Za-z0-9_./]+$'))"
                       message: the keys of nodeSelector must be names of labels
+                nodeNames:
+                  description: ComputeNodes that must be among the job's nodes.
+                  type: array
+                  maxItems: 4096
+                  items: &nodeName
+                    type: string
+                    maxLength: 253
+                    pattern: *objectName
+                excludeNodes:
+                  description: ComputeNodes that the job must not run on.
+                  type: array
+                  maxItems: 4096
+                  items: *nodeName
                 pools:
                   description: >-
                     The pools of nodes that the job may run in. One that can never fit the job is passed over.
@@ -254,7 +326,14 @@ spec:
                   items:
                     type: string
                     maxLength: 63
-                    pattern: '^[A-Za-z0-9][-A-Za-z0-9_.]*$'
+                    pattern: *labelValue
+                reservation:
+                  description: >-
+                    The name of a Reservation. The job runs only on its nodes and within its time, and waits
+                    if there is none of that name or its account is not in it.
+                  type: string
+                  maxLength: 253
+                  pattern: *objectName
                 exclusive:
                   description: If true, no other job runs on this job's nodes.
                   type: boolean
@@ -287,24 +366,48 @@ spec:
                   maxItems: 1024
                   items:
                     type: object
-                    required: [job]
                     properties:
                       job:
-                        description: The name of a job in the same namespace.
+                        description: The name of a job in the same namespace. Give this or `jobId`.
                         type: string
                         maxLength: 253
                         pattern: *objectName
+                      jobId:
+                        description: The status.jobId of a job in the same namespace, or the id of one array task.
+                        type: integer
+                        format: int64
+                        minimum: 1
                       condition:
                         description: What that job must have done. Finished means that it ended in any way.
                         type: string
                         enum: [Succeeded, Failed, Finished, Started]
                         default: Succeeded
+                    x-kubernetes-validations:
+                      - rule: "has(self.job) != has(self.jobId)"
+                        message: give exactly one of job and jobId
                 opportunistic:
                   description: >-
                     If true, the job may start in a gap shorter than its time limit. Should it still be there
                     when the room is needed, it is requeued, or frozen in a Suspend tier.
                   type: boolean
                   default: false
+                requeue:
+                  description: >-
+                    If false, the job never starts twice: where a preemption, a lost node, a time limit or a
+                    budget would requeue it, it ends with that reason. If true, it is also started again after
+                    a lost node, whatever its tier. Without it, as the tier says.
+                  type: boolean
+                restartRequest:
+                  description: >-
+                    Raise this number to have a running or frozen job stopped and requeued as its next attempt.
+                    It cannot fall, nor rise once the job has ended or where `requeue` is false.
+                  type: integer
+                  format: int32
+                  minimum: 0
+                  default: 0
+                  x-kubernetes-validations:
+                    - rule: "self >= oldSelf"
+                      message: restartRequest can only rise
                 hold:
                   description: If true, the job does not start, and status.forecast says what releasing it would do.
                   type: boolean
@@ -343,6 +446,21 @@ spec:
                 - rule: "!has(self.tasks) || !has(self.nodes) || self.tasks.count >= self.nodes"
                   fieldPath: .tasks.count
                   message: tasks.count must be at least nodes, so that every node has a task
+                - rule: "!has(self.args) || has(self.script)"
+                  fieldPath: .args
+                  message: args are for a script; put a command's arguments in command
+                - rule: "!has(self.maxNodes) || !has(self.nodes) || self.maxNodes >= self.nodes"
+                  fieldPath: .maxNodes
+                  message: maxNodes must be at least nodes
+                - rule: "!has(self.maxNodes) || !has(self.nodeNames) || self.maxNodes >= size(self.nodeNames)"
+                  fieldPath: .nodeNames
+                  message: nodeNames lists more nodes than maxNodes allows
+                - rule: "!has(self.tasks) || !has(self.nodeNames) || self.tasks.count >= size(self.nodeNames)"
+                  fieldPath: .nodeNames
+                  message: nodeNames lists more nodes than there are tasks
+                - rule: "!has(self.requeue) || self.requeue || self.restartRequest == oldSelf.restartRequest"
+                  fieldPath: .restartRequest
+                  message: a job with requeue false cannot be restarted
                 # CEL's duration() knows no days. Reading them as hours, and as next to nothing, gives
                 # h + r and r for h such hours and a rest of r; the true length is 24 (h + r) - 23 r.
                 - rule: >-
@@ -408,6 +526,33 @@ spec:
                 - rule: "has(self.array) ? has(oldSelf.array) && self.array.indices == oldSelf.array.indices : !has(oldSelf.array)"
                   fieldPath: .array.indices
                   message: array.indices is immutable
+                - rule: "has(self.displayName) ? has(oldSelf.displayName) && self.displayName == oldSelf.displayName : !has(oldSelf.displayName)"
+                  fieldPath: .displayName
+                  message: displayName is immutable
+                - rule: "has(self.maxNodes) ? has(oldSelf.maxNodes) && self.maxNodes == oldSelf.maxNodes : !has(oldSelf.maxNodes)"
+                  fieldPath: .maxNodes
+                  message: maxNodes is immutable
+                - rule: "has(self.args) ? has(oldSelf.args) && self.args == oldSelf.args : !has(oldSelf.args)"
+                  fieldPath: .args
+                  message: args is immutable
+                - rule: "has(self.notBefore) ? has(oldSelf.notBefore) && self.notBefore == oldSelf.notBefore : !has(oldSelf.notBefore)"
+                  fieldPath: .notBefore
+                  message: notBefore is immutable
+                - rule: "has(self.nodeNames) ? has(oldSelf.nodeNames) && self.nodeNames == oldSelf.nodeNames : !has(oldSelf.nodeNames)"
+                  fieldPath: .nodeNames
+                  message: nodeNames is immutable
+                - rule: "has(self.excludeNodes) ? has(oldSelf.excludeNodes) && self.excludeNodes == oldSelf.excludeNodes : !has(oldSelf.excludeNodes)"
+                  fieldPath: .excludeNodes
+                  message: excludeNodes is immutable
+                - rule: "has(self.reservation) ? has(oldSelf.reservation) && self.reservation == oldSelf.reservation : !has(oldSelf.reservation)"
+                  fieldPath: .reservation
+                  message: reservation is immutable
+                - rule: "has(self.requeue) ? has(oldSelf.requeue) && self.requeue == oldSelf.requeue : !has(oldSelf.requeue)"
+                  fieldPath: .requeue
+                  message: requeue is immutable
+                - rule: "self.openMode == oldSelf.openMode"
+                  fieldPath: .openMode
+                  message: openMode is immutable
                 - rule: "self.exclusive == oldSelf.exclusive"
                   fieldPath: .exclusive
                   message: exclusive is immutable
@@ -472,6 +617,34 @@ spec:
                 peakMemory:
                   description: The most memory that the job's processes were seen to use.
                   x-kubernetes-int-or-string: true
+                resources:
+                  description: What the latest attempt was given, summed over its nodes.
+                  type: object
+                  properties: &amounts
+                    cpus:
+                      description: The number of CPUs.
+                      type: integer
+                      format: int64
+                    memory:
+                      description: The amount of memory.
+                      x-kubernetes-int-or-string: true
+                    gpus:
+                      description: The number of GPUs.
+                      type: integer
+                      format: int64
+                runSeconds:
+                  description: The running time of the attempts that have ended, summed over an array's tasks.
+                  type: number
+                lostCpuSeconds:
+                  description: The allocated CPU time that preemptions have thrown away.
+                  type: number
+                observedRestartRequest:
+                  description: The latest spec.restartRequest that has been acted on.
+                  type: integer
+                  format: int32
+                logToken:
+                  description: A random value. Whoever shows it to the operator may read the job's output.
+                  type: string
                 forecast:
                   description: What the scheduler expects for a job near the front of the queue, or a held one.
                   type: object
@@ -615,18 +788,7 @@ spec:
                             resources:
                               description: How much of the node.
                               type: object
-                              properties:
-                                cpus:
-                                  description: The number of CPUs.
-                                  type: integer
-                                  format: int64
-                                memory:
-                                  description: The amount of memory.
-                                  x-kubernetes-int-or-string: true
-                                gpus:
-                                  description: The number of GPUs.
-                                  type: integer
-                                  format: int64
+                              properties: *amounts
                             tasks:
                               description: How many tasks a bare `srun` starts on the node.
                               type: integer

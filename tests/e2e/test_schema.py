@@ -78,6 +78,20 @@ REFUSED = [
     (job(array={"indices": -1}), "spec.array.indices"),
     (job(array={"indices": "0-9", "maxParallel": 0}), "spec.array.maxParallel"),
     (job(dependsOn=[{"job": "other", "condition": "Done"}]), "spec.dependsOn[0].condition"),
+    (job(dependsOn=[{"job": "other", "jobId": 7}]), "exactly one of job and jobId"),
+    (job(dependsOn=[{"condition": "Failed"}]), "exactly one of job and jobId"),
+    (job(dependsOn=[{"jobId": 0}]), "spec.dependsOn[0].jobId"),
+    (job(displayName="x" * 257), "spec.displayName"),
+    (job(args=["a"]), "spec.args"),
+    (job(openMode="append"), "spec.openMode"),
+    (job(notBefore="noon"), "spec.notBefore"),
+    (job(nodes=3, maxNodes=2), "spec.maxNodes"),
+    (job(nodeNames=["a", "b"], maxNodes=1), "more nodes than maxNodes"),
+    (job(nodeNames=["a", "b"], tasks={"count": 1}), "more nodes than there are tasks"),
+    (job(excludeNodes=["n[1-2]"]), "spec.excludeNodes[0]"),
+    (job(resources={"gpuType": "h100"}), "spec.resources.gpuType"),
+    (job(signal={"name": "USR1", "target": "B"}), "spec.signal.target"),
+    (job(restartRequest=-1), "spec.restartRequest"),
     (manifest("JobTier", "tier", {}), "spec.priority"),
     (tier(preempts=["tier"]), "spec.preempts"),
     (tier(onPreemption="Kill"), "spec.onPreemption"),
@@ -109,6 +123,10 @@ ACCEPTED = [
     job(array={"indices": 5}),
     job(array={"indices": "1,3,10-99:5"}),
     job(command=None, script="echo\n" * 30000),
+    job(command=None, script="echo", args=["", "a b"], displayName="Läuft <gut> %j", openMode="Truncate"),
+    job(nodes=2, maxNodes=2, nodeNames=["a", "b"], excludeNodes=["c"], reservation="course", requeue=False),
+    job(resources={"gpus": 1, "gpuType": "H100"}, notBefore="2030-01-01T09:00:00+02:00"),
+    job(dependsOn=[{"jobId": 1 << 40}], signal={"name": "INT", "target": "Main"}),
     tier(usageFactor=0.5, preempts=["scavenger"]),
     account(members=[MEMBER], tiers=[], budget={"cpuTime": "100000000h"}),
     node(guestMemory=0),
@@ -137,8 +155,24 @@ IMMUTABLE = {
     "array": ({"indices": "0-9"}, {"indices": 9}),
     "dependsOn": ([{"job": "a"}], [{"job": "a", "condition": "Failed"}]),
     "opportunistic": (True, False),
+    "displayName": ("a", "b"),
+    "maxNodes": (1, 2),
+    "args": (["a"], ["b"]),
+    "openMode": ("Truncate", "Append"),
+    "notBefore": ("2030-01-01T09:00:00Z", "2030-01-01T10:00:00Z"),
+    "nodeNames": (["a"], ["b"]),
+    "excludeNodes": (["a"], ["b"]),
+    "reservation": ("a", "b"),
+    "requeue": (True, False),
 }
-MUTABLE = {"timeLimit": "2h", "hold": True, "suspend": True, "cancel": True, "ttlAfterFinished": "1h"}
+MUTABLE = {
+    "timeLimit": "2h",
+    "hold": True,
+    "suspend": True,
+    "cancel": True,
+    "restartRequest": 1,
+    "ttlAfterFinished": "1h",
+}
 
 
 def schemas() -> dict[str, Json]:
@@ -186,7 +220,7 @@ def test_tiers_and_nodes_get_their_defaults(control_plane: Cluster) -> None:
 @pytest.mark.parametrize("field", IMMUTABLE)
 def test_a_field_cannot_be_changed_added_or_removed(control_plane: Cluster, field: str) -> None:
     first, second = IMMUTABLE[field]
-    rest: Json = {"script": "true"} if field == "command" else {"command": ["true"]}
+    rest: Json = {"script": "true"} if field in ("command", "args") else {"command": ["true"]}
     given = {field: first} if field in ("command", "script") else {**rest, field: first}
     with_it, without_it = f"with-{field.lower()}", f"without-{field.lower()}"
     control_plane.api.create(JOB, with_it, given, "default")
@@ -212,6 +246,24 @@ def test_cancel_never_goes_back(control_plane: Cluster) -> None:
     for value in (False, None):
         with pytest.raises(AssertionError, match="cancel cannot be undone"):
             control_plane.api.patch(JOB, "cancelled", {"spec": {"cancel": value}}, "default")
+
+
+def test_a_restart_request_only_rises_and_only_where_a_restart_can_follow(control_plane: Cluster) -> None:
+    def request(name: str, number: int | None) -> None:
+        control_plane.api.patch(JOB, name, {"spec": {"restartRequest": number}}, "default")
+
+    control_plane.api.create(JOB, "restarted", job()["spec"], "default")
+    request("restarted", 2)
+    for number in (1, None):
+        with pytest.raises(AssertionError, match="restartRequest can only rise"):
+            request("restarted", number)
+    ended = {"status": {"phase": "Failed"}}
+    control_plane.api.request("PATCH", path_of(JOB, "restarted", "default") + "/status", ended)
+    with pytest.raises(AssertionError, match="the job has ended"):
+        request("restarted", 3)
+    control_plane.api.create(JOB, "only-once", job(requeue=False)["spec"], "default")
+    with pytest.raises(AssertionError, match="requeue false cannot be restarted"):
+        request("only-once", 1)
 
 
 def test_a_job_is_found_and_listed_by_its_id(control_plane: Cluster) -> None:
