@@ -21,7 +21,7 @@ int Shape::slotsIn(const Resources& room, const Resources& capacity) const {
 }
 
 Shape shapeOf(const api::JobSpec& spec) {
-  const auto& [cpus, memory, gpus] = spec.resources;
+  const auto& [cpus, memory, gpus, gpuType] = spec.resources;
   Shape shape{.exclusive = spec.exclusive};
   if (const auto& tasks = spec.tasks) {
     shape.need = {tasks->count, spec.nodes.value_or(1), spec.nodes.value_or(tasks->count)};
