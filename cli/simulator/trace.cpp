@@ -63,7 +63,7 @@ Trace readTrace(const std::string& path, const Machine& machine) {
       trace.jobs.push_back({std::llround(values[kNumber]), Time{fromSeconds(values[kSubmitTime])}, runtime,
                             limit, static_cast<int>(processors)});
     } catch (const InputError& error) {
-      complaints.push_back(fmt::format("{}, line {}: {}", path, lineNumber, error.what()));
+      complaints.push_back(fmt::format("{}, line {}: {}", inputName(path), lineNumber, error.what()));
     }
   }
   if (complaints.size() > kMostLinesReported) {
@@ -72,7 +72,7 @@ Trace readTrace(const std::string& path, const Machine& machine) {
     complaints.push_back(fmt::format("and {} more", more));
   }
   if (!complaints.empty()) throw InputError(fmt::format("{}", fmt::join(complaints, "\n")));
-  if (trace.jobs.empty() && trace.skipped == 0) throw InputError(path + " holds no jobs");
+  if (trace.jobs.empty() && trace.skipped == 0) throw InputError(inputName(path) + " holds no jobs");
   std::ranges::stable_sort(trace.jobs, {}, &TraceJob::submitted);
   return trace;
 }
