@@ -36,19 +36,21 @@ std::string titleOf(const Options& options) {
 std::string settingOf(const Options& options, const History& history) {
   std::int64_t cpus = 0;
   for (const NodeEntry& node : history.nodes) cpus += node.cpus;
-  return fmt::format("{}, {}, {} policy, {}{}{}", countOf(std::ssize(history.nodes), "node"),
-                     countOf(cpus, "CPU"), options.policy, countOf(options.reservations, "reservation"),
-                     options.halfLife ? ", half-life " + formatDuration(*options.halfLife) : "",
-                     options.opportunistic ? ", every job opportunistic" : "");
+  return fmt::format(
+      "{}, {}, {} policy{}{}{}", countOf(std::ssize(history.nodes), "node"), countOf(cpus, "CPU"),
+      options.policy,
+      options.reservations > 1 ? fmt::format(", {} promised starts", options.reservations) : "",
+      options.halfLife ? ", half-life " + formatDuration(*options.halfLife) : "",
+      options.opportunistic ? ", every job opportunistic" : "");
 }
 
 void runTrace(const Options& options, Simulation& simulation, Report& report) {
   if (options.halfLife)
     fmt::print(stderr, "giveway: a trace has one account, so the half-life cannot change its schedule\n");
   const Machine machine{options.nodes, options.cpus};
+  cli::Progress progress;
   const Trace trace = readTrace(options.traceFile, machine);
   report.skipped = trace.skipped;
-  cli::Progress progress;
   replay(simulation, trace, machine, options.opportunistic,
          [&](std::size_t submitted) { progress.show(submitted, trace.jobs.size(), "jobs submitted"); });
 }

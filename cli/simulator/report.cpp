@@ -9,6 +9,7 @@ namespace giveway::simulator {
 namespace {
 
 constexpr std::size_t kMostNodesNamed = 4;
+constexpr std::size_t kMostRowsPrinted = 100;
 
 std::string formatSeconds(double count) { return formatRoughly(std::chrono::seconds{std::llround(count)}); }
 
@@ -138,8 +139,13 @@ cli::Table unfinishedTable(const Report& report) {
 
 std::string formatSummary(const Report& report) {
   std::string text = cli::printable(report.title + ": " + report.setting) + "\n";
-  const auto add = [&](const cli::Table& table) {
-    if (table.size() > 1) text += "\n" + cli::formatTable(table);
+  const auto add = [&](cli::Table table) {
+    const std::size_t rows = table.size() - 1;
+    if (rows == 0) return;
+    table.resize(std::min(rows, kMostRowsPrinted) + 1);
+    text += "\n" + cli::formatTable(table);
+    if (rows > kMostRowsPrinted)
+      text += fmt::format("And {} more, which -o json lists.\n", rows - kMostRowsPrinted);
   };
   if (report.isScenario) {
     add(eventTable(report));

@@ -9,6 +9,7 @@
 #include "cli/simulator/embedded.hpp"
 #include "cli/simulator/input.hpp"
 #include "cli/simulator/manifest.hpp"
+#include "cli/simulator/rules.hpp"
 #include "cli/simulator/schema.hpp"
 
 namespace giveway::simulator {
@@ -20,17 +21,12 @@ constexpr const char* kAt = "giveway.dev/simulate-at";
 constexpr const char* kRuntime = "giveway.dev/simulate-runtime";
 constexpr const char* kStopDelay = "giveway.dev/simulate-stop-delay";
 constexpr Duration kLongestAnnotation = std::chrono::days{99'999};
-constexpr Resources kLargestNode{1'000'000, std::int64_t{1} << 46, 1'000'000};
 
 struct Entry {
   Manifest manifest;
   std::string kind;
   Step step;
 };
-
-void require(bool holds, const std::string& complaint) {
-  if (!holds) throw InputError(complaint);
-}
 
 api::Metadata& metadataOf(Step& step) {
   return std::visit([](auto& object) -> api::Metadata& { return object.metadata; }, step.object);
@@ -41,53 +37,10 @@ std::string textOf(const Json& value) {
                            : value.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
-// The rules that the CRDs write in CEL, and that the scheduler counts on.
-
-void checkMemory(const std::optional<Bytes>& memory, const std::string& path) {
-  require(!memory || (memory->count > 0 && memory->count <= kLargestNode.memory),
-          path + " must be above zero, and at most 64Ti");
-}
-
-void check(const api::Job& job) {
-  const api::JobSpec& spec = job.spec;
-  require(spec.command.empty() || spec.script.empty(), "spec.script: give command or script, not both");
-  require(!spec.timeMin || !spec.timeLimit || spec.timeMin <= spec.timeLimit,
-          "spec.timeMin must be no longer than timeLimit");
-  checkMemory(spec.resources.memory, "spec.resources.memory");
-  if (!spec.tasks) return;
-  checkMemory(spec.tasks->memory, "spec.tasks.memory");
-  require(!spec.tasksPerNode, "spec.tasksPerNode: give tasks or tasksPerNode, not both");
-  require(!spec.resources.cpus, "spec.resources.cpus: with tasks, give tasks.cpus in its place");
-  require(!spec.tasks->memory || !spec.resources.memory,
-          "spec.tasks.memory: give it or resources.memory, not both");
-  require(spec.tasks->count >= spec.nodes.value_or(1), "spec.tasks.count must be at least nodes");
-}
-
-void check(const api::Tier& tier) {
-  require(std::ranges::count(tier.spec.preempts, tier.metadata.name) == 0,
-          "spec.preempts: a tier cannot name itself");
-}
-
-void check(const api::Reservation& reservation) {
-  const api::ReservationSpec& spec = reservation.spec;
-  require(spec.nodes.empty() == spec.headroom.has_value(), "spec needs exactly one of nodes and headroom");
-  require(!spec.start || !spec.end || spec.end > spec.start, "spec.end must be after start");
-  require(!spec.headroom || !spec.accounts.empty(), "spec.headroom needs accounts to be kept for");
-}
-
-void checkCapacity(const Resources& capacity) {
-  require(capacity.cpus > 0 && capacity.memory > 0,
-          "status.capacity must give the node's size, like {cpus: 32, memory: 128Gi}");
-  require(capacity.gpus >= 0 && capacity.fitsIn(kLargestNode),
-          "status.capacity must be from nothing to " + describe(kLargestNode));
-}
-
 void checkChange(const Entry& before, const Entry& after) {
   checkImmutableFields(after.kind, before.manifest.object, after.manifest.object);
-  if (const auto* job = std::get_if<api::Job>(&after.step.object)) {
-    require(job->spec.cancel || !std::get<api::Job>(before.step.object).spec.cancel,
-            "spec.cancel cannot be undone; give the new job another name");
-  }
+  if (const auto* job = std::get_if<api::Job>(&after.step.object))
+    checkUpdate(std::get<api::Job>(before.step.object).spec, job->spec);
 }
 
 // The simulation keeps a node's size and a job's behaviour from the first object of that name.
@@ -149,7 +102,7 @@ void readAs(Entry& entry) {
   Json& json = entry.manifest.object;
   admitSpec(entry.kind, json);
   auto object = api::read<Object>(json, api::UnknownFields::Refuse);
-  require(!object.metadata.name.empty(), "metadata.name is missing");
+  checkNames(object.metadata);
   if constexpr (requires { check(object); }) check(object);
   object.metadata.creationTimestamp = entry.step.at;
   if (entry.kind == "PreemptibleJob" && object.metadata.space.empty()) object.metadata.space = "default";

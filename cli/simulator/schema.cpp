@@ -117,10 +117,31 @@ void admit(Json& value, const Json& schema, const std::string& path) {
       if (field.contains("default")) value.emplace(name, field["default"]);
       if (value.contains(name)) admit(value[name], field, fieldPath(path, name));
     }
+    for (const Json& name : memberOf(schema, "required")) {
+      // No process is started, so an account's members need no user.
+      if (!value.contains(name) && name != "uid" && name != "gid")
+        throw InputError(fieldPath(path, name) + " is missing");
+    }
   }
 }
 
 }  // namespace
+
+void checkNames(const api::Metadata& metadata) {
+  const std::string label = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
+  if (metadata.name.empty()) throw InputError("metadata.name is missing");
+  if (metadata.name.size() > 253 || !matches(metadata.name, fmt::format("^{0}(\\.{0})*$", label))) {
+    refuse("metadata.name",
+           fmt::format("must be up to 253 lower-case letters and digits, with - or . between "
+                       "them, and {:?} is not",
+                       metadata.name));
+  }
+  if (metadata.space.size() > 63 || !matches(metadata.space, fmt::format("^({})?$", label))) {
+    refuse("metadata.namespace", fmt::format("must be up to 63 lower-case letters and digits, with - between "
+                                             "them, and {:?} is not",
+                                             metadata.space));
+  }
+}
 
 void admitSpec(const std::string& kind, Json& object) {
   // An empty spec is a job of one CPU here, since a job needs no command.

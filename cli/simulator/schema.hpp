@@ -6,7 +6,11 @@
 
 #include <nlohmann/json_fwd.hpp>
 
+#include "api/metadata.hpp"
+
 namespace giveway::simulator {
+
+void checkNames(const api::Metadata& metadata);
 
 // Fills in the defaults of the spec, and checks each of its fields.
 void admitSpec(const std::string& kind, nlohmann::json& object);
