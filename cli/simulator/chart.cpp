@@ -19,7 +19,7 @@ constexpr double kRightMargin = 30;
 constexpr double kTopMargin = 10;
 constexpr double kBottomMargin = 26;
 constexpr double kLabelHeight = 16;
-constexpr std::size_t kLongestLabel = 16;
+constexpr std::size_t kLongestLabel = 13;
 constexpr int kMostTicks = 12;
 
 Duration tickStep(Duration span) {

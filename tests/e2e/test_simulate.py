@@ -20,7 +20,7 @@ from harness.cluster import EXAMPLES, PROGRAMS, REPOSITORY, run
 GIVEWAY = PROGRAMS / "giveway"
 KTH = REPOSITORY.parent / "shared/traces/KTH-SP2-1996-2.1-cln.swf.gz"
 ON_KTH = ("--swf", KTH, "--nodes", 100, "--cpus", 1)
-needs_kth = pytest.mark.skipif(not KTH.exists(), reason=f"needs the Parallel Workloads Archive's trace at {KTH}")
+needs_kth = pytest.mark.skipif(not KTH.exists(), reason=f"needs the KTH trace, which is not at {KTH}")
 
 Result = dict[str, Any]
 
@@ -38,8 +38,8 @@ def apply_example(path: str, *options: object) -> Result:
     return simulate("-f", EXAMPLES / path, *options)
 
 
-def story(result: Result, name: str) -> list[tuple[int, str]]:
-    return [(event["time"], event["event"]) for event in result["events"] if event["job"] == name]
+def story(result: Result, name: str) -> list[str]:
+    return [f"{event['time']} {event['event']}" for event in result["events"] if event["job"] == name]
 
 
 def manifest(kind: str, name: str, at: str = "0s", **fields: object) -> str:
@@ -90,9 +90,9 @@ class Page(HTMLParser):
 
 def test_an_urgent_job_waits_only_for_the_slowest_victim() -> None:
     result = apply_example("simulate/preemption.yaml")
-    assert story(result, "urgent") == [(270, "Started"), (570, "Succeeded")]
-    assert story(result, "climate") == [(0, "Started"), (240, "Suspended"), (570, "Resumed"), (1050, "Succeeded")]
-    assert story(result, "slow-to-stop") == [(0, "Started"), (240, "Preempted"), (570, "Started"), (930, "Succeeded")]
+    assert story(result, "urgent") == ["270 Started", "570 Succeeded"]
+    assert story(result, "climate") == ["0 Started", "240 Suspended", "570 Resumed", "1050 Succeeded"]
+    assert story(result, "slow-to-stop") == ["0 Started", "240 Preempted", "570 Started", "930 Succeeded"]
     assert {event["by"] for event in result["events"] if event["time"] == 240} == {"default/urgent"}
     assert result["events"][6]["nodes"] == ["a", "b", "c"]
     completed = 32 * 720 + 32 * 480 + 16 * 360 + 96 * 300
@@ -101,7 +101,7 @@ def test_an_urgent_job_waits_only_for_the_slowest_victim() -> None:
 
 def test_only_jobs_that_end_in_time_pass_a_wide_one() -> None:
     result = apply_example("simulate/backfill.yaml")
-    assert story(result, "wide")[0] == (3600, "Started") and story(result, "long")[0] == (5400, "Started")
+    assert story(result, "wide")[0] == "3600 Started" and story(result, "long")[0] == "5400 Started"
     starts = {event["index"]: event["time"] for event in result["events"]
               if event["job"] == "short" and event["event"] == "Started"}
     assert starts == {1: 600, 2: 600, 3: 1800, 4: 1800}
@@ -109,23 +109,24 @@ def test_only_jobs_that_end_in_time_pass_a_wide_one() -> None:
 
 def test_a_later_object_replaces_the_spec() -> None:
     result = apply_example("simulate/budget.yaml")
-    assert story(result, "fold") == [(0, "Started"), (600, "Suspended"), (1800, "Resumed"), (2100, "Succeeded")]
+    assert story(result, "fold") == ["0 Started", "600 Suspended", "1800 Resumed", "2100 Succeeded"]
 
 
 def test_opportunistic_makes_every_job_gamble() -> None:
-    scenario = NODE + job("first", timeLimit="100s") + job("wide", "1s", resources={"cpus": 2}, timeLimit="10s")
-    scenario += job("long", "2s", timeLimit="1h")
-    assert story(simulate("-f", "-", stdin=scenario), "long")[0] == (110, "Started")
+    scenario = NODE + job("first", timeLimit="100s") + job("long", "2s", timeLimit="1h")
+    scenario += job("wide", "1s", resources={"cpus": 2}, timeLimit="10s")
+    assert story(simulate("-f", "-", stdin=scenario), "long")[0] == "110 Started"
     result = simulate("-f", "-", "--opportunistic", stdin=scenario)
-    assert story(result, "long")[0] == (2, "Started") and result["preemptions"] == 1
-    assert story(result, "wide")[0][0] <= 100
+    assert story(result, "long")[0] == "2 Started" and result["preemptions"] == 1
+    assert story(result, "wide")[0] == "100 Started"
 
 
 def test_a_scenario_may_replace_a_default_tier_and_span_files(tmp_path: Path) -> None:
-    (tmp_path / "tier.yaml").write_text(manifest("JobTier", "scavenger", spec={"priority": 5, "onPreemption": "Cancel"}))
-    jobs = job("low", tier="scavenger", resources={"cpus": 2}) + job("top", "10s", tier="high", timeLimit="1m")
+    tier = manifest("JobTier", "scavenger", spec={"priority": 5, "onPreemption": "Cancel"})
+    (tmp_path / "tier.yaml").write_text(tier)
+    jobs = job("low", tier="scavenger", resources={"cpus": 2}) + job("top", "10s", tier="high")
     result = simulate("-f", tmp_path / "tier.yaml", "-f", "-", stdin=NODE + jobs)
-    assert story(result, "low")[-1] == (10, "Cancelled")
+    assert story(result, "low")[-1] == "10 Cancelled"
 
 
 def test_the_summary_says_why_a_job_never_ran() -> None:
@@ -133,7 +134,8 @@ def test_the_summary_says_why_a_job_never_ran() -> None:
     [unfinished] = simulate("-f", "-", stdin=scenario)["unfinished"]
     assert unfinished["job"] == "huge" and "3 CPUs" in unfinished["message"]
     summary = run(GIVEWAY, "simulate", "-f", "-", stdin=scenario)
-    assert re.search(r"^1m30s +fits +Succeeded +a$", summary, re.MULTILINE) and unfinished["message"] in summary
+    assert re.search(r"^1m30s +fits +Succeeded +a$", summary, re.MULTILINE)
+    assert unfinished["message"] in summary
 
 
 def test_the_summary_of_many_events_is_short() -> None:
@@ -250,8 +252,8 @@ def test_easy_backfill_gives_the_published_figures(easy: Result) -> None:
 
 
 @needs_kth
-@pytest.mark.parametrize("options, slowdown, lost", [((), 72, 0), (("--opportunistic",), 49.8, 0.06)])
-def test_the_policies_beat_easy_backfill(easy: Result, options: tuple[str, ...], slowdown: float, lost: float) -> None:
+@pytest.mark.parametrize("options, slowdown, lost", [([], 72, 0), (["--opportunistic"], 49.8, 0.06)])
+def test_a_policy_beats_easy(easy: Result, options: list[str], slowdown: float, lost: float) -> None:
     result = simulate(*ON_KTH, *options)
     assert result["jobs"] == easy["jobs"] and result["unfinished"] == []
     assert result["meanBoundedSlowdown"] <= slowdown and result["lostWork"] <= lost
