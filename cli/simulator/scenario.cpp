@@ -232,12 +232,13 @@ void play(Simulation& simulation, const Scenario& scenario, bool opportunistic) 
   for (const Step& step : scenario.steps) {
     simulation.runUntil(step.at);
     std::visit(
-        [&]<class Object>(Object object) {
+        [&]<class Object>(const Object& object) {
           if constexpr (std::is_same_v<Object, api::Job>) {
-            object.spec.opportunistic |= opportunistic;
-            simulation.apply(std::move(object), step.behaviour);
+            api::Job job = object;
+            job.spec.opportunistic |= opportunistic;
+            simulation.apply(std::move(job), step.behaviour);
           } else {
-            simulation.apply(std::move(object));
+            simulation.apply(object);
           }
         },
         step.object);

@@ -61,7 +61,7 @@ Trace readTrace(const std::string& path, const Machine& machine) {
         continue;
       }
       trace.jobs.push_back({std::llround(values[kNumber]), Time{fromSeconds(values[kSubmitTime])}, runtime,
-                            limit, static_cast<int>(processors)});
+                            limit, static_cast<int>(processors), lineNumber});
     } catch (const InputError& error) {
       complaints.push_back(fmt::format("{}, line {}: {}", inputName(path), lineNumber, error.what()));
     }
@@ -73,7 +73,7 @@ Trace readTrace(const std::string& path, const Machine& machine) {
   }
   if (!complaints.empty()) throw InputError(fmt::format("{}", fmt::join(complaints, "\n")));
   if (trace.jobs.empty() && trace.skipped == 0) throw InputError(inputName(path) + " holds no jobs");
-  std::ranges::stable_sort(trace.jobs, {}, &TraceJob::submitted);
+  std::ranges::sort(trace.jobs, {}, [](const TraceJob& job) { return std::pair(job.submitted, job.line); });
   return trace;
 }
 

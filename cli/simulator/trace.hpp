@@ -20,6 +20,7 @@ struct TraceJob {
   Duration runtime{};  // cut to the limit
   Duration limit{};
   int processors = 1;
+  std::size_t line = 0;  // orders jobs that were submitted together
 };
 
 struct Trace {
