@@ -25,6 +25,7 @@ std::vector<int> parseIndices(std::string_view text) {
   const auto takeMark = [&](char mark) { return at != text.end() && *at == mark && (++at, true); };
 
   std::set<int> indices;
+  std::int64_t listed = 0;
   do {
     const int first = takeNumber();
     const bool isRange = takeMark('-');
@@ -32,6 +33,9 @@ std::vector<int> parseIndices(std::string_view text) {
     const int step = isRange && takeMark(':') ? takeNumber() : 1;
     if (last < first) throw InputError(fmt::format("the range {}-{} runs backwards", first, last));
     if (step == 0) throw refusal();
+    // Or a short text could keep the scheduler busy for minutes.
+    if (listed > std::int64_t{2} * kMostArrayTasks) throw InputError("the ranges overlap too much");
+    listed += (last - first) / step;
     for (std::int64_t index = first; index <= last; index += step) {
       indices.insert(indices.end(), static_cast<int>(index));
       if (indices.size() > kMostArrayTasks) {

@@ -67,6 +67,9 @@ std::int64_t cpusAboveFloor(const Account& account, int priority) {
   for (const auto& [tier, held] : account.heldCpus) {
     if (tier->spec.priority >= priority) cpus += held;
   }
+  for (const auto& [tier, leaving] : account.leavingCpus) {
+    if (tier->spec.priority >= priority) cpus -= leaving;
+  }
   return cpus;
 }
 

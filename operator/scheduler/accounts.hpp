@@ -18,7 +18,8 @@ double fairShare(const State& state, const Account& account, double moreCpuSecon
 using QueueRank = std::tuple<double, Time, JobId>;
 QueueRank queueRank(const State& state, const Task& task);
 
-// Work in lower tiers does not use up the floor, so that filling idle nodes costs nothing.
+// Work in lower tiers does not use up the floor, so that filling idle nodes costs nothing. Nor does work
+// that has been told to go.
 std::int64_t cpusAboveFloor(const Account& account, int priority);
 bool staysWithinFloor(const Task& task);
 

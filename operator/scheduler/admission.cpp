@@ -4,9 +4,9 @@
 
 #include "operator/scheduler/accounts.hpp"
 #include "operator/scheduler/dependencies.hpp"
+#include "operator/scheduler/groups.hpp"
 #include "operator/scheduler/lifecycle.hpp"
 #include "operator/scheduler/queue.hpp"
-#include "operator/scheduler/rooms.hpp"
 
 namespace giveway::scheduler {
 namespace {
@@ -18,20 +18,12 @@ Finding because(const char* why, fmt::format_string<Arguments...> sentence, Argu
   return Obstacle{why, fmt::format(sentence, std::forward<Arguments>(arguments)...)};
 }
 
-void fill(const State& state, const NodeGroupKey& key, NodeGroup& group) {
-  const auto& [selector, pools] = key;
-  group.nodes.clear();
-  for (const auto& [name, index] : state.nodeNames) {
-    const Node& node = state.nodes[index];
-    const bool inPool = pools.empty() || std::ranges::find(pools, node.spec.pool) != pools.end();
-    if (node.exists && inPool && std::ranges::includes(node.labels, selector)) group.nodes.push_back(index);
-  }
-}
+bool isFor(const Finding& finding, const char* why) { return finding && finding->reason == why; }
 
-const NodeGroup& groupFor(State& state, const api::JobSpec& spec) {
-  const auto [entry, added] = state.nodeGroups.try_emplace({spec.nodeSelector, spec.pools});
-  if (added) fill(state, entry->first, entry->second);
-  return entry->second;
+Time latestStartOf(const State& state, const Job& job) {
+  const auto found = state.reservations.find(job.spec.reservation);
+  if (found == state.reservations.end() || !found->second.end) return kNever;
+  return *found->second.end - job.spec.timeMin.value_or(job.limit) - job.tier->spec.overtime;
 }
 
 Tier* tierFor(State& state, const Job& job) {
@@ -50,6 +42,7 @@ Tier* tierFor(State& state, const Job& job) {
 // A job whose tasks have processes stays with the tier and the account that they are counted in.
 void bind(State& state, Job& job) {
   job.group = &groupFor(state, job.spec);
+  job.leastCpus = leastCpusOf(state, job);
   if (std::ranges::any_of(job.tasks, [](const auto& entry) { return !entry.second.waiting(); })) return;
   Tier* tier = tierFor(state, job);
   const auto member = state.accountOfNamespace.find(job.metadata.space);
@@ -94,83 +87,64 @@ Finding checkLimits(Job& job) {
                    formatDuration(*job.spec.timeMin), formatDuration(job.limit));
   }
   const auto& most = job.account->spec.limit;
-  if (most && job.shape.cpus() > most->cpus) {
+  if (most && job.leastCpus > most->cpus) {
     return because(reason::kAccountLimit, "It needs {}, but account {} may run at most {} at once.",
-                   countOf(job.shape.cpus(), "CPU"), job.account->name, most->cpus);
+                   countOf(job.leastCpus, "CPU"), job.account->name, most->cpus);
   }
   return std::nullopt;
 }
 
-template <class RoomOn>
-bool fits(const State& state, const Job& job, RoomOn roomOn) {
-  Tally tally(job.shape.need, job.group->nodes.size());
-  for (std::size_t site = 0; site < job.group->nodes.size(); ++site) {
-    const Node& node = state.nodes[job.group->nodes[site]];
-    tally.set(site, job.shape.slotsIn(roomOn(node), node.capacity));
-    if (std::cmp_equal(site + 1, job.shape.need.maxNodes) && tally.enough()) return true;
+// A reservation that has yet to begin only defers the job.
+Finding checkReservation(const State& state, const Job& job) {
+  const std::string& name = job.spec.reservation;
+  if (name.empty()) return std::nullopt;
+  const auto found = state.reservations.find(name);
+  if (found == state.reservations.end())
+    return because(reason::kReservation, "There is no Reservation named {}.", name);
+  const api::ReservationSpec& spec = found->second;
+  if (std::ranges::find(spec.accounts, job.account->name) == spec.accounts.end())
+    return because(reason::kReservation, "Account {} may not use reservation {}.", job.account->name, name);
+  if (spec.end.value_or(kNever) <= state.now())
+    return because(reason::kReservation, "Reservation {} has ended.", name);
+  const Time latestStart = latestStartOf(state, job);
+  if (earliestStartOf(state, job) > latestStart) {
+    return because(reason::kReservation,
+                   "It cannot have its {} before reservation {} ends at {}; lower spec.timeLimit.",
+                   formatDuration(job.spec.timeMin.value_or(job.limit)), name, formatTime(*spec.end));
   }
-  return tally.enough();
+  return std::nullopt;
 }
 
-std::string request(const Shape& shape) {
-  const std::string each = describe(shape.amount(1, {}));
-  if (shape.mostPerNode == 1) return fmt::format("{} with {}", countOf(shape.need.slots, "node"), each);
-  const bool anyCount = shape.need.minNodes < shape.need.maxNodes;
-  return fmt::format("{} of {}{}", countOf(shape.need.slots, "task"), each,
-                     anyCount ? "" : " on " + countOf(shape.need.minNodes, "node"));
-}
-
-Finding checkSize(const State& state, const Job& job) {
-  const auto asGuest = [&](const Node& node) { return lastingGuestLimit(job, node); };
-  if (fits(state, job, [&](const Node& node) { return node.takesWork() ? asGuest(node) : Resources{}; }))
-    return std::nullopt;
-  if (fits(state, job, asGuest)) {
-    const auto out = std::ranges::find_if(job.group->nodes,
-                                          [&](NodeIndex node) { return !state.nodes[node].takesWork(); });
-    const Node& node = state.nodes[*out];
-    return because(reason::kNodesUnavailable, "It needs {}, but too few are in service: {} is {}.",
-                   request(job.shape), node.name, node.spec.drain ? "drained" : "not ready");
-  }
-  if (fits(state, job, [](const Node& node) { return node.capacity; })) {
-    return because(reason::kTooLarge,
-                   "It needs {}, which only other accounts' nodes have, and a guest of the tier {} may not "
-                   "hold that there.",
-                   request(job.shape), job.tier->name);
-  }
-  const bool narrowed = !job.spec.pools.empty() || !job.spec.nodeSelector.empty();
-  if (job.group->nodes.empty()) {
-    return because(reason::kNodesUnavailable, "{}",
-                   narrowed ? "No node matches its pools and nodeSelector." : "The cluster has no nodes.");
-  }
-  Resources largest;
-  for (const NodeIndex index : job.group->nodes) {
-    const Resources& capacity = state.nodes[index].capacity;
-    largest = largest + capacity - largest.cappedAt(capacity);
-  }
-  return because(reason::kTooLarge, "It needs {}, but {} {} of at most {}.", request(job.shape),
-                 narrowed ? "its pools and nodeSelector leave" : "the cluster has",
-                 countOf(std::ssize(job.group->nodes), "node"), describe(largest));
+Finding checkStartTime(const State& state, const Job& job) {
+  const Time start = earliestStartOf(state, job);
+  if (start <= state.now()) return std::nullopt;
+  if (start == job.spec.notBefore)
+    return because(reason::kBeginTime, "It does not start before {}.", formatTime(start));
+  return because(reason::kBeginTime, "It does not start before reservation {} begins at {}.",
+                 job.spec.reservation, formatTime(start));
 }
 
 // A held job comes last, so that it has a forecast exactly when nothing else is in its way.
 Finding findObstacle(State& state, Job& job) {
   Finding dependency = checkDependencies(state, job);
-  if (dependency && dependency->reason == reason::kDependencyNeverSatisfied) return dependency;
+  if (isFor(dependency, reason::kDependencyNeverSatisfied)) return dependency;
   if (auto found = checkStanding(state, job)) return found;
   if (auto found = checkLimits(job)) return found;
+  if (auto found = checkReservation(state, job)) return found;
   if (auto found = checkSize(state, job)) return found;
   if (dependency) return dependency;
   if (job.spec.hold) return because(reason::kHeld, "Held; set spec.hold to false to release it.");
   if (outOfBudget(job)) return Obstacle{reason::kBudgetExhausted, budgetMessage(*job.account)};
   if (job.spec.suspend)
     return because(reason::kSuspendedByUser, "It does not start while spec.suspend is true.");
-  return std::nullopt;
+  return checkStartTime(state, job);
 }
 
 void requeueTasks(State& state, Job& job) {
   for (auto entry = job.tasks.begin(); entry != job.tasks.end();) {
     Task& task = entry->second;
     const bool keepsPlan = task.plan && !job.obstacle;
+    if (task.waiting()) task.cpus = job.leastCpus;
     if (!task.waiting() || keepsPlan) {
       ++entry;
       continue;
@@ -194,12 +168,18 @@ void admit(State& state, Job& job) {
   if (job.spec.cancel) return cancelJob(state, job);
   bind(state, job);
   Finding obstacle = findObstacle(state, job);
-  if (obstacle && obstacle->reason == reason::kDependencyNeverSatisfied) {
+  if (isFor(obstacle, reason::kDependencyNeverSatisfied)) {
     return finishJob(state, job, {api::Phase::Failed, obstacle->reason, obstacle->message});
   }
   if (obstacle != job.obstacle) state.changed.insert(job.id);
+  // The news of a cycle, or of its end, goes round it.
+  if (isFor(obstacle, reason::kDependencyCycle) != isFor(job.obstacle, reason::kDependencyCycle))
+    notifyDependents(state, job);
   job.obstacle = std::move(obstacle);
-  if (job.obstacle && job.obstacle->reason == reason::kHeld) {
+  if (isFor(job.obstacle, reason::kBeginTime)) state.deferred.emplace(earliestStartOf(state, job), job.id);
+  if (!job.obstacle && latestStartOf(state, job) < kNever)
+    state.deferred.emplace(latestStartOf(state, job) + Duration{1}, job.id);
+  if (isFor(job.obstacle, reason::kHeld)) {
     state.held.insert(job.id);
   } else {
     state.held.erase(job.id);
@@ -207,10 +187,16 @@ void admit(State& state, Job& job) {
   requeueTasks(state, job);
 }
 
-void regroupNodes(State& state) {
-  for (auto& [key, group] : state.nodeGroups) fill(state, key, group);
-  state.totalCpus = 0;
-  for (const Node& node : state.nodes) state.totalCpus += node.capacity.cpus;
+Time earliestStartOf(const State& state, const Job& job) {
+  const auto found = state.reservations.find(job.spec.reservation);
+  const Time opens = found == state.reservations.end() ? Time{} : found->second.start.value_or(Time{});
+  return std::max({state.now(), job.spec.notBefore.value_or(Time{}), opens});
+}
+
+Time admitDeferred(State& state) {
+  while (!state.deferred.empty() && state.deferred.begin()->first <= state.now())
+    state.toAdmit.insert(state.deferred.extract(state.deferred.begin()).value().second);
+  return state.deferred.empty() ? kNever : state.deferred.begin()->first;
 }
 
 std::optional<Duration> limitOf(const Job& job) {

@@ -70,6 +70,7 @@ struct Decision {
 // The words of status.reason.
 namespace reason {
 inline constexpr const char* kAccountLimit = "AccountLimit";
+inline constexpr const char* kBeginTime = "BeginTime";
 inline constexpr const char* kBudgetExhausted = "BudgetExhausted";
 inline constexpr const char* kCancelled = "Cancelled";
 inline constexpr const char* kCompleted = "Completed";
@@ -87,7 +88,9 @@ inline constexpr const char* kOutOfMemory = "OutOfMemory";
 inline constexpr const char* kPreempted = "Preempted";
 inline constexpr const char* kPreempting = "Preempting";
 inline constexpr const char* kPriority = "Priority";
+inline constexpr const char* kReservation = "Reservation";
 inline constexpr const char* kResources = "Resources";
+inline constexpr const char* kRestarted = "Restarted";
 inline constexpr const char* kSignaled = "Signaled";
 inline constexpr const char* kSuspendedByUser = "SuspendedByUser";
 inline constexpr const char* kTasksFailed = "TasksFailed";

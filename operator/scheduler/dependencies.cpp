@@ -11,27 +11,69 @@ namespace {
 using api::DependencyCondition;
 using api::Phase;
 
+// A whole job, or one task of an array. An array's own id, which is also its first task's, means all of it.
+struct Target {
+  const Job* job = nullptr;
+  int ordinal = 0;
+
+  std::optional<Phase> ending() const {
+    const auto at = static_cast<std::size_t>(ordinal);
+    if (ordinal > 0 && job->done[at]) return job->failed[at] ? Phase::Failed : Phase::Succeeded;
+    return job->finished() ? std::optional(job->status.phase) : std::nullopt;
+  }
+  bool started() const {
+    if (ordinal == 0) return job->status.startTime.has_value();
+    const auto task = job->tasks.find(ordinal);
+    return task != job->tasks.end() ? task->second.record.attempt > 0
+                                    : job->done[static_cast<std::size_t>(ordinal)];
+  }
+  bool meets(DependencyCondition condition) const {
+    switch (condition) {
+      case DependencyCondition::Succeeded:
+        return ending() == Phase::Succeeded;
+      case DependencyCondition::Failed:
+        return ending().value_or(Phase::Succeeded) != Phase::Succeeded;
+      case DependencyCondition::Finished:
+        return ending().has_value();
+      case DependencyCondition::Started:
+        return started();
+    }
+    return false;
+  }
+};
+
 std::string targetName(const Job& job, const api::Dependency& dependency) {
   return job.metadata.space + "/" + dependency.job;
 }
 
-const Job* targetOf(const State& state, const Job& job, const api::Dependency& dependency) {
-  const auto id = state.jobNames.find(targetName(job, dependency));
-  return id == state.jobNames.end() ? nullptr : &state.jobs.at(id->second);
+Target targetOf(const State& state, const Job& job, const api::Dependency& dependency) {
+  if (!dependency.jobId) {
+    const auto id = state.jobNames.find(targetName(job, dependency));
+    return {id == state.jobNames.end() ? nullptr : &state.jobs.at(id->second)};
+  }
+  const auto next = state.jobs.upper_bound(*dependency.jobId);
+  if (next == state.jobs.begin()) return {};
+  const Job& other = std::prev(next)->second;
+  const std::int64_t ordinal = number(*dependency.jobId) - number(other.id);
+  if (ordinal >= other.taskCount() || other.metadata.space != job.metadata.space) return {};
+  return {&other, static_cast<int>(ordinal)};
 }
 
-bool meets(const Job& target, DependencyCondition condition) {
-  switch (condition) {
-    case DependencyCondition::Succeeded:
-      return target.status.phase == Phase::Succeeded;
-    case DependencyCondition::Failed:
-      return target.finished() && target.status.phase != Phase::Succeeded;
-    case DependencyCondition::Finished:
-      return target.finished();
-    case DependencyCondition::Started:
-      return target.status.startTime.has_value();
-  }
-  return false;
+std::set<JobId> dependentsOf(const State& state, const Job& job) {
+  const auto byName = state.dependents.find(job.name());
+  std::set<JobId> waiting = byName == state.dependents.end() ? std::set<JobId>{} : byName->second;
+  const auto last = state.dependentsById.lower_bound(job.id + job.taskCount());
+  for (auto byId = state.dependentsById.lower_bound(job.id); byId != last; ++byId)
+    waiting.insert(byId->second.begin(), byId->second.end());
+  return waiting;
+}
+
+template <class Key>
+void forget(std::map<Key, std::set<JobId>>& dependents, const Key& key, JobId id) {
+  const auto waiting = dependents.find(key);
+  if (waiting == dependents.end()) return;
+  waiting->second.erase(id);
+  if (waiting->second.empty()) dependents.erase(waiting);
 }
 
 bool isMet(const Job& job, std::size_t position) {
@@ -44,72 +86,14 @@ void markMet(State& state, Job& job, std::size_t position) {
   state.changed.insert(job.id);
 }
 
-std::string wish(const Job& job, const api::Dependency& dependency) {
+std::string wish(const Job& job, const api::Dependency& dependency, const Target& target) {
   constexpr auto kVerbs = api::spelled("succeed", "fail", "finish", "start");
-  return fmt::format("{} to {}", targetName(job, dependency),
-                     kVerbs.at(static_cast<std::size_t>(dependency.condition)));
-}
-
-}  // namespace
-
-void watchDependencies(State& state, const Job& job) {
-  for (const api::Dependency& dependency : job.spec.dependsOn)
-    state.dependents[targetName(job, dependency)].insert(job.id);
-}
-
-void unwatchDependencies(State& state, const Job& job) {
-  for (const api::Dependency& dependency : job.spec.dependsOn) {
-    const auto waiting = state.dependents.find(targetName(job, dependency));
-    if (waiting == state.dependents.end()) continue;
-    waiting->second.erase(job.id);
-    if (waiting->second.empty()) state.dependents.erase(waiting);
-  }
-}
-
-void notifyDependents(State& state, const Job& job) {
-  const auto waiting = state.dependents.find(job.name());
-  if (waiting != state.dependents.end()) state.toAdmit.insert(waiting->second.begin(), waiting->second.end());
-}
-
-void abandonDependents(State& state, const Job& job) {
-  const auto waiting = state.dependents.find(job.name());
-  if (waiting == state.dependents.end()) return;
-  for (const JobId id : waiting->second) {
-    Job& dependent = state.jobs.at(id);
-    for (std::size_t position = 0; position < dependent.spec.dependsOn.size() && !dependent.finished();
-         ++position) {
-      const api::Dependency& dependency = dependent.spec.dependsOn[position];
-      if (dependency.job != job.metadata.name || isMet(dependent, position)) continue;
-      if (meets(job, dependency.condition) || dependency.condition == DependencyCondition::Finished) {
-        markMet(state, dependent, position);
-      } else {
-        finishJob(state, dependent,
-                  {Phase::Failed, reason::kDependencyNeverSatisfied,
-                   fmt::format("It waited for {}, but that job was deleted.", wish(dependent, dependency))});
-      }
-    }
-    state.toAdmit.insert(id);
-  }
-}
-
-std::optional<Obstacle> checkDependencies(State& state, Job& job) {
-  std::optional<Obstacle> first;
-  for (std::size_t position = 0; position < job.spec.dependsOn.size(); ++position) {
-    if (isMet(job, position)) continue;
-    const api::Dependency& dependency = job.spec.dependsOn[position];
-    const Job* target = targetOf(state, job, dependency);
-    if (target != nullptr && meets(*target, dependency.condition)) {
-      markMet(state, job, position);
-    } else if (target != nullptr && target->finished()) {
-      return Obstacle{reason::kDependencyNeverSatisfied,
-                      fmt::format("It waited for {}, but that job ended as {}.", wish(job, dependency),
-                                  api::nameOf(target->status.phase))};
-    } else if (!first) {
-      first = {reason::kDependency, fmt::format("Waits for {}{}.", wish(job, dependency),
-                                                target != nullptr ? "" : "; no such job exists yet")};
-    }
-  }
-  return first;
+  std::string name =
+      dependency.jobId ? fmt::format("job {}", number(*dependency.jobId)) : targetName(job, dependency);
+  if (target.job != nullptr) name = target.job->name();
+  if (target.ordinal > 0)
+    name += fmt::format("[{}]", target.job->indices[static_cast<std::size_t>(target.ordinal)]);
+  return fmt::format("{} to {}", name, kVerbs.at(static_cast<std::size_t>(dependency.condition)));
 }
 
 std::optional<Obstacle> findCycle(const State& state, const Job& job) {
@@ -119,7 +103,7 @@ std::optional<Obstacle> findCycle(const State& state, const Job& job) {
     const Job& from = *frontier.front();
     for (std::size_t position = 0; position < from.spec.dependsOn.size(); ++position) {
       const Job* target =
-          isMet(from, position) ? nullptr : targetOf(state, from, from.spec.dependsOn[position]);
+          isMet(from, position) ? nullptr : targetOf(state, from, from.spec.dependsOn[position]).job;
       if (target != nullptr && !target->finished() && reachedFrom.try_emplace(target, &from).second)
         frontier.push_back(target);
     }
@@ -133,6 +117,78 @@ std::optional<Obstacle> findCycle(const State& state, const Job& job) {
   return Obstacle{reason::kDependencyCycle,
                   fmt::format("These jobs wait for each other, so none can start: {} -> {}.",
                               job.metadata.name, fmt::join(names, " -> "))};
+}
+
+}  // namespace
+
+void watchDependencies(State& state, const Job& job) {
+  for (const api::Dependency& dependency : job.spec.dependsOn) {
+    (dependency.jobId ? state.dependentsById[*dependency.jobId]
+                      : state.dependents[targetName(job, dependency)])
+        .insert(job.id);
+  }
+}
+
+void unwatchDependencies(State& state, const Job& job) {
+  for (const api::Dependency& dependency : job.spec.dependsOn) {
+    if (dependency.jobId) {
+      forget(state.dependentsById, *dependency.jobId, job.id);
+    } else {
+      forget(state.dependents, targetName(job, dependency), job.id);
+    }
+  }
+}
+
+void notifyDependents(State& state, const Job& job) { state.toAdmit.merge(dependentsOf(state, job)); }
+
+void notifyDependents(State& state, const Task& task) {
+  const auto waiting = state.dependentsById.find(task.id);
+  if (waiting != state.dependentsById.end())
+    state.toAdmit.insert(waiting->second.begin(), waiting->second.end());
+}
+
+void abandonDependents(State& state, const Job& job) {
+  for (const JobId id : dependentsOf(state, job)) {
+    Job& dependent = state.jobs.at(id);
+    for (std::size_t position = 0; position < dependent.spec.dependsOn.size() && !dependent.finished();
+         ++position) {
+      const api::Dependency& dependency = dependent.spec.dependsOn[position];
+      const Target target = targetOf(state, dependent, dependency);
+      if (target.job != &job || isMet(dependent, position)) continue;
+      if (target.meets(dependency.condition) || dependency.condition == DependencyCondition::Finished) {
+        markMet(state, dependent, position);
+      } else {
+        finishJob(state, dependent,
+                  {Phase::Failed, reason::kDependencyNeverSatisfied,
+                   fmt::format("It waited for {}, but that job was deleted.",
+                               wish(dependent, dependency, target))});
+      }
+    }
+    state.toAdmit.insert(id);
+  }
+}
+
+std::optional<Obstacle> checkDependencies(State& state, Job& job) {
+  std::optional<Obstacle> first;
+  for (std::size_t position = 0; position < job.spec.dependsOn.size(); ++position) {
+    if (isMet(job, position)) continue;
+    const api::Dependency& dependency = job.spec.dependsOn[position];
+    const Target target = targetOf(state, job, dependency);
+    if (target.job != nullptr && target.meets(dependency.condition)) {
+      markMet(state, job, position);
+    } else if (target.job != nullptr && target.ending()) {
+      return Obstacle{reason::kDependencyNeverSatisfied,
+                      fmt::format("It waited for {}, but that job ended as {}.",
+                                  wish(job, dependency, target), api::nameOf(*target.ending()))};
+    } else if (!first) {
+      const char* missing =
+          dependency.jobId ? "; no job in its namespace has that id" : "; no such job exists yet";
+      first = {reason::kDependency, fmt::format("Waits for {}{}.", wish(job, dependency, target),
+                                                target.job != nullptr ? "" : missing)};
+    }
+  }
+  if (!first || dependentsOf(state, job).empty()) return first;
+  return findCycle(state, job).value_or(*first);
 }
 
 }  // namespace giveway::scheduler

@@ -1,4 +1,5 @@
-// spec.dependsOn. A job is named within its namespace, and may be created after those that wait for it.
+// spec.dependsOn. A job is found by name or id within its namespace, and may be created after those that wait
+// for it.
 #pragma once
 
 #include "operator/scheduler/state.hpp"
@@ -10,11 +11,11 @@ void unwatchDependencies(State& state, const Job& job);
 
 // Has those that wait for this job looked at again.
 void notifyDependents(State& state, const Job& job);
+void notifyDependents(State& state, const Task& task);
 // Settles, before the job is forgotten, what its deletion means for them.
 void abandonDependents(State& state, const Job& job);
 
 // Notes the dependencies that are met, and returns what still stands in the way.
 std::optional<Obstacle> checkDependencies(State& state, Job& job);
-std::optional<Obstacle> findCycle(const State& state, const Job& job);
 
 }  // namespace giveway::scheduler

@@ -39,13 +39,22 @@ void applyTimeLimit(State& state, Task& task) {
 }  // namespace
 
 void enforce(State& state, Job& job) {
+  const bool restartWanted = job.spec.restartRequest > job.status.observedRestartRequest.value_or(0);
+  if (restartWanted) job.status.observedRestartRequest = job.spec.restartRequest;
   for (auto& [ordinal, task] : job.tasks) {
     if (!task.running() && !task.frozen()) continue;
     applyTimeLimit(state, task);
-    if (task.frozen()) {
+    if (restartWanted && job.mayRunAgain()) {
+      stop(state, task, {api::Phase::Pending, reason::kRestarted, "Requeued by spec.restartRequest."}, false);
+    } else if (task.frozen()) {
       state.changed.insert(job.id);  // what keeps it frozen may have changed
     } else if (budgetAction(job) == OnExhaustion::Requeue) {
-      stop(state, task, {api::Phase::Pending, reason::kBudgetExhausted, budgetMessage(*job.account)}, true);
+      const std::string message =
+          job.mayRunAgain()
+              ? budgetMessage(*job.account)
+              : fmt::format("Account {} has used its budget; spec.requeue is false, so it ends.",
+                            job.account->name);
+      stop(state, task, {api::Phase::Pending, reason::kBudgetExhausted, message}, true);
     } else if (budgetAction(job) == OnExhaustion::Suspend) {
       suspend(state, task, reason::kBudgetExhausted, budgetMessage(*job.account));
     } else if (job.spec.suspend) {
@@ -117,7 +126,8 @@ std::string timeLimitMessage(const Task& task) {
       fmt::format("It reached its time limit of {}", formatDuration(task.record.granted));
   const api::TierSpec& tier = task.tier().spec;
   if (tier.onTimeLimit == api::OnTimeLimit::Fail) return reached + ".";
-  if (tier.onTimeLimit == api::OnTimeLimit::Requeue) return reached + ", and runs again.";
+  if (tier.onTimeLimit == api::OnTimeLimit::Requeue)
+    return reached + (task.job->mayRunAgain() ? ", and runs again." : ".");
   const std::string most =
       tier.maxTimeLimit ? fmt::format(", to at most {},", formatDuration(*tier.maxTimeLimit)) : "";
   return fmt::format("{} and is frozen; raise spec.timeLimit{} to let it go on.", reached, most);

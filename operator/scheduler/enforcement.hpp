@@ -5,7 +5,8 @@
 
 namespace giveway::scheduler {
 
-// Applies spec.suspend, spec.timeLimit and an exhausted budget to the job's running and frozen tasks.
+// Applies spec.restartRequest, spec.suspend, spec.timeLimit and an exhausted budget to the job's running and
+// frozen tasks.
 void enforce(State& state, Job& job);
 
 // Marks the accounts whose budgets have run out, and returns whether there were any new ones.

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "operator/scheduler/accounts.hpp"
+#include "operator/scheduler/admission.hpp"
 #include "operator/scheduler/planner.hpp"
 #include "operator/scheduler/queue.hpp"
 
@@ -54,12 +55,15 @@ Obstacle explainNoRoom(const State& state, const Task& task) {
                 fmt::format("Waits for memory or GPUs that the frozen job {} keeps on {}.",
                             span.tag.task->name(), where)};
       }
-      if (span.tag.use == Use::Room && !span.tag.room->reservation.empty()) {
+      if (span.tag.use == Use::Room && !span.tag.room->reservation.empty() &&
+          span.tag.room->reservation != task.job->spec.reservation) {
         return {reason::kResources, fmt::format("Reservation {} keeps room on {}, with no end set.",
                                                 span.tag.room->reservation, where)};
       }
     }
   }
+  if (const std::string& name = task.job->spec.reservation; !name.empty())
+    return {reason::kResources, fmt::format("Waits for room in reservation {}, which may end first.", name)};
   return {reason::kResources, "Waits for nodes that it can use."};
 }
 
@@ -85,12 +89,19 @@ class Forecaster {
     bool inTurn;
     bool withinFloor;
   };
-  // One that may be foreseen: a task in line, or a held job's first task as if it were released.
+  // One that may be foreseen: a task in line, or the first task of a held or deferred job as if it were
+  // released.
   struct Entrant {
     std::pair<bool, QueueRank> order;
     Task* task;
     bool held;
   };
+
+  // Tasks that ask the same get the same answer.
+  using Question = std::pair<LineKey, Time>;
+  Question questionOf(const Task& task) const {
+    return {lineKeyOf(task), earliestStartOf(state_, *task.job)};
+  }
 
   void foreseeLevel(int priority) {
     const Task* ahead = nullptr;
@@ -104,20 +115,20 @@ class Forecaster {
     }
     const std::vector<Entrant> entrants = entrantsAt(priority);
     // Backfill owes nothing to those who hold no reservation, so this is asked before they are pencilled in.
-    std::map<LineKey, std::optional<Plan>> atOnce;
+    std::map<Question, std::optional<Plan>> atOnce;
     for (const Entrant& entrant : entrants) {
-      if (entrant.held && !atOnce.contains(lineKeyOf(*entrant.task)))
-        atOnce[lineKeyOf(*entrant.task)] = planAtOnce(*entrant.task);
+      if (entrant.held && !atOnce.contains(questionOf(*entrant.task)))
+        atOnce[questionOf(*entrant.task)] = planAtOnce(*entrant.task);
     }
     int foreseen = 0;
     double backlogCpuSeconds = 0;
-    std::map<LineKey, std::optional<Plan>> later;
+    std::map<Question, std::optional<Plan>> later;
     for (const Entrant& entrant : entrants) {
       Task& task = *entrant.task;
       if (entrant.held) {
-        const LineKey key = lineKeyOf(task);
+        const Question key = questionOf(task);
         if (!atOnce[key] && !later.contains(key)) later[key] = planInTurn(task, backlogCpuSeconds);
-        record(task, atOnce[key] ? atOnce[key] : later[key], *task.job->obstacle);
+        record(task, atOnce[key] ? atOnce[key] : later[key], {});
         continue;
       }
       if (foreseen++ < state_.settings.forecastDepth) {
@@ -139,17 +150,22 @@ class Forecaster {
     const auto add = [&](Task& task, bool held) {
       entrants.push_back({{!staysWithinFloor(task), queueRank(state_, task)}, &task, held});
     };
-    for (const JobId id : state_.held) {
-      Job& job = state_.jobs.at(id);
-      if (job.tier->spec.priority != priority || job.doneCount == job.taskCount()) continue;
-      if (std::ranges::any_of(job.tasks, [](const auto& entry) { return !entry.second.waiting(); })) continue;
-      add(standIns_.emplace_back(Task{.job = &job,
-                                      .id = id,
-                                      .submitted = job.metadata.creationTimestamp.value_or(Time{}),
-                                      .cpus = job.shape.cpus()}),
+    const auto addStandIn = [&](Job& job) {
+      if (job.tier->spec.priority != priority || job.doneCount == job.taskCount()) return;
+      if (std::ranges::any_of(job.tasks, [](const auto& entry) { return !entry.second.waiting(); })) return;
+      add(standIns_.emplace_back(
+              Task{.job = &job, .id = job.id, .submitted = job.submitted(), .cpus = job.leastCpus}),
           true);
+    };
+    for (const auto& [time, id] : state_.deferred) {
+      if (std::cmp_greater_equal(entrants.size(), state_.settings.forecastDepth)) break;
+      const auto job = state_.jobs.find(id);
+      if (job != state_.jobs.end() && job->second.obstacle &&
+          job->second.obstacle->reason == reason::kBeginTime)
+        addStandIn(job->second);
     }
-    // Held jobs stand behind the whole queue. Without them, the front of each line is enough.
+    for (const JobId id : state_.held) addStandIn(state_.jobs.at(id));
+    // These stand behind the whole queue. Without them, the front of each line is enough.
     const bool wholeQueue = !entrants.empty();
     for (const auto& [key, line] : state_.lines[priority]) {
       int taken = 0;
@@ -177,6 +193,7 @@ class Forecaster {
 
   std::optional<Plan> planAtOnce(Task& task) const {
     task.withinFloor = staysWithinFloor(task);
+    if (earliestStartOf(state_, *task.job) > state_.now()) return std::nullopt;
     if (outOfBudget(*task.job) || limitAllowsAt(state_, task, task.cpus) > state_.now()) return std::nullopt;
     auto plan = planStart(state_, task);
     return plan ? plan : planClaim(state_, task);
@@ -187,11 +204,14 @@ class Forecaster {
     if (allowed == kNever || outOfBudget(*task.job)) return std::nullopt;
     task.inTurn = true;
     task.withinFloor = staysWithinFloor(task);
-    auto plan = planEarliest(state_, task, allowed);
+    const Time opens = earliestStartOf(state_, *task.job);
+    auto plan = planEarliest(state_, task, std::max(allowed, opens));
     if (!plan || backlogCpuSeconds == 0) return plan;
     // Those ahead that were not pencilled in still take at least their share of the whole cluster.
     const std::chrono::duration<double> backlog{backlogCpuSeconds / static_cast<double>(state_.totalCpus)};
-    return planEarliest(state_, task, plan->start + std::chrono::ceil<std::chrono::seconds>(backlog));
+    if (opens > state_.now()) plan = planEarliest(state_, task, allowed).value_or(*plan);
+    return planEarliest(state_, task,
+                        std::max(plan->start + std::chrono::ceil<std::chrono::seconds>(backlog), opens));
   }
 
   void foreseeInLine(Task& task, const Task* ahead) {
@@ -239,7 +259,7 @@ class Forecaster {
     std::set<std::string> names;
     for (const TaskKey key : plan.victims) {
       if (named_.contains(key)) continue;
-      if (!task.job->spec.hold) named_.insert(key);
+      if (!task.job->obstacle) named_.insert(key);
       names.insert(state_.jobs.at(key.job).name());
     }
     for (const Share& share : plan.shares) {

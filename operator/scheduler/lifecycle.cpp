@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
+
 #include "operator/scheduler/admission.hpp"
 #include "operator/scheduler/dependencies.hpp"
 #include "operator/scheduler/occupancy.hpp"
@@ -41,7 +43,8 @@ void tellToStop(State& state, Task& task, Verdict verdict, bool warn) {
 
 void start(State& state, Task& task, const Plan& plan) {
   Job& job = *task.job;
-  const bool outOfTurn = job.spec.opportunistic && (plan.overstays || !task.inTurn);
+  const bool outOfTurn = job.isOpportunistic() && (plan.overstays || !task.inTurn);
+  const OnPreemption displacement = displacementOf(task, outOfTurn ? Right::Turn : Right::Tier);
   Started started{.waited = state.now() - task.record.since.value_or(task.submitted)};
   if (task.victimsToldAt) started.sinceVictimsTold = state.now() - *task.victimsToldAt;
   task.shares = plan.shares;
@@ -55,7 +58,7 @@ void start(State& state, Task& task, const Plan& plan) {
                  .since = state.now(),
                  .outOfTurn = outOfTurn,
                  .overstays = outOfTurn && plan.overstays,
-                 .requeueable = displacementOf(task, outOfTurn ? Right::Turn : Right::Tier) == OnPreemption::Requeue};
+                 .requeueable = job.spec.requeue.value_or(displacement == OnPreemption::Requeue)};
   dequeue(state, task);
   task.record.phase = Phase::Running;
   occupy(state, task);
@@ -66,9 +69,14 @@ void start(State& state, Task& task, const Plan& plan) {
   job.status.timeLimit = task.record.granted;
   job.status.owner = ownerOf(job);
   job.status.nodes.clear();
-  for (const api::Part& part : task.record.parts) job.status.nodes.push_back(part.node);
+  job.status.resources = Resources{};
+  for (const api::Part& part : task.record.parts) {
+    job.status.nodes.push_back(part.node);
+    *job.status.resources += part.resources;
+  }
   note(state, task, started);
   if (isFirstStart) notifyDependents(state, job);
+  notifyDependents(state, task);
   feed(state, job);
 }
 
@@ -87,10 +95,16 @@ void displace(State& state, Task& victim, OnPreemption action, const std::string
   } else {
     tellToStop(state, victim,
                {Phase::Cancelled, reason::kPreempted,
-                fmt::format("Preempted by {}; its tier cancels preempted jobs.", by)},
+                fmt::format("Preempted by {}; {}.", by,
+                            victim.job->mayRunAgain() ? "its tier cancels preempted jobs"
+                                                      : "spec.requeue is false, so it ends")},
                true);
   }
   note(state, victim, Preempted{action, byId});
+}
+
+void addSeconds(std::optional<double>& total, double more) {
+  total = std::round((total.value_or(0) + more) * 1000) / 1000;
 }
 
 Verdict arrayVerdict(const Job& job) {
@@ -119,6 +133,7 @@ void finishTask(State& state, Task& task, double lostCpuSeconds) {
     job.status.message = fmt::format("Task {}: {}", job.indices[ordinal], verdict.message);
     job.status.exitCode = std::max(job.status.exitCode, verdict.exitCode);
   }
+  notifyDependents(state, task);
   job.tasks.erase(static_cast<int>(ordinal));
 
   if (!job.spec.array) {
@@ -146,7 +161,7 @@ void launch(State& state, Task& task, const Plan& plan) {
 
 void preempt(State& state, Task& victim, Task& preemptor) {
   // A job that is displaced only for being opportunistic is requeued, even if its tier would cancel it.
-  OnPreemption action = victim.tier().spec.onPreemption;
+  OnPreemption action = victim.job->onPreemption();
   for (const Share& share : preemptor.plan->shares) {
     const Time at = preemptor.plan->claim ? state.now() : preemptor.plan->start;
     if (std::ranges::find(victim.shares, share.node, &Share::node) == victim.shares.end()) continue;
@@ -164,7 +179,7 @@ void preempt(State& state, Task& victim, Task& preemptor) {
 }
 
 void clearForMaintenance(State& state, Task& victim, const Room& room) {
-  displace(state, victim, victim.tier().spec.onPreemption, "reservation " + room.reservation, std::nullopt);
+  displace(state, victim, victim.job->onPreemption(), "reservation " + room.reservation, std::nullopt);
 }
 
 void suspend(State& state, Task& task, const char* why, std::string message) {
@@ -174,6 +189,7 @@ void suspend(State& state, Task& task, const char* why, std::string message) {
 }
 
 void stop(State& state, Task& task, Verdict verdict, bool warn) {
+  if (verdict.next == Phase::Pending && !task.job->mayRunAgain()) verdict.next = Phase::Failed;
   tellToStop(state, task, std::move(verdict), warn);
   note(state, task, Stopped{});
 }
@@ -190,7 +206,9 @@ void confirmGone(State& state, Task& task) {
   const double ranCpuSeconds = static_cast<double>(task.cpus) * seconds(record.ranFor);
   task.shares.clear();
   task.holdsCpus = false;
-  task.cpus = task.job->shape.cpus();
+  task.cpus = task.job->leastCpus;
+  addSeconds(task.job->status.runSeconds, seconds(record.ranFor));
+  if (record.reason == reason::kPreempted) addSeconds(task.job->status.lostCpuSeconds, ranCpuSeconds);
   if (record.next != Phase::Pending) return finishTask(state, task, ranCpuSeconds);
 
   record = {.ordinal = record.ordinal,

@@ -13,7 +13,8 @@ void preempt(State& state, Task& victim, Task& preemptor);
 void clearForMaintenance(State& state, Task& victim, const Room& room);
 
 void suspend(State& state, Task& task, const char* why, std::string message);
-// Tells a running or frozen task to stop. With `warn`, spec.signal goes first.
+// Tells a running or frozen task to stop. With `warn`, spec.signal goes first. One that may not
+// run again fails where it would be requeued.
 void stop(State& state, Task& task, Verdict verdict, bool warn);
 
 void confirmFrozen(State& state, Task& task);

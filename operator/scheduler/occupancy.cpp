@@ -12,6 +12,7 @@ void count(State& state, const Task& task, int sign) {
   state.heldCpus += cpus;
   (task.running() ? task.job->tier->runningCpus : state.leavingCpus) += cpus;
   task.account().heldCpus[&task.tier()] += cpus;
+  if (!task.running()) task.account().leavingCpus[&task.tier()] += cpus;
   refreshRate(state, task.account());
 }
 

@@ -108,6 +108,8 @@ Opening openingOn(const State& state, const Query& query, NodeIndex node, Time f
   Opening opening{.free = capacity, .limit = capacity};
   if (!state.nodes[node].rooms.empty())
     opening.limit = guestLimit(state, task, node, from, until, query.yields);
+  if (!task.job->spec.reservation.empty())
+    opening.limit = opening.limit.cappedAt(reservedLimit(state, task, node, from, until));
 
   for (const Span& span : state.timeline.spans(node)) {
     if (state.timeline.covers(span, from)) {

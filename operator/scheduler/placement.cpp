@@ -84,11 +84,16 @@ class Placement {
     for (const auto& [rank, site] : ranked) offers.push_back(slotsOn(*site, site->opening.free));
 
     std::vector<std::pair<std::size_t, int>> taken;
-    const std::vector<int> slots = spread(demand_.need(), offers);
+    std::vector<int> slots = spread(demand_.need(), offers);
+    takeSpareNodes(ranked, slots);
     for (std::size_t offer = 0; offer < slots.size(); ++offer) {
       if (slots[offer] > 0) taken.emplace_back(ranked[offer].second->index, slots[offer]);
     }
     std::ranges::sort(taken);
+    if (demand_.need().required > 0) {
+      std::ranges::sort(taken, {},
+                        [&](const auto& entry) { return state_.nodes[demand_.node(entry.first)].name; });
+    }
     Plan plan{.start = from_, .claim = query_.evict == Evict::FromNow};
     for (const auto& [site, count] : taken) plan.shares.push_back(demand_.share(site, count));
     for (const Task* victim : victims_) plan.victims.push_back(victim->key());
@@ -102,15 +107,15 @@ class Placement {
     NodeIndex node;
     Opening opening;
   };
-  using Preference = std::tuple<bool, int, bool, Time, std::int64_t, std::int64_t, std::size_t>;
+  using Preference = std::tuple<bool, bool, int, bool, Time, std::int64_t, std::int64_t, std::size_t>;
 
   int slotsOn(const Site& site, const Resources& free) const {
     return demand_.slotsIn(site.index, site.opening.roomWith(free));
   }
 
-  // Lower is better. It keeps out of the way: of plans that it could override and of others' private nodes,
-  // then in the tightest gap, then away from GPUs, and then on the fullest node, which leaves whole nodes for
-  // large jobs.
+  // Lower is better. After the nodes that it names, it keeps out of the way: of plans that it could override
+  // and of others' private nodes, then in the tightest gap, then away from GPUs, and then on the fullest
+  // node, which leaves whole nodes for large jobs.
   Preference preference(const Site& site) const {
     const Node& node = state_.nodes[site.node];
     const Resources idle = node.capacity - state_.timeline.underWay(site.node);
@@ -118,7 +123,34 @@ class Placement {
     if (!node.rooms.empty()) guest = hasFirstCall(state_, query_.task, site.node, from_) ? -1 : 1;
     const bool mustWait = query_.evict == Evict::FromNow && demand_.slotsIn(site.index, idle) == 0;
     const Time gapEnd = query_.yields ? Time{kNever - site.opening.nextPlan} : site.opening.nextPlan;
-    return {mustWait, guest, site.opening.disturbs, gapEnd, idle.gpus, idle.cpus, site.index};
+    return {std::cmp_greater_equal(site.index, demand_.need().required),
+            mustWait,
+            guest,
+            site.opening.disturbs,
+            gapEnd,
+            idle.gpus,
+            idle.cpus,
+            site.index};
+  }
+
+  // Only room that costs no further victim and is promised to nobody. A reservation is for the least, and a
+  // floor gives no right to more.
+  void takeSpareNodes(const std::vector<std::pair<Preference, const Site*>>& ranked,
+                      std::vector<int>& slots) const {
+    int left = demand_.spareNodes();
+    if (left == 0 || query_.evict == Evict::ByThen || (query_.task.withinFloor && !victims_.empty())) return;
+    const auto cpusOn = [&](std::size_t offer) {
+      return demand_.share(ranked[offer].second->index, 1).amount.cpus;
+    };
+    std::int64_t cpus = 0;
+    for (std::size_t offer = 0; offer < slots.size(); ++offer) cpus += slots[offer] * cpusOn(offer);
+    for (std::size_t offer = 0; offer < slots.size() && left > 0; ++offer) {
+      if (slots[offer] > 0 || ranked[offer].second->opening.disturbs) continue;
+      cpus += cpusOn(offer);
+      if (limitAllowsAt(state_, query_.task, cpus) > state_.now()) return;
+      slots[offer] = 1;
+      --left;
+    }
   }
 
   std::vector<const Task*> listCandidates(VictimProblem& problem) const {

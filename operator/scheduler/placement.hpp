@@ -14,6 +14,7 @@ class Demand {
   void keepToOwnRoom() { onlyOwnRoom_ = true; }
 
   SlotCount need() const;
+  int spareNodes() const { return isFixed() ? 0 : task_.job->shape.spareNodes; }
   std::size_t size() const { return isFixed() ? fixed_.size() : task_.job->group->nodes.size(); }
   NodeIndex node(std::size_t site) const {
     return isFixed() ? fixed_[site].node : task_.job->group->nodes[site];

@@ -1,6 +1,7 @@
 #include "operator/scheduler/planner.hpp"
 
 #include "operator/scheduler/placement.hpp"
+#include "operator/scheduler/rooms.hpp"
 
 namespace giveway::scheduler {
 namespace {
@@ -10,7 +11,7 @@ Duration fullLength(const State& state, const Task& task) {
   return task.frozen() ? task.remainingAt(state.now()) : task.job->limit + task.tier().spec.overtime;
 }
 
-bool canYield(const Task& task) { return task.tier().preemptible() || task.job->spec.opportunistic; }
+bool canYield(const Task& task) { return task.tier().preemptible() || task.job->isOpportunistic(); }
 
 // The lengths, longest first, at which a task with timeMin would just fill a gap that opens at `start`.
 std::vector<Duration> gapLengths(const State& state, const Task& task, Time start) {
@@ -18,9 +19,12 @@ std::vector<Duration> gapLengths(const State& state, const Task& task, Time star
   if (!timeMin || task.frozen()) return {};
   std::set<Duration, std::greater<>> lengths;
   for (const NodeIndex node : task.job->group->nodes) {
+    const Room* own = roomOf(state.nodes[node], task.job->spec.reservation);
     for (const Span& span : state.timeline.spans(node)) {
-      if (span.begin <= start) continue;
-      const Duration length = std::chrono::floor<std::chrono::seconds>(span.begin - start);
+      const bool isOwnRoom = span.tag.use == Use::Room && span.tag.room == own;
+      const Time closes = isOwnRoom ? span.end : span.begin;
+      if (closes <= start) continue;
+      const Duration length = std::chrono::floor<std::chrono::seconds>(closes - start);
       if (length >= *timeMin + task.tier().spec.overtime && length < fullLength(state, task))
         lengths.insert(length);
     }

@@ -3,22 +3,34 @@
 #include "operator/scheduler/occupancy.hpp"
 
 namespace giveway::scheduler {
+namespace {
+
+bool mayHaveAnother(const Job& job) {
+  if (job.tasks.empty()) return true;
+  const int mostTasks = job.spec.array ? job.spec.array->maxParallel.value_or(kMostPartsUnderWay) : 1;
+  if (std::cmp_greater_equal(job.tasks.size(), std::min(mostTasks, kMostPartsUnderWay))) return false;
+  const std::ptrdiff_t widest = std::min<std::ptrdiff_t>(job.shape.mostNodes(), std::ssize(job.group->nodes));
+  if ((std::ssize(job.tasks) + 1) * widest <= kMostPartsUnderWay) return true;
+  std::ptrdiff_t parts = widest;
+  for (const auto& [ordinal, task] : job.tasks) parts += task.waiting() ? widest : std::ssize(task.shares);
+  return parts <= kMostPartsUnderWay;
+}
+
+}  // namespace
 
 Task& addTask(Job& job, int ordinal) {
   Task& task = job.tasks[ordinal];
   task.job = &job;
   task.id = job.id + ordinal;
-  task.submitted = job.metadata.creationTimestamp.value_or(Time{});
+  task.submitted = job.submitted();
   task.record.ordinal = ordinal;
-  task.cpus = job.shape.cpus();
+  task.cpus = job.leastCpus;
   return task;
 }
 
 void feed(State& state, Job& job) {
-  if (job.obstacle || job.finished() || job.spec.cancel) return;
-  const int cap = std::max(kMostPartsUnderWay / job.shape.need.maxNodes, 1);
-  const int mostUnderWay = job.spec.array ? std::min(job.spec.array->maxParallel.value_or(cap), cap) : 1;
-  if (std::cmp_greater_equal(job.tasks.size(), mostUnderWay)) return;
+  if (job.group == nullptr || job.obstacle || job.finished() || job.spec.cancel) return;
+  if (!mayHaveAnother(job)) return;
   if (const auto last = job.tasks.find(job.nextOrdinal - 1); last != job.tasks.end()) {
     if (last->second.line != nullptr && last->second.record.attempt == 0) return;
   }
@@ -31,8 +43,9 @@ void feed(State& state, Job& job) {
 
 LineKey lineKeyOf(const Task& task) {
   const Job& job = *task.job;
-  const bool untried = job.spec.opportunistic && task.record.attempt == 0;
-  return {job.tier, job.account, job.group, job.shape.key(), job.limit, job.spec.timeMin, untried};
+  const bool untried = job.isOpportunistic() && task.record.attempt == 0;
+  return {job.tier,  job.account,      job.group, job.shape.key(),
+          job.limit, job.spec.timeMin, untried,   job.onPreemption()};
 }
 
 void enqueue(State& state, Task& task) {

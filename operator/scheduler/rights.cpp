@@ -25,10 +25,10 @@ bool preempts(const Task& task, const Task& other) {
 bool floorAllows(const Task& task, const Task& other) {
   return task.withinFloor && &task.tier() == &other.tier() && other.tier().preemptible() &&
          &task.account() != &other.account() &&
-         cpusAboveFloor(other.account(), other.priority()) >= (other.holdsCpus ? other.cpus : 0);
+         cpusAboveFloor(other.account(), other.priority()) >= (other.running() ? other.cpus : 0);
 }
 
-bool wantsFirstTry(const Task& task) { return task.job->spec.opportunistic && task.record.attempt == 0; }
+bool wantsFirstTry(const Task& task) { return task.job->isOpportunistic() && task.record.attempt == 0; }
 
 bool turnAllows(const State& state, const Task& task, const Task& other, Time at) {
   if (!other.record.outOfTurn || task.priority() < other.priority()) return false;
@@ -51,7 +51,7 @@ Right rightToDisplace(const State& state, const Task& task, const Task& other, N
 }
 
 OnPreemption displacementOf(const Task& task, Right right) {
-  const OnPreemption action = task.tier().spec.onPreemption;
+  const OnPreemption action = task.job->onPreemption();
   return right == Right::Turn && action != OnPreemption::Suspend ? OnPreemption::Requeue : action;
 }
 
@@ -72,8 +72,8 @@ bool mayYieldTo(const State& state, const Task& task, const Span& planned, NodeI
   const int ahead = standing(state, holder, task, node, planned.begin);
   if (ahead < 0 || gap < std::max(tier.minRuntime - task.record.ranFor, kShortestUsefulRun)) return false;
   // A job that a preemption would cancel is not started only to be cancelled.
-  const bool survives =
-      tier.onPreemption == OnPreemption::Requeue || tier.onPreemption == OnPreemption::Suspend;
+  const OnPreemption action = task.job->onPreemption();
+  const bool survives = action == OnPreemption::Requeue || action == OnPreemption::Suspend;
   if (survives && (ahead > 0 || preempts(holder, task))) return true;
 
   if (!holder.inTurn || holder.priority() < task.priority()) return false;

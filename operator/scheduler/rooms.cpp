@@ -42,6 +42,19 @@ Resources heldByGuests(const State& state, NodeIndex node, const Room& room, Tim
 
 bool overlap(const Room& a, const Room& b) { return a.begin < b.end && b.begin < a.end; }
 
+std::map<std::string, std::set<NodeIndex>> nodesByReservation(const State& state) {
+  std::map<std::string, std::set<NodeIndex>> nodes;
+  for (NodeIndex index = 0; index < state.nodes.size(); ++index) {
+    for (const Room& room : state.nodes[index].rooms) nodes[room.reservation].insert(index);
+  }
+  return nodes;
+}
+
+// Headroom counts CPUs alone.
+Resources usableIn(const Room& room, const Node& node) {
+  return {room.amount.cpus, node.capacity.memory, node.capacity.gpus};
+}
+
 void addRoom(State& state, NodeIndex node, const Room& room) {
   const Room& added = state.nodes[node].rooms.emplace_back(room);
   state.timeline.add(node, {room.begin, room.end, room.amount, {.use = Use::Room, .room = &added}});
@@ -80,12 +93,11 @@ void keepHeadroom(State& state, Room room, std::int64_t cpus, const std::set<Nod
 
 }  // namespace
 
-void layOutRooms(State& state) {
-  std::map<std::string, std::set<NodeIndex>> keptBefore;
+bool layOutRooms(State& state) {
+  auto keptBefore = nodesByReservation(state);
   for (auto& [name, account] : state.accounts) account.hasRoom = false;
   for (NodeIndex index = 0; index < state.nodes.size(); ++index) {
     Node& node = state.nodes[index];
-    for (const Room& room : node.rooms) keptBefore[room.reservation].insert(index);
     state.timeline.remove(index, [](const Holding& holding) { return holding.use == Use::Room; });
     node.rooms.clear();
     if (node.exists && !node.spec.owners.empty()) {
@@ -107,6 +119,13 @@ void layOutRooms(State& state) {
       }
     }
   }
+  std::erase_if(keptBefore, [](const auto& entry) { return entry.second.empty(); });
+  return keptBefore != nodesByReservation(state);
+}
+
+const Room* roomOf(const Node& node, const std::string& reservation) {
+  const auto room = std::ranges::find(node.rooms, reservation, &Room::reservation);
+  return reservation.empty() || room == node.rooms.end() ? nullptr : &*room;
 }
 
 bool headroomIsOccupied(const State& state) {
@@ -148,7 +167,7 @@ Resources guestLimit(const State& state, const Task& task, NodeIndex index, Time
     if (room.end <= from || room.begin >= until || admits(room, task.account())) continue;
     if (room.accounts.empty()) {
       const bool leavesInTime = task.frozen() ? task.tier().preemptible() && from < room.begin
-                                              : tier.onPreemption == OnPreemption::Requeue &&
+                                              : task.job->onPreemption() == OnPreemption::Requeue &&
                                                     from + tier.minRuntime + tier.gracePeriod < room.begin;
       if (yields && leavesInTime) continue;
       return {};
@@ -166,10 +185,29 @@ Resources guestLimit(const State& state, const Task& task, NodeIndex index, Time
   return limit;
 }
 
-Resources lastingGuestLimit(const Job& job, const Node& node) {
+Resources reservedLimit(const State& state, const Task& task, NodeIndex index, Time from, Time until) {
+  const Node& node = state.nodes[index];
+  const std::string& name = task.job->spec.reservation;
+  if (name.empty() || task.frozen()) return node.capacity;  // work that has begun may always go on
+  const Room* room = roomOf(node, name);
+  if (room == nullptr || from < room->begin || until > room->end) return {};
+  Resources limit = usableIn(*room, node);
+  if (room->whole) return limit;
+  for (const Span& span : state.timeline.spans(index)) {
+    const Task* other = span.tag.task;
+    if (other != nullptr && other != &task && other->job->spec.reservation == name &&
+        state.timeline.covers(span, from))
+      limit.cpus -= span.amount.cpus;
+  }
+  return limit;
+}
+
+Resources lastingLimit(const Job& job, const Node& node) {
+  const Room* room = roomOf(node, job.spec.reservation);
+  const Resources most = room != nullptr ? usableIn(*room, node) : node.capacity;
   const auto& owners = node.spec.owners;
-  if (owners.empty() || std::ranges::find(owners, job.account->name) != owners.end()) return node.capacity;
-  return limitFor(*job.tier, node, node.capacity, {}).cappedAt(node.capacity);
+  if (owners.empty() || std::ranges::find(owners, job.account->name) != owners.end()) return most;
+  return limitFor(*job.tier, node, node.capacity, {}).cappedAt(most);
 }
 
 }  // namespace giveway::scheduler

@@ -8,6 +8,7 @@
 #include "operator/scheduler/cycle.hpp"
 #include "operator/scheduler/dependencies.hpp"
 #include "operator/scheduler/enforcement.hpp"
+#include "operator/scheduler/groups.hpp"
 #include "operator/scheduler/lifecycle.hpp"
 #include "operator/scheduler/notices.hpp"
 #include "operator/scheduler/occupancy.hpp"
@@ -26,10 +27,10 @@ struct Scheduler::Impl : State {
   void applyClusterChanges() {
     linkTiers(*this);
     linkAccounts(*this);
-    regroupNodes(*this);
     for (auto& [name, account] : accounts) refreshRate(*this, account);
     refreshTotals(*this);
     layOutRooms(*this);
+    regroupNodes(*this);
     for (const auto& [id, job] : jobs) {
       if (!job.finished()) toAdmit.insert(id);
     }
@@ -159,6 +160,7 @@ void Scheduler::add(const api::Job& object) {
          .spec = object.spec,
          .status = object.status,
          .shape = shapeOf(object.spec)};
+  job.leastCpus = job.shape.cpus();
   job.metadata.annotations.clear();  // kubectl keeps a copy of the whole manifest there
   std::string flaw;
   try {
@@ -280,11 +282,9 @@ void Scheduler::correctUsage(const std::string& name, double usedCpuSeconds) {
 Round Scheduler::schedule() {
   Impl& state = *impl_;
   if (exhaustBudgets(state)) state.clusterChanged = true;
-  if (std::exchange(state.clusterChanged, false)) {
-    state.applyClusterChanges();
-  } else if (headroomIsOccupied(state)) {
-    layOutRooms(state);
-  }
+  if (!state.clusterChanged && headroomIsOccupied(state)) state.clusterChanged = layOutRooms(state);
+  if (std::exchange(state.clusterChanged, false)) state.applyClusterChanges();
+  admitDeferred(state);
   state.admitChanged();
   enforceMaintenance(state);
   // A start can meet a dependency, and a thaw that moves changes when higher tiers may have its memory.
@@ -300,7 +300,8 @@ Round Scheduler::schedule() {
       !state.holders.empty() || !state.frozen.empty() ||
       std::ranges::any_of(state.lines, [](const auto& level) { return !level.second.empty(); });
   if (anyoneWaits && !state.alarms.empty()) wake = std::min(wake, *state.alarms.begin());
-  wake = std::min({wake, enforceMaintenance(state), nextExhaustion(state), state.nextRoomChange(now())});
+  wake = std::min({wake, enforceMaintenance(state), nextExhaustion(state), state.nextRoomChange(now()),
+                   admitDeferred(state)});
   return {std::exchange(state.decisions, {}), std::exchange(state.changed, {}), wake};
 }
 

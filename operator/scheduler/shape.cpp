@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 #include <utility>
 
 namespace giveway::scheduler {
@@ -23,16 +24,19 @@ int Shape::slotsIn(const Resources& room, const Resources& capacity) const {
 Shape shapeOf(const api::JobSpec& spec) {
   const auto& [cpus, memory, gpus, gpuType] = spec.resources;
   Shape shape{.exclusive = spec.exclusive};
+  const int named = static_cast<int>(std::set(spec.nodeNames.begin(), spec.nodeNames.end()).size());
+  const int nodes = std::max(spec.nodes.value_or(1), named);
   if (const auto& tasks = spec.tasks) {
-    shape.need = {tasks->count, spec.nodes.value_or(1), spec.nodes.value_or(tasks->count)};
+    const int most = std::min(spec.maxNodes.value_or(spec.nodes.value_or(tasks->count)), tasks->count);
+    shape.need = {tasks->count, nodes, std::max(most, nodes), named};
     shape.mostPerNode = tasks->count - shape.need.minNodes + 1;
     const Bytes unstated{memory ? 0 : tasks->cpus * kGibibyte};
     shape.perSlot = {tasks->cpus, tasks->memory.value_or(unstated).count, 0};
     shape.perNode = {0, memory.value_or(Bytes{}).count, gpus};
     return shape;
   }
-  const int nodes = spec.nodes.value_or(1);
-  shape.need = {nodes, nodes, nodes};
+  shape.need = {nodes, nodes, nodes, named};
+  shape.spareNodes = std::max(spec.maxNodes.value_or(nodes) - nodes, 0);
   shape.tasksPerSlot = spec.tasksPerNode.value_or(1);
   const int cpusOnNode = cpus.value_or(shape.tasksPerSlot);
   shape.perSlot = {cpusOnNode, memory.value_or(Bytes{cpusOnNode * kGibibyte}).count, gpus};
@@ -47,10 +51,11 @@ void Tally::set(std::size_t site, int slots) {
 
 bool Tally::enough() const {
   if (total_ < need_.slots || usable_ < need_.minNodes) return false;
+  if (std::count(slots_.begin(), slots_.begin() + need_.required, 0) > 0) return false;
   if (usable_ <= need_.maxNodes || need_.maxNodes == need_.slots) return true;
   std::vector<int> largest = slots_;
   const auto last = largest.begin() + need_.maxNodes;
-  std::nth_element(largest.begin(), last, largest.end(), std::greater{});
+  std::nth_element(largest.begin() + need_.required, last, largest.end(), std::greater{});
   return std::accumulate(largest.begin(), last, std::int64_t{0}) >= need_.slots;
 }
 
@@ -66,7 +71,8 @@ std::vector<std::size_t> pick(SlotCount need, std::span<const int> offers) {
     order.resize(fewest);
     return order;
   }
-  std::ranges::stable_sort(order, std::greater{}, [&](std::size_t offer) { return offers[offer]; });
+  std::ranges::stable_sort(order.begin() + need.required, order.end(), std::greater{},
+                           [&](std::size_t offer) { return offers[offer]; });
   std::int64_t found = 0;
   for (std::size_t count = 1; count <= order.size() && std::cmp_less_equal(count, need.maxNodes); ++count) {
     found += offers[order[count - 1]];

@@ -16,24 +16,27 @@ struct SlotCount {
   int slots = 1;
   int minNodes = 1;
   int maxNodes = 1;
+  int required = 0;  // this many sites, the first, must each have a slot
   auto operator<=>(const SlotCount&) const = default;
 };
 
 struct Shape {
   SlotCount need;
   int mostPerNode = 1;
+  int spareNodes = 0;  // it takes up to this many more, with a slot each, if they are free
   int tasksPerSlot = 1;
   Resources perSlot;
   Resources perNode;
   bool exclusive = false;  // it takes all the CPUs of each node
 
   std::int64_t cpus() const { return perSlot.cpus * need.slots; }
+  int mostNodes() const { return need.maxNodes + spareNodes; }
   Resources amount(int slots, const Resources& capacity) const;
   int slotsIn(const Resources& room, const Resources& capacity) const;
 
   auto key() const {
-    return std::tuple(need, mostPerNode, perSlot.cpus, perSlot.memory, perSlot.gpus, perNode.memory,
-                      perNode.gpus, exclusive);
+    return std::tuple(need, mostPerNode, spareNodes, perSlot.cpus, perSlot.memory, perSlot.gpus,
+                      perNode.memory, perNode.gpus, exclusive);
   }
 };
 
@@ -58,7 +61,7 @@ class Tally {
 };
 
 // How many slots to take of each offer, on as few nodes as may be and then evenly. Earlier offers are
-// preferred. Empty if they are not enough.
+// preferred, and the required ones come first. Empty if they are not enough.
 std::vector<int> spread(SlotCount need, std::span<const int> offers);
 
 }  // namespace giveway::scheduler

@@ -45,9 +45,10 @@ struct Account {
   double decayed = 0;  // the same, by the half-life
   double rate = 0;     // how fast both grow
   bool exhausted = false;
-  bool hasRoom = false;                          // it owns a node or is named in a Reservation
-  std::map<const Tier*, std::int64_t> heldCpus;  // by tier
-  TaskSet active;                                // running, frozen or stopping
+  bool hasRoom = false;                             // it owns a node or is named in a Reservation
+  std::map<const Tier*, std::int64_t> heldCpus;     // by tier
+  std::map<const Tier*, std::int64_t> leavingCpus;  // of those held
+  TaskSet active;                                   // running, frozen or stopping
   TaskSet planned;
 };
 
@@ -75,11 +76,21 @@ struct Node {
   bool takesWork() const { return exists && ready && !spec.drain; }
 };
 
-// The nodes that a selector and a list of pools allow. Jobs with the same ones share it.
+// What a job's spec says about where it may run.
+struct NodeFilter {
+  api::Labels selector;
+  std::vector<std::string> pools;
+  std::set<std::string> named;
+  std::set<std::string> excluded;
+  std::string gpuType;
+  std::string reservation;
+  auto operator<=>(const NodeFilter&) const = default;
+};
+
+// The nodes that a filter allows: those that it names, then the others. Jobs with the same filter share it.
 struct NodeGroup {
   std::vector<NodeIndex> nodes;
 };
-using NodeGroupKey = std::pair<api::Labels, std::vector<std::string>>;
 
 struct Share {
   NodeIndex node = 0;
@@ -107,7 +118,7 @@ struct Obstacle {
 
 // Waiting tasks that nothing but age tells apart stand in one line, and only its first is ever tried.
 using LineKey = std::tuple<const Tier*, const Account*, const NodeGroup*, decltype(Shape{}.key()), Duration,
-                           std::optional<Duration>, bool>;
+                           std::optional<Duration>, bool, api::OnPreemption>;
 using Lines = std::map<LineKey, TaskSet>;
 
 struct Task {
@@ -151,6 +162,7 @@ struct Job {
   Account* account = nullptr;
   const NodeGroup* group = nullptr;
   Duration limit{};
+  std::int64_t leastCpus = 0;        // that a task can get
   std::optional<Obstacle> obstacle;  // why no task of it may start
 
   std::vector<int> indices;  // an array's
@@ -162,6 +174,19 @@ struct Job {
 
   int taskCount() const { return static_cast<int>(done.size()); }
   bool finished() const { return api::isFinal(status.phase); }
+  bool mayRunAgain() const { return spec.requeue.value_or(true); }
+  api::OnPreemption onPreemption() const {
+    const api::OnPreemption action = tier->spec.onPreemption;
+    return action == api::OnPreemption::Requeue && !mayRunAgain() ? api::OnPreemption::Cancel : action;
+  }
+  // A job that a displacement would end does not take the risk.
+  bool isOpportunistic() const {
+    return spec.opportunistic && (mayRunAgain() || onPreemption() == api::OnPreemption::Suspend);
+  }
+  // It ages in the queue from this moment.
+  Time submitted() const {
+    return std::max(metadata.creationTimestamp.value_or(Time{}), spec.notBefore.value_or(Time{}));
+  }
   std::string name() const { return metadata.qualifiedName(); }
 };
 
@@ -197,13 +222,15 @@ struct State {
   std::map<std::string, Account*> accountOfNamespace;
   std::deque<Node> nodes;
   std::map<std::string, NodeIndex> nodeNames;
-  std::map<NodeGroupKey, NodeGroup> nodeGroups;
+  std::map<NodeFilter, NodeGroup> nodeGroups;
   std::map<std::string, api::ReservationSpec> reservations;
 
   std::map<JobId, Job> jobs;
   std::map<std::string, JobId> jobNames;
   std::map<std::string, std::set<JobId>> dependents;  // by the name that they depend on
+  std::map<JobId, std::set<JobId>> dependentsById;
   std::set<JobId> held;
+  std::set<std::pair<Time, JobId>> deferred;  // who is to be admitted again, and when; some may be gone
 
   std::map<int, Lines> lines;  // by priority
   std::vector<Task*> holders;  // waiting tasks with a plan, in the order in which they got it

@@ -4,7 +4,6 @@
 
 #include "api/indices.hpp"
 #include "operator/scheduler/admission.hpp"
-#include "operator/scheduler/dependencies.hpp"
 #include "operator/scheduler/enforcement.hpp"
 #include "operator/scheduler/occupancy.hpp"
 #include "operator/scheduler/queue.hpp"
@@ -30,14 +29,11 @@ const Task* leadingTask(const Job& job) {
 }
 
 Obstacle whyWaiting(const State& state, const Job& job, const Task* task, const Prospect* prospect) {
-  if (job.obstacle) {
-    const auto cycle = job.obstacle->reason == reason::kDependency ? findCycle(state, job) : std::nullopt;
-    return cycle.value_or(*job.obstacle);
-  }
+  if (job.obstacle) return *job.obstacle;
   Obstacle why{reason::kPriority, "Waits behind other jobs in the queue."};
   if (task != nullptr && task->plan) {
     why = explainPlan(state, *task);
-  } else if (prospect != nullptr) {
+  } else if (prospect != nullptr && !prospect->why.reason.empty()) {
     why = prospect->why;
   }
   if (task == nullptr || task->record.reason.empty() || task->record.reason == reason::kBudgetExhausted)

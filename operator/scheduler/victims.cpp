@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 #include <set>
+#include <utility>
 
 namespace giveway::scheduler {
 namespace {
@@ -156,6 +157,12 @@ class GreedySearch {
   }
 
   std::optional<Victims> run() {
+    for (std::size_t site = 0; std::cmp_less(site, trial_.problem().need.required); ++site) {
+      if (trial_.tally().at(site) > 0) continue;
+      const auto forced = cheapest(site);
+      if (!forced) return std::nullopt;
+      accept(forced->victims);
+    }
     for (std::size_t site = 0; site < onSite_.size(); ++site) offer(site);
     while (!trial_.tally().enough()) {
       if (offers_.empty()) return std::nullopt;

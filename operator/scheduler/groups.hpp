@@ -1,0 +1,18 @@
+// Which nodes a job may use, and whether they could ever hold it.
+#pragma once
+
+#include "operator/scheduler/state.hpp"
+
+namespace giveway::scheduler {
+
+const NodeGroup& groupFor(State& state, const api::JobSpec& spec);
+// Rebuilds what follows from the nodes' labels, pools and rooms.
+void regroupNodes(State& state);
+
+// An exclusive job takes whole nodes, and so more than it asks for.
+std::int64_t leastCpusOf(const State& state, const Job& job);
+
+// Why the job's nodes cannot hold it even when they are empty.
+std::optional<Obstacle> checkSize(const State& state, const Job& job);
+
+}  // namespace giveway::scheduler
