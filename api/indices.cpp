@@ -1,11 +1,11 @@
 #include "api/indices.hpp"
 
 #include <fmt/format.h>
-#include <openssl/evp.h>
 
 #include <charconv>
 #include <set>
 
+#include "api/base64.hpp"
 #include "api/units.hpp"
 
 namespace giveway::api {
@@ -62,26 +62,20 @@ std::string formatIndices(const std::vector<int>& indices, std::size_t mostLengt
 }
 
 std::string encodeBitmap(const std::vector<bool>& bits) {
-  std::vector<unsigned char> bytes;
+  std::string bytes;
   for (std::size_t bit = 0; bit < bits.size(); ++bit) {
     if (!bits[bit]) continue;
     bytes.resize(bit / 8 + 1);
-    bytes.back() |= 1U << (bit % 8);
+    bytes.back() = static_cast<char>(bytes.back() | 1 << (bit % 8));
   }
-  std::string text((bytes.size() + 2) / 3 * 4, '\0');
-  EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()), bytes.data(),
-                  static_cast<int>(bytes.size()));
-  return text;
+  return toBase64(bytes);
 }
 
 std::vector<bool> decodeBitmap(const std::string& text, std::size_t size) {
-  std::vector<unsigned char> bytes(std::max(text.size(), size / 8 + 1));
-  if (EVP_DecodeBlock(bytes.data(), reinterpret_cast<const unsigned char*>(text.data()),
-                      static_cast<int>(text.size())) < 0) {
-    throw InputError("an array's bitmap is not base64");
-  }
+  std::string bytes = fromBase64(text);
+  bytes.resize(size / 8 + 1);
   std::vector<bool> bits(size);
-  for (std::size_t bit = 0; bit < size; ++bit) bits[bit] = ((bytes[bit / 8] >> (bit % 8)) & 1U) != 0;
+  for (std::size_t bit = 0; bit < size; ++bit) bits[bit] = ((bytes[bit / 8] >> (bit % 8)) & 1) != 0;
   return bits;
 }
 
