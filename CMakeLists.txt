@@ -12,6 +12,9 @@ add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers -fstac
 add_link_options(LINKER:--as-needed LINKER:-z,relro,-z,now)
 include_directories(${PROJECT_SOURCE_DIR})
 
+# For sources that are slow to optimise and run once, such as those with CLI11.
+set(GIVEWAY_RUNS_ONCE -O0 -U_FORTIFY_SOURCE)
+
 include(GNUInstallDirs)
 include(CTest)
 include(cmake/dependencies.cmake)

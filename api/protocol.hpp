@@ -163,6 +163,7 @@ struct Assignment {
   static constexpr const char* kType = "Assignment";
   std::string installation;
   std::vector<AssignedRun> runs;
+  std::int64_t term = 0;  // a later leader has a higher one
 };
 
 struct Ping {
@@ -174,6 +175,7 @@ struct Pong {
   static constexpr const char* kType = "Pong";
   Duration sentAt{};
   Duration lease{};
+  bool withheld = false;  // the operator is there, but in no position to renew the lease
 };
 
 // Asks for a piece of a run's output file. The run may have ended long ago.

@@ -133,6 +133,7 @@ void fields(Visitor& field, AssignedRun& value) {
 template <class Visitor>
 void fields(Visitor& field, Assignment& value) {
   field("installation", value.installation);
+  field("term", value.term);
   field("runs", value.runs);
 }
 
@@ -144,6 +145,7 @@ void fields(Visitor& field, Ping& value) {
 template <class Visitor>
 void fields(Visitor& field, Pong& value) {
   field("sentAtMillis", Millis{{value.sentAt}});
+  field("withheld", value.withheld);
   field("leaseMillis", Millis{{value.lease}});
 }
 

@@ -65,6 +65,13 @@ rules:
     resources: [configmaps]
     resourceNames: [giveway-state]
     verbs: [get, update]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [giveway-operator]
+    verbs: [get, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -79,3 +86,29 @@ subjects:
   - kind: ServiceAccount
     name: giveway-operator
     namespace: giveway-system
+---
+# Anyone may learn where logs are served.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: giveway-public
+  namespace: kube-public
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [giveway]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: giveway-public
+  namespace: kube-public
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: giveway-public
+subjects:
+  - apiGroup: rbac.authorization.k8s.io
+    kind: Group
+    name: system:authenticated

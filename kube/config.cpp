@@ -46,7 +46,7 @@ Config loadInClusterConfig(const std::string& folder) {
     net::inspect(config.authority);
     net::readTextFile(config.tokenFile);
     if (std::filesystem::exists(folder + "/namespace")) {
-      const std::string space = net::trimmed(readTextFile(folder + "/namespace"));
+      const std::string space = net::trimmed(net::readTextFile(folder + "/namespace"));
       if (!space.empty()) config.space = space;
     }
     return config;

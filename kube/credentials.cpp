@@ -26,7 +26,7 @@ bool expired(const Credentials& credentials) {
 
 std::shared_ptr<const Credentials> CredentialSource::current(const std::stop_token& stop) {
   if (!config_.tokenFile.empty()) {
-    std::string token = net::trimmed(readTextFile(config_.tokenFile));
+    std::string token = net::trimmed(net::readTextFile(config_.tokenFile));
     if (token.empty()) throw std::runtime_error("the token file " + config_.tokenFile + " is empty");
     return checked({.token = std::move(token), .identity = config_.identity}, config_.tokenFile);
   }

@@ -3,7 +3,7 @@ add_library(giveway_net STATIC
 target_link_libraries(giveway_net PRIVATE Boost::headers OpenSSL::SSL PUBLIC Threads::Threads)
 
 add_library(giveway_http_server STATIC http_server.cpp)
-target_link_libraries(giveway_http_server PUBLIC giveway_net PRIVATE Boost::headers)
+target_link_libraries(giveway_http_server PUBLIC giveway_net PRIVATE Boost::headers OpenSSL::SSL)
 
 add_library(giveway_https_client STATIC https_client.cpp)
 target_link_libraries(giveway_https_client

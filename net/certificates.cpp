@@ -2,8 +2,10 @@
 
 #include <array>
 
+#include <openssl/hmac.h>
 #include <openssl/x509v3.h>
 
+#include "net/channel.hpp"
 #include "net/openssl.hpp"
 
 namespace giveway::net {
@@ -18,6 +20,13 @@ Digest sha256(std::string_view bytes) {
   require(EVP_Digest(bytes.data(), bytes.size(), digest.data(), nullptr, EVP_sha256(), nullptr) == 1,
           "compute SHA-256");
   return digest;
+}
+
+std::string inHex(const Digest& digest) {
+  constexpr std::string_view digits = "0123456789abcdef";
+  std::string hex;
+  for (const unsigned char byte : digest) hex += {digits[byte / 16], digits[byte % 16]};
+  return hex;
 }
 
 void setRandomSerial(X509* certificate) {
@@ -63,15 +72,11 @@ std::string fingerprintOf(const std::string& publicKey) {
   std::string der(static_cast<std::size_t>(size), '\0');
   auto* out = reinterpret_cast<unsigned char*>(der.data());
   require(i2d_PUBKEY(key.get(), &out) == size, "encode the public key");
-
-  constexpr std::string_view digits = "0123456789abcdef";
-  std::string hex;
-  for (const unsigned char byte : sha256(der)) hex += {digits[byte / 16], digits[byte % 16]};
-  return hex;
+  return inHex(sha256(der));
 }
 
 std::string issueCertificate(const Identity& authority, const std::string& publicKey, const Subject& subject,
-                             std::chrono::seconds lifetime) {
+                             std::chrono::seconds lifetime, const std::vector<std::string>& hosts) {
   const auto issuer = openssl::readCertificate(authority.certificate);
   const auto issuerKey = openssl::readPrivateKey(authority.key);
   require(X509_check_private_key(issuer.get(), issuerKey.get()) == 1,
@@ -94,6 +99,9 @@ std::string issueCertificate(const Identity& authority, const std::string& publi
   addExtension(certificate, issuer.get(), NID_ext_key_usage, "serverAuth,clientAuth");
   addExtension(certificate, issuer.get(), NID_subject_key_identifier, "hash");
   addExtension(certificate, issuer.get(), NID_authority_key_identifier, "keyid,issuer");
+  std::string names;
+  for (const std::string& host : hosts) names += (isIpAddress(host) ? ",IP:" : ",DNS:") + host;
+  if (!names.empty()) addExtension(certificate, issuer.get(), NID_subject_alt_name, &names[1]);
   // No digest is named, so the key's own is used: SHA-256 for RSA and ECDSA, none for Ed25519.
   require(X509_sign(certificate, issuerKey.get(), nullptr) > 0, "sign a certificate for " + subject.name);
   return openssl::toPem(*certificate);
@@ -101,6 +109,21 @@ std::string issueCertificate(const Identity& authority, const std::string& publi
 
 CertificateFacts inspect(const std::string& certificate) {
   return openssl::factsOf(*openssl::readCertificate(certificate));
+}
+
+bool isCurrent(const std::string& certificate, const std::string& authority) {
+  const auto own = openssl::readCertificate(certificate);
+  return X509_verify(own.get(), X509_get0_pubkey(openssl::readCertificate(authority).get())) == 1 &&
+         X509_cmp_current_time(X509_get0_notAfter(own.get())) > 0;
+}
+
+std::string deriveSecret(std::string_view key, std::string_view purpose) {
+  Digest digest = {};
+  require(HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()),
+               reinterpret_cast<const unsigned char*>(purpose.data()), purpose.size(), digest.data(),
+               nullptr) != nullptr,
+          "derive a secret");
+  return inHex(digest).substr(0, digest.size());
 }
 
 bool sameSecret(std::string_view a, std::string_view b) {

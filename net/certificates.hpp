@@ -4,6 +4,7 @@
 #include <chrono>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace giveway::net {
 
@@ -32,8 +33,11 @@ std::string fingerprintOf(const std::string& publicKey);  // SHA-256, in hex
 
 // Good for both ends of a connection. It is valid from an hour ago, for the sake of skewed clocks.
 std::string issueCertificate(const Identity& authority, const std::string& publicKey, const Subject& subject,
-                             std::chrono::seconds lifetime);
+                             std::chrono::seconds lifetime, const std::vector<std::string>& hosts = {});
 CertificateFacts inspect(const std::string& certificate);
+bool isCurrent(const std::string& certificate, const std::string& authority);  // its, and not expired
+
+std::string deriveSecret(std::string_view key, std::string_view purpose);  // 128 bits, in hex
 
 bool sameSecret(std::string_view a, std::string_view b);  // in constant time
 

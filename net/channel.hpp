@@ -20,6 +20,7 @@ struct Endpoint {
 
 Endpoint parseEndpoint(const std::string& text);  // host:port or [v6]:port; throws std::invalid_argument
 std::string toString(const Endpoint& endpoint);
+bool isIpAddress(const std::string& text);
 
 // Destroying a channel closes it at once, and no handler runs afterwards. A handler may destroy it.
 class Channel {
@@ -28,6 +29,7 @@ class Channel {
     std::function<void(const std::string& message)> onMessage;
     std::function<void(const std::string& reason)> onClose;  // once; never from inside a call on the channel
     Callback onDrained;                                      // optional: all that was sent has been written
+    Callback onOpen;  // optional: a channel that was still connecting when it started has done so
   };
 
   virtual ~Channel() = default;

@@ -87,6 +87,7 @@ void Connection::open(std::optional<CertificateFacts> peer, std::string localAdd
   localAddress_ = std::move(localAddress);
   remoteAddress_ = std::move(remoteAddress);
   advanceSoon();
+  if (const auto handlers = handlers_; handlers && handlers->onOpen) handlers->onOpen();
 }
 
 void Connection::close(const std::string& reason) {

@@ -1,3 +1,5 @@
+#include <arpa/inet.h>
+
 #include <charconv>
 #include <stdexcept>
 
@@ -28,6 +30,12 @@ Endpoint parseEndpoint(const std::string& text) {
 std::string toString(const Endpoint& endpoint) {
   const bool isV6 = endpoint.host.find(':') != std::string::npos;
   return (isV6 ? "[" + endpoint.host + "]" : endpoint.host) + ":" + std::to_string(endpoint.port);
+}
+
+bool isIpAddress(const std::string& text) {
+  in6_addr address{};
+  return ::inet_pton(AF_INET, text.c_str(), &address) == 1 ||
+         ::inet_pton(AF_INET6, text.c_str(), &address) == 1;
 }
 
 }  // namespace giveway::net

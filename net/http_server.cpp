@@ -1,10 +1,14 @@
 #include "net/http_server.hpp"
 
 #include <map>
+#include <sstream>
 #include <tuple>
 
 #include "net/acceptor.hpp"
+#include "net/openssl.hpp"
 
+#include <boost/asio/ssl/stream.hpp>
+#include <boost/asio/write.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
 #include <boost/beast/http/empty_body.hpp>
 #include <boost/beast/http/parser.hpp>
@@ -25,59 +29,105 @@ constexpr std::chrono::seconds exchangeLimit(10);
 struct Exchange {
   Exchange(EventLoop& loop, Tcp::socket accepted) : socket(std::move(accepted)), deadline(loop) {}
 
+  void withStream(const auto& use) { tls ? use(*tls) : use(socket); }
+
   Tcp::socket socket;
+  std::optional<asio::ssl::stream<Tcp::socket&>> tls;
   Timer deadline;
   boost::beast::flat_buffer buffer{maxRequestBytes};
   http::request_parser<http::empty_body> parser;
-  http::response<http::string_body> response;
+  std::string response;
 };
+
+HttpRequest plainRequest(const http::request<http::empty_body>& message) {
+  const std::string target(message.target());
+  const std::size_t mark = target.find('?');
+  HttpRequest request{target.substr(0, mark), mark == std::string::npos ? "" : target.substr(mark + 1)};
+  for (const auto& field : message) {
+    std::string name(field.name_string());
+    std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
+    request.headers[name] = std::string(field.value());
+  }
+  return request;
+}
+
+std::string serialized(Page page) {
+  http::response<http::string_body> response;
+  response.result(static_cast<unsigned>(page.status));
+  response.set(http::field::content_type, page.contentType);
+  response.set(http::field::allow, "GET");
+  response.keep_alive(false);
+  response.body() = std::move(page.body);
+  response.prepare_payload();
+  return (std::ostringstream() << response).str();
+}
 
 }  // namespace
 
 struct HttpServer::Impl : std::enable_shared_from_this<Impl> {
-  Impl(EventLoop& eventLoop, const Endpoint& endpoint, std::function<Page(const std::string&)> callback)
+  Impl(EventLoop& eventLoop, const Endpoint& endpoint, Serve callback,
+       const std::optional<Identity>& identity)
       : loop(eventLoop),
         serve(std::move(callback)),
-        acceptor(loop, endpoint, [this](Tcp::socket socket) { begin(std::move(socket)); }) {}
+        acceptor(loop, endpoint, [this](Tcp::socket socket) { begin(std::move(socket)); }) {
+    if (identity) openssl::present(tls.emplace(asio::ssl::context::tlsv13).native_handle(), *identity);
+  }
 
   ~Impl() {
     while (!exchanges.empty()) end(exchanges.begin()->first);
+  }
+
+  using Step = void (Impl::*)(std::uint64_t, const ErrorCode&);
+
+  // Goes on with an exchange, unless it or the server has ended meanwhile.
+  std::function<void(const ErrorCode&, std::size_t)> then(Step step, std::uint64_t number) {
+    return [weak = weak_from_this(), step, number, inUse = exchanges.at(number)](const ErrorCode& error,
+                                                                                 std::size_t) {
+      const auto self = weak.lock();
+      if (self && self->exchanges.contains(number)) (*self.*step)(number, error);
+    };
   }
 
   void begin(Tcp::socket socket) {
     // The oldest gives way, so that peers who connect and say nothing cannot shut a probe out.
     if (exchanges.size() >= maxExchanges) end(exchanges.begin()->first);
     const auto number = ++accepted;
-    const auto exchange = exchanges[number] = std::make_shared<Exchange>(loop, std::move(socket));
-    exchange->deadline.after(exchangeLimit, [this, number] { end(number); });
-    http::async_read_header(exchange->socket, exchange->buffer, exchange->parser,
-                            [weak = weak_from_this(), number, exchange](const ErrorCode& error, std::size_t) {
-                              if (const auto self = weak.lock()) self->answer(number, exchange, error);
-                            });
+    Exchange& exchange = *(exchanges[number] = std::make_shared<Exchange>(loop, std::move(socket)));
+    exchange.deadline.after(exchangeLimit, [this, number] { end(number); });
+    if (!tls) return read(number, {});
+    exchange.tls.emplace(exchange.socket, *tls)
+        .async_handshake(asio::ssl::stream_base::server,
+                         [next = then(&Impl::read, number)](const ErrorCode& error) { next(error, 0); });
   }
 
-  void answer(std::uint64_t number, const std::shared_ptr<Exchange>& exchange, const ErrorCode& error) {
-    if (!exchange->socket.is_open() || !exchange->parser.got_some()) return end(number);
-    Page page = error ? Page{.status = 400, .body = "send an HTTP request of at most 8 KiB\n"}
-                      : pageFor(exchange->parser.get());
-    auto& response = exchange->response;
-    response.result(static_cast<unsigned>(page.status));
-    response.set(http::field::content_type, page.contentType);
-    response.set(http::field::allow, "GET");
-    response.keep_alive(false);
-    response.body() = std::move(page.body);
-    response.prepare_payload();
-    http::async_write(exchange->socket, response,
-                      [weak = weak_from_this(), number, exchange](const ErrorCode&, std::size_t) {
-                        if (const auto self = weak.lock()) self->end(number);
-                      });
+  void read(std::uint64_t number, const ErrorCode& error) {
+    if (error) return end(number);
+    Exchange& exchange = *exchanges.at(number);
+    exchange.withStream([&](auto& stream) {
+      http::async_read_header(stream, exchange.buffer, exchange.parser, then(&Impl::answer, number));
+    });
   }
 
-  Page pageFor(const http::request<http::empty_body>& request) const {
-    if (request.method() != http::verb::get) return {.status = 405, .body = "only GET is served\n"};
-    const auto target = request.target();
-    return serve(std::string(target.substr(0, target.find('?'))));
+  void answer(std::uint64_t number, const ErrorCode& error) {
+    const auto& parser = exchanges.at(number)->parser;
+    if (!parser.got_some()) return end(number);
+    if (error) return write(number, {400, "send an HTTP request of at most 8 KiB\n"});
+    if (parser.get().method() != http::verb::get) return write(number, {405, "only GET is served\n"});
+    serve(plainRequest(parser.get()), [weak = weak_from_this(), number](Page page) {
+      const auto self = weak.lock();
+      if (self && self->exchanges.contains(number)) self->write(number, std::move(page));
+    });
   }
+
+  void write(std::uint64_t number, Page page) {
+    Exchange& exchange = *exchanges.at(number);
+    exchange.response = serialized(std::move(page));
+    exchange.withStream([&](auto& stream) {
+      asio::async_write(stream, asio::buffer(exchange.response), then(&Impl::written, number));
+    });
+  }
+
+  void written(std::uint64_t number, const ErrorCode& /*error*/) { end(number); }
 
   void end(std::uint64_t number) {
     const auto entry = exchanges.extract(number);
@@ -88,15 +138,16 @@ struct HttpServer::Impl : std::enable_shared_from_this<Impl> {
   }
 
   EventLoop& loop;
-  std::function<Page(const std::string&)> serve;
+  Serve serve;
+  std::optional<asio::ssl::context> tls;
   std::uint64_t accepted = 0;
   std::map<std::uint64_t, std::shared_ptr<Exchange>> exchanges;  // oldest first
   Acceptor acceptor;
 };
 
-HttpServer::HttpServer(EventLoop& loop, const Endpoint& endpoint,
-                       std::function<Page(const std::string& path)> serve)
-    : impl_(std::make_shared<Impl>(loop, endpoint, std::move(serve))) {}
+HttpServer::HttpServer(EventLoop& loop, const Endpoint& endpoint, Serve serve,
+                       const std::optional<Identity>& identity)
+    : impl_(std::make_shared<Impl>(loop, endpoint, std::move(serve), identity)) {}
 
 HttpServer::~HttpServer() = default;
 

@@ -1,7 +1,8 @@
-// Plain HTTP for metrics and probes: GET only, with small limits on size and time.
+// HTTP for metrics, probes and logs: GET only, with small limits on size and time.
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 
@@ -16,9 +17,21 @@ struct Page {
   std::string contentType = "text/plain; charset=utf-8";
 };
 
+struct HttpRequest {
+  std::string path;
+  std::string query;
+  std::map<std::string, std::string> headers;  // by name in lower case
+};
+
+using Respond = std::function<void(Page)>;  // once, now or later
+
 class HttpServer {
  public:
-  HttpServer(EventLoop& loop, const Endpoint& endpoint, std::function<Page(const std::string& path)> serve);
+  using Serve = std::function<void(const HttpRequest&, const Respond&)>;
+
+  // With an identity, it speaks TLS.
+  HttpServer(EventLoop& loop, const Endpoint& endpoint, Serve serve,
+             const std::optional<Identity>& identity = {});
   ~HttpServer();
 
   std::uint16_t port() const;

@@ -226,8 +226,9 @@ TEST_F(TlsChannel, AListenerOutOfDescriptorsWaitsIdlyAndThenAccepts) {
 
 std::string askHttpServer(const std::string& request) {
   EventLoop loop;
-  const HttpServer server(loop, {"127.0.0.1", 0},
-                          [](const std::string& path) { return Page{.body = "at " + path}; });
+  const HttpServer server(loop, {"127.0.0.1", 0}, [](const HttpRequest& request, const Respond& respond) {
+    respond({.body = "at " + request.path});
+  });
   const int socket = ::socket(AF_INET, SOCK_STREAM, 0);
   const sockaddr_in address{
       .sin_family = AF_INET, .sin_port = htons(server.port()), .sin_addr = {htonl(INADDR_LOOPBACK)}};

@@ -1,0 +1,48 @@
+// What the parts of the controller share.
+#pragma once
+
+#include <map>
+#include <string>
+#include <utility>
+
+#include "net/certificates.hpp"
+#include "operator/events.hpp"
+#include "operator/installation.hpp"
+#include "operator/leadership.hpp"
+#include "operator/metrics.hpp"
+#include "operator/recorder.hpp"
+#include "operator/scheduler/scheduler.hpp"
+
+namespace giveway::controller {
+
+struct Settings {
+  std::string space;  // of the ConfigMap and the Lease
+  Candidate candidate;
+  net::Identity authority;
+  std::string joinToken;
+  Duration lease = std::chrono::minutes{5};
+  scheduler::Settings scheduling;
+};
+
+struct Context {
+  const Settings settings;
+  Store& store;
+  const Clock& clock;
+  Metrics& metrics;
+
+  scheduler::Scheduler core{settings.scheduling};
+  Recorder recorder{store, clock};
+  Events events{store, clock};
+  Leadership leadership{store, clock, settings.space, settings.candidate};
+  Installation installation{store, clock, settings.space};
+  std::map<std::string, api::TierSpec> tiers{};  // deleted ones too, for the jobs that still run in them
+  bool roundWanted = true;
+
+  // For a call that may change what the core would decide.
+  scheduler::Scheduler& changeCore() {
+    roundWanted = true;
+    return core;
+  }
+};
+
+}  // namespace giveway::controller

@@ -1,0 +1,231 @@
+#include "operator/jobs.hpp"
+
+#include <fmt/format.h>
+
+#include "api/indices.hpp"
+#include "log/log.hpp"
+
+namespace giveway::controller {
+namespace {
+
+using api::Phase;
+using std::chrono::seconds;
+
+constexpr const char* kKind = "PreemptibleJob";
+// A forecast of "now" is written this far ahead, and renewed before it has passed.
+constexpr Duration kForecastLead = seconds{8};
+constexpr Duration kRenewalMargin = seconds{2};
+constexpr Duration kRetryDelay = seconds{5};
+
+Time published(Time start, const std::optional<api::Forecast>& recorded, Time now) {
+  if (start > now + kRenewalMargin) return std::chrono::ceil<seconds>(start);
+  const Time standing = recorded ? recorded->startTime.value_or(now) : now;
+  const bool stillGood = standing > now + kRenewalMargin && standing <= now + kForecastLead;
+  return stillGood ? standing : std::chrono::floor<seconds>(now + kForecastLead);
+}
+
+std::optional<Time> expiryOf(const api::Job& job) {
+  if (!api::isFinal(job.status.phase) || !job.spec.ttlAfterFinished || !job.status.completionTime)
+    return std::nullopt;
+  return *job.status.completionTime + *job.spec.ttlAfterFinished;
+}
+
+std::string nodeList(const api::TaskRecord& record) {
+  const std::string& first = record.parts.front().node;
+  return record.parts.size() == 1
+             ? first
+             : fmt::format("{} and {}", first, countOf(std::ssize(record.parts) - 1, "other node"));
+}
+
+}  // namespace
+
+void Jobs::changed(api::Job job) {
+  const api::Metadata& metadata = job.metadata;
+  const auto [found, isNew] = entries_.try_emplace(metadata.uid);
+  Entry& entry = found->second;
+  context_.recorder.track(kJobs, job, [this, &entry] { return compose(entry); });
+  if (isNew) {
+    // Those that have ids come first. creationTimestamp counts whole seconds; resourceVersion orders the
+    // rest.
+    arrivals_.emplace(!job.status.jobId, metadata.creationTimestamp.value_or(Time{}),
+                      metadata.resourceVersion.size(), metadata.resourceVersion, metadata.uid);
+    uidByName_[metadata.qualifiedName()] = metadata.uid;
+    entry.object = std::move(job);
+    entry.object.metadata.annotations.clear();
+  } else if (entry.object.spec != job.spec) {
+    entry.object.spec = std::move(job.spec);
+    if (entry.id) context_.changeCore().update(*entry.id, entry.object.spec);
+    setExpiry(entry);
+  }
+}
+
+bool Jobs::removed(const std::string& uid) {
+  const auto entry = entries_.find(uid);
+  if (entry == entries_.end()) return false;
+  if (const auto id = entry->second.id) {
+    context_.changeCore().remove(*id);
+    byId_.erase(*id);
+  }
+  runs_.forget(uid);
+  const auto named = uidByName_.find(entry->second.object.metadata.qualifiedName());
+  if (named != uidByName_.end() && named->second == uid) uidByName_.erase(named);
+  entries_.erase(entry);
+  return true;
+}
+
+void Jobs::unreadable(const api::Metadata& metadata, const std::string& error) {
+  context_.events.emit(kKind, metadata, Severity::Warning, "Unreadable",
+                       "The operator cannot read this job: " + error);
+}
+
+void Jobs::takeUpArrivals() {
+  for (; !arrivals_.empty(); arrivals_.erase(arrivals_.begin())) {
+    const auto found = entries_.find(std::get<4>(*arrivals_.begin()));
+    if (found == entries_.end()) continue;
+    const api::Job& job = found->second.object;
+    const int count = scheduler::taskCountOf(job.spec);
+    if (job.status.jobId) context_.installation.skipTo(*job.status.jobId + count);
+    const auto id = job.status.jobId ? job.status.jobId : context_.installation.take(count);
+    if (!id) return;
+    takeUp(found->second, *id);
+  }
+}
+
+void Jobs::takeUp(Entry& entry, JobId id) {
+  api::Job& job = entry.object;
+  job.status.jobId = id;
+  if (job.status.logToken.empty())
+    job.status.logToken = net::deriveSecret(context_.settings.authority.key, "logs of " + job.metadata.uid);
+  try {
+    context_.changeCore().add(job);
+  } catch (const InputError& error) {
+    return unreadable(job.metadata, error.what());
+  }
+  entry.id = id;
+  byId_[id] = &entry;
+  recorded(entry);
+}
+
+Draft Jobs::compose(Entry& entry) {
+  api::JobStatus status = context_.core.status(*entry.id);
+  if (status.forecast && status.forecast->startTime) {
+    status.forecast->startTime =
+        published(*status.forecast->startTime, entry.object.status.forecast, context_.core.now());
+  }
+  return {api::write(status), [this, &entry, status]() mutable {
+            entry.object.status = std::move(status);
+            recorded(entry);
+          }};
+}
+
+void Jobs::recorded(Entry& entry) {
+  const api::Job& job = entry.object;
+  if (job.spec.array && entry.indices.empty() && !job.status.tasks.empty())
+    entry.indices = api::parseIndices(job.spec.array->indices);
+  runs_.recorded(job, entry.indices);
+  if (job.status.forecast && job.status.forecast->startTime) {
+    forecastsDue_.emplace(*job.status.forecast->startTime - kRenewalMargin, job.metadata.uid);
+  }
+  setExpiry(entry);
+}
+
+void Jobs::setExpiry(const Entry& entry) {
+  if (const auto expiry = expiryOf(entry.object)) expiries_.emplace(*expiry, entry.object.metadata.uid);
+}
+
+void Jobs::mark(JobId id, Urgency urgency) {
+  if (const auto entry = byId_.find(id); entry != byId_.end())
+    context_.recorder.mark(entry->second->object.metadata.uid, urgency);
+}
+
+std::string Jobs::tierOf(JobId id) const {
+  const api::Job& job = byId_.at(id)->object;
+  if (!job.spec.tier.empty()) return context_.tiers.contains(job.spec.tier) ? job.spec.tier : "";
+  return job.status.startTime ? job.status.tier : context_.core.status(id).tier;
+}
+
+void Jobs::announce(const scheduler::Decision& decision) {
+  const api::Job& job = byId_.at(decision.task.job)->object;
+  const api::TaskRecord& record = decision.record;
+  const std::string tier = tierOf(decision.task.job);
+  const auto emit = [&](Severity severity, const char* reason, const std::string& message) {
+    context_.events.emit(kKind, job.metadata, severity, reason, message);
+  };
+  if (const auto* started = std::get_if<scheduler::Started>(&decision.what)) {
+    context_.metrics.started(tier, *started);
+    log::info("Started",
+              {{"kind", kKind}, {"name", job.metadata.qualifiedName()}, {"nodes", nodeList(record)}});
+    if (record.attempt > 1)
+      emit(Severity::Normal, "Restarted",
+           fmt::format("Attempt {} starts on {}.", record.attempt, nodeList(record)));
+  } else if (const auto* preempted = std::get_if<scheduler::Preempted>(&decision.what)) {
+    const auto by = preempted->by ? byId_.find(*preempted->by) : byId_.end();
+    context_.metrics.preempted(tier, by != byId_.end() ? tierOf(by->first) : "", preempted->action);
+    emit(Severity::Normal, "Preempted", record.message);
+    if (by == byId_.end()) return;
+    context_.events.emit(kKind, by->second->object.metadata, Severity::Normal, "Preempting",
+                         fmt::format("{} gives way on {}.", job.metadata.qualifiedName(), nodeList(record)));
+  } else if (const auto* requeued = std::get_if<scheduler::Requeued>(&decision.what)) {
+    context_.metrics.lost(tier, requeued->lostCpuSeconds);
+    if (record.reason != scheduler::reason::kPreempted) emit(Severity::Warning, "Requeued", record.message);
+  } else if (const auto* finished = std::get_if<scheduler::Finished>(&decision.what)) {
+    context_.metrics.finished(tier, finished->phase);
+    context_.metrics.lost(tier, finished->lostCpuSeconds);
+    if (finished->phase == Phase::Failed) emit(Severity::Warning, "Failed", record.message);
+  } else if (std::holds_alternative<scheduler::Suspended>(decision.what)) {
+    emit(Severity::Normal, "Suspended", record.message);
+  } else if (std::holds_alternative<scheduler::Resumed>(decision.what)) {
+    emit(Severity::Normal, "Resumed", fmt::format("It goes on where it was, on {}.", nodeList(record)));
+  }
+}
+
+Time Jobs::renewForecasts() {
+  while (!forecastsDue_.empty() && forecastsDue_.begin()->first <= context_.core.now()) {
+    context_.recorder.mark(forecastsDue_.extract(forecastsDue_.begin()).value().second, Urgency::Background);
+  }
+  return forecastsDue_.empty() ? kNever : forecastsDue_.begin()->first;
+}
+
+Time Jobs::deleteExpired() {
+  while (!deleting_ && !expiries_.empty() && expiries_.begin()->first <= context_.core.now()) {
+    const std::string uid = expiries_.extract(expiries_.begin()).value().second;
+    const auto entry = entries_.find(uid);
+    if (entry == entries_.end() || expiryOf(entry->second.object).value_or(kNever) > context_.core.now())
+      continue;
+    // What depends on it must be on record first: a new operator would find no such job.
+    if (context_.recorder.isBehind())
+      return expiries_.emplace(context_.core.now() + Duration{100}, uid).first->first;
+    const api::Metadata& metadata = entry->second.object.metadata;
+    deleting_ = true;
+    context_.store.submit(
+        {Verb::Delete, {kJobs, metadata.space, metadata.name}, uid}, [this, uid](const Answer& answer) {
+          deleting_ = false;
+          if (answer.reply.ok() || answer.reply.status == kNotFound || answer.reply.status == kConflict)
+            return;
+          log::warning("cannot delete a finished job; will try again", {{"error", answer.reply.error}});
+          expiries_.emplace(context_.core.now() + kRetryDelay, uid);
+        });
+  }
+  return deleting_ || expiries_.empty() ? kNever : expiries_.begin()->first;
+}
+
+const api::Job* Jobs::find(const std::string& qualifiedName) const {
+  const auto uid = uidByName_.find(qualifiedName);
+  return uid != uidByName_.end() ? &entries_.at(uid->second).object : nullptr;
+}
+
+void Jobs::count(Gauges& gauges) const {
+  for (const auto& [id, entry] : byId_) {
+    const api::JobStatus& status = entry->object.status;
+    const std::string tier = context_.tiers.contains(status.tier) ? status.tier : "";
+    ++gauges.jobs[{tier, status.phase}];
+    if (!status.reason.empty() && (status.phase == Phase::Pending || status.phase == Phase::Suspended))
+      ++gauges.waiting[status.reason];
+    for (const api::TaskRecord& task : status.tasks) {
+      if (task.phase == Phase::Suspended) continue;
+      for (const api::Part& part : task.parts) gauges.tierCpus[tier] += part.resources.cpus;
+    }
+  }
+}
+
+}  // namespace giveway::controller

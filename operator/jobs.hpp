@@ -1,0 +1,56 @@
+// PreemptibleJobs: their ids, their way into the core, and their statuses' way out of it.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <set>
+#include <string>
+
+#include "operator/runs.hpp"
+
+namespace giveway::controller {
+
+class Jobs {
+ public:
+  Jobs(Context& context, Runs& runs) : context_(context), runs_(runs) {}
+
+  void changed(api::Job job);
+  bool removed(const std::string& uid);  // whether it was a job's
+  void unreadable(const api::Metadata& metadata, const std::string& error);
+
+  void takeUpArrivals();  // gives them ids, oldest first, as far as there are ids
+  void announce(const scheduler::Decision& decision);
+  void mark(JobId id, Urgency urgency);
+
+  // Both return when to call them again, on the wall clock.
+  Time renewForecasts();
+  Time deleteExpired();
+
+  const api::Job* find(const std::string& qualifiedName) const;
+  void count(Gauges& gauges) const;
+
+ private:
+  struct Entry {
+    api::Job object;  // with the status that is recorded
+    std::optional<JobId> id;
+    std::vector<int> indices;
+  };
+
+  void takeUp(Entry& entry, JobId id);
+  Draft compose(Entry& entry);
+  void recorded(Entry& entry);
+  void setExpiry(const Entry& entry);
+  std::string tierOf(JobId id) const;
+
+  Context& context_;
+  Runs& runs_;
+  std::map<std::string, Entry> entries_;  // by UID
+  std::map<JobId, Entry*> byId_;
+  std::map<std::string, std::string> uidByName_;
+  std::set<std::tuple<bool, Time, std::size_t, std::string, std::string>> arrivals_;
+  std::set<std::pair<Time, std::string>> forecastsDue_;
+  std::set<std::pair<Time, std::string>> expiries_;
+  bool deleting_ = false;
+};
+
+}  // namespace giveway::controller

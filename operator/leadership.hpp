@@ -1,0 +1,53 @@
+// Leader election on a Kubernetes Lease. Like client-go's, it never compares one machine's clock with
+// another's.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "operator/ports.hpp"
+
+namespace giveway::controller {
+
+struct Candidate {
+  std::string
+      identity;  // no two living processes share one, so a Lease with one's own is a dead forerunner's
+  Duration leaseDuration = std::chrono::seconds{15};
+};
+
+class Leadership {
+ public:
+  Leadership(Store& store, const Clock& clock, std::string space, Candidate candidate);
+
+  Time work();  // returns when to call it again, on the steady clock
+
+  bool holds() const { return !deposed_ && clock_.steady() < holdsUntil_; }
+  bool isStandingBy() const { return term_ == 0 && !holder_.empty(); }
+  bool isDeposed() const { return deposed_; }  // another has led since: all that this one knows is stale
+  std::int64_t term() const { return term_; }  // later leaders have higher ones; 0 before it has led
+
+  Request resignation() const;  // lets a standby take over at once
+
+ private:
+  void read(const Answer& answer);
+  void claim();
+  Request write(const std::string& holder) const;
+  void retry(const Answer& answer);
+
+  Store& store_;
+  const Clock& clock_;
+  kube::ObjectRef object_;
+  Candidate candidate_;
+  std::string holder_;
+  std::string resourceVersion_;  // empty if there is no Lease
+  std::int64_t transitions_ = 0;
+  std::int64_t term_ = 0;
+  Time unchangedSince_{};
+  Time holdsUntil_{};
+  Time nextCall_{};
+  bool mayClaim_ = false;
+  bool busy_ = false;
+  bool deposed_ = false;
+};
+
+}  // namespace giveway::controller

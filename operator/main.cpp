@@ -1,0 +1,142 @@
+#include <csignal>
+#include <filesystem>
+#include <iostream>
+
+#include "api/version.hpp"
+#include "log/log.hpp"
+#include "net/text_file.hpp"
+#include "operator/agent_port.hpp"
+#include "operator/api_server.hpp"
+#include "operator/log_port.hpp"
+#include "operator/options.hpp"
+
+namespace giveway::controller {
+namespace {
+
+class SystemClock : public Clock {
+ public:
+  Time wall() const override { return std::chrono::floor<Duration>(std::chrono::system_clock::now()); }
+  Time steady() const override {
+    return Time{std::chrono::floor<Duration>(std::chrono::steady_clock::now().time_since_epoch())};
+  }
+};
+
+// The operator makes its own certificate at each start, so there is none to keep or to renew.
+net::Identity makeIdentity(const Options& options) {
+  const std::string key = net::generateKey();
+  return {net::issueCertificate(options.settings.authority, net::publicKeyOf(key),
+                                {api::kOperatorName, api::kOperatorUnit}, std::chrono::years{10},
+                                options.logsHosts),
+          key};
+}
+
+// Only one process at a time can listen at an address in a network namespace of a running kernel.
+std::string candidateName(const std::string& listen) {
+  const std::string place = net::readTextFile("/proc/sys/kernel/random/boot_id") +
+                            std::filesystem::read_symlink("/proc/self/ns/net").string();
+  return net::trimmed(net::readTextFile("/proc/sys/kernel/hostname")) + "_" +
+         net::deriveSecret(place, listen).substr(0, 16);
+}
+
+class Operator {
+ public:
+  Operator(const Options& options, const kube::Config& config, const net::Identity& identity)
+      : apiServer_(loop_, config, metrics_, [this] { wake(); }),
+        controller_(options.settings, apiServer_, clock_, metrics_),
+        agents_(loop_, net::parseEndpoint(options.listen), {options.settings.authority.certificate, identity},
+                controller_, [this] { wake(); }),
+        probes_(loop_, net::parseEndpoint(options.metricsListen),
+                [this](const net::HttpRequest& request, const net::Respond& respond) {
+                  respond(serve(request.path));
+                }),
+        logs_(
+            loop_, net::parseEndpoint(options.logsListen),
+            [this](const net::HttpRequest& request, const net::Respond& respond) {
+              serveLogs(controller_, request, respond);
+              wake();
+            },
+            identity) {}
+
+  // Whatever is not recorded at a stop is worked out again at the next start, as after a crash.
+  void run() {
+    for (const int signal : {SIGTERM, SIGINT}) loop_.onSignal(signal, [this] { loop_.stop(); });
+    wake();
+    loop_.run();
+  }
+
+  std::optional<Request> resignation() const {
+    return controller_.leadership().holds() ? std::optional(controller_.leadership().resignation())
+                                            : std::nullopt;
+  }
+
+ private:
+  // All news that has already arrived shares one round of work.
+  void wake() {
+    if (std::exchange(workPosted_, true)) return;
+    loop_.post([this] {
+      workPosted_ = false;
+      if (controller_.leadership().isDeposed())
+        throw std::runtime_error(
+            "another operator has taken the Lease; start this one again to have it stand by");
+      if (controller_.leadership().term() != 0) apiServer_.watchFor(controller_);
+      timer_.after(controller_.work(), [this] { wake(); });
+    });
+  }
+
+  net::Page serve(const std::string& path) {
+    if (path == "/metrics")
+      return {200, metrics_.render(controller_.gauges()), "text/plain; version=0.0.4; charset=utf-8"};
+    if (path == "/healthz") return {200, "ok\n"};
+    if (path != "/readyz") return {404, "try /metrics, /healthz or /readyz\n"};
+    if (controller_.leadership().isStandingBy()) return {200, "standing by\n"};
+    return controller_.hasStarted() ? net::Page{200, "ok\n"}
+                                    : net::Page{503, "still reading from the API server\n"};
+  }
+
+  net::EventLoop loop_;
+  net::Timer timer_{loop_};
+  bool workPosted_ = false;
+  SystemClock clock_;
+  Metrics metrics_;
+  ApiServer apiServer_;
+  Controller controller_;
+  AgentPort agents_;
+  net::HttpServer probes_;
+  net::HttpServer logs_;
+};
+
+// Returns what hands the Lease on. That is sent only once this operator's connections are closed.
+std::optional<Request> operate(const Options& options, const kube::Config& config) {
+  Operator running(options, config, makeIdentity(options));
+  running.run();
+  return running.resignation();
+}
+
+int run(int count, char** arguments) {
+  auto parsed = parseOptions(count, arguments);
+  if (const int* exitCode = std::get_if<int>(&parsed)) return *exitCode;
+  auto& options = std::get<Options>(parsed);
+  log::start(options.logLevel);
+  const kube::Config config = kube::loadConfig(options.kubeconfig, options.kubeContext);
+  if (options.settings.space.empty()) options.settings.space = config.space;
+  log::info("starting", {{"version", version()}, {"server", config.server}});
+  options.settings.candidate.identity = candidateName(options.listen);
+  if (const std::optional<Request> resignation = operate(options, config)) {
+    const kube::Reply reply = kube::Client(config).replace(resignation->object, resignation->body);
+    if (!reply.ok()) log::warning("a standby must wait for the Lease to run out", {{"error", reply.error}});
+  }
+  log::info("stopped; jobs run on");
+  return 0;
+}
+
+}  // namespace
+}  // namespace giveway::controller
+
+int main(int count, char** arguments) {
+  try {
+    return giveway::controller::run(count, arguments);
+  } catch (const std::exception& error) {
+    std::cerr << "giveway-operator: " << error.what() << "\n";
+    return 1;
+  }
+}

@@ -1,0 +1,51 @@
+// Prometheus metrics. No label holds a job's name, or any other text that a user chooses.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "operator/scheduler/scheduler.hpp"
+
+namespace giveway::controller {
+
+struct AccountGauges {
+  std::string name;
+  api::AccountSpec spec;
+  scheduler::AccountFigures figures;
+};
+
+// How things stand at a scrape.
+struct Gauges {
+  bool leader = false;
+  std::map<std::pair<std::string, api::Phase>, int> jobs;  // by tier
+  std::map<std::string, int> waiting;                      // by reason
+  std::map<std::string, std::int64_t> tierCpus;
+  std::vector<scheduler::NodeFigures> nodes;
+  std::vector<AccountGauges> accounts;
+};
+
+class Metrics {
+ public:
+  Metrics();
+  ~Metrics();
+
+  // Series that exist before their first event let Prometheus see that event as an increase.
+  void expectTiers(const std::map<std::string, api::TierSpec>& tiers);
+
+  void preempted(const std::string& victimTier, const std::string& preemptorTier, api::OnPreemption action);
+  void lost(const std::string& tier, double cpuSeconds);
+  void started(const std::string& tier, const scheduler::Started& started);
+  void finished(const std::string& tier, api::Phase phase);
+  void scheduled(double seconds);
+  void requested(bool succeeded);
+
+  std::string render(const Gauges& gauges) const;
+
+ private:
+  struct Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace giveway::controller

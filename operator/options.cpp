@@ -1,0 +1,78 @@
+#include "operator/options.hpp"
+
+#include <CLI/CLI.hpp>
+
+#include "api/version.hpp"
+#include "net/text_file.hpp"
+
+namespace giveway::controller {
+
+std::variant<Options, int> parseOptions(int count, char** arguments) {
+  Options options;
+  Settings& settings = options.settings;
+  CLI::App app("Places PreemptibleJobs on compute nodes, and makes low tiers give way to high ones.",
+               "giveway-operator");
+  const auto file = [&](const char* name, const char* help, std::string& text,
+                        std::string (*read)(const std::string&)) {
+    app.add_option_function<std::string>(
+           name, [&text, read](const std::string& path) { text = read(path); }, help)
+        ->type_name("FILE")
+        ->required();
+  };
+  const auto duration = [&](const char* name, const char* help, Duration& value) {
+    const auto set = [&value, name](const std::string& text) {
+      try {
+        value = parseDuration(text);
+      } catch (const InputError& error) {
+        throw CLI::ValidationError(name, error.what());
+      }
+      if (value <= Duration{}) throw CLI::ValidationError(name, "it must be at least 1s");
+    };
+    app.add_option_function<std::string>(name, set, help)
+        ->type_name("DURATION")
+        ->default_str(formatDuration(value));
+  };
+  app.set_version_flag("--version", std::string("giveway-operator ") + version());
+  app.add_option("--kubeconfig", options.kubeconfig,
+                 "Default: $KUBECONFIG, the pod's service account, ~/.kube/config")
+      ->type_name("FILE");
+  app.add_option("--context", options.kubeContext, "The kubeconfig's context to use");
+  app.add_option("--namespace", settings.space,
+                 "For its ConfigMap and its Lease; default: the pod's or the context's");
+  app.add_option("--listen", options.listen, "Where agents connect")
+      ->type_name("HOST:PORT")
+      ->capture_default_str();
+  app.add_option("--metrics-listen", options.metricsListen, "Where /metrics, /healthz and /readyz are served")
+      ->type_name("HOST:PORT")
+      ->capture_default_str();
+  app.add_option("--logs-listen", options.logsListen, "Where `giveway logs` is served, over TLS")
+      ->type_name("HOST:PORT")
+      ->capture_default_str();
+  app.add_option("--logs-host", options.logsHosts,
+                 "A name or address by which users reach that port directly; repeatable")
+      ->type_name("HOST");
+  file("--ca-cert", "The authority that signs the operator's and the nodes' certificates",
+       settings.authority.certificate, net::readTextFile);
+  file("--ca-key", "Its private key", settings.authority.key, net::readTextFile);
+  file("--join-token-file", "The secret that lets an agent join", settings.joinToken, net::readToken);
+  duration("--lease", "How long a node may be silent before its requeueable jobs freeze and start elsewhere",
+           settings.lease);
+  duration("--leader-lease", "How long a standby waits for a leader that has fallen silent",
+           settings.candidate.leaseDuration);
+  duration("--fair-share-half-life", "How fast past usage fades", settings.scheduling.halfLife);
+  app.add_option("--reservations", settings.scheduling.reservations,
+                 "How many blocked jobs of each priority are promised a start time")
+      ->check(CLI::Range(1, 1000))
+      ->capture_default_str();
+  app.add_option("--log-level", options.logLevel)
+      ->check(CLI::IsMember({"debug", "info", "warning", "error"}))
+      ->capture_default_str();
+  try {
+    app.parse(count, arguments);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : 2;
+  }
+  return options;
+}
+
+}  // namespace giveway::controller

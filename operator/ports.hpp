@@ -1,0 +1,58 @@
+// All that the controller needs of the world. It runs on one thread and never blocks.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "api/protocol.hpp"
+#include "kube/client.hpp"
+
+namespace giveway::controller {
+
+inline const kube::Kind kJobs{api::kApiVersion, "preemptiblejobs"};
+inline const kube::Kind kTiers{api::kApiVersion, "jobtiers"};
+inline const kube::Kind kAccounts{api::kApiVersion, "accounts"};
+inline const kube::Kind kNodes{api::kApiVersion, "computenodes"};
+inline const kube::Kind kReservations{api::kApiVersion, "reservations"};
+
+class Clock {
+ public:
+  virtual ~Clock() = default;
+  virtual Time wall() const = 0;
+  virtual Time steady() const = 0;  // for leases and pacing: it is never set
+};
+
+enum class Verb { Get, Create, Replace, PatchStatus, Delete };
+
+struct Request {
+  Verb verb = Verb::Get;
+  kube::ObjectRef object;
+  std::string body;  // for Delete, the UID
+};
+
+struct Answer {
+  kube::Reply reply;
+  std::string resourceVersion;  // on success
+};
+
+inline constexpr int kNotFound = 404;
+inline constexpr int kConflict = 409;
+
+class Store {
+ public:
+  static constexpr int kMostAtOnce = 12;
+
+  virtual ~Store() = default;
+  virtual void submit(Request request,
+                      std::function<void(const Answer&)> done) = 0;  // `done` is called later
+};
+
+// A connection from an agent.
+class Link {
+ public:
+  virtual ~Link() = default;
+  virtual void send(const api::Message& message) = 0;
+  virtual void close() = 0;  // once what was sent has gone out; the controller hears nothing more of it
+};
+
+}  // namespace giveway::controller

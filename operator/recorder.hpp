@@ -1,0 +1,72 @@
+// Writes statuses. An object has at most one write under way, guarded by its resourceVersion, and changes
+// that come meanwhile share the next one. Urgent writes go first, and the rest at a bounded rate.
+#pragma once
+
+#include <array>
+#include <deque>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "api/json.hpp"
+#include "operator/ports.hpp"
+
+namespace giveway::controller {
+
+enum class Urgency { Decision, Change, Background };
+
+struct Draft {
+  std::string json;
+  std::function<void()> onRecorded;
+};
+
+class Recorder {
+ public:
+  Recorder(Store& store, const Clock& clock) : store_(store), clock_(clock) {}
+
+  // `compose` is asked when the object's turn comes, so that what is written is never stale.
+  // Call it for each version that the informer brings.
+  template <class Object>
+  void track(const kube::Kind& kind, const Object& object, std::function<Draft()> compose) {
+    observe(kind, object.metadata, std::move(compose), [&object] {
+      return object.status == decltype(object.status){} ? std::string() : api::write(object.status);
+    });
+  }
+  void forget(const std::string& uid);
+  void mark(const std::string& uid, Urgency urgency);
+
+  bool isBehind() const { return !queues_[0].empty() || !queues_[1].empty() || !retries_.empty(); }
+  Time flush();  // returns when to call it again, on the steady clock
+
+ private:
+  struct Entry {
+    kube::ObjectRef object;
+    std::string resourceVersion;
+    std::function<Draft()> compose;
+    std::string recorded;  // empty if unknown
+    std::optional<Urgency> wanted;
+    bool writing = false;
+    bool outdated = false;  // it has changed in a way that the informer has yet to bring
+  };
+
+  void observe(const kube::Kind& kind, const api::Metadata& metadata, std::function<Draft()> compose,
+               const std::function<std::string()>& storedStatus);
+  void write(const std::string& uid, Entry& entry);
+  void finish(const std::string& uid, const std::string& sentVersion, Draft draft, Urgency urgency,
+              const Answer& answer);
+  void enqueue(const std::string& uid, const Entry& entry);
+
+  Store& store_;
+  const Clock& clock_;
+  std::map<std::string, Entry> entries_;
+  std::array<std::deque<std::string>, 3> queues_;
+  std::multimap<Time, std::pair<std::string, Urgency>> retries_;
+  int underWay_ = 0;
+  Time nextBackground_{};
+};
+
+// Resource versions of one kind are numbers that grow.
+bool isNewer(const std::string& resourceVersion, const std::string& than);
+
+}  // namespace giveway::controller

@@ -1,0 +1,203 @@
+#include "operator/runs.hpp"
+
+namespace giveway::controller {
+namespace {
+
+using api::Phase;
+using api::RunKey;
+
+// The job's own output says what went wrong with its own processes.
+bool belongsInOutput(const std::string& why) {
+  namespace reason = scheduler::reason;
+  return why == reason::kPreempted || why == reason::kBudgetExhausted || why == reason::kCancelled ||
+         why == reason::kNodeLost;
+}
+
+}  // namespace
+
+api::ArrayPlace placeIn(const std::vector<int>& indices, JobId arrayJobId, int ordinal) {
+  const int count = static_cast<int>(indices.size());
+  const int step = count > 1 ? indices[1] - indices[0] : 1;
+  const bool isRegular = std::int64_t{step} * (count - 1) == indices.back() - indices.front();
+  const int index = indices.at(static_cast<std::size_t>(ordinal));
+  return {arrayJobId, index, count, indices.front(), indices.back(), isRegular ? step : 1};
+}
+
+void Runs::recorded(const api::Job& job, const std::vector<int>& indices) {
+  const std::string& uid = job.metadata.uid;
+  std::set<RunKey> current;
+  for (const api::TaskRecord& record : job.status.tasks) {
+    if (record.phase == Phase::Pending) continue;
+    const RunKey key{uid, record.ordinal, record.attempt};
+    current.insert(key);
+    Run& run = runs_[key];
+    if (run.job != nullptr && run.record == record) continue;
+    run.job = &job;
+    run.record = record;
+    if (!indices.empty()) run.array = placeIn(indices, *job.status.jobId, record.ordinal);
+    for (const api::Part& part : record.parts) nodes_[part.node].assigned.insert(key);
+    touch(run);
+    evaluate(key);
+  }
+  for (auto run = runs_.lower_bound({uid}); run != runs_.end() && run->first.jobUid == uid;) {
+    const auto previous = run++;
+    if (!current.contains(previous->first)) drop(previous);
+  }
+}
+
+void Runs::forget(const std::string& jobUid) {
+  for (auto run = runs_.lower_bound({jobUid}); run != runs_.end() && run->first.jobUid == jobUid;)
+    drop(run++);
+}
+
+void Runs::drop(std::map<RunKey, Run>::iterator entry) {
+  const auto dropped = runs_.extract(entry);
+  touch(dropped.mapped());
+  for (const api::Part& part : dropped.mapped().record.parts) {
+    nodes_[part.node].assigned.erase(dropped.key());
+    nodes_[part.node].specSent.erase(dropped.key());
+    countStrays(part.node);
+  }
+}
+
+void Runs::touch(const Run& run) {
+  for (const api::Part& part : run.record.parts) changedNodes_.insert(part.node);
+}
+
+void Runs::connected(const std::string& name, const api::Peer& identity) {
+  Node& node = nodes_[name];
+  node.identity = identity;
+  node.specSent.clear();
+}
+
+void Runs::reported(const std::string& name, const std::vector<api::ReportedRun>& runs) {
+  Node& node = nodes_[name];
+  node.contact = Contact::Connected;
+  const std::map<RunKey, Seen> before = std::exchange(node.seen, {});
+  std::vector<RunKey> changed;
+  for (const api::ReportedRun& report : runs) {
+    const auto known = before.find(report.key);
+    const bool isNew = known == before.end();
+    node.seen[report.key] = {report, isNew ? std::nullopt : known->second.strayUntil};
+    if (!node.assigned.contains(report.key) || (!isNew && known->second.report.state == report.state))
+      continue;
+    changed.push_back(report.key);
+    if (report.state.stepPort != (isNew ? 0 : known->second.report.state.stepPort))
+      touch(runs_.at(report.key));
+  }
+  for (const RunKey& key : changed) evaluate(key);
+  countStrays(name);
+}
+
+void Runs::lostContact(const std::string& name, Contact contact) {
+  Node& node = nodes_[name];
+  node.contact = contact;
+  for (const RunKey& key : node.assigned) evaluate(key);
+}
+
+void Runs::nodeDeleted(const std::string& name, Contact contact) {
+  for (const RunKey& key : nodes_[name].assigned) {
+    auto& deleted = runs_.at(key).deletedNodes;
+    if (contact == Contact::Silent || deleted.contains(name)) deleted[name] = contact;
+    evaluate(key);
+  }
+}
+
+std::set<std::string> Runs::nodesInUse() const {
+  std::set<std::string> names;
+  for (const auto& [name, node] : nodes_) {
+    if (!node.assigned.empty()) names.insert(name);
+  }
+  return names;
+}
+
+void Runs::evaluate(const RunKey& key) {
+  Run& run = runs_.at(key);
+  const scheduler::TaskKey task{*run.job->status.jobId, key.ordinal};
+  const api::TaskRecord* latest = context_.core.record(task);
+  if (latest == nullptr || latest->attempt != key.attempt || latest->phase == Phase::Pending) return;
+  std::vector<PartView> parts;
+  for (const api::Part& part : run.record.parts) {
+    const Node& node = nodes_[part.node];
+    const auto seen = node.seen.find(key);
+    const bool deleted = run.deletedNodes.contains(part.node);
+    const Contact contact = deleted ? run.deletedNodes.at(part.node) : node.contact;
+    parts.push_back(
+        {part.node, seen == node.seen.end() ? nullptr : &seen->second.report.state, contact, deleted});
+  }
+  run.givenUp = judge(context_.changeCore(), task, !run.job->spec.script.empty(), parts) || run.givenUp;
+}
+
+// Processes of deleted jobs and of superseded attempts hold their room until they have stopped.
+void Runs::countStrays(const std::string& name) {
+  Node& node = nodes_[name];
+  std::vector<scheduler::Stray> strays;
+  for (auto& [key, seen] : node.seen) {
+    const api::ReportedRun& report = seen.report;
+    if (node.assigned.contains(key) || report.state.phase == api::RunPhase::Ended) continue;
+    if (!seen.strayUntil) seen.strayUntil = context_.core.now() + report.gracePeriod;
+    const bool frozen = report.state.phase == api::RunPhase::Frozen;
+    strays.push_back({frozen ? report.resources.keptWhileFrozen() : report.resources, *seen.strayUntil});
+  }
+  if (strays != node.strays) context_.changeCore().setStrays(name, node.strays = strays);
+}
+
+bool Runs::mustStayUninformed(const std::string& name) const {
+  const auto node = nodes_.find(name);
+  return node != nodes_.end() && std::ranges::any_of(node->second.assigned, [&](const RunKey& key) {
+           return runs_.at(key).givenUp && runs_.at(key).record.phase != Phase::Stopping;
+         });
+}
+
+api::Assignment Runs::assignmentFor(const std::string& name) {
+  Node& node = nodes_[name];
+  api::Assignment assignment{.installation = context_.installation.id(), .term = context_.leadership.term()};
+  for (const RunKey& key : node.assigned) {
+    const Run& run = runs_.at(key);
+    const bool known = node.seen.contains(key);
+    if (!known && run.deletedNodes.contains(name)) continue;
+    assignment.runs.push_back({key, orderFor(key, run)});
+    if (!known && node.specSent.insert(key).second) assignment.runs.back().spec = specFor(run, name);
+  }
+  return assignment;
+}
+
+api::Order Runs::orderFor(const RunKey& key, const Run& run) const {
+  const api::TaskRecord& record = run.record;
+  api::Order order{.timeLimit = record.granted};
+  if (record.phase == Phase::Suspended) order.want = api::Want::Frozen;
+  if (record.phase == Phase::Stopping) {
+    order.want = api::Want::Stopped;
+    order.warn = record.warned;
+    if (belongsInOutput(record.reason)) order.note = record.message;
+  }
+  for (const api::Part& part : record.parts) {
+    const Node& node = nodes_.at(part.node);
+    const auto seen = node.seen.find(key);
+    if (seen == node.seen.end() || seen->second.report.state.stepPort == 0) break;
+    order.peers.push_back({node.identity.nodeUid, node.identity.address, seen->second.report.state.stepPort});
+  }
+  if (order.peers.size() < record.parts.size()) order.peers.clear();
+  return order;
+}
+
+api::RunSpec Runs::specFor(const Run& run, const std::string& node) const {
+  const api::Job& job = *run.job;
+  const api::TierSpec& tier = context_.tiers[job.status.tier];
+  const auto& parts = run.record.parts;
+  return {.job = {.name = job.metadata.name, .space = job.metadata.space},
+          .jobId = *job.status.jobId + run.record.ordinal,
+          .spec = job.spec,
+          .owner = *job.status.owner,
+          .parts = parts,
+          .rank = static_cast<int>(std::ranges::find(parts, node, &api::Part::node) - parts.begin()),
+          .pool = nodes_.at(node).pool,
+          .array = run.array,
+          .gracePeriod = tier.gracePeriod,
+          .overtime = tier.overtime,
+          .onTimeLimit = tier.onTimeLimit,
+          .usageFactor = tier.usageFactor,
+          .mayRequeue = run.record.requeueable};
+}
+
+}  // namespace giveway::controller
