@@ -1,0 +1,22 @@
+add_library(giveway_system STATIC
+  steps/wire.cpp system/cgroup_files.cpp system/file_pattern.cpp system/posix.cpp system/unix_socket.cpp)
+
+add_executable(giveway-srun srun/main.cpp srun/options.cpp srun/printer.cpp)
+target_link_libraries(giveway-srun PRIVATE giveway_system)
+target_link_options(giveway-srun PRIVATE -static -s LINKER:--gc-sections)
+set_source_files_properties(srun/options.cpp PROPERTIES COMPILE_DEFINITIONS GIVEWAY_VERSION="${PROJECT_VERSION}")
+
+add_library(giveway_agent STATIC
+  cgroup_tree.cpp hardware.cpp nursery.cpp process_launcher.cpp records.cpp run_store.cpp run_table.cpp
+  session.cpp state_folder.cpp
+  steps/allocation.cpp steps/coordinator.cpp steps/service.cpp steps/task_host.cpp
+  supervisor/agent_link.cpp supervisor/cgroup_enclosure.cpp supervisor/children.cpp supervisor/container.cpp
+  supervisor/environment.cpp supervisor/image_cache.cpp supervisor/log_reader.cpp supervisor/program.cpp
+  supervisor/session_enclosure.cpp supervisor/supervisor.cpp supervisor/user.cpp supervisor/workload.cpp)
+target_link_libraries(giveway_agent PUBLIC giveway_api giveway_log giveway_net giveway_system)
+
+add_executable(giveway-agent main.cpp options.cpp)
+target_link_libraries(giveway-agent PRIVATE giveway_agent CLI11::CLI11)
+set_source_files_properties(options.cpp PROPERTIES COMPILE_OPTIONS "${GIVEWAY_RUNS_ONCE}")
+add_dependencies(giveway-agent giveway-srun)
+install(TARGETS giveway-agent giveway-srun)

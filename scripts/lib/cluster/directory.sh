@@ -34,7 +34,7 @@ load_settings() {
 
 # Below Linux's ephemeral range, so that no outgoing connection takes the port of a stopped part.
 choose_ports() {
-  local names=(etcd_port etcd_peer_port apiserver_port operator_port metrics_port) name port sockets
+  local names=(etcd_port etcd_peer_port apiserver_port operator_port metrics_port logs_port) name port sockets
   for _ in {1..100}; do
     port=$((10000 + SRANDOM % 22000))
     sockets=$(ss --no-header --tcp --all --numeric "sport >= :$port and sport < :$((port + ${#names[@]}))")

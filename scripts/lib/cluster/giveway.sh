@@ -14,6 +14,7 @@ define_operator() {
   define_part operator "${setting[programs]}/giveway-operator" \
     --kubeconfig "$secrets/operator.kubeconfig" --namespace giveway-system \
     --listen "127.0.0.1:${setting[operator_port]}" --metrics-listen "127.0.0.1:${setting[metrics_port]}" \
+    --logs-listen "127.0.0.1:${setting[logs_port]}" --logs-host 127.0.0.1 \
     --ca-cert "$secrets/giveway-ca.crt" --ca-key "$secrets/giveway-ca.key" \
     --join-token-file "$secrets/join-token" --lease "${option[lease]}" "${operator_flags[@]}"
 }
@@ -28,6 +29,7 @@ define_agent() {
   define_part "$name" "PATH=${setting[programs]}:$PATH$(apptainer_path_suffix)" giveway-agent \
     --operator "127.0.0.1:${setting[operator_port]}" --ca-cert "$secrets/giveway-ca.crt" \
     --join-token-file "$secrets/join-token" --state-dir "$dir/nodes/$name" --node-name "$name" \
+    --spool-dir "$(spool_folder)/$name" \
     --cpus "${option[cpus]}" --memory "${option[memory]}" --gpus "${option[gpus]}" "${agent_flags[@]}"
 }
 
@@ -56,8 +58,16 @@ wait_for_nodes() {
   done
 }
 
+# Tells the command line where logs are served.
+publish_logs_address() {
+  admin_kubectl create configmap giveway --namespace kube-public --from-file "ca.crt=$secrets/giveway-ca.crt" \
+    --from-literal "logsUrl=https://127.0.0.1:${setting[logs_port]}" >/dev/null
+}
+
 start_giveway() {
   local names name
+  publish_logs_address
+  install -d -m 711 -- "$(spool_folder)"
   define_operator
   launch_part operator
   wait_for_operator

@@ -23,8 +23,14 @@ make_home() {
   ln -s -- "$outside/home" "$dir/home"
 }
 
+# Beside the home, which jobs can reach.
+spool_folder() {
+  realpath --canonicalize-missing -- "$dir/home/../spool"
+}
+
 bring_home_back() {
   local home
+  [[ ! -d $(spool_folder) ]] || rmdir --ignore-fail-on-non-empty -- "$(spool_folder)"
   [[ -L $dir/home ]] || return 0
   home=$(readlink -- "$dir/home")
   [[ $home == /var/tmp/giveway-home.*/home ]] || return 0

@@ -1,0 +1,42 @@
+// Where things are in the agent's two folders.
+#pragma once
+
+#include "agent/system/posix.hpp"
+#include "api/protocol.hpp"
+
+namespace giveway::agent {
+
+struct RunFolder {
+  Path path;
+
+  Path launch() const { return path / "launch.json"; }
+  Path status() const { return path / "status.json"; }
+  Path control() const { return path / "control"; }
+  Path lastWords() const { return path / "error"; }  // of a supervisor that failed
+};
+
+// Only the agent's user can read these files.
+struct StateFolder {
+  Path path;
+
+  Path format() const { return path / "format"; }
+  Path key() const { return path / "node.key"; }
+  Path certificate() const { return path / "node.crt"; }
+  Path ledger() const { return path / "ledger.json"; }
+  Path belongings() const { return path / "belongings"; }  // cgroups and folders elsewhere, one on each line
+  Path runs() const { return path / "runs"; }
+  RunFolder run(const api::RunKey& key) const { return {runs() / key.text()}; }
+};
+
+// Jobs reach into this one.
+struct SpoolFolder {
+  Path path;
+
+  Path programs() const { return path / "bin"; }
+  Path srun() const { return programs() / "srun"; }
+  Path images() const { return path / "images"; }
+  Path jobs() const { return path / "jobs"; }
+  Path job(const api::RunKey& key) const { return jobs() / key.text(); }
+};
+
+}  // namespace giveway::agent

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "agent/options.hpp"
+#include "agent/run_table.hpp"
+
+namespace giveway::agent {
+
+// What the options declare, else what the machine has, less what is reserved.
+Hardware discoverHardware(const Options& options);
+
+std::string findProgram(const std::string& name);  // on PATH; empty if it is not there
+
+}  // namespace giveway::agent

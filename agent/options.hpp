@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+
+#include "api/metadata.hpp"
+#include "net/channel.hpp"
+
+namespace giveway::agent {
+
+struct Options {
+  bool purge = false;
+  std::vector<net::Endpoint> operators;
+  std::string authority;
+  std::string joinToken;  // empty if none was given
+  std::string node;
+  std::string pool;
+  api::Labels labels;
+  std::string address;
+  std::string stateFolder = "/var/lib/giveway";
+  std::string spoolFolder;
+  std::string cgroup;
+  bool enterHost = false;
+  std::optional<int> cpus;
+  std::optional<Bytes> memory;
+  std::optional<int> gpus;
+  int reservedCpus = 0;
+  std::optional<Bytes> reservedMemory;
+  int maxProcesses = 16384;
+  std::optional<Bytes> imageCacheSize = Bytes{50 * kGibibyte};
+  std::string logLevel = "info";
+};
+
+// Or the exit code, after help, the version or a complaint has been printed.
+std::variant<Options, int> parseOptions(int count, char** arguments);
+
+}  // namespace giveway::agent

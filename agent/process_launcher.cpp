@@ -1,0 +1,110 @@
+#include "agent/process_launcher.hpp"
+
+#include <fstream>
+
+#include "agent/run_store.hpp"
+#include "agent/system/unix_socket.hpp"
+
+namespace giveway::agent {
+namespace {
+
+constexpr Duration kBurialPace{20};
+
+}  // namespace
+
+ProcessLauncher::ProcessLauncher(net::EventLoop& loop, Nursery& nursery, Site site)
+    : loop_(loop), nursery_(nursery), site_(std::move(site)), state_{site_.stateFolder} {}
+
+std::vector<FoundRun> ProcessLauncher::recover(OnStatus onStatus) {
+  onStatus_ = std::move(onStatus);
+  const std::vector<api::RunKey> settled = ledger().justSettled;
+  std::vector<FoundRun> found;
+  for (FoundRun& stored : storedRuns(state_)) {
+    const api::RunKey key = stored.launch.key;
+    if (std::ranges::count(settled, key) > 0) {
+      eraseRun(state_, stored);
+      continue;
+    }
+    Descriptor socket = connectTo(state_.run(key).control());
+    if (!socket) stored.status.counting = false;
+    Run& run = runs_[key] = {found.emplace_back(std::move(stored))};
+    socket ? attach(run, std::move(socket)) : supervisorGone(run);
+  }
+  return found;
+}
+
+// The socket is there before the supervisor, so that there is no moment at which it is alive and out of
+// reach.
+void ProcessLauncher::start(const Launch& launch) {
+  const RunFolder folder = state_.run(launch.key);
+  if (launch.key.jobUid.find_first_not_of("0123456789abcdef-") != std::string::npos ||
+      std::filesystem::exists(folder.path))
+    throw std::runtime_error("the run " + launch.key.text() +
+                             " has a malformed name, or has been here before");
+  Run& run = runs_[launch.key] = {{launch}};
+  run.launch.site = site_;
+  makeFolder(folder.path, 0700);
+  replaceFile(folder.launch(), toJson(run.launch));
+  run.launch.spec.spec = {};
+  Descriptor listener = listenAt(folder.control());
+  Descriptor socket = connectTo(folder.control());
+  nursery_.startSupervisor(folder, std::move(listener));
+  attach(run, std::move(socket));
+}
+
+void ProcessLauncher::attach(Run& run, Descriptor socket) {
+  run.supervisor = net::adoptSocket(loop_, socket.release());
+  const auto onMessage = [this, &run](const std::string& text) {
+    run.status = fromJson<Status>(text);
+    onStatus_(run.launch.key, run.status);
+  };
+  run.supervisor->start({onMessage, [this, &run](const std::string& /*reason*/) { supervisorGone(run); }},
+                        api::kMaxMessageBytes);
+}
+
+void ProcessLauncher::supervisorGone(Run& run) {
+  run.supervisor.reset();
+  if (run.status.hasEnded()) return;
+  run.burial = std::make_unique<net::Timer>(loop_);
+  run.burial->after({}, [this, &run] { bury(run); });
+}
+
+void ProcessLauncher::bury(Run& run) {
+  const RunFolder folder = state_.run(run.launch.key);
+  const Status stored = storedStatus(folder);
+  if (stored.hasEnded()) return onStatus_(run.launch.key, run.status = stored);
+  run.status.supervisor = std::max(run.status.supervisor, stored.supervisor);
+  if (!killOrphans(run)) return run.burial->after(kBurialPace, [this, &run] { bury(run); });
+
+  std::string lastWords;
+  std::getline(std::ifstream(folder.lastWords()), lastWords);
+  const std::string why = run.launch.site.bootId != site_.bootId ? "the node was restarted"
+                          : lastWords.empty()                    ? "its supervisor died"
+                                                                 : "its supervisor failed: " + lastWords;
+  run.status = {.state = {.phase = api::RunPhase::Ended,
+                          .ranFor = run.status.ranFor(now()),
+                          .outcome = api::Outcome{api::Ending::Lost, {}, why}}};
+  onStatus_(run.launch.key, run.status);
+}
+
+void ProcessLauncher::command(const api::RunKey& key, const Command& command) {
+  if (const auto& supervisor = runs_.at(key).supervisor) supervisor->send(toJson(command));
+}
+
+Ledger ProcessLauncher::ledger() const {
+  if (!std::filesystem::exists(state_.ledger())) return {};
+  try {
+    return fromJson<Ledger>(readFile(state_.ledger()));
+  } catch (const InputError& error) {
+    throw InputError(state_.ledger().string() + " is damaged: " + error.what());
+  }
+}
+
+void ProcessLauncher::settle(const Ledger& ledger) {
+  replaceFileDurably(state_.ledger(), toJson(ledger));
+  for (const api::RunKey& key : ledger.justSettled) {
+    if (const auto run = runs_.extract(key)) eraseRun(state_, run.mapped());
+  }
+}
+
+}  // namespace giveway::agent

@@ -1,0 +1,76 @@
+// What the agent stores, and what it and its supervisors say to each other. Supervisors outlive an upgrade of
+// the agent, so members are only ever added, and readers pass over those that they do not know.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "api/protocol.hpp"
+
+namespace giveway::agent {
+
+// A cgroup, as a folder in each hierarchy that matters. An empty member has no controller on this node.
+struct CgroupFolders {
+  std::string unified;  // version 2, which tracks, freezes and kills; empty if there are no cgroups at all
+  std::string memory;
+  std::string pids;
+  std::string cpu;
+  std::string cpuset;
+};
+
+// What a supervisor needs to know of its node.
+struct Site {
+  std::string bootId;
+  std::string stateFolder;
+  std::string spoolFolder;
+  std::string authority;  // PEM
+  std::string apptainer;  // its path, if the node has it
+  Bytes imageCacheSize;
+  int maxProcesses = 0;
+  bool hasGpus = false;
+  CgroupFolders cgroup;  // the parent of each run's
+};
+
+struct Command {
+  api::Order order;
+  std::vector<int> cores;  // none where CPUs are not pinned
+  Duration leaseUntil{};   // since boot
+};
+
+// Written once, before a run starts.
+struct Launch {
+  api::RunKey key;
+  api::RunSpec spec;
+  std::string installation;
+  std::string address;  // where it takes steps
+  std::vector<int> gpus;
+  Command command;  // the first
+  Site site;
+};
+
+struct Status {
+  api::RunState state;
+  bool counting = false;  // state.ranFor has been growing since `at`
+  Duration at{};          // since boot
+  std::vector<int> cores;
+  int supervisor = 0;  // its process id, and the session of the run's processes
+
+  Duration ranFor(Duration now) const { return state.ranFor + (counting ? now - at : Duration{}); }
+  bool hasEnded() const { return state.phase == api::RunPhase::Ended; }
+};
+
+// The usage of runs whose folders are gone, or are about to go.
+struct Ledger {
+  std::string nodeUid;
+  std::map<std::string, double> cpuSeconds;  // by account UID
+  std::vector<api::RunKey> justSettled;
+};
+
+// For Command, Launch, Status, Ledger and api::ReadLog. Reading throws InputError.
+template <class Record>
+std::string toJson(const Record& record);
+template <class Record>
+Record fromJson(const std::string& text);
+
+}  // namespace giveway::agent

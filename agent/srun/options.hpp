@@ -1,0 +1,26 @@
+// The command line of srun inside a job.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "agent/steps/wire.hpp"
+
+namespace giveway::agent::srun {
+
+struct Options {
+  steps::Request request;
+  bool label = false;
+  bool unbuffered = false;
+  bool killOnBadExit = false;
+  std::string input;
+  std::string output;
+  std::string error;
+};
+
+// Nothing, after help or the version has been printed. Throws std::runtime_error.
+std::optional<Options> parseOptions(int count, char** arguments);
+
+void say(const std::string& text);  // one line on standard error
+
+}  // namespace giveway::agent::srun

@@ -1,0 +1,35 @@
+// Merges the output of a step's tasks, line by line, into srun's own streams or into files.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "agent/srun/options.hpp"
+#include "agent/system/posix.hpp"
+
+namespace giveway::agent::srun {
+
+class Printer {
+ public:
+  Printer(const Options& options, const steps::Started& step);
+
+  void print(const steps::Output& output);
+  void finish(int task);
+
+ private:
+  struct Stream {
+    int destination = -1;
+    std::string unfinished;
+    bool atLineStart = true;
+  };
+
+  int destinationOf(const std::string& pattern, const steps::Started& step, int task, int otherwise);
+  void flush(int task, Stream& stream, std::size_t size) const;
+
+  std::size_t labelWidth_;  // 0 for no labels
+  bool waitsForLines_;
+  std::map<std::pair<int, int>, Stream> streams_;  // by task and stream
+  std::map<std::string, Descriptor> files_;
+};
+
+}  // namespace giveway::agent::srun

@@ -1,0 +1,57 @@
+// Shares out a run's CPUs and GPUs among its steps.
+#pragma once
+
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "agent/steps/wire.hpp"
+#include "api/protocol.hpp"
+
+namespace giveway::agent::steps {
+
+struct Share {
+  int rank = 0;  // of the node in the run
+  int tasks = 0;
+  int cpus = 0;
+  std::vector<int> gpuSlots;
+};
+using Layout = std::vector<Share>;
+
+// A Shape with nothing left open.
+struct Demand {
+  std::vector<int> candidates;  // ranks
+  std::set<int> required;
+  std::vector<int> fixedTasks;  // for each of the run's nodes, where the step copies the run's own layout
+  int nodes = 1;
+  int tasks = 1;
+  int mostTasksPerNode = 1;
+  int cpusPerTask = 1;
+  int gpusPerNode = 0;
+  int gpusPerTask = 0;
+  bool overlap = false;
+};
+
+class Allocation {
+ public:
+  explicit Allocation(const api::RunSpec& run);
+
+  Demand resolve(const Shape& shape) const;          // throws InputError if it could never fit
+  std::optional<Layout> take(const Demand& demand);  // nothing if it does not fit yet
+  void giveBack(const Layout& layout);
+
+ private:
+  struct Room {
+    int cpus = 0;
+    std::set<int> gpuSlots;
+  };
+
+  std::set<int> ranksOf(const std::string& hostlist, bool mustBelong) const;
+  static std::optional<Layout> fit(const Demand& demand, const std::vector<Room>& rooms);
+
+  const api::RunSpec& run_;
+  std::vector<Room> whole_;
+  std::vector<Room> free_;
+};
+
+}  // namespace giveway::agent::steps

@@ -1,0 +1,52 @@
+// A supervisor's doors for steps: a Unix socket for the run's own processes, and a TLS port for its other
+// nodes.
+#pragma once
+
+#include <list>
+#include <optional>
+
+#include "agent/steps/coordinator.hpp"
+#include "agent/steps/task_host.hpp"
+
+namespace giveway::agent::steps {
+
+class Service {
+ public:
+  Service(net::EventLoop& loop, Workload& workload,
+          std::function<void(const api::Outcome&)> onEndingElsewhere);
+
+  int port() const { return port_ ? port_->port() : 0; }  // a run of one node has none
+  void open();                                            // tasks can start from now on
+  void setPeers(const std::vector<api::Peer>& peers);
+  void signalTasks(int number);
+  void announce(const api::Outcome& outcome);  // this part of the run is on its way out
+  void close(net::Callback onClosed);          // once the last output has gone out
+
+ private:
+  bool isReady() const { return open_ && (!port_ || !peers_.empty()); }
+  void watchSocket();
+  void acceptSrun();
+  void admitCallers();
+  void host(std::unique_ptr<net::Channel> channel);
+  void startWaitingSoon();
+  std::unique_ptr<net::Channel> connect(int rank);
+
+  net::EventLoop& loop_;
+  Workload& workload_;
+  const api::RunSpec& run_;
+  Allocation allocation_;
+  Coordinator::Surroundings surroundings_;
+  Descriptor socket_;
+  std::optional<net::DescriptorWatch> socketWatch_;
+  std::optional<net::TlsListener> port_;
+  std::vector<api::Peer> peers_;
+  bool open_ = false;
+  int nextStep_ = 0;
+  net::Timer startTimer_;
+  std::vector<std::unique_ptr<net::Channel>> callers_;  // until the peers are known
+  std::list<std::unique_ptr<Coordinator>> steps_;
+  std::list<std::unique_ptr<TaskHost>> hosts_;
+  net::Callback onClosed_;
+};
+
+}  // namespace giveway::agent::steps

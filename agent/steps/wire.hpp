@@ -1,0 +1,116 @@
+// What srun and the supervisors of a run say to each other. It is binary, because arguments, variables and
+// output may hold any bytes. Members and messages are only ever added at the end.
+#pragma once
+
+#include <string>
+#include <tuple>
+#include <variant>
+#include <vector>
+
+namespace giveway::agent::steps {
+
+inline constexpr const char* kSocketVariable = "GIVEWAY_STEP_SOCKET";
+inline constexpr const char* kSocketName = "steps";
+inline constexpr std::size_t kMaxMessageBytes = 4 << 20;
+inline constexpr std::size_t kChunkBytes = 64 << 10;
+inline constexpr std::size_t kMostQueuedBytes = 256 << 10;  // beyond this, a sender stops reading
+
+// What srun was asked for. Zero means that it was not told.
+struct Shape {
+  int tasks = 0;
+  int nodes = 0;
+  int tasksPerNode = 0;
+  int cpusPerTask = 0;
+  int gpus = 0;
+  int gpusPerNode = 0;
+  int gpusPerTask = 0;
+  int overlap = 0;  // it shares CPUs with other steps
+  std::string included;
+  std::string excluded;
+  auto members() {
+    return std::tie(tasks, nodes, tasksPerNode, cpusPerTask, gpus, gpusPerNode, gpusPerTask, overlap,
+                    included, excluded);
+  }
+};
+
+struct Invocation {
+  std::vector<std::string> command;
+  std::vector<std::string> environment;  // NAME=value
+  std::string folder;
+  auto members() { return std::tie(command, environment, folder); }
+};
+
+// From srun to the supervisor of its node, which coordinates the step.
+struct Request {
+  Shape shape;
+  Invocation invocation;
+  auto members() { return std::tie(shape, invocation); }
+};
+
+struct Started {
+  int step = 0;
+  std::vector<std::string> nodeOfTask;
+  auto members() { return std::tie(step, nodeOfTask); }
+};
+
+// From the coordinator to the supervisor of each of the step's nodes.
+struct StartTasks {
+  std::string run;
+  Invocation invocation;
+  int nodeInStep = 0;
+  int firstTask = 0;
+  int tasks = 0;
+  std::vector<int> gpuSlots;  // positions among the run's GPUs on that node; none means all
+  int gpusPerTask = 0;
+  auto members() { return std::tie(run, invocation, nodeInStep, firstTask, tasks, gpuSlots, gpusPerTask); }
+};
+
+// For every task. The next follows InputTaken, so that input never holds up a signal.
+struct Input {
+  std::string bytes;  // none at the end
+  auto members() { return std::tie(bytes); }
+};
+
+struct InputTaken {
+  static auto members() { return std::tie(); }
+};
+
+struct Signal {
+  int number = 0;
+  auto members() { return std::tie(number); }
+};
+
+struct Output {
+  int task = 0;
+  int stream = 1;
+  std::string bytes;
+  auto members() { return std::tie(task, stream, bytes); }
+};
+
+struct TaskEnded {
+  int task = 0;
+  int code = 0;
+  std::string remark;
+  auto members() { return std::tie(task, code, remark); }
+};
+
+// The step cannot start or go on.
+struct Failure {
+  std::string reason;
+  auto members() { return std::tie(reason); }
+};
+
+// The sender's part of the run is being stopped.
+struct RunEnding {
+  int ending = 0;
+  std::string message;
+  auto members() { return std::tie(ending, message); }
+};
+
+using Message = std::variant<std::monostate, Request, Started, StartTasks, Input, InputTaken, Signal, Output,
+                             TaskEnded, Failure, RunEnding>;
+
+std::string pack(Message message);
+Message unpack(const std::string& bytes);  // std::monostate if it is unknown or malformed
+
+}  // namespace giveway::agent::steps

@@ -1,0 +1,61 @@
+#include "agent/supervisor/agent_link.hpp"
+
+#include "agent/system/unix_socket.hpp"
+
+namespace giveway::agent {
+
+AgentLink::AgentLink(net::EventLoop& loop, RunFolder folder, const Descriptor& listener,
+                     std::function<void(const Command&)> onCommand)
+    : loop_(loop),
+      folder_(std::move(folder)),
+      onCommand_(std::move(onCommand)),
+      arrivals_(loop, listener.get(), net::Readiness::Readable, [this, &listener] { accept(listener); }) {
+  accept(listener);
+}
+
+void AgentLink::accept(const Descriptor& listener) {
+  Descriptor socket = acceptOn(listener);
+  if (!socket) return;
+  channel_ = net::adoptSocket(loop_, socket.release());
+  channel_->start({.onMessage = [this](const std::string& text) { onCommand_(fromJson<Command>(text)); },
+                   .onClose = [this](const std::string& /*reason*/) { channel_.reset(); },
+                   .onDrained =
+                       [this] {
+                         if (onSafe_) onSafe_();
+                       }},
+                  api::kMaxMessageBytes);
+  if (!status_.empty()) channel_->send(status_);
+}
+
+void AgentLink::publish(const Status& status) {
+  save(status);
+  if (channel_) channel_->send(status_);
+}
+
+void AgentLink::save(const Status& status) {
+  status_ = toJson(status);
+  try {
+    replaceFile(folder_.status(), status_);
+    saved_ = true;
+  } catch (const std::system_error&) {
+    saved_ = false;
+  }
+}
+
+void AgentLink::whenSafe(net::Callback callback) {
+  const bool delivered = channel_ && channel_->queuedBytes() == 0;
+  if (!saved_ && !delivered) {
+    onSafe_ = std::move(callback);
+    return;
+  }
+  try {
+    // An agent that is connected passes the result on at once. One that is not may be away for a reboot.
+    if (!channel_) flushToDisk(folder_.status());
+  } catch (const std::system_error&) {
+    saved_ = false;
+    return whenSafe(std::move(callback));
+  }
+  callback();
+}
+
+}  // namespace giveway::agent

@@ -1,0 +1,37 @@
+// A supervisor's side of its connection to the agent, and the status file that stands in for it.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "agent/folders.hpp"
+#include "agent/records.hpp"
+#include "net/channel.hpp"
+
+namespace giveway::agent {
+
+class AgentLink {
+ public:
+  AgentLink(net::EventLoop& loop, RunFolder folder, const Descriptor& listener,
+            std::function<void(const Command&)> onCommand);
+
+  void publish(const Status& status);
+  void save(const Status& status);  // on disk only
+
+  // Calls back once the last status is on disk or, should the disk be full, with an agent.
+  void whenSafe(net::Callback callback);
+
+ private:
+  void accept(const Descriptor& listener);
+
+  net::EventLoop& loop_;
+  RunFolder folder_;
+  std::function<void(const Command&)> onCommand_;
+  net::DescriptorWatch arrivals_;
+  std::unique_ptr<net::Channel> channel_;
+  std::string status_;
+  bool saved_ = false;
+  net::Callback onSafe_;
+};
+
+}  // namespace giveway::agent

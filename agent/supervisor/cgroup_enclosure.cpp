@@ -1,0 +1,140 @@
+#include <fcntl.h>
+#include <linux/sched.h>
+#include <sys/eventfd.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <fstream>
+#include <iterator>
+#include <set>
+
+#include <fmt/format.h>
+
+#include "agent/supervisor/enclosure.hpp"
+#include "agent/system/cgroup_files.hpp"
+
+namespace giveway::agent {
+namespace {
+
+constexpr std::int64_t kCpuPeriodMicroseconds = 100'000;
+
+class CgroupEnclosure final : public Enclosure {
+ public:
+  CgroupEnclosure(const CgroupFolders& parent, const api::RunKey& key) {
+    const auto child = [&](const std::string& folder) {
+      return folder.empty() ? Path() : Path(folder) / key.text();
+    };
+    unified_ = child(parent.unified);
+    memory_ = child(parent.memory);
+    pids_ = child(parent.pids);
+    cpu_ = child(parent.cpu);
+    cpuset_ = child(parent.cpuset);
+    versionOne_ = {memory_, pids_, cpu_, cpuset_};
+    versionOne_.erase(unified_);
+    versionOne_.erase(Path());
+  }
+
+  void create(const Launch& launch) override {
+    makeCgroup(unified_);
+    for (const Path& folder : versionOne_) makeCgroup(folder);
+    const Resources& resources = launch.spec.part().resources;
+    if (!memory_.empty()) limitMemory(std::to_string(resources.memory));
+    if (!pids_.empty()) setControl(pids_ / "pids.max", std::to_string(launch.site.maxProcesses));
+    // More than the machine has is no limit, and version 1 refuses a quota above its parent's.
+    if (!cpu_.empty() && resources.cpus < ::sysconf(_SC_NPROCESSORS_ONLN)) {
+      setControl(cpu_ / (cpu_ == unified_ ? "cpu.max" : "cpu.cfs_quota_us"),
+                 std::to_string(resources.cpus * kCpuPeriodMicroseconds));
+    }
+    pin(launch.command.cores);
+  }
+
+  void remove() override {
+    for (const Path& folder : versionOne_) ::rmdir(folder.c_str());
+    ::rmdir(unified_.c_str());
+  }
+
+  // Moving a process into a version 2 cgroup waits milliseconds for a global lock. Being born there does not.
+  pid_t fork() override {
+    const Descriptor folder = openFile(unified_, O_RDONLY | O_DIRECTORY);
+    clone_args arguments{
+        .flags = CLONE_INTO_CGROUP, .exit_signal = SIGCHLD, .cgroup = static_cast<__u64>(folder.get())};
+    return static_cast<pid_t>(::syscall(SYS_clone3, &arguments, sizeof arguments));
+  }
+
+  void enter() override {
+    for (const Path& folder : versionOne_) setControl(folder / "tasks", "0");
+  }
+
+  std::vector<pid_t> members() const override {
+    std::ifstream list(unified_ / "cgroup.procs");
+    return {std::istream_iterator<pid_t>(list), std::istream_iterator<pid_t>()};
+  }
+
+  bool isEmpty() const override { return readControl(unified_ / "cgroup.events", "populated") == 0; }
+
+  bool freeze() override {
+    setControl(unified_ / "cgroup.freeze", "1");
+    return readControl(unified_ / "cgroup.events", "frozen") == 1;
+  }
+
+  void kill() override {
+    if (!isEmpty()) setControl(unified_ / "cgroup.kill", "1");
+  }
+
+  void thaw() override { setControl(unified_ / "cgroup.freeze", "0"); }
+
+  void pin(const std::vector<int>& cores) override {
+    if (!cpuset_.empty() && !cores.empty())
+      setControl(cpuset_ / "cpuset.cpus", fmt::format("{}", fmt::join(cores, ",")));
+  }
+
+  bool ranOutOfMemory() const override {
+    return !memory_.empty() &&
+           readControl(memory_ / (memory_ == unified_ ? "memory.events" : "memory.oom_control"), "oom_kill") >
+               0;
+  }
+
+  int memoryAlarm() const override { return memoryAlarm_.get(); }
+
+  Consumption consumption() const override {
+    const char* peakFile = memory_ == unified_ ? "memory.peak" : "memory.max_usage_in_bytes";
+    const Bytes peak{memory_.empty() ? 0 : readControl(memory_ / peakFile)};
+    return {static_cast<double>(readControl(unified_ / "cpu.stat", "usage_usec")) / 1e6,
+            peak.count > 0 ? peak : consumptionOfChildren().peakMemory};
+  }
+
+ private:
+  void limitMemory(const std::string& bytes) {
+    const auto forbidSwap = [&](const char* name, const std::string& value) {
+      if (std::filesystem::exists(memory_ / name)) setControl(memory_ / name, value);
+    };
+    if (memory_ == unified_) {
+      setControl(memory_ / "memory.max", bytes);
+      setControl(memory_ / "memory.oom.group", "1");
+      return forbidSwap("memory.swap.max", "0");
+    }
+    setControl(memory_ / "memory.limit_in_bytes", bytes);
+    forbidSwap("memory.memsw.limit_in_bytes", bytes);
+    // Version 1 kills a single process, which may be no child of the supervisor's.
+    memoryAlarm_ = Descriptor(checked(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "cannot make an eventfd"));
+    const Descriptor control = openFile(memory_ / "memory.oom_control", O_RDONLY);
+    setControl(memory_ / "cgroup.event_control", fmt::format("{} {}", memoryAlarm_.get(), control.get()));
+  }
+
+  Path unified_;
+  Path memory_;
+  Path pids_;
+  Path cpu_;
+  Path cpuset_;
+  std::set<Path> versionOne_;
+  Descriptor memoryAlarm_;
+};
+
+}  // namespace
+
+std::unique_ptr<Enclosure> cgroupEnclosure(const CgroupFolders& parent, const api::RunKey& key) {
+  return std::make_unique<CgroupEnclosure>(parent, key);
+}
+
+}  // namespace giveway::agent

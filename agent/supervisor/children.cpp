@@ -1,0 +1,107 @@
+#include "agent/supervisor/children.hpp"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstring>
+#include <fstream>
+
+#include <fmt/format.h>
+
+namespace giveway::agent {
+namespace {
+
+constexpr int kFailureDescriptor = 3;
+constexpr int kCannotRun = 127;
+constexpr std::size_t kLongestFailure = 1000;
+
+// A signal that reached a child before its handlers were reset would be taken for the supervisor's own.
+class BlockedSignals {
+ public:
+  BlockedSignals() {
+    sigset_t all;
+    ::sigfillset(&all);
+    ::sigprocmask(SIG_SETMASK, &all, &before_);
+  }
+  ~BlockedSignals() { ::sigprocmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
+
+void resetSignals() {
+  for (int number = 1; number < NSIG; ++number) std::signal(number, SIG_DFL);
+  sigset_t none;
+  ::sigemptyset(&none);
+  ::sigprocmask(SIG_SETMASK, &none, nullptr);
+}
+
+}  // namespace
+
+std::string Exit::describe() const {
+  if (signal == 0) return fmt::format("exited with code {}", code);
+  const char* name = ::sigabbrev_np(signal);
+  return name != nullptr ? fmt::format("was killed by SIG{}", name)
+                         : fmt::format("was killed by signal {}", signal);
+}
+
+Children::Children(net::EventLoop& loop, net::Callback onReaped) : onReaped_(std::move(onReaped)) {
+  ::prctl(PR_SET_CHILD_SUBREAPER, 1);
+  // Each task of a step takes several descriptors.
+  ::getrlimit(RLIMIT_NOFILE, &inheritedFileLimit_);
+  const rlimit raised{inheritedFileLimit_.rlim_max, inheritedFileLimit_.rlim_max};
+  ::setrlimit(RLIMIT_NOFILE, &raised);
+  loop.onSignal(SIGCHLD, [this] { reap(); });
+}
+
+pid_t Children::start(const User& user, Child child) {
+  Pipe failure = makePipe();
+  setNonBlocking(failure.reading);
+  const BlockedSignals blocked;
+  const pid_t id =
+      checked(child.enclosure != nullptr ? child.enclosure->fork() : ::fork(), "cannot start a process");
+  if (id == 0) live(user, child, failure.writing.get());
+  ::setpgid(id, id);  // here too, so that the group exists before anyone signals it
+  known_[id] = {std::move(failure.reading), std::move(child.onExit)};
+  return id;
+}
+
+void Children::live(const User& user, const Child& child, int failure) const {
+  try {
+    ::setpgid(0, 0);
+    if (child.enclosure != nullptr) child.enclosure->enter();
+    for (int stream = 0; stream < 3; ++stream)
+      checked(::dup2(child.streams.at(stream), stream), "cannot connect a stream");
+    failure = ::dup2(failure, kFailureDescriptor);
+    ::fcntl(failure, F_SETFD, FD_CLOEXEC);
+    ::closefrom(kFailureDescriptor + 1);
+    std::ofstream("/proc/self/oom_score_adj") << 0;  // a job must not inherit the agent's protection
+    ::setrlimit(RLIMIT_NOFILE, &inheritedFileLimit_);
+    ::umask(022);
+    become(user);
+    resetSignals();
+    child.body();
+    ::_exit(0);
+  } catch (const std::exception& error) {
+    std::ignore = ::write(failure, error.what(), std::min(std::strlen(error.what()), kLongestFailure));
+    ::_exit(kCannotRun);
+  }
+}
+
+void Children::reap() {
+  int status = 0;
+  for (pid_t id = 0; (id = ::waitpid(-1, &status, WNOHANG)) > 0;) {
+    const auto child = known_.extract(id);
+    if (!child) continue;
+    const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    child.mapped().onExit(
+        {signal != 0 ? 128 + signal : WEXITSTATUS(status), signal, readAll(child.mapped().failure.get())});
+  }
+  onReaped_();
+}
+
+}  // namespace giveway::agent

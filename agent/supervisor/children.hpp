@@ -1,0 +1,56 @@
+// Starts and reaps a supervisor's child processes, each as the job's user.
+#pragma once
+
+#include <sys/resource.h>
+
+#include <array>
+#include <functional>
+#include <map>
+#include <string>
+
+#include "agent/supervisor/enclosure.hpp"
+#include "agent/supervisor/user.hpp"
+#include "agent/system/posix.hpp"
+#include "net/event_loop.hpp"
+
+namespace giveway::agent {
+
+struct Exit {
+  int code = 0;  // 128 and the signal's number, for a signal
+  int signal = 0;
+  std::string failure;  // what `body` threw
+
+  std::string describe() const;  // "exited with code 3"
+};
+
+struct Child {
+  Enclosure* enclosure = nullptr;
+  std::array<int, 3> streams{0, 1, 2};
+  std::function<void()> body;  // runs in the child, which leads a process group; it may exec or throw
+  std::function<void(const Exit&)> onExit;
+};
+
+class Children {
+ public:
+  // `onReaped` follows the death of any child, adopted orphans included.
+  Children(net::EventLoop& loop, net::Callback onReaped);
+
+  // It does not wait for the exec: the child may be frozen, or stuck on a file server, before that.
+  pid_t start(const User& user, Child child);
+  void disown(pid_t id) { known_.erase(id); }
+
+ private:
+  struct Known {
+    Descriptor failure;
+    std::function<void(const Exit&)> onExit;
+  };
+
+  [[noreturn]] void live(const User& user, const Child& child, int failure) const;
+  void reap();
+
+  net::Callback onReaped_;
+  rlimit inheritedFileLimit_{};
+  std::map<pid_t, Known> known_;
+};
+
+}  // namespace giveway::agent

@@ -1,0 +1,105 @@
+#include "agent/supervisor/container.hpp"
+
+#include <sys/stat.h>
+
+#include <fmt/format.h>
+
+#include "agent/folders.hpp"
+
+namespace giveway::agent {
+namespace {
+
+bool steersApptainer(const std::string& name) {
+  return name.starts_with("APPTAINER") || name.starts_with("SINGULARITY");
+}
+
+bool isShellName(const std::string& name) {
+  return !name.empty() && std::isdigit(static_cast<unsigned char>(name[0])) == 0 &&
+         std::ranges::all_of(name,
+                             [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; });
+}
+
+// Apptainer's own environment: its helpers are beside it, and the job may give it credentials or a proxy.
+Environment outerEnvironment(const Launch& launch, const User& user) {
+  Environment outer{{"HOME", user.owner.home}};
+  for (const auto& [name, value] : launch.spec.spec.env) {
+    if (steersApptainer(name) || name.ends_with("_proxy") || name.ends_with("_PROXY")) outer[name] = value;
+  }
+  outer["PATH"] = fmt::format("{}:{}", kDefaultPath, Path(launch.site.apptainer).parent_path().string());
+  return outer;
+}
+
+// --mount takes comma-separated values, so a path may hold any character. --bind would split it.
+std::string bindMount(const Path& folder) {
+  std::string quoted;
+  for (const char letter : folder.string()) quoted += letter == '"' ? "\"\"" : std::string(1, letter);
+  return fmt::format(R"(--mount=type=bind,"source={0}","destination={0}")", quoted);
+}
+
+CachedImage obtainSandbox(const Launch& launch, const User& user) {
+  constexpr std::string_view kArchive = "oci-archive:";
+  const Path folder = workingFolder(launch.spec, user);
+  std::string source = launch.spec.spec.image;
+  std::string identity = source;
+  if (source.find("://") == source.npos) {
+    const std::string_view scheme = source.starts_with(kArchive) ? kArchive : "";
+    const Path file = folder / source.substr(scheme.size());
+    struct stat facts{};
+    checked(::stat(file.c_str(), &facts), "cannot read the image " + file.string());
+    if (S_ISDIR(facts.st_mode) && scheme.empty()) return {file};
+    source = std::string(scheme) + file.string();
+    identity = fmt::format("{} {} {}.{}", source, facts.st_size, facts.st_mtim.tv_sec, facts.st_mtim.tv_nsec);
+  }
+  // A SIF is unpacked too: mounting one needs /dev/fuse, which many nodes keep from their users.
+  return ImageCache(imageFolderOf(launch.site, user), launch.site.imageCacheSize)
+      .obtain(identity, [&](const Path& sandbox, const Path& scratch) {
+        Program build{{launch.site.apptainer, "build", "--sandbox", "--fix-perms", sandbox, source},
+                      outerEnvironment(launch, user),
+                      folder};
+        build.environment["APPTAINER_TMPDIR"] = build.environment["APPTAINER_CACHEDIR"] = scratch;
+        runToEnd(build, "Apptainer cannot prepare the image " + launch.spec.spec.image);
+      });
+}
+
+}  // namespace
+
+Path imageFolderOf(const Site& site, const User& user) {
+  return SpoolFolder{site.spoolFolder}.images() / std::to_string(user.owner.uid);
+}
+
+CachedImage prepareImage(const Launch& launch, const User& user) {
+  const Path folder = workingFolder(launch.spec, user);
+  enterFolder(folder);
+  CachedImage image = obtainSandbox(launch, user);
+  // Later, a failure of Apptainer's could not be told from one of the job's.
+  const Program probe{{SpoolFolder{launch.site.spoolFolder}.srun(), "--version"}, {}, folder};
+  runToEnd(inContainer(probe, image.sandbox, launch, user),
+           "Apptainer cannot start the image " + launch.spec.spec.image);
+  return image;
+}
+
+Program inContainer(const Program& program, const Path& sandbox, const Launch& launch, const User& user) {
+  const SpoolFolder spool{launch.site.spoolFolder};
+  Program outer{{launch.site.apptainer, "--silent", "exec", "--no-eval", "--pwd", program.folder},
+                outerEnvironment(launch, user),
+                program.folder};
+  std::error_code ignored;
+  outer.command.push_back(
+      std::filesystem::is_directory(user.owner.home, ignored) ? "--home=" + user.owner.home : "--no-home");
+  for (const Path& folder : {workingFolder(launch.spec, user), spool.programs(), spool.job(launch.key)})
+    outer.command.push_back(bindMount(folder));
+  if (!launch.gpus.empty()) outer.command.emplace_back("--nv");
+  outer.command.push_back(sandbox);
+  outer.command.insert(outer.command.end(), program.command.begin(), program.command.end());
+
+  // With this prefix a variable wins over the image's own, and does not touch Apptainer itself.
+  for (const auto& [name, value] : program.environment) {
+    if (name == "HOME" || steersApptainer(name)) continue;
+    outer.environment[isShellName(name) ? "APPTAINERENV_" + name : name] = value;
+  }
+  if (!program.environment.contains("PATH"))
+    outer.environment["APPTAINERENV_PREPEND_PATH"] = spool.programs();
+  return outer;
+}
+
+}  // namespace giveway::agent

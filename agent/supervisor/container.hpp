@@ -1,0 +1,16 @@
+// A job's image, under Apptainer. Both functions run as the job's user.
+#pragma once
+
+#include "agent/supervisor/image_cache.hpp"
+#include "agent/supervisor/program.hpp"
+
+namespace giveway::agent {
+
+Path imageFolderOf(const Site& site, const User& user);
+
+// Gives a sandbox folder in which a program was seen to start, or throws with Apptainer's reason.
+CachedImage prepareImage(const Launch& launch, const User& user);
+
+Program inContainer(const Program& program, const Path& sandbox, const Launch& launch, const User& user);
+
+}  // namespace giveway::agent

@@ -1,0 +1,127 @@
+#include "agent/supervisor/environment.hpp"
+
+#include <numeric>
+
+#include <fmt/format.h>
+
+#include "agent/folders.hpp"
+#include "agent/steps/wire.hpp"
+#include "agent/system/file_pattern.hpp"
+#include "api/hostlist.hpp"
+
+namespace giveway::agent {
+namespace {
+
+using std::to_string;
+
+const std::string& nameOf(const api::RunSpec& run) {
+  return run.spec.displayName.empty() ? run.job.name : run.spec.displayName;
+}
+
+void describeAllocation(Environment& variables, const api::RunSpec& run) {
+  std::vector<std::string> nodes;
+  std::vector<int> tasks;
+  std::vector<int> cpus;
+  for (const api::Part& part : run.parts) {
+    nodes.push_back(part.node);
+    tasks.push_back(part.tasks);
+    cpus.push_back(static_cast<int>(part.resources.cpus));
+  }
+  variables["GIVEWAY_NODES"] = fmt::format("{}", fmt::join(nodes, ","));
+  variables["SLURM_JOB_NODELIST"] = variables["SLURM_NODELIST"] = api::compressHostlist(nodes);
+  variables["SLURM_JOB_NUM_NODES"] = variables["SLURM_NNODES"] = to_string(nodes.size());
+  variables["SLURM_TASKS_PER_NODE"] = api::compressCounts(tasks);
+  variables["SLURM_JOB_CPUS_PER_NODE"] = api::compressCounts(cpus);
+
+  const api::JobSpec& spec = run.spec;
+  if (spec.tasks || spec.tasksPerNode)
+    variables["SLURM_NTASKS"] = variables["SLURM_NPROCS"] =
+        to_string(std::reduce(tasks.begin(), tasks.end()));
+  if (spec.tasksPerNode) variables["SLURM_NTASKS_PER_NODE"] = to_string(*spec.tasksPerNode);
+  if (spec.tasks && spec.tasks->cpus > 1) variables["SLURM_CPUS_PER_TASK"] = to_string(spec.tasks->cpus);
+  const Resources& here = run.part().resources;
+  if (spec.tasks && !spec.resources.memory) {
+    variables["SLURM_MEM_PER_CPU"] = to_string(here.memory / here.cpus / kMebibyte);
+  } else if (!variables.contains("SLURM_MEM_PER_CPU")) {
+    variables["SLURM_MEM_PER_NODE"] = to_string(here.memory / kMebibyte);
+  }
+}
+
+void describeArray(Environment& variables, const api::ArrayPlace& array) {
+  variables["GIVEWAY_ARRAY_INDEX"] = variables["SLURM_ARRAY_TASK_ID"] = to_string(array.index);
+  variables["SLURM_ARRAY_JOB_ID"] = to_string(number(array.arrayJobId));
+  variables["SLURM_ARRAY_TASK_COUNT"] = to_string(array.count);
+  variables["SLURM_ARRAY_TASK_MIN"] = to_string(array.min);
+  variables["SLURM_ARRAY_TASK_MAX"] = to_string(array.max);
+  variables["SLURM_ARRAY_TASK_STEP"] = to_string(array.step);
+}
+
+}  // namespace
+
+Environment jobEnvironment(const Launch& launch, const User& user) {
+  const api::RunSpec& run = launch.spec;
+  Environment variables{{"HOME", user.owner.home},
+                        {"USER", user.name},
+                        {"LOGNAME", user.name},
+                        {"SHELL", user.shell},
+                        {"SLURM_SUBMIT_DIR", workingFolder(run, user)}};
+  for (const auto& [name, value] : run.spec.env) variables[name] = value;
+  variables["GIVEWAY_JOB_NAME"] = run.job.name;
+  variables["GIVEWAY_ATTEMPT"] = to_string(launch.key.attempt);
+  variables["GIVEWAY_TIME_LIMIT"] =
+      to_string(std::chrono::floor<std::chrono::seconds>(launch.command.order.timeLimit).count());
+  variables["SLURM_JOB_ID"] = variables["SLURM_JOBID"] = to_string(number(run.jobId));
+  variables["SLURM_JOB_NAME"] = nameOf(run);
+  variables["SLURM_JOB_PARTITION"] = run.pool;
+  variables["SLURM_JOB_ACCOUNT"] = run.owner.account;
+  variables["SLURM_JOB_USER"] = user.name;
+  variables["SLURM_NODEID"] = variables["SLURM_PROCID"] = to_string(run.rank);
+  variables["SLURM_LOCALID"] = "0";
+  if (launch.key.attempt > 1) variables["SLURM_RESTART_COUNT"] = to_string(launch.key.attempt - 1);
+  describeAllocation(variables, run);
+  if (run.array) describeArray(variables, *run.array);
+  describeNode(variables, launch, launch.gpus);
+  return variables;
+}
+
+void describeNode(Environment& environment, const Launch& launch, const std::vector<int>& gpus) {
+  const api::Part& part = launch.spec.part();
+  const SpoolFolder spool{launch.site.spoolFolder};
+  environment["GIVEWAY_NODE_NAME"] = environment["SLURMD_NODENAME"] = part.node;
+  environment["GIVEWAY_NODE_RANK"] = to_string(launch.spec.rank);
+  environment["SLURM_CPUS_ON_NODE"] = to_string(part.resources.cpus);
+  environment["GIVEWAY_SRUN"] = spool.srun();
+  environment[steps::kSocketVariable] = spool.job(launch.key) / steps::kSocketName;
+  if (!launch.site.hasGpus) return;
+  environment["CUDA_VISIBLE_DEVICES"] = fmt::format("{}", fmt::join(gpus, ","));
+  environment["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID";  // nvidia-smi's order, so that all jobs agree on it
+  if (!gpus.empty()) environment["SLURM_GPUS_ON_NODE"] = to_string(gpus.size());
+}
+
+Path workingFolder(const api::RunSpec& spec, const User& user) {
+  if (spec.spec.workingDir.empty() && user.owner.home.empty()) {
+    throw std::runtime_error(
+        fmt::format("uid {} has no home here; give the job a workingDir, or its member in the Account a home",
+                    user.owner.uid));
+  }
+  return spec.spec.workingDir.empty() ? Path(user.owner.home) : Path(user.owner.home) / spec.spec.workingDir;
+}
+
+Path outputFile(const api::RunSpec& spec, const User& user, Stream stream) {
+  std::string pattern =
+      stream == Stream::Errors && !spec.spec.error.empty() ? spec.spec.error : spec.spec.output;
+  if (pattern.empty()) pattern = spec.array ? "slurm-%A_%a.out" : "slurm-%j.out";
+  const std::string id = to_string(number(spec.jobId));
+  return workingFolder(spec, user) /
+         expandPattern(pattern, {{'j', id},
+                                 {'J', id},
+                                 {'x', nameOf(spec)},
+                                 {'N', spec.part().node},
+                                 {'n', to_string(spec.rank)},
+                                 {'t', to_string(spec.rank)},
+                                 {'u', user.name},
+                                 {'A', spec.array ? to_string(number(spec.array->arrayJobId)) : id},
+                                 {'a', spec.array ? to_string(spec.array->index) : kNoArrayIndex}});
+}
+
+}  // namespace giveway::agent

@@ -1,0 +1,28 @@
+// What a run is told in its environment, and where it works and writes.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "agent/records.hpp"
+#include "agent/supervisor/user.hpp"
+#include "agent/system/posix.hpp"
+
+namespace giveway::agent {
+
+using Environment = std::map<std::string, std::string>;
+
+inline constexpr const char* kDefaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+
+// For the script or the command. It has no PATH unless the job gives one.
+Environment jobEnvironment(const Launch& launch, const User& user);
+// Sets the variables that differ from node to node.
+void describeNode(Environment& environment, const Launch& launch, const std::vector<int>& gpus);
+
+Path workingFolder(const api::RunSpec& spec, const User& user);
+
+enum class Stream { Output, Errors };
+Path outputFile(const api::RunSpec& spec, const User& user, Stream stream);
+
+}  // namespace giveway::agent

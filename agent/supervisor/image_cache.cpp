@@ -1,0 +1,86 @@
+#include "agent/supervisor/image_cache.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include <fstream>
+#include <map>
+
+#include <fmt/format.h>
+
+namespace giveway::agent {
+namespace {
+
+namespace fs = std::filesystem;
+
+// An entry is a folder with the sandbox, and, once that is whole, its size. Its two lock files stay for good.
+constexpr const char* kSandbox = "sandbox";
+constexpr const char* kSize = "size";
+
+Descriptor locked(const Path& entry, const char* purpose, int how) {
+  Descriptor file = openFile(entry.string() + purpose, O_RDWR | O_CREAT);
+  return TEMP_FAILURE_RETRY(::flock(file.get(), how)) == 0 ? std::move(file) : Descriptor();
+}
+
+std::int64_t sizeOf(const Path& folder) {
+  std::int64_t bytes = 0;
+  for (const auto& entry : fs::recursive_directory_iterator(folder)) {
+    if (fs::is_regular_file(entry.symlink_status())) bytes += static_cast<std::int64_t>(entry.file_size());
+  }
+  return bytes;
+}
+
+}  // namespace
+
+CachedImage ImageCache::obtain(const std::string& identity, const Convert& convert) const {
+  const Path entry = folder_ / fmt::format("{:016x}", std::hash<std::string>{}(identity));
+  CachedImage image{entry / kSandbox, locked(entry, ".use", LOCK_SH)};
+  const Descriptor converting = locked(entry, ".convert", LOCK_EX);
+  if (!fs::exists(entry / kSize)) add(entry, convert);
+  fs::last_write_time(entry, fs::file_time_type::clock::now());
+  evict();
+  return image;
+}
+
+void ImageCache::add(const Path& entry, const Convert& convert) const {
+  fs::remove_all(entry);
+  try {
+    fs::create_directories(entry / "scratch");
+    convert(entry / kSandbox, entry / "scratch");
+    fs::remove_all(entry / "scratch");
+    const std::int64_t size = sizeOf(entry);
+    if (size > limit_.count) {
+      throw std::runtime_error(fmt::format("the image takes {}Mi, and the agent's --image-cache-size is {}",
+                                           size / kMebibyte, formatQuantity(limit_)));
+    }
+    replaceFile(entry / kSize, std::to_string(size));
+  } catch (const std::exception&) {
+    std::error_code ignored;
+    fs::remove_all(entry, ignored);
+    throw;
+  }
+}
+
+// Keeps the most recently used that fit, and whatever is in use. Conversions that were cut short go too.
+void ImageCache::evict() const {
+  std::error_code ignored;  // another run may be evicting too
+  std::multimap<fs::file_time_type, Path, std::greater<>> entries;
+  for (const auto& entry : fs::directory_iterator(folder_)) {
+    if (entry.is_directory(ignored)) entries.emplace(entry.last_write_time(ignored), entry.path());
+  }
+  std::int64_t kept = 0;
+  for (const auto& [used, entry] : entries) {
+    std::int64_t size = 0;
+    const bool whole = static_cast<bool>(std::ifstream(entry / kSize) >> size);
+    const Descriptor unused =
+        whole && kept + size <= limit_.count ? Descriptor() : locked(entry, ".use", LOCK_EX | LOCK_NB);
+    if (!unused) {
+      kept += size;
+      continue;
+    }
+    fs::remove(entry / kSize, ignored);
+    fs::remove_all(entry, ignored);
+  }
+}
+
+}  // namespace giveway::agent

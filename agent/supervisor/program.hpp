@@ -1,0 +1,23 @@
+// Runs a program, from a child that is already the job's user.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "agent/supervisor/environment.hpp"
+
+namespace giveway::agent {
+
+struct Program {
+  std::vector<std::string> command;
+  Environment environment;
+  Path folder;
+};
+
+void enterFolder(const Path& folder);
+[[noreturn]] void execute(const Program& program);  // or throws
+
+// Waits for it. If it fails, throws `failure` with the last thing that it said.
+void runToEnd(const Program& program, const std::string& failure);
+
+}  // namespace giveway::agent

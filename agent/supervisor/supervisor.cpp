@@ -1,0 +1,303 @@
+#include "agent/supervisor/supervisor.hpp"
+
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstring>
+
+#include <fmt/format.h>
+
+#include "agent/steps/service.hpp"
+#include "agent/supervisor/agent_link.hpp"
+#include "agent/supervisor/workload.hpp"
+
+namespace giveway::agent {
+namespace {
+
+using api::Ending;
+using api::RunPhase;
+using api::SignalTarget;
+using namespace std::chrono_literals;
+
+constexpr Duration kStartUpAllowance = 250ms;  // so that `sleep 60` succeeds within a limit of 60s
+constexpr Duration kCheckpointPace = 1min;     // bounds the usage that a power cut loses
+constexpr Duration kLongestPoll = 250ms;
+constexpr Duration kLongestFarewell = 2s;
+
+int signalNumber(std::string_view name) {
+  if (name.starts_with("SIG")) name.remove_prefix(3);
+  for (int number = 1; number < SIGRTMIN; ++number) {
+    if (const char* known = ::sigabbrev_np(number); known != nullptr && name == known) return number;
+  }
+  return SIGTERM;
+}
+
+class Supervisor {
+ public:
+  Supervisor(const RunFolder& folder, const Descriptor& listener)
+      : folder_(folder),
+        launch_(fromJson<Launch>(readFile(folder.launch()))),
+        link_(loop_, folder, listener, [this](const Command& command) { obey(command); }) {}
+
+  void run() {
+    loop_.onSignal(SIGTERM, [this] {
+      stop({Ending::Lost, {}, "its supervisor was told to end, as in a shutdown"}, false);
+      advance();
+    });
+    link_.save(status_);
+    launching([this] { begin(); });
+    advance();
+    loop_.run();
+  }
+
+ private:
+  // Whatever goes wrong in `action` fails the launch.
+  void launching(const std::function<void()>& action) {
+    try {
+      action();
+    } catch (const std::exception& error) {
+      abort({Ending::LaunchFailed, {}, error.what()});
+    }
+  }
+
+  void begin() {
+    flushToDisk(folder_.path.parent_path());  // or it might start again after a power cut
+    workload_.emplace(launch_, children_, *enclosure_);
+    enclosure_->create(launch_);
+    if (const int alarm = enclosure_->memoryAlarm(); alarm >= 0) {
+      memoryWatch_.emplace(loop_, alarm, net::Readiness::Readable, [this, alarm] {
+        eventfd_t count = 0;
+        ::eventfd_read(alarm, &count);
+        memoryCheck_.after(100ms, [this] { advance(); });  // the alarm comes before the kill
+      });
+    }
+    steps_.emplace(loop_, *workload_, [this](const api::Outcome& outcome) { endingElsewhere_ = outcome; });
+    status_.state.stepPort = steps_->port();
+    workload_->prepare([this](const Exit& exit) {
+      if (outcome_) return;
+      launching([&] {
+        if (!exit.failure.empty()) throw std::runtime_error(exit.failure);
+        if (workload_->hasMain()) main_ = workload_->startMain([this](const Exit& end) { mainEnded(end); });
+        steps_->open();
+      });
+    });
+  }
+
+  void mainEnded(const Exit& exit) {
+    main_ = 0;
+    checkMemory();
+    if (!exit.failure.empty()) return abort({Ending::LaunchFailed, {}, exit.failure});
+    const char* subject = run_.spec.script.empty() ? "the command " : "the script ";
+    if (!outcome_) {
+      // A script may well succeed because its step was cut short on another node.
+      abort(endingElsewhere_.value_or(
+          api::Outcome{exit.signal != 0 ? Ending::Signaled : Ending::Exited, {}, subject + exit.describe()}));
+    } else if (warnedOnlySome_) {
+      signal(SIGTERM, SignalTarget::All);
+    }
+    outcome_->exitCode = exit.code;
+  }
+
+  void obey(const Command& command) {
+    const Duration leaseUntil = std::max(command_.leaseUntil, command.leaseUntil);
+    command_ = command;
+    command_.leaseUntil = leaseUntil;
+    if (steps_) steps_->setPeers(command_.order.peers);
+    advance();
+  }
+
+  // Brings the processes into line with the order, the clock and the lease. Any event may call it.
+  void advance() {
+    if (closing_) return;
+    now_ = sinceBoot();
+    wake_ = now_ + kCheckpointPace;
+    status_.state.ranFor = status_.ranFor(now_);
+    status_.at = now_;
+    checkMemory();
+    if (command_.order.want == api::Want::Stopped)
+      stop({Ending::Stopped, {}, "it was told to stop"}, command_.order.warn);
+    if (!outcome_) checkTime();
+    if (outcome_ && enclosure_->isEmpty() && main_ == 0) return close();
+    outcome_ ? advanceStop() : advanceFreeze();
+
+    status_.counting = !frozen_;
+    api::RunState news = status_.state;
+    news.ranFor = published_.ranFor;
+    if (news != published_ || !std::exchange(announced_, true)) {
+      link_.publish(status_);
+      published_ = status_.state;
+      savedAt_ = now_;
+    } else if (now_ >= savedAt_ + kCheckpointPace) {
+      link_.save(status_);
+      savedAt_ = now_;
+    }
+    timer_.after(wake_ - now_, [this] { advance(); });
+  }
+
+  // Whether that time has come. If not, the supervisor wakes then.
+  bool isDue(Duration time) {
+    if (time > now_) wake_ = std::min(wake_, time);
+    return time <= now_;
+  }
+
+  bool hasRunFor(Duration duration) {
+    const Duration left = duration - status_.state.ranFor;
+    const bool willStayFrozen = frozen_ && command_.order.want != api::Want::Running;
+    return willStayFrozen ? left <= Duration{} : isDue(now_ + left);
+  }
+
+  bool leaseHasLapsed() { return run_.mayRequeue && isDue(command_.leaseUntil); }
+
+  // The kernel does not say when a freeze or a kill is complete in time to be of use.
+  void lookAgainSoon() {
+    poll_ = std::clamp(poll_ * 2, Duration{1}, kLongestPoll);
+    isDue(now_ + poll_);
+  }
+
+  void checkMemory() {
+    if (outcome_ || !enclosure_->ranOutOfMemory()) return;
+    abort(
+        {Ending::OutOfMemory,
+         {},
+         fmt::format("it went over its {} of memory", formatQuantity(Bytes{run_.part().resources.memory}))});
+  }
+
+  void checkTime() {
+    const Duration limit = command_.order.timeLimit;
+    const bool over = hasRunFor(limit + run_.overtime + kStartUpAllowance);
+    status_.state.limitReached = over ? limit : Duration{};
+    if (over && run_.onTimeLimit != api::OnTimeLimit::Suspend)
+      stop({Ending::TimeLimit, {}, "it reached its time limit of " + formatDuration(limit)}, false);
+  }
+
+  void warnOfLimit() {
+    const Duration limit = command_.order.timeLimit;
+    if (!run_.spec.signal || warnedOf_ == limit) return;
+    // A signal at the very start would find no handler yet.
+    const Duration before = run_.spec.signal->before < limit ? run_.spec.signal->before : limit / 2;
+    if (!hasRunFor(limit - before)) return;
+    warnedOf_ = limit;
+    signal(signalNumber(run_.spec.signal->name), run_.spec.signal->target);
+  }
+
+  void advanceFreeze() {
+    status_.state.unleased = leaseHasLapsed();
+    if (command_.order.want == api::Want::Frozen || status_.state.unleased ||
+        status_.state.limitReached > Duration{}) {
+      if (!std::exchange(frozen_, true)) poll_ = {};
+      if (enclosure_->freeze()) {
+        status_.state.phase = RunPhase::Frozen;
+      } else {
+        lookAgainSoon();
+      }
+      return;
+    }
+    if (command_.cores != status_.cores) enclosure_->pin(status_.cores = command_.cores);
+    if (std::exchange(frozen_, false)) enclosure_->thaw();
+    status_.state.phase = RunPhase::Running;
+    warnOfLimit();
+  }
+
+  void signal(int number, SignalTarget target) {
+    if (target == SignalTarget::Main && main_ != 0) ::kill(main_, number);
+    if (target == SignalTarget::Steps && steps_) steps_->signalTasks(number);
+    if (target != SignalTarget::All) return;
+    for (const pid_t process : enclosure_->members()) ::kill(process, number);
+  }
+
+  bool decide(const api::Outcome& outcome, Duration grace) {
+    if (outcome_) return false;
+    outcome_ = outcome;
+    killAt_ = sinceBoot() + grace;
+    poll_ = {};
+    if (steps_) steps_->announce(outcome);
+    return true;
+  }
+
+  void abort(const api::Outcome& outcome) { decide(outcome, {}); }
+
+  // A frozen run is killed as it is: its CPUs are someone else's.
+  void stop(const api::Outcome& outcome, bool warn) {
+    if (frozen_) return abort(outcome);
+    if (!decide(outcome, run_.gracePeriod)) return;
+    const auto& warning = run_.spec.signal;
+    if (!warn || !warning) return signal(SIGTERM, SignalTarget::All);
+    warnedOnlySome_ = warning->target != SignalTarget::All;
+    signal(signalNumber(warning->name), warning->target);
+  }
+
+  void advanceStop() {
+    status_.state.phase = RunPhase::Stopping;
+    if (isDue(killAt_) || leaseHasLapsed()) enclosure_->kill();
+    lookAgainSoon();
+  }
+
+  void close() {
+    closing_ = true;
+    std::string note = command_.order.note;
+    if (outcome_->ending == Ending::TimeLimit || outcome_->ending == Ending::OutOfMemory)
+      note = fmt::format("On {}, {}.", run_.part().node, outcome_->message);
+    // A file server that hangs must not keep the room from the next job.
+    timer_.after(kLongestFarewell, [this] { finish(); });
+    if (note.empty() || !workload_ || run_.rank != 0) return finish();
+    launching([&] { workload_->appendNote(note, [this](const Exit& /*exit*/) { finish(); }); });
+  }
+
+  void finish() {
+    if (status_.hasEnded()) return;
+    const Consumption consumption = enclosure_->consumption();
+    status_.counting = false;
+    status_.state.phase = RunPhase::Ended;
+    status_.state.unleased = false;
+    if (outcome_->ending == Ending::TimeLimit) status_.state.limitReached = command_.order.timeLimit;
+    status_.state.outcome = outcome_;
+    status_.state.cpuSeconds = consumption.cpuSeconds;
+    status_.state.peakMemory = consumption.peakMemory;
+    link_.publish(status_);
+    memoryWatch_.reset();
+    enclosure_->remove();
+    const auto leave = [this] { link_.whenSafe([this] { loop_.stop(); }); };
+    timer_.after(kLongestFarewell, leave);
+    if (steps_) return steps_->close([this, leave] { loop_.post(leave); });
+    loop_.post(leave);
+  }
+
+  const RunFolder folder_;
+  const Launch launch_;
+  const api::RunSpec& run_ = launch_.spec;
+  Command command_ = launch_.command;
+  Status status_{.counting = true, .at = sinceBoot(), .cores = command_.cores, .supervisor = ::getpid()};
+
+  net::EventLoop loop_;
+  net::Timer timer_{loop_};
+  net::Timer memoryCheck_{loop_};
+  AgentLink link_;
+  std::unique_ptr<Enclosure> enclosure_ = enclosureOf(launch_, ::getpid());
+  Children children_{loop_, [this] { advance(); }};
+  std::optional<Workload> workload_;
+  std::optional<steps::Service> steps_;
+  std::optional<net::DescriptorWatch> memoryWatch_;
+
+  pid_t main_ = 0;
+  bool frozen_ = false;                  // or on its way there
+  Duration warnedOf_{};                  // that time limit
+  std::optional<api::Outcome> outcome_;  // once it is on its way out
+  std::optional<api::Outcome> endingElsewhere_;
+  bool warnedOnlySome_ = false;
+  bool closing_ = false;
+  api::RunState published_;
+  bool announced_ = false;
+
+  Duration now_{};  // this and the next three count from the boot
+  Duration wake_{};
+  Duration killAt_{};
+  Duration savedAt_{};
+  Duration poll_{};
+};
+
+}  // namespace
+
+void supervise(const RunFolder& folder, const Descriptor& listener) { Supervisor(folder, listener).run(); }
+
+}  // namespace giveway::agent

@@ -1,0 +1,19 @@
+// The user whom a job runs as.
+#pragma once
+
+#include <string>
+
+#include "api/job.hpp"
+
+namespace giveway::agent {
+
+struct User {
+  api::Owner owner;  // its home is filled in, if the node knows one
+  std::string name;  // the uid, if the node knows no name
+  std::string shell;
+};
+
+User lookUp(const api::Owner& owner);  // throws if this process could not become that user
+void become(const User& user);         // for good
+
+}  // namespace giveway::agent

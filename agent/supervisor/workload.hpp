@@ -1,0 +1,44 @@
+// The programs of one run on one node: its image, its script or command, and its steps' tasks.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "agent/supervisor/children.hpp"
+#include "agent/supervisor/image_cache.hpp"
+#include "agent/supervisor/program.hpp"
+
+namespace giveway::agent {
+
+class Workload {
+ public:
+  using OnExit = std::function<void(const Exit&)>;
+
+  Workload(const Launch& launch, Children& children, Enclosure& enclosure);
+  ~Workload();
+
+  const Launch& launch() const { return launch_; }
+  Path spoolFolder() const;
+  void giveToUser(const Path& path, mode_t mode) const;
+  bool contains(pid_t process) const;
+
+  void prepare(const OnExit& done);  // an Exit with code 0 says that programs can start
+  bool hasMain() const { return launch_.spec.spec.script.empty() || launch_.spec.rank == 0; }
+  pid_t startMain(OnExit onExit);
+  pid_t startTask(const Program& program, const std::array<int, 3>& streams, OnExit onExit);
+  void disown(pid_t task) { children_.disown(task); }  // forgets its OnExit
+  void abandon(pid_t task);                            // also kills its process group
+  void appendNote(const std::string& note, OnExit done);
+
+ private:
+  [[noreturn]] void run(Program program) const;
+  Descriptor openOutput(Stream stream, bool mayTruncate) const;
+
+  const Launch& launch_;
+  Children& children_;
+  Enclosure& enclosure_;
+  User user_;
+  CachedImage image_;
+};
+
+}  // namespace giveway::agent
