@@ -109,6 +109,11 @@ Time limitAllowsAt(const State& state, const Task& task, std::int64_t cpus) {
   return kNever;
 }
 
+std::string limitMessage(const Account& account) {
+  return fmt::format("Account {} may run at most {} at once.", account.name,
+                     countOf(account.spec.limit->cpus, "CPU"));
+}
+
 double budgetOf(const Account& account) {
   return account.spec.budget ? seconds(account.spec.budget->cpuTime)
                              : std::numeric_limits<double>::infinity();

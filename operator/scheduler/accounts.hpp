@@ -25,6 +25,7 @@ bool staysWithinFloor(const Task& task);
 
 // When the account's limit leaves room for `cpus` more for this task.
 Time limitAllowsAt(const State& state, const Task& task, std::int64_t cpus);
+std::string limitMessage(const Account& account);
 
 double budgetOf(const Account& account);  // in CPU seconds; infinite without one
 bool outOfBudget(const Job& job);

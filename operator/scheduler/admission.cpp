@@ -42,7 +42,7 @@ Tier* tierFor(State& state, const Job& job) {
 // A job whose tasks have processes stays with the tier and the account that they are counted in.
 void bind(State& state, Job& job) {
   job.group = &groupFor(state, job.spec);
-  job.leastCpus = leastCpusOf(state, job);
+
   if (std::ranges::any_of(job.tasks, [](const auto& entry) { return !entry.second.waiting(); })) return;
   Tier* tier = tierFor(state, job);
   const auto member = state.accountOfNamespace.find(job.metadata.space);
@@ -74,7 +74,7 @@ Finding checkStanding(const State& state, const Job& job) {
   return std::nullopt;
 }
 
-Finding checkLimits(Job& job) {
+Finding checkTimeLimit(Job& job) {
   const auto limit = limitOf(job);
   if (!limit) {
     return because(reason::kTimeLimitTooLong, "It asks for {}, but the tier {} allows at most {}.",
@@ -86,6 +86,10 @@ Finding checkLimits(Job& job) {
     return because(reason::kInvalidSpec, "spec.timeMin is {}, more than its time limit of {}.",
                    formatDuration(*job.spec.timeMin), formatDuration(job.limit));
   }
+  return std::nullopt;
+}
+
+Finding checkAccountLimit(const Job& job) {
   const auto& most = job.account->spec.limit;
   if (most && job.leastCpus > most->cpus) {
     return because(reason::kAccountLimit, "It needs {}, but account {} may run at most {} at once.",
@@ -129,9 +133,11 @@ Finding findObstacle(State& state, Job& job) {
   Finding dependency = checkDependencies(state, job);
   if (isFor(dependency, reason::kDependencyNeverSatisfied)) return dependency;
   if (auto found = checkStanding(state, job)) return found;
-  if (auto found = checkLimits(job)) return found;
+  if (auto found = checkTimeLimit(job)) return found;
   if (auto found = checkReservation(state, job)) return found;
   if (auto found = checkSize(state, job)) return found;
+  job.leastCpus = leastCpusOf(state, job);
+  if (auto found = checkAccountLimit(job)) return found;
   if (dependency) return dependency;
   if (job.spec.hold) return because(reason::kHeld, "Held; set spec.hold to false to release it.");
   if (outOfBudget(job)) return Obstacle{reason::kBudgetExhausted, budgetMessage(*job.account)};

@@ -17,20 +17,22 @@ class Cycle {
  public:
   explicit Cycle(State& state) : state_(state) {}
 
-  Time run() {
+  CycleResult run(bool isLast) {
     for (const int priority : state_.priorities()) guardLimits(priority);
     for (const int priority : state_.priorities()) startInOwnRoom(priority);
     for (const int priority : state_.priorities()) {
       thaw(priority);
-      followPlans(priority, Band::Floor);
+      std::vector<Task*> holders = holdersAt(priority);
+      followPlans(holders, Band::Floor);
       serveFloors(priority);
-      followPlans(priority, Band::Ordinary);
+      followPlans(holders, Band::Ordinary);
+      if (planMoved_ && !isLast) break;
       LineList lines = linesAt(priority);
       serveInOrder(priority, lines);
       backfill(lines);
       grantTurns(priority);
     }
-    return wake_;
+    return {wake_, !planMoved_};
   }
 
  private:
@@ -91,7 +93,7 @@ class Cycle {
           if (!withinLimit(task, task.cpus)) return false;
           const auto plan = planStart(state_, task, true);
           if (!allowed(task, plan)) return false;
-          launch(state_, task, *plan);
+          start(task, *plan);
           return true;
         });
   }
@@ -105,14 +107,23 @@ class Cycle {
     }
   }
 
-  void followPlans(int priority, Band band) {
-    for (Task* task : std::vector(state_.holders)) {
-      if (task->priority() != priority || !task->plan) continue;
+  std::vector<Task*> holdersAt(int priority) const {
+    std::vector<Task*> holders = state_.holders;
+    std::erase_if(holders, [&](const Task* task) { return task->priority() != priority; });
+    return holders;
+  }
+
+  // Leaves in `holders` those that belong to a later band.
+  void followPlans(std::vector<Task*>& holders, Band band) {
+    for (Task* task : std::exchange(holders, {})) {
       task->withinFloor = staysWithinFloor(*task);
-      if (bandOf(*task) != band) continue;
-      if (withinLimit(*task, task->cpus) && advance(*task)) continue;
-      dequeue(state_, *task);
-      enqueue(state_, *task);
+      if (bandOf(*task) > band) {
+        holders.push_back(task);
+      } else if (!withinLimit(*task, task->cpus) || !advance(*task)) {
+        dequeue(state_, *task);
+        enqueue(state_, *task);
+        planMoved_ = true;
+      }
     }
   }
 
@@ -231,8 +242,22 @@ class Cycle {
     return allowed(task, claim) && follow(task, std::move(*claim));
   }
 
+  // A node that confirms a moment late would otherwise cost a holder its place before the later holders.
+  bool unsettleThoseBehind(const Task& task) {
+    bool any = false;
+    for (auto other = std::ranges::find(state_.holders, &task) + 1; other != state_.holders.end(); ++other) {
+      if (!holdsReservation(**other, task.priority(), bandOf(task))) continue;
+      book(state_, **other, Plan{.start = state_.now(), .end = state_.now()});
+      any = planMoved_ = true;
+    }
+    return any;
+  }
+
   bool reserve(Task& task) {
     auto plan = planEarliest(state_, task, state_.now());
+    const bool slips =
+        task.waiting() && task.plan && plan && plan->start > std::max(task.plan->start, state_.now());
+    if (slips && unsettleThoseBehind(task)) plan = planEarliest(state_, task, state_.now());
     if (!allowed(task, plan)) return false;
     task.reserved = task.inTurn || task.frozen();
     return follow(task, std::move(*plan));
@@ -255,14 +280,38 @@ class Cycle {
     return (task.reserved || task.frozen()) && reserve(task);
   }
 
+  void noteMove(const Task& task) {
+    const auto isOtherReservation = [&](const Task* other) { return other != &task && !other->plan->claim; };
+    planMoved_ =
+        planMoved_ || !state_.frozen.empty() || std::ranges::any_of(state_.holders, isOtherReservation);
+  }
+
+  // The plans that it runs into were made without it, and may have to tell it to go before any other event.
+  void start(Task& task, const Plan& plan) {
+    if (task.plan && !task.plan->claim) noteMove(task);
+    launch(state_, task, plan);
+    const Time end = state_.now() + task.remainingAt(state_.now());
+    for (const Share& share : task.shares) {
+      for (const Span& span : state_.timeline.spans(share.node)) {
+        if (span.tag.use != Use::Planned || span.begin >= end || span.begin <= state_.now()) continue;
+        if (task.tier().preemptible()) planMoved_ = true;  // the holder may now choose other victims
+        const Time tellAt = span.begin - noticeFor(task);
+        if (task.record.overstays && tellAt > state_.now()) wake_ = std::min(wake_, tellAt);
+      }
+    }
+  }
+
   // Launches the task if its room is free. Otherwise books the plan and tells the victims whose time has
   // come.
   bool follow(Task& task, Plan plan) {
     const bool due = plan.claim || plan.start <= state_.now();
     if (due && plan.victims.empty() && !task.holdsCpus && isFreeNow(state_, plan.shares)) {
-      launch(state_, task, plan);
+      start(task, plan);
       return true;
     }
+    const bool moves =
+        task.plan ? task.plan->end != plan.end || task.plan->shares != plan.shares : task.frozen();
+    if (moves && !plan.claim) noteMove(task);
     const std::vector<TaskKey> victims = std::exchange(plan.victims, {});
     hold(state_, task, std::move(plan));
     for (const TaskKey key : victims) {
@@ -272,6 +321,7 @@ class Cycle {
       const Time tellAt = task.plan->start - noticeFor(victim);
       if (!task.holdsCpus && (due || (!freezes && tellAt <= state_.now()))) {
         preempt(state_, victim, task);
+        planMoved_ = planMoved_ || freezes;  // its thaw is yet to be planned
         continue;
       }
       task.plan->victims.push_back(key);
@@ -283,10 +333,11 @@ class Cycle {
   State& state_;
   std::map<const Account*, LimitGuard> guards_;
   Time wake_ = kNever;
+  bool planMoved_ = false;
 };
 
 }  // namespace
 
-Time runCycle(State& state) { return Cycle(state).run(); }
+CycleResult runCycle(State& state, bool isLast) { return Cycle(state).run(isLast); }
 
 }  // namespace giveway::scheduler

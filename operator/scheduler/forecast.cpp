@@ -221,8 +221,7 @@ class Forecaster {
     book(state_, task, planInTurn(task, 0));
     Obstacle why;
     if (limited) {
-      why = {reason::kAccountLimit, fmt::format("Account {} may run at most {} at once.", account.name,
-                                                countOf(account.spec.limit->cpus, "CPU"))};
+      why = {reason::kAccountLimit, limitMessage(account)};
     } else if (!task.plan) {
       why = explainNoRoom(state_, task);
     } else if (auto noFreeze = explainNoFreeze(state_, task); noFreeze || ahead == nullptr) {
@@ -286,6 +285,7 @@ class Forecaster {
 std::map<JobId, Prospect> foresee(State& state) { return Forecaster(state).run(); }
 
 Obstacle explainPlan(const State& state, const Task& task) {
+  if (task.plan->shares.empty()) return {reason::kResources, "Waits for room."};
   if (task.plan->claim) {
     for (const Share& share : task.plan->shares) {
       for (const Span& span : state.timeline.spans(share.node)) {

@@ -138,13 +138,19 @@ void regroupNodes(State& state) {
 
 std::int64_t leastCpusOf(const State& state, const Job& job) {
   if (!job.shape.exclusive) return job.shape.cpus();
-  std::optional<std::int64_t> smallest;
+  std::vector<std::pair<std::int64_t, int>> nodes;  // CPUs and slots
   for (const NodeIndex index : job.group->nodes) {
-    const Resources& capacity = state.nodes[index].capacity;
-    if (job.shape.slotsIn(capacity, capacity) > 0)
-      smallest = std::min(smallest.value_or(capacity.cpus), capacity.cpus);
+    const Node& node = state.nodes[index];
+    const int slots = node.takesWork() ? job.shape.slotsIn(lastingLimit(job, node), node.capacity) : 0;
+    if (slots > 0) nodes.emplace_back(node.capacity.cpus, slots);
   }
-  return std::max(job.shape.cpus(), smallest.value_or(0) * job.shape.need.minNodes);
+  std::sort(nodes.begin() + job.shape.need.required, nodes.end());
+  std::vector<int> offers(nodes.size());
+  std::ranges::transform(nodes, offers.begin(), [](const auto& node) { return node.second; });
+  const std::vector<int> taken = spread(job.shape.need, offers);
+  std::int64_t cpus = 0;
+  for (std::size_t node = 0; node < taken.size(); ++node) cpus += taken[node] > 0 ? nodes[node].first : 0;
+  return cpus;
 }
 
 std::optional<Obstacle> checkSize(const State& state, const Job& job) {

@@ -9,7 +9,7 @@ const NodeGroup& groupFor(State& state, const api::JobSpec& spec);
 // Rebuilds what follows from the nodes' labels, pools and rooms.
 void regroupNodes(State& state);
 
-// An exclusive job takes whole nodes, and so more than it asks for.
+// An exclusive job takes whole nodes, and so more than it asks for. It must have passed checkSize.
 std::int64_t leastCpusOf(const State& state, const Job& job);
 
 // Why the job's nodes cannot hold it even when they are empty.

@@ -210,6 +210,7 @@ void confirmGone(State& state, Task& task) {
   addSeconds(task.job->status.runSeconds, seconds(record.ranFor));
   if (record.reason == reason::kPreempted) addSeconds(task.job->status.lostCpuSeconds, ranCpuSeconds);
   if (record.next != Phase::Pending) return finishTask(state, task, ranCpuSeconds);
+  if (record.reason == reason::kPreempted && !record.outOfTurn) regainPlace(state, task);
 
   record = {.ordinal = record.ordinal,
             .attempt = record.attempt,

@@ -28,12 +28,14 @@ class View {
   }
 
   std::pair<Resources, Right> relief(const Span& span, Time at) const {
-    if (span.tag.use != Use::Running || query_.evict == Evict::Nobody) return {};
+    if (query_.evict == Evict::Nobody || !isDisplaceable(span)) return {};
     const Task& victim = *span.tag.task;
     const Right right = rightToDisplace(state_, task_, victim, node_, at);
     if (right == Right::None) return {};
     const Duration notice = query_.evict == Evict::ByThen ? noticeFor(victim) : Duration{};
     if (protectedUntil(state_, victim, right) + notice > at) return {};
+    // The holder tells its victims at this very moment, and counts on nobody whom it has not told.
+    if (!ownView_ && notice > Duration{} && state_.now() + notice == at) return {};
     if (!freezes(victim) || query_.freezingFreesAll) return {span.amount, right};
     if (memoryIsPromised(victim, span.end)) return {};
     return {span.amount.onlyCpus(), right};

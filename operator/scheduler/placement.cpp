@@ -23,6 +23,8 @@ SlotCount Demand::need() const {
 bool Demand::isOpen(std::size_t site) const {
   const Node& target = state_.nodes[node(site)];
   if (onlyOwnRoom_ && !hasFirstCall(state_, task_, node(site), state_.now())) return false;
+  const auto& limit = task_.account().spec.limit;
+  if (limit && !isFixed() && task_.job->shape.exclusive && target.capacity.cpus > limit->cpus) return false;
   return task_.frozen() ? target.ready : target.takesWork();  // a drained node empties only if its jobs go on
 }
 
@@ -107,7 +109,8 @@ class Placement {
     NodeIndex node;
     Opening opening;
   };
-  using Preference = std::tuple<bool, bool, int, bool, Time, std::int64_t, std::int64_t, std::size_t>;
+  using Preference =
+      std::tuple<bool, std::int64_t, bool, int, bool, Time, std::int64_t, std::int64_t, std::size_t>;
 
   int slotsOn(const Site& site, const Resources& free) const {
     return demand_.slotsIn(site.index, site.opening.roomWith(free));
@@ -122,8 +125,12 @@ class Placement {
     int guest = 0;
     if (!node.rooms.empty()) guest = hasFirstCall(state_, query_.task, site.node, from_) ? -1 : 1;
     const bool mustWait = query_.evict == Evict::FromNow && demand_.slotsIn(site.index, idle) == 0;
+    // An account's limit may allow a whole node only if it is a small one.
+    const std::int64_t charged =
+        query_.task.job->shape.exclusive && query_.task.account().spec.limit ? node.capacity.cpus : 0;
     const Time gapEnd = query_.yields ? Time{kNever - site.opening.nextPlan} : site.opening.nextPlan;
     return {std::cmp_greater_equal(site.index, demand_.need().required),
+            charged,
             mustWait,
             guest,
             site.opening.disturbs,

@@ -71,7 +71,7 @@ class EarliestSearch {
   template <class Note>
   void moments(const Span& span, const Note& note) const {
     if (span.tag.use == Use::Room) note(span.begin);
-    if (span.tag.use != Use::Running) return;
+    if (!isDisplaceable(span)) return;
     const Task& victim = *span.tag.task;
     if (!victim.tier().preemptible() && !victim.record.outOfTurn) return;
     note(state_.now() + noticeFor(victim));

@@ -1,5 +1,6 @@
 #include "operator/scheduler/queue.hpp"
 
+#include "operator/scheduler/accounts.hpp"
 #include "operator/scheduler/occupancy.hpp"
 
 namespace giveway::scheduler {
@@ -64,6 +65,16 @@ void dequeue(State& state, Task& task) {
   task.reserved = task.withinFloor = task.inTurn = false;
 }
 
+void regainPlace(State& state, const Task& victim) {
+  for (Task* holder : std::vector(state.holders)) {
+    const bool committed = holder->plan->claim || holder->victimsToldAt || holder->withinFloor;
+    if (committed || holder->priority() != victim.priority()) continue;
+    if (!OlderFirst{}(&victim, holder) || queueRank(state, *holder) < queueRank(state, victim)) continue;
+    dequeue(state, *holder);
+    enqueue(state, *holder);
+  }
+}
+
 void book(State& state, Task& task, std::optional<Plan> plan) {
   if (task.plan) {
     for (const Share& share : task.plan->shares) {
@@ -89,7 +100,8 @@ void book(State& state, Task& task, std::optional<Plan> plan) {
 }
 
 void hold(State& state, Task& task, Plan plan) {
-  if (!task.plan || task.plan->claim != plan.claim || (plan.claim && task.plan->shares != plan.shares)) {
+  if (!task.plan || task.plan->claim != plan.claim ||
+      ((plan.claim || task.victimsToldAt) && task.plan->shares != plan.shares)) {
     state.changed.insert(task.job->id);
   }
   const bool isNewHolder = task.waiting() && !task.plan;

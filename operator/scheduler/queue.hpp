@@ -16,6 +16,9 @@ LineKey lineKeyOf(const Task& task);
 void enqueue(State& state, Task& task);
 // Takes a waiting task out of its line, or a waiting or frozen one out of its plan.
 void dequeue(State& state, Task& task);
+// A preempted task is back at its place in the queue, so those behind it give up the reservations that they
+// got while it ran.
+void regainPlace(State& state, const Task& victim);
 
 // Puts a plan, or none, on the timeline in place of the task's own. Lines and holders stay as they are.
 void book(State& state, Task& task, std::optional<Plan> plan);

@@ -56,7 +56,7 @@ OnPreemption displacementOf(const Task& task, Right right) {
 }
 
 Time protectedUntil(const State& state, const Task& victim, Right right) {
-  if (right == Right::Owner) return state.now();
+  if (right == Right::Owner || victim.frozen()) return state.now();
   return state.now() + std::max(victim.tier().spec.minRuntime - victim.ranAt(state.now()), Duration{});
 }
 
@@ -84,6 +84,8 @@ bool mayYieldTo(const State& state, const Task& task, const Span& planned, NodeI
 
 bool outranks(const State& state, const Task& task, const Task& holder, NodeIndex node, Time at) {
   if (const int ahead = standing(state, task, holder, node, at); ahead != 0) return ahead > 0;
+  // Room that was freed for a job stays its own, except against one that would only displace it there.
+  if (holder.plan->claim && !holder.frozen()) return preempts(task, holder);
   if (task.priority() != holder.priority()) return task.priority() > holder.priority();
   if (holder.plan->claim) return false;
   if (holder.frozen()) return task.frozen() && OlderFirst{}(&task, &holder);
@@ -95,6 +97,10 @@ std::int64_t mostDisplaceableCpus(const State& state, const Task& task) {
   if (task.account().hasRoom) return state.heldCpus;
   std::int64_t cpus = task.withinFloor && task.tier().preemptible() ? task.tier().runningCpus : 0;
   for (const Tier* tier : task.tier().preempts) cpus += tier->runningCpus;
+  for (const Task* other : state.frozen) {
+    if (other->tier().spec.onPreemption != OnPreemption::Suspend && other->tier().preemptible())
+      cpus += other->cpus;
+  }
   if (!task.inTurn && !wantsFirstTry(task)) return cpus;
   for (const Task* other : state.outOfTurn) {
     if (other->running() && turnAllows(state, task, *other, state.now())) cpus += other->cpus;

@@ -19,6 +19,14 @@ inline constexpr Duration kFirstTry = std::chrono::seconds{60};
 inline constexpr Duration kYoung = std::chrono::minutes{10};
 inline constexpr Duration kYoungInShortGap = std::chrono::hours{1};  // such a run may well be lost anyway
 
+// A frozen task that its tier would requeue or cancel can still be made to let go of its memory and GPUs.
+inline bool isDisplaceable(const Span& span) {
+  if (span.tag.use != Use::Kept) return span.tag.use == Use::Running;
+  const Task& task = *span.tag.task;
+  return !task.holdsCpus && task.tier().preemptible() &&
+         task.tier().spec.onPreemption != api::OnPreemption::Suspend;
+}
+
 Right rightToDisplace(const State& state, const Task& task, const Task& other, NodeIndex node, Time at);
 
 // What displacing it does: an opportunistic task whose tier is never preempted is requeued.

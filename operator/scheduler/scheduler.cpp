@@ -20,6 +20,8 @@ namespace giveway::scheduler {
 
 using api::Phase;
 
+constexpr int kMostPasses = 16;  // most rounds settle in one or two
+
 struct Scheduler::Impl : State {
   std::map<JobId, Prospect> prospects;
   bool clusterChanged = false;  // a tier, account, node or reservation; rare, so every job is looked at again
@@ -57,11 +59,14 @@ struct Scheduler::Impl : State {
     return next;
   }
 
-  std::vector<Time> thawEnds() const {
-    std::vector<Time> ends;
-    ends.reserve(frozen.size());
-    for (const Task* task : frozen) ends.push_back(task->keptUntil);
-    return ends;
+  // A start can meet a dependency, and a plan that moves leaves room for those made before it. No event would
+  // ask for another round.
+  Time decide() {
+    for (int pass = 1;; ++pass) {
+      admitChanged();
+      const CycleResult result = runCycle(*this, pass >= kMostPasses);
+      if (toAdmit.empty() && (result.settled || pass >= kMostPasses)) return result.wake;
+    }
   }
 };
 
@@ -287,13 +292,7 @@ Round Scheduler::schedule() {
   admitDeferred(state);
   state.admitChanged();
   enforceMaintenance(state);
-  // A start can meet a dependency, and a thaw that moves changes when higher tiers may have its memory.
-  const std::vector<Time> thawEnds = state.thawEnds();
-  Time wake = runCycle(state);
-  for (bool again = thawEnds != state.thawEnds(); again || !state.toAdmit.empty(); again = false) {
-    state.admitChanged();
-    wake = runCycle(state);
-  }
+  Time wake = state.decide();
 
   state.alarms.erase(state.alarms.begin(), state.alarms.upper_bound(now()));
   const bool anyoneWaits =

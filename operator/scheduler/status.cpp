@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "api/indices.hpp"
+#include "operator/scheduler/accounts.hpp"
 #include "operator/scheduler/admission.hpp"
 #include "operator/scheduler/enforcement.hpp"
 #include "operator/scheduler/occupancy.hpp"
@@ -44,8 +45,10 @@ Obstacle whyWaiting(const State& state, const Job& job, const Task* task, const 
 Obstacle whyFrozen(const State& state, const Task& task) {
   if (auto obstacle = thawObstacle(task)) return *obstacle;
   if (task.record.reason == reason::kPreempted) return {task.record.reason, task.record.message};
-  return {reason::kResources,
-          "It goes on when its CPUs are free. " + (task.plan ? explainPlan(state, task).message : "")};
+  if (limitAllowsAt(state, task, task.cpus) > state.now())
+    return {reason::kAccountLimit, limitMessage(task.account())};
+  const std::string what = task.plan ? " " + explainPlan(state, task).message : "";
+  return {reason::kResources, "It goes on when its CPUs are free." + what};
 }
 
 Obstacle whyRunning(const Job& job, const Task& task) {

@@ -1,0 +1,405 @@
+// What must hold on any cluster, whatever happens to it. For a longer search:
+//   RC_PARAMS="seed=7 max_success=20000" unit_test --gtest_filter='*Properties*'
+#include <fmt/format.h>
+#include <gtest/gtest.h>
+#include <rapidcheck.h>
+
+#include <cstdlib>
+
+#include "tests/unit/builders.hpp"
+#include "tests/unit/random_input.hpp"
+
+namespace giveway::test {
+namespace {
+
+using api::OnPreemption;
+using api::Phase;
+using scheduler::Decision;
+using scheduler::Round;
+using Events = std::vector<std::uint32_t>;
+namespace reason = scheduler::reason;
+
+void require(bool holds, JobId id, const char* rule) {
+  if (!holds) throw Violation(fmt::format("j{}: {}", number(id), rule));
+}
+
+template <class What>
+bool is(const Decision& decision) {
+  return std::holds_alternative<What>(decision.what);
+}
+
+Resources partOn(const std::vector<api::Part>& parts, const std::string& node) {
+  const auto part = std::ranges::find(parts, node, &api::Part::node);
+  return part == parts.end() ? Resources{} : part->resources;
+}
+
+Resources heldOn(const World& world, const std::string& node) {
+  Resources held;
+  for (const auto& [key, run] : world.runs) {
+    const Resources part = partOn(run.record.parts, node);
+    held += run.holdsCpus ? part : part.keptWhileFrozen();
+  }
+  if (const auto strays = world.strays.find(node); strays != world.strays.end()) {
+    for (const scheduler::Stray& stray : strays->second) held += stray.amount;
+  }
+  return held;
+}
+
+class Properties : public testing::TestWithParam<RandomInput::Nodes> {
+ protected:
+  static void forAnyInput(const std::function<void(RandomInput&, const Events&, std::uint32_t)>& property) {
+    setenv("RC_PARAMS", "seed=1 max_success=200", 0);
+    const auto anySeed =
+        rc::gen::noShrink(rc::gen::resize(rc::kNominalSize, rc::gen::arbitrary<std::uint32_t>()));
+    EXPECT_TRUE(rc::check([&] {
+      const std::uint32_t seed = *anySeed;
+      const Events events = *rc::gen::container<Events>(anySeed);
+      RandomInput input(seed, GetParam());
+      try {
+        property(input, events, seed);
+      } catch (const std::exception& error) {
+        RC_FAIL(input.world.log.substr(0, 8000) +
+                fmt::format("{} VIOLATED: {}", seconds(input.world.now().time_since_epoch()), error.what()));
+      }
+    }));
+  }
+
+  // `watch` sets up checks on the world, which then plays to its end.
+  static void throughout(const std::function<void(World&)>& watch) {
+    forAnyInput([&](RandomInput& input, const Events& events, std::uint32_t /*seed*/) {
+      watch(input.world);
+      input.play(events);
+      input.world.runUntil(kNever);
+      input.releaseEverything();
+    });
+  }
+};
+
+TEST_P(Properties, NoNodeAndNoAccountLimitIsOversubscribed) {
+  throughout([](World& world) {
+    world.afterDecision = [&world](const Decision& decision) {
+      if (decision.record.phase != Phase::Running) return;
+      const JobId id = decision.task.job;
+      for (const auto& [name, node] : world.nodes)
+        require(heldOn(world, name).fitsIn(node.status.capacity), id, "it oversubscribes a node");
+      std::int64_t cpus = 0;
+      for (const auto& [key, run] : world.runs) {
+        if (!run.holdsCpus || &world.accountOf(key.job) != &world.accountOf(id)) continue;
+        for (const api::Part& part : run.record.parts) cpus += part.resources.cpus;
+      }
+      const auto& limit = world.accountOf(id).spec.limit;
+      require(!limit || cpus <= limit->cpus, id, "it exceeds its account's limit");
+    };
+  });
+}
+
+TEST_P(Properties, AJobGetsAllThatItAskedForOnNodesThatItMayUse) {
+  throughout([](World& world) {
+    world.afterDecision = [&world](const Decision& decision) {
+      if (!is<scheduler::Started>(decision)) return;
+      const JobId id = decision.task.job;
+      const api::JobSpec& spec = world.jobs.at(id).object.spec;
+      const auto admits = [&](const std::vector<std::string>& accounts) {
+        return std::ranges::count(accounts, world.accountOf(id).metadata.name) > 0;
+      };
+      const bool givesWay = world.tierOf(id).onPreemption != OnPreemption::Never;
+      std::set<std::string> nodes;
+      int tasks = 0;
+      for (const auto& [name, got, count] : decision.record.parts) {
+        const api::Node& node = world.nodes.at(name);
+        const std::int64_t cpus = spec.tasks ? spec.tasks->cpus * count : *spec.resources.cpus;
+        const Resources asked{spec.exclusive ? node.status.capacity.cpus : cpus,
+                              spec.resources.memory.value_or(gibi(cpus)).count, spec.resources.gpus};
+        require(got == asked && count > 0 && nodes.insert(name).second, id, "a part is wrong");
+        require(!node.spec.drain && (spec.pools.empty() || node.spec.pool == "x"), id,
+                "the node is closed to it");
+        require(givesWay || node.spec.owners.empty() || admits(node.spec.owners), id, "it blocks an owner");
+        for (const auto& [unused, reservation] : world.reservations) {
+          const api::ReservationSpec& kept = reservation.spec;
+          if (std::ranges::count(kept.nodes, name) == 0 || kept.end.value_or(kNever) <= world.now() ||
+              admits(kept.accounts))
+            continue;
+          const Time begin = kept.start.value_or(Time{});
+          require(givesWay ? !kept.accounts.empty() || world.now() < begin
+                           : world.now() + decision.record.granted <= begin,
+                  id, "it runs into a reservation");
+        }
+        tasks += count;
+      }
+      const int count = static_cast<int>(nodes.size());
+      const int most = spec.maxNodes.value_or(spec.nodes.value_or(spec.tasks ? tasks : 1));
+      require(tasks == (spec.tasks ? spec.tasks->count : count), id, "it lacks tasks");
+      require(count >= spec.nodes.value_or(1) && count <= most, id, "it has too few or too many nodes");
+      for (const std::string& name : spec.nodeNames)
+        require(nodes.contains(name), id, "it lacks a named node");
+      for (const std::string& name : spec.excludeNodes)
+        require(!nodes.contains(name), id, "it has an excluded node");
+      require(world.now() >= spec.notBefore.value_or(Time{}), id, "it starts too early");
+      require(spec.requeue.value_or(true) || decision.record.attempt == 1, id, "it starts twice");
+      if (!spec.reservation.empty()) {
+        const api::ReservationSpec& kept = world.reservations.at(spec.reservation).spec;
+        const bool inTime = world.now() >= kept.start.value_or(Time{}) &&
+                            world.now() + decision.record.granted <= kept.end.value_or(kNever);
+        require(inTime && admits(kept.accounts) &&
+                    (kept.headroom || nodes == std::set(kept.nodes.begin(), kept.nodes.end())),
+                id, "it is outside its reservation");
+      }
+      const Duration limit = spec.timeLimit.value_or(world.tierOf(id).defaultTimeLimit);
+      require(decision.record.granted >= spec.timeMin.value_or(limit) && decision.record.granted <= limit, id,
+              "its time limit is wrong");
+      require(!spec.hold && !spec.suspend && !spec.cancel, id, "its spec forbids a start");
+    };
+  });
+}
+
+// What the node must hold if all who are told leave: what stays, and what waits to thaw or has a claim.
+Resources wantedOn(const World& world, const std::string& node) {
+  Resources wanted;
+  for (const auto& [key, run] : world.runs) {
+    if (run.record.phase != Phase::Stopping) wanted += partOn(run.record.parts, node);
+  }
+  for (const auto& [id, job] : world.jobs) {
+    for (const api::Claim& claim : job.object.status.claims) wanted += partOn(claim.parts, node);
+  }
+  return wanted;
+}
+
+// Preemptors choose one after another, and each task of an array for itself.
+Resources stoppedForLaterPreemptors(const World& world, const Round& round, const Decision& decision,
+                                    const std::string& node) {
+  const JobId by = *std::get<scheduler::Preempted>(decision.what).by;
+  Resources stopped;
+  for (const Decision& later : round.decisions) {
+    const auto* preempted = std::get_if<scheduler::Preempted>(&later.what);
+    if (&later <= &decision || preempted == nullptr || later.record.phase != Phase::Stopping) continue;
+    if (preempted->by != by || world.jobs.at(by).object.spec.array)
+      stopped += partOn(later.record.parts, node);
+  }
+  return stopped;
+}
+
+// Whether the job is to start at a reserved time beside another, whose nodes no status shows.
+bool sharesTheFuture(const World& world, JobId id) {
+  const auto reservesUnseen = [&](const auto& entry) {
+    const api::JobStatus& status = entry.second.object.status;
+    return status.reserved &&
+           (entry.second.object.spec.array || (entry.first != id && status.claims.empty()));
+  };
+  return world.jobs.at(id).object.status.reserved && std::ranges::any_of(world.jobs, reservesUnseen);
+}
+
+TEST_P(Properties, NoVictimIsNeedlessOrProtected) {
+  throughout([](World& world) {
+    world.afterRound = [&world](const Round& round) {
+      for (const Decision& decision : round.decisions) {
+        const auto* preempted = std::get_if<scheduler::Preempted>(&decision.what);
+        if (preempted == nullptr || !preempted->by) continue;
+        const JobId id = decision.task.job;
+        const api::TierSpec& tier = world.tierOf(id);
+        const bool freezes = preempted->action == OnPreemption::Suspend;
+        require(tier.onPreemption != OnPreemption::Never || decision.record.outOfTurn, id,
+                "its tier protects it");
+        require(freezes == (tier.onPreemption == OnPreemption::Suspend), id,
+                "it gives way in the wrong manner");
+        bool needed = sharesTheFuture(world, *preempted->by);
+        bool kept = !world.reservations.empty();
+        for (const api::Part& part : decision.record.parts) {
+          const api::Node& node = world.nodes.at(part.node);
+          const Resources wanted = wantedOn(world, part.node) +
+                                   stoppedForLaterPreemptors(world, round, decision, part.node) +
+                                   (freezes ? Resources{} : part.resources);
+          needed = needed || !wanted.fitsIn(node.status.capacity);
+          kept = kept || !node.spec.owners.empty();
+        }
+        require(needed, id, "it could have been spared");
+        const bool wasFrozen = !world.runs.at(decision.task).holdsCpus;
+        require(kept || wasFrozen || decision.record.ranFor >= tier.minRuntime, id,
+                "it has not had its minRuntime");
+        require(kept || world.tierOf(*preempted->by).priority >= tier.priority, id,
+                "a lower tier displaces it");
+      }
+    };
+  });
+}
+
+// Whether any job is about that has the right to delay this one's reservation.
+bool mayBeDelayed(const World& world, JobId id) {
+  const auto owned = [](const auto& node) { return !node.second.spec.owners.empty(); };
+  const bool roomIsKept = !world.reservations.empty() || std::ranges::any_of(world.nodes, owned);
+  return std::ranges::any_of(world.jobs, [&](const auto& entry) {
+    const auto& [other, job] = entry;
+    if (other == id || api::isFinal(job.object.status.phase)) return false;
+    const int above = world.tierOf(other).priority - world.tierOf(id).priority;
+    return above > 0 || roomIsKept || (above == 0 && world.accountOf(other).spec.floor);
+  });
+}
+
+TEST_P(Properties, AReservationIsNotDelayed) {
+  forAnyInput([](RandomInput& input, const Events& events, std::uint32_t /*seed*/) {
+    World& world = input.world;
+    std::map<JobId, Time> promises;
+    world.afterRound = [&](const Round& round) {
+      world.refreshForecasts();
+      for (const Decision& decision : round.decisions) {
+        // A job that is frozen for its budget or at its limit keeps memory that was counted on.
+        if (is<scheduler::Suspended>(decision)) promises.clear();
+      }
+      for (const auto& [id, job] : world.jobs) {
+        const api::JobStatus& status = job.object.status;
+        const bool waits = status.phase == Phase::Pending && status.reason != reason::kBudgetExhausted;
+        if (!waits || job.object.spec.array || mayBeDelayed(world, id) ||
+            world.core->accountFigures(job.object.metadata.space).exhausted) {
+          promises.erase(id);
+        } else if (promises.contains(id)) {
+          require(world.now() <= promises.at(id) + world.lateness(), id,
+                  "it starts later than it was promised");
+        } else if (status.reserved && status.forecast && status.forecast->startTime) {
+          promises[id] = *status.forecast->startTime;
+          world.note(fmt::format("j{} is promised {}", number(id), seconds(promises[id].time_since_epoch())));
+        }
+      }
+    };
+    world.afterDecision = [&](const Decision& decision) {
+      // Each report that a node owes may be late, and is then expected to take as long again.
+      for (auto& [id, promise] : promises)
+        promise += is<scheduler::Started>(decision) ? Duration{} : 2 * world.lateness();
+      if (!is<scheduler::Started>(decision) || !promises.contains(decision.task.job)) return;
+      require(world.now() <= promises.extract(decision.task.job).mapped(), decision.task.job,
+              "it starts later than it was promised");
+    };
+    input.play(events, [&] { promises.clear(); });
+    world.runUntil(kNever);
+  });
+}
+
+bool canNeverRun(const World& world, JobId id) {
+  const api::JobStatus status = world.core->status(id);
+  return status.reason == reason::kTooLarge || status.reason == reason::kDependency ||
+         status.reason == reason::kNodesUnavailable || status.reason == reason::kReservation ||
+         (status.reason == reason::kAccountLimit && status.message.starts_with("It needs"));
+}
+
+TEST_P(Properties, AnEndlessStreamOfItsOwnTierStarvesNoJob) {
+  forAnyInput([](RandomInput& input, Events events, std::uint32_t seed) {
+    World& world = input.world;
+    Dice dice(seed);
+    input.features.floors = input.features.budgets = input.features.owners = false;
+    input.features.reservations = input.features.drains = input.features.changes = false;
+    // These may rightly hold a job back for as long as they have work.
+    for (auto [name, account] : world.accounts) {
+      account.spec.floor.reset();
+      account.spec.budget.reset();
+      world.set(account);
+    }
+    for (auto [name, node] : world.nodes) {
+      node.spec.owners.clear();
+      world.set(node);
+    }
+    api::Tier stateful = world.tiers.at("stateful");
+    stateful.spec.onTimeLimit = api::OnTimeLimit::Fail;
+    world.set(stateful);
+    events.resize(events.size() / 8);
+    input.play(events);
+
+    World::Job large = input.randomJob(dice);
+    large.object.spec.array.reset();
+    large.object.spec.dependsOn.clear();
+    world.submit(large);
+    const JobId id = world.jobs.rbegin()->first;
+    Time deadline = world.now() + secs(1000);  // by then every older job could have run alone
+    for (const auto& [older, job] : world.jobs)
+      deadline += secs(600) * scheduler::taskCountOf(job.object.spec);
+    const auto waits = [](const auto& job) { return job.second.object.status.attempt == 0; };
+    for (world.runUntil(world.now()); waits(*world.jobs.find(id)) && !canNeverRun(world, id);) {
+      require(world.now() < deadline, id, "it starves");
+      if (std::count_if(world.jobs.upper_bound(id), world.jobs.end(), waits) < 3) {
+        const JobBuilder small = inTier(large.object.spec.tier, "")
+                                     .of(large.object.metadata.space)
+                                     .cpus(1)
+                                     .limit(dice.between(20, 300));
+        world.submit({small.object, *small.object.spec.timeLimit});
+      }
+      world.runUntil(world.now() + secs(7));
+    }
+  });
+}
+
+// World itself refuses a run that does not come to rest, so this also shows that preemptions stop.
+TEST_P(Properties, WithNoNewInputAllThatCanRunFinishes) {
+  forAnyInput([](RandomInput& input, const Events& events, std::uint32_t /*seed*/) {
+    input.play(events);
+    input.world.runUntil(kNever);
+    input.releaseEverything();
+    for (const auto& [id, job] : input.world.jobs)
+      require(api::isFinal(job.object.status.phase) || canNeverRun(input.world, id), id, "it never finishes");
+    for (const scheduler::NodeFigures& node : input.world.core->nodeFigures())
+      require(node.allocated == Resources{}, {}, "room stays allocated");
+  });
+}
+
+TEST_P(Properties, TheSameInputGivesTheSameDecisionsWithOrWithoutForecasts) {
+  forAnyInput([](RandomInput& input, const Events& events, std::uint32_t seed) {
+    RandomInput twin(seed, GetParam());
+    twin.world.afterRound = [&](const Round& /*round*/) { twin.world.refreshForecasts(); };
+    for (RandomInput* each : {&input, &twin}) {
+      each->play(events);
+      each->world.runUntil(kNever);
+    }
+    const auto differs = std::ranges::mismatch(input.world.log, twin.world.log).in2;
+    if (input.world.log != twin.world.log)
+      throw Violation("the twin went on: " + std::string(differs, twin.world.log.end()).substr(0, 300));
+  });
+}
+
+TEST_P(Properties, EveryWaitingJobSaysWhyAndNoForecastIsInThePast) {
+  throughout([](World& world) {
+    world.afterRound = [&world](const Round& /*round*/) {
+      world.refreshForecasts();
+      for (const auto& [id, job] : world.jobs) {
+        const api::JobStatus& status = job.object.status;
+        if (status.phase != Phase::Pending && status.phase != Phase::Suspended) continue;
+        require(!status.reason.empty() && status.message.ends_with("."), id,
+                "it lacks a reason or a sentence");
+        require(!status.forecast || status.forecast->startTime.value_or(kNever) >= world.now(), id,
+                "its forecast is in the past");
+      }
+    };
+  });
+}
+
+TEST_P(Properties, AllThatANewSchedulerNeedsIsRecorded) {
+  throughout([](World& world) {
+    world.afterRound = [&world](const Round& round) {
+      require(round.wake > world.now(), {}, "it asks to be woken in the past");
+      for (const auto& [id, job] : world.jobs) {
+        const api::JobStatus& stored = job.object.status;
+        const api::JobStatus status = world.core->status(id);
+        require(stored.phase == status.phase && stored.tasks == status.tasks && stored.array == status.array,
+                id, "its tasks changed unannounced");
+        require(stored.claims == status.claims && stored.reserved == status.reserved, id,
+                "its plan changed unannounced");
+      }
+    };
+  });
+}
+
+// The operator has no tick, so what a round leaves undone stays undone until some other event.
+TEST_P(Properties, ARoundLeavesNothingUndone) {
+  throughout([](World& world) {
+    world.afterRound = [&world](const Round& round) {
+      // After any other decision, a node's confirmation is sure to come.
+      const auto runs = [](const Decision& decision) { return decision.record.phase == Phase::Running; };
+      if (!std::ranges::all_of(round.decisions, runs)) return;
+      const Round again = world.core->schedule();
+      for (const Decision& decision : again.decisions) require(false, decision.task.job, "it was overlooked");
+      for (const JobId id : again.changed) world.jobs.at(id).object.status = world.core->status(id);
+    };
+  });
+}
+
+INSTANTIATE_TEST_SUITE_P(Nodes, Properties,
+                         testing::Values(RandomInput::Nodes::Punctual, RandomInput::Nodes::Late),
+                         [](const auto& info) { return info.index == 0 ? "Punctual" : "Late"; });
+
+}  // namespace
+}  // namespace giveway::test
