@@ -21,6 +21,10 @@ template Account read(const nlohmann::json&, UnknownFields);
 template Node read(const nlohmann::json&, UnknownFields);
 template Reservation read(const nlohmann::json&, UnknownFields);
 
+template std::string write(const Job&);
+template std::string write(const Account&);
+template std::string write(const Node&);
+template std::string write(const Forecast&);
 template std::string write(const Metadata&);
 template std::string write(const NodeSpec&);
 template std::string write(const JobStatus&);

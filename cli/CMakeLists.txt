@@ -3,13 +3,37 @@ target_link_libraries(giveway_terminal PRIVATE fmt::fmt)
 
 add_subdirectory(simulator)
 
+# The commands wait for the network, so more optimisation would only slow the build.
+add_compile_options($<$<CONFIG:Release>:-O1>)
+add_subdirectory(client)
+add_subdirectory(sbatch)
+add_subdirectory(commands)
+add_subdirectory(slurm)
+
 add_executable(giveway main.cpp)
-target_link_libraries(giveway PRIVATE giveway_simulate_command giveway_terminal giveway_api CLI11::CLI11)
+target_link_libraries(giveway PRIVATE giveway_commands giveway_slurm giveway_simulate_command CLI11::CLI11)
 # CLI11 is slow to optimise, and runs once.
 target_compile_options(giveway PRIVATE -O0 -U_FORTIFY_SOURCE)
 
-# kubectl finds its plugins by this name.
-set(plugin_link $<TARGET_FILE_DIR:giveway>/kubectl-giveway)
-add_custom_command(TARGET giveway POST_BUILD COMMAND ${CMAKE_COMMAND} -E create_symlink giveway ${plugin_link})
 install(TARGETS giveway)
-install(FILES ${plugin_link} TYPE BIN)
+
+function(make_links folder target)
+  file(MAKE_DIRECTORY ${folder})
+  foreach(name IN LISTS ARGN)
+    file(CREATE_LINK ${target} ${folder}/${name} SYMBOLIC)
+  endforeach()
+endfunction()
+
+# kubectl finds a plugin, and its completion, by these names.
+set(plugin_names kubectl-giveway kubectl_complete-giveway)
+make_links(${CMAKE_RUNTIME_OUTPUT_DIRECTORY} giveway ${plugin_names})
+list(TRANSFORM plugin_names PREPEND ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/)
+install(FILES ${plugin_names} TYPE BIN)
+
+# Slurm's names have a folder of their own, so that they shadow a real Slurm only if put on PATH.
+set(slurm_names sacct salloc sbatch scancel scontrol sinfo sprio squeue srun sshare)
+make_links(${CMAKE_BINARY_DIR}/slurm/bin ../../bin/giveway ${slurm_names})
+file(RELATIVE_PATH installed_program
+  ${CMAKE_INSTALL_FULL_LIBEXECDIR}/giveway/slurm ${CMAKE_INSTALL_FULL_BINDIR}/giveway)
+make_links(${CMAKE_CURRENT_BINARY_DIR}/installed/slurm ${installed_program} ${slurm_names})
+install(DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/installed/slurm DESTINATION ${CMAKE_INSTALL_LIBEXECDIR}/giveway)

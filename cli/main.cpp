@@ -1,14 +1,16 @@
 // The command line of `giveway`. Only this file includes CLI11, which is slow to compile; each subcommand
 // fills a plain struct and does its work elsewhere.
+#include <filesystem>
 #include <iostream>
 #include <memory>
-#include <sstream>
 
 #include <CLI/CLI.hpp>
 
 #include "api/version.hpp"
+#include "cli/commands/commands.hpp"
+#include "cli/commands/completion.hpp"
 #include "cli/simulator/command.hpp"
-#include "cli/terminal.hpp"
+#include "cli/slurm/commands.hpp"
 
 namespace giveway::cli {
 namespace {
@@ -24,6 +26,10 @@ Duration positiveDuration(const std::string& option, const std::string& text) {
   } catch (const InputError& error) {
     throw CLI::ValidationError(option, error.what());
   }
+}
+
+std::optional<Duration> durationIfGiven(const std::string& option, const std::string& text) {
+  return text.empty() ? std::nullopt : std::optional(positiveDuration(option, text));
 }
 
 void addSimulate(CLI::App& app) {
@@ -73,21 +79,209 @@ void addSimulate(CLI::App& app) {
   });
 }
 
+// The subcommands that work on a cluster. Only one runs, so they share what their options fill.
+class ClusterCommands {
+ public:
+  explicit ClusterCommands(CLI::App& app) : app_(app) {
+    addAccess(app);
+    addSubmission();
+    addListings();
+    addInquiries();
+    addChanges();
+  }
+  ClusterCommands(const ClusterCommands&) = delete;
+  ClusterCommands& operator=(const ClusterCommands&) = delete;
+
+  int exitCode() const { return exitCode_; }
+
+ private:
+  void addAccess(CLI::App& command) {
+    Access& access = common_.access;
+    command.add_option("-n,--namespace", access.space, "The namespace; without it, the context's")
+        ->type_name("NAME");
+    command.add_option("--context", access.context, "The kubeconfig's context")->type_name("NAME");
+    command.add_option("--kubeconfig", access.kubeconfig, "In place of $KUBECONFIG or ~/.kube/config")
+        ->type_name("FILE");
+  }
+
+  CLI::App& add(const char* name, const char* description, std::function<int()> work) {
+    CLI::App& command = *app_.add_subcommand(name, description);
+    addAccess(command);
+    command.callback([this, work = std::move(work)] { exitCode_ = work(); });
+    return command;
+  }
+
+  void addOutput(CLI::App& command, const Words& formats) {
+    command.add_option("-o,--output", common_.output, "The form of the output")
+        ->check(CLI::IsMember(formats));
+  }
+
+  CLI::App& addFileCommand(const char* name, const char* description, std::function<int()> work) {
+    CLI::App& command = add(name, description, std::move(work));
+    command
+        .add_option(
+            "FILE", submit_.file,
+            "An sbatch script, a PreemptibleJob in .yaml or .json, or - for a script on standard input")
+        ->required();
+    command
+        .add_option_function<std::string>(
+            "--export",
+            [this](const std::string& list) { submit_.sbatchOptions.push_back("--export=" + list); },
+            "What to send of your environment: ALL (the default), NONE, or NAME[=VALUE],...")
+        ->type_name("VARIABLES");
+    command
+        .add_option_function<Words>(
+            "--sbatch",
+            [this](const Words& more) {
+              submit_.sbatchOptions.insert(submit_.sbatchOptions.end(), more.begin(), more.end());
+            },
+            "Override the script with an option of sbatch, as in --sbatch=--time=10; repeatable")
+        ->allow_extra_args(false)
+        ->type_name("OPTION");
+    addOutput(command, {"json", "yaml"});
+    return command;
+  }
+
+  void addSubmission() {
+    CLI::App& submit =
+        addFileCommand("submit", "Submit an sbatch script", [this] { return submitFile(common_, submit_); });
+    submit.add_option("ARGUMENT", submit_.arguments, "For the script; put -- before any that begin with -");
+    auto* dryRun = submit.add_flag("--dry-run", submit_.dryRun, "Print the PreemptibleJob; needs no cluster");
+    submit.add_flag("--wait", submit_.wait, "Wait for the job, and exit with its code")->excludes(dryRun);
+    addFileCommand("estimate",
+                   "Forecast when a job would start and whom it would preempt, without submitting it",
+                   [this] { return estimateFile(common_, submit_); });
+  }
+
+  CLI::App& addListing(const char* name, const char* description, const char* ifAll,
+                       std::function<int()> work) {
+    CLI::App& command = add(name, description, std::move(work));
+    if (ifAll != nullptr) command.add_flag("-A,--all-namespaces", common_.allNamespaces, ifAll);
+    addOutput(command, {"wide", "json", "yaml"});
+    return command;
+  }
+
+  void addListings() {
+    addListing("queue", "List the jobs that have not ended", "Everyone's jobs", [this] {
+      return showQueue(common_, watch_);
+    }).add_flag("-w,--watch", watch_, "Go on, with a line for each change");
+    addListing("history", "List the jobs that have ended, with their CPU and memory efficiency",
+               "Everyone's jobs",
+               [this] { return showHistory(common_, durationIfGiven("--since", duration_)); })
+        .add_option("--since", duration_, "Only those that ended within this time, such as 2d")
+        ->type_name("DURATION");
+    addListing("nodes", "Draw the cluster, with a bar for each node", nullptr,
+               [this] { return showNodes(common_); });
+    addListing("usage", "Show your account's fair share, floor and budget", "Every account",
+               [this] { return showUsage(common_); });
+  }
+
+  void addInquiries() {
+    add("why", "Say what a job waits for, or what became of it", [this] { return explain(common_, job_); })
+        .add_option("JOB", job_, kJobHelp)
+        ->required();
+    CLI::App& logs = add("logs", "Print a job's output", [this] { return showLogs(common_, logs_); });
+    logs.add_option("JOB", logs_.job, "An id, a name, or a task such as 17_3")->required();
+    logs.add_flag("-f,--follow", logs_.follow, "Go on until the job has ended");
+    logs.add_flag("--stderr", logs_.errors, "The file for standard error, if the job has one of its own");
+    logs.add_option_function<int>(
+            "--rank", [this](int rank) { logs_.rank = rank; },
+            "The file as this node of the job has it, from 0")
+        ->check(CLI::Range(0, 100'000));
+  }
+
+  void addAction(const char* name, const char* description, Action action) {
+    add(name, description, [this, action] { return changeJobs(common_, names_, action); })
+        .add_option("JOB", names_, kJobHelp)
+        ->required();
+  }
+
+  int extend() const {
+    if (duration_.empty() == newLimit_.empty())
+      throw CLI::ValidationError("extend needs either a DURATION to add, or --to DURATION");
+    if (newLimit_.empty())
+      return extendJob(common_, job_, positiveDuration("DURATION", duration_), Extension::By);
+    return extendJob(common_, job_, positiveDuration("--to", newLimit_), Extension::To);
+  }
+
+  void addChanges() {
+    addAction("cancel", "Stop jobs for good, and keep their records", Action::Cancel);
+    addAction("hold", "Keep jobs from starting", Action::Hold);
+    addAction("release", "Let held jobs start", Action::Release);
+    addAction("suspend", "Freeze jobs", Action::Suspend);
+    addAction("resume", "Let frozen jobs go on", Action::Resume);
+    addAction("requeue", "Stop running jobs, and start them again", Action::Requeue);
+    CLI::App& command = add("extend", "Change a job's time limit", [this] { return extend(); });
+    command.add_option("JOB", job_, kJobHelp)->required();
+    command.add_option("DURATION", duration_, "How much to add, such as 30m or 2d");
+    command.add_option("--to", newLimit_, "The new limit, which may be shorter")->type_name("DURATION");
+    for (const bool drain : {true, false}) {
+      add(drain ? "drain" : "undrain",
+          drain ? "Keep new jobs off nodes" : "Let drained nodes take jobs again",
+          [this, drain] { return drainNodes(common_, names_, drain); })
+          .add_option("NODE", names_, "A name, or a range such as node-[01-04]")
+          ->required();
+    }
+  }
+
+  static constexpr const char* kJobHelp = "An id or a name";
+
+  CLI::App& app_;
+  int exitCode_ = 0;
+  Common common_;
+  SubmitOptions submit_;
+  LogsOptions logs_;
+  std::string job_;
+  Words names_;
+  std::string duration_;
+  std::string newLimit_;
+  bool watch_ = false;
+};
+
+void addCompletion(CLI::App& app) {
+  const auto shell = std::make_shared<std::string>();
+  CLI::App& command = *app.add_subcommand("completion", "Print the script for a shell's completion");
+  command.add_option("SHELL", *shell)->required()->check(CLI::IsMember({"bash", "fish", "zsh"}));
+  command.footer("Example:\n  source <(giveway completion bash)");
+  command.callback([shell] { std::cout << completionScript(*shell); });
+}
+
+Grammar grammarOf(const CLI::App& app) {
+  Grammar grammar;
+  for (const CLI::App* command : app.get_subcommands([](const CLI::App* /*unused*/) { return true; })) {
+    Subcommand& subcommand = grammar[command->get_name()];
+    for (const CLI::Option* option : command->get_options()) {
+      if (option->get_positional() && subcommand.operand.empty()) subcommand.operand = option->get_name();
+      for (const std::string& name : option->get_lnames()) {
+        subcommand.flags.push_back("--" + name);
+        if (option->get_expected_min() > 0) subcommand.flagsWithValues.push_back("--" + name);
+      }
+    }
+  }
+  return grammar;
+}
+
 int complain(const std::string& message, int exitCode) {
-  std::istringstream lines(message);
-  for (std::string line; std::getline(lines, line);) std::cerr << "giveway: " << printable(line) << '\n';
+  say(kProgram, message);
   return exitCode;
 }
 
-int run(int argc, char** argv) {
+int run(Words words) {
   CLI::App app("Giveway, a batch scheduler for Kubernetes whose jobs give way to more urgent ones.",
-               "giveway");
+               kProgram);
   app.set_version_flag("--version", std::string("giveway ") + version());
   app.require_subcommand(0, 1);
   app.footer("Exits with 0 on success, 1 on failure, and 2 if the command line is wrong.");
+  ClusterCommands clusterCommands(app);
   addSimulate(app);
+  addCompletion(app);
   try {
-    app.parse(argc, argv);
+    if (!words.empty() && words.front() == "__complete") {
+      complete(grammarOf(app), {words.begin() + 1, words.end()});
+      return 0;
+    }
+    std::ranges::reverse(words);  // as CLI11 wants them
+    app.parse(words);
     if (app.get_subcommands().empty()) {
       std::cerr << app.help();
       return kExitUsage;
@@ -99,10 +293,18 @@ int run(int argc, char** argv) {
   } catch (const std::exception& error) {
     return complain(error.what(), kExitFailure);
   }
-  return std::cout.flush() ? 0 : complain("cannot write to standard output", kExitFailure);
+  return std::cout.flush() ? clusterCommands.exitCode()
+                           : complain("cannot write to standard output", kExitFailure);
 }
 
 }  // namespace
 }  // namespace giveway::cli
 
-int main(int argc, char** argv) { return giveway::cli::run(argc, argv); }
+int main(int argc, char** argv) {
+  if (argc == 0) return giveway::cli::kExitUsage;
+  const std::string name = std::filesystem::path(argv[0]).filename();
+  giveway::cli::Words words(argv + 1, argv + argc);
+  if (const auto exitCode = giveway::cli::slurm::run(name, words)) return *exitCode;
+  if (name == "kubectl_complete-giveway") words.insert(words.begin(), "__complete");
+  return giveway::cli::run(std::move(words));
+}

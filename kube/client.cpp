@@ -95,7 +95,12 @@ struct Client::Impl {
   explicit Impl(Config config)
       : server(config.server), calls(config, 30s), watches(config, 2min), credentials(std::move(config)) {}
 
-  Reply send(const net::HttpsRequest& request, const std::stop_token& callersStop = {}) {
+  Reply send(const net::HttpsRequest& request, const std::stop_token& stop = {}) {
+    return sendOver(calls, request, stop);
+  }
+
+  Reply sendOver(Connections& connections, const net::HttpsRequest& request,
+                 const std::stop_token& callersStop) {
     std::stop_source stop;
     const auto requestStop = [&stop] { stop.request_stop(); };
     const std::stop_callback onAbort(aborted.get_token(), requestStop);
@@ -103,7 +108,7 @@ struct Client::Impl {
     const std::string what =
         request.method + " " + server + request.target.substr(0, request.target.find('?'));
     try {
-      auto response = sendWithRetries(request, stop.get_token());
+      auto response = sendWithRetries(connections, request, stop.get_token());
       if (response.status / 100 == 2) return {.status = response.status, .body = std::move(response.body)};
       return {.status = response.status, .error = what + ": " + wordsOf(response)};
     } catch (const std::exception& error) {
@@ -111,11 +116,12 @@ struct Client::Impl {
     }
   }
 
-  net::HttpsResponse sendWithRetries(const net::HttpsRequest& request, const std::stop_token& stop) {
+  net::HttpsResponse sendWithRetries(Connections& connections, const net::HttpsRequest& request,
+                                     const std::stop_token& stop) {
     bool renewed = false;
     for (int retries = 0; !stop.stop_requested(); ++retries) {
       const auto shown = credentials.current(stop);
-      auto response = (request.onData ? watches : calls).send(request, *shown, stop);
+      auto response = connections.send(request, *shown, stop);
       const bool busy = response.status == 429 || response.status >= 500;
       if (response.status == 401 && !renewed) {
         credentials.discard(shown);
@@ -136,6 +142,22 @@ struct Client::Impl {
     request.target =
         pathOf(object.kind, object.space) + "/" + net::percentEncode(object.name) + request.target;
     return send(request);
+  }
+
+  Reply watch(Connections& connections, const std::string& target,
+              const std::function<bool(std::string)>& onLine, const std::stop_token& stop) {
+    std::string line;
+    const auto splitIntoLines = [&](std::string_view bytes) {
+      for (auto end = bytes.find('\n'); end != std::string_view::npos; end = bytes.find('\n')) {
+        line += bytes.substr(0, end);
+        bytes.remove_prefix(end + 1);
+        if (stop.stop_requested() || !onLine(std::exchange(line, {}))) return false;
+      }
+      line += bytes;
+      if (line.size() > maxLineBytes) throw std::runtime_error("an event is longer than 64 MiB");
+      return true;
+    };
+    return sendOver(connections, {.target = target, .onData = splitIntoLines}, stop);
   }
 
   const std::string server;
@@ -164,6 +186,11 @@ Reply Client::replaceStatus(const ObjectRef& object, const std::string& json) {
   return impl_->sendTo(object, {.method = "PUT", .target = "/status", .contentType = jsonType, .body = json});
 }
 
+Reply Client::mergePatch(const ObjectRef& object, const std::string& patch) {
+  return impl_->sendTo(object,
+                       {.method = "PATCH", .contentType = "application/merge-patch+json", .body = patch});
+}
+
 Reply Client::jsonPatchStatus(const ObjectRef& object, const std::string& patch) {
   return impl_->sendTo(
       object,
@@ -179,23 +206,29 @@ Reply Client::remove(const ObjectRef& object, const std::string& uid) {
 }
 
 Reply Client::list(const Kind& kind, const std::string& query, const std::stop_token& stop) {
-  return impl_->send({.target = pathOf(kind, "") + "?" + query}, stop);
+  return listIn(kind, "", query, stop);
 }
 
 Reply Client::watch(const Kind& kind, const std::string& query,
                     const std::function<bool(std::string)>& onLine, const std::stop_token& stop) {
-  std::string line;
-  const auto splitIntoLines = [&](std::string_view bytes) {
-    for (auto end = bytes.find('\n'); end != std::string_view::npos; end = bytes.find('\n')) {
-      line += bytes.substr(0, end);
-      bytes.remove_prefix(end + 1);
-      if (stop.stop_requested() || !onLine(std::exchange(line, {}))) return false;
-    }
-    line += bytes;
-    if (line.size() > maxLineBytes) throw std::runtime_error("an event is longer than 64 MiB");
-    return true;
-  };
-  return impl_->send({.target = pathOf(kind, "") + "?watch=true&" + query, .onData = splitIntoLines}, stop);
+  return impl_->watch(impl_->watches, pathOf(kind, "") + "?watch=true&" + query, onLine, stop);
+}
+
+Reply Client::listIn(const Kind& kind, const std::string& space, const std::string& query,
+                     const std::stop_token& stop) {
+  if (!space.empty() && !isPathSegment(space)) return refuseName(space);
+  return impl_->send({.target = pathOf(kind, space) + "?" + query}, stop);
+}
+
+Reply Client::watchBriefly(const Kind& kind, const std::string& space, const std::string& query,
+                           const std::function<bool(std::string)>& onLine, const std::stop_token& stop) {
+  if (!space.empty() && !isPathSegment(space)) return refuseName(space);
+  return impl_->watch(impl_->calls, pathOf(kind, space) + "?watch=true&" + query, onLine, stop);
+}
+
+Reply Client::getPath(const std::string& target, const std::map<std::string, std::string>& headers,
+                      const std::stop_token& stop) {
+  return impl_->send({.target = target, .headers = headers}, stop);
 }
 
 void Client::abort() { impl_->aborted.request_stop(); }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <stop_token>
 #include <string>
@@ -39,6 +40,7 @@ class Client {
   Reply create(const Kind& kind, const std::string& space, const std::string& json);
   Reply replace(const ObjectRef& object, const std::string& json);
   Reply replaceStatus(const ObjectRef& object, const std::string& json);
+  Reply mergePatch(const ObjectRef& object, const std::string& patch);
   Reply jsonPatchStatus(const ObjectRef& object, const std::string& patch);
   Reply remove(const ObjectRef& object, const std::string& uid);  // only the object with this UID
 
@@ -49,6 +51,17 @@ class Client {
   // `query` need not say `watch=true`.
   Reply watch(const Kind& kind, const std::string& query, const std::function<bool(std::string)>& onLine,
               const std::stop_token& stop);
+
+  // The same in one namespace, or in all if `space` is empty.
+  Reply listIn(const Kind& kind, const std::string& space, const std::string& query,
+               const std::stop_token& stop = {});
+  // Saves a handshake by taking the connection of the other calls, on which silence may last only 30 s.
+  Reply watchBriefly(const Kind& kind, const std::string& space, const std::string& query,
+                     const std::function<bool(std::string)>& onLine, const std::stop_token& stop);
+
+  // For what the API server passes on to a service. `target` is a path and a query, already encoded.
+  Reply getPath(const std::string& target, const std::map<std::string, std::string>& headers,
+                const std::stop_token& stop = {});
 
   void abort();  // fails calls under way and later ones, so that their threads can be joined
 

@@ -12,16 +12,15 @@
 
 #include "net/openssl.hpp"
 
+// cpprestsdk calls this for every connection, with no way to say no, and parsing the system's authorities
+// takes longer than all the rest of a short command. This definition stands in for OpenSSL's; configure()
+// loads them where they are wanted.
+int SSL_CTX_set_default_verify_paths(SSL_CTX* /*unused*/) { return 1; }
+
 namespace giveway::net {
 namespace {
 
 namespace http = web::http;
-
-bool isIpAddress(const std::string& host) {
-  boost::system::error_code error;
-  boost::asio::ip::make_address(host, error);
-  return !error;
-}
 
 // Replaces cpprestsdk's check, which cannot match an IPv6 address and does not say why it refused.
 struct Verifier {
@@ -53,7 +52,11 @@ http::client::http_client_config configure(const HttpsSettings& settings,
     SSL_CTX* native = context.native_handle();
     SSL_CTX_set_min_proto_version(native, TLS1_2_VERSION);
     SSL_CTX_set_cert_verify_callback(native, Verifier::verify, verifier.get());
-    if (!settings.authority.empty()) openssl::trustOnly(native, settings.authority);
+    if (settings.authority.empty()) {
+      X509_STORE_set_default_paths(SSL_CTX_get_cert_store(native));
+    } else {
+      openssl::trustOnly(native, settings.authority);
+    }
     if (settings.identity) openssl::present(native, *settings.identity);
   });
   return config;

@@ -60,7 +60,8 @@ remove_layout() {
 
 write_env() {
   local metrics_url=http://127.0.0.1:${setting[metrics_port]}/metrics
-  local path_prefix=${setting[programs]}:$dir/bin: path_suffix admin_kubeconfig=$secrets/admin.kubeconfig
+  local path_prefix=${setting[programs]}:${setting[programs]%/*}/slurm/bin:$dir/bin:
+  local path_suffix admin_kubeconfig=$secrets/admin.kubeconfig
   local kubectl_cache=$dir/kubectl-cache
   path_suffix=$(apptainer_path_suffix)
   cat >"$dir/env" <<SHELL

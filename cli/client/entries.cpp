@@ -1,0 +1,174 @@
+#include "cli/client/entries.hpp"
+
+#include <cmath>
+
+#include "api/indices.hpp"
+#include "cli/client/cluster.hpp"
+#include "cli/client/words.hpp"
+#include "operator/scheduler/shape.hpp"
+
+namespace giveway::cli {
+namespace {
+
+using api::Phase;
+
+bool holdsRoom(const Entry& entry) { return entry.record != nullptr && !entry.record->parts.empty(); }
+
+Entry waitingEntry(const api::Job& job, int ordinal) {
+  const api::JobStatus& status = job.status;
+  Entry entry{.job = &job, .ordinal = ordinal, .reason = status.reason};
+  if (api::isFinal(status.phase)) {
+    entry.phase = status.phase;
+  } else if (job.spec.hold) {
+    entry.reason = "Held";
+  } else if (status.phase != Phase::Pending) {
+    const auto& most = job.spec.array->maxParallel;
+    entry.reason = most && std::ssize(status.tasks) >= *most ? "MaxParallel" : "Resources";
+  }
+  return entry;
+}
+
+}  // namespace
+
+std::string Entry::id() const {
+  std::string base = job->status.jobId ? std::to_string(number(*job->status.jobId)) : job->metadata.name;
+  if (!isTask()) return base;
+  const bool isGroup = indices.size() > 1;
+  return base + (isGroup ? "_[" + indexList() + "]" : "_" + indexList());
+}
+
+std::string Entry::rawId() const {
+  if (!job->status.jobId) return job->metadata.name;
+  return std::to_string(number(*job->status.jobId + ordinal));
+}
+
+std::string Entry::indexList() const {
+  const auto& most = job->spec.array->maxParallel;
+  return api::formatIndices(indices, std::string::npos) +
+         (most && indices.size() > 1 ? "%" + std::to_string(*most) : "");
+}
+
+std::string Entry::tier() const { return valueOr(job->status.tier, job->spec.tier); }
+
+std::vector<std::string> Entry::nodes() const {
+  if (record == nullptr) return isTask() ? Words{} : job->status.nodes;
+  Words names;
+  for (const api::Part& part : record->parts) names.push_back(part.node);
+  return names;
+}
+
+int Entry::nodeCount() const {
+  const auto placed = static_cast<int>(nodes().size());
+  return placed > 0 ? placed : job->spec.nodes.value_or(1);
+}
+
+int Entry::taskCount() const {
+  return job->spec.tasks ? job->spec.tasks->count : nodeCount() * job->spec.tasksPerNode.value_or(1);
+}
+
+Resources Entry::resources() const {
+  Resources total;
+  for (const api::TaskRecord& task : job->status.tasks) {
+    if (isTask() && &task != record) continue;
+    for (const api::Part& part : task.parts) total += part.resources;
+  }
+  if (total.cpus > 0) return total;
+  if (api::isFinal(phase) && job->status.resources) return *job->status.resources;
+  const scheduler::Shape shape = scheduler::shapeOf(job->spec);
+  return shape.perSlot * shape.need.slots + shape.perNode * shape.need.minNodes;
+}
+
+Duration Entry::elapsed() const {
+  const api::JobStatus& status = job->status;
+  if (holdsRoom(*this)) {
+    const Time until = phase == Phase::Running ? now() : Time{};
+    return record->ranFor + std::max(until - record->since.value_or(until), Duration{});
+  }
+  if (isTask() || !status.startTime || phase == Phase::Pending) return {};
+  if (status.attempt == 1 && !job->spec.array && status.runSeconds)
+    return Duration{std::llround(*status.runSeconds * 1000)};  // without the time that it was frozen
+  return status.completionTime.value_or(now()) - *status.startTime;
+}
+
+std::optional<Duration> Entry::limit() const {
+  // Just after the limit was changed, the operator has not yet granted it.
+  if (holdsRoom(*this) && (record->shortened || !job->spec.timeLimit)) return record->granted;
+  if (api::isFinal(phase) && job->status.timeLimit) return job->status.timeLimit;
+  return job->spec.timeLimit;
+}
+
+std::optional<Time> Entry::start() const {
+  const api::JobStatus& status = job->status;
+  if (phase == Phase::Pending) {
+    if (job->spec.hold) return std::nullopt;
+    if (status.forecast && status.forecast->startTime) return status.forecast->startTime;
+    return job->spec.notBefore > now() ? job->spec.notBefore : std::nullopt;
+  }
+  if (!isTask()) return status.startTime;
+  return holdsRoom(*this) && record->since ? std::optional(*record->since - record->ranFor) : std::nullopt;
+}
+
+std::optional<Time> Entry::end() const {
+  if (api::isFinal(phase)) return isTask() ? std::nullopt : job->status.completionTime;
+  if (!limit() || !start() || phase == Phase::Suspended) return std::nullopt;
+  if (!holdsRoom(*this) || !record->since) return *start() + *limit();
+  return *record->since + *limit() - record->ranFor;
+}
+
+Entry entryOf(const api::Job& job) {
+  const bool hasRecord = !job.spec.array && !job.status.tasks.empty();
+  return {.job = &job,
+          .phase = job.status.phase,
+          .reason = job.status.reason,
+          .record = hasRecord ? &job.status.tasks.front() : nullptr};
+}
+
+std::vector<Entry> taskEntriesOf(const api::Job& job, Waiting waiting) {
+  if (!job.spec.array) return {entryOf(job)};
+  std::vector<int> indices;
+  try {
+    indices = api::parseIndices(job.spec.array->indices);
+  } catch (const InputError&) {
+    return {entryOf(job)};  // someone else's mistake must not break the listing
+  }
+  const api::ArrayStatus progress = job.status.array.value_or(api::ArrayStatus{});
+  const std::vector<bool> done = api::decodeBitmap(progress.doneBitmap, indices.size());
+  const std::vector<bool> failed = api::decodeBitmap(progress.failedBitmap, indices.size());
+  const Phase failure = job.status.phase == Phase::Cancelled ? Phase::Cancelled : Phase::Failed;
+  std::map<int, const api::TaskRecord*> records;
+  for (const api::TaskRecord& record : job.status.tasks) records[record.ordinal] = &record;
+
+  std::vector<Entry> entries;
+  std::optional<std::size_t> group;
+  for (std::size_t position = 0; position < indices.size(); ++position) {
+    const int ordinal = static_cast<int>(position);
+    std::size_t into = entries.size();
+    if (done[position]) {
+      entries.push_back(
+          {.job = &job, .ordinal = ordinal, .phase = failed[position] ? failure : Phase::Succeeded});
+    } else if (const auto found = records.find(ordinal); found != records.end()) {
+      entries.push_back({&job, {}, ordinal, found->second->phase, found->second->reason, found->second});
+    } else if (group && waiting == Waiting::Together) {
+      into = *group;
+    } else {
+      entries.push_back(waitingEntry(job, ordinal));
+      group = into;
+    }
+    entries[into].indices.push_back(indices[position]);
+  }
+  return entries;
+}
+
+const std::string& displayName(const api::Job& job) {
+  return job.spec.displayName.empty() ? job.metadata.name : job.spec.displayName;
+}
+
+std::string label(const api::Job& job) {
+  return job.status.jobId ? entryOf(job).id() + " (" + displayName(job) + ")" : job.metadata.name;
+}
+
+int exitCodeOf(const api::Job& job) {
+  return job.status.phase == Phase::Succeeded ? 0 : std::max(job.status.exitCode.value_or(1), 1);
+}
+
+}  // namespace giveway::cli

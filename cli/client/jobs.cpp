@@ -1,0 +1,157 @@
+#include "cli/client/jobs.hpp"
+
+#include <fmt/core.h>
+
+#include "api/indices.hpp"
+#include "api/names.hpp"
+#include "cli/client/entries.hpp"
+#include "cli/client/words.hpp"
+
+namespace giveway::cli {
+namespace {
+
+using api::Phase;
+
+std::optional<FoundJob> findById(Cluster& cluster, JobId id) {
+  const auto list = [&](std::optional<JobId> only) {
+    return (cluster.spaceWasNamed() ? cluster.jobsIn(cluster.space(), only) : cluster.visibleJobs(only)).jobs;
+  };
+  if (const auto own = cluster.jobsIn(cluster.space(), id).jobs; !own.empty()) return FoundJob{own.front()};
+  if (const auto any = list(id); !any.empty()) return FoundJob{any.front()};
+  for (const api::Job& job : list(std::nullopt)) {
+    if (!job.spec.array || !job.status.jobId || id < *job.status.jobId) continue;
+    const std::int64_t ordinal = number(id) - number(*job.status.jobId);
+    for (const Entry& task : taskEntriesOf(job, Waiting::OneByOne)) {
+      if (task.isTask() && task.ordinal == ordinal) return FoundJob{job, task.indices.front()};
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<FoundJob> findByNumbers(Cluster& cluster, std::string_view text) {
+  const auto mark = text.find('_');
+  const auto id = wholeNumber(text.substr(0, mark));
+  if (!id) return std::nullopt;
+  if (mark == std::string::npos) return findById(cluster, JobId{*id});
+  const auto index = wholeNumber(text.substr(mark + 1));
+  auto found = index ? findById(cluster, JobId{*id}) : std::nullopt;
+  if (!found) return std::nullopt;
+  const auto& array = found->job.spec.array;
+  if (found->index || !array || !std::ranges::binary_search(api::parseIndices(array->indices), *index))
+    throw NoSuchJob(fmt::format("job {} has no task {}", *id, *index));
+  found->index = static_cast<int>(*index);
+  return found;
+}
+
+std::optional<api::Job> findByDisplayName(Cluster& cluster, const std::string& text, Purpose purpose) {
+  std::optional<api::Job> best;
+  Words unfinished;
+  for (api::Job& job : cluster.jobsIn(cluster.space()).jobs) {
+    if (job.spec.displayName != text) continue;
+    const bool ended = api::isFinal(job.status.phase);
+    if (!ended) unfinished.push_back(entryOf(job).id());
+    if (purpose == Purpose::Read || !ended || unfinished.empty()) best = std::move(job);
+  }
+  if (purpose == Purpose::Change && unfinished.size() > 1)
+    throw InputError(
+        fmt::format("several jobs are named {}; choose by id: {}", text, join(unfinished, ", ")));
+  return best;
+}
+
+bool couldNameObject(const std::string& text) {
+  return !text.starts_with('.') &&
+         text.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-.") == std::string::npos;
+}
+
+std::optional<api::Job> findByName(Cluster& cluster, const std::string& text, Purpose purpose) {
+  if (couldNameObject(text)) {
+    if (auto job = cluster.job(cluster.space(), text)) return job;
+  }
+  if (auto job = findByDisplayName(cluster, text, purpose)) return job;
+  const Words parts = split(text, "/");
+  if (parts.size() != 2 || !std::ranges::all_of(parts, couldNameObject)) return std::nullopt;
+  return cluster.job(parts[0], parts[1]);
+}
+
+void requireUnfinished(const api::Job& job) {
+  if (api::isFinal(job.status.phase))
+    throw InputError(
+        fmt::format("job {} has already ended as {}", label(job), api::nameOf(job.status.phase)));
+}
+
+std::string restartRequestFor(const api::Job& job) {
+  if (job.status.phase == Phase::Pending)
+    throw InputError(fmt::format("job {} is not running; it is in the queue already", label(job)));
+  if (job.spec.requeue == false)
+    throw InputError(fmt::format("job {} was submitted as one that must not be requeued", label(job)));
+  return fmt::format(R"("restartRequest":{})", job.spec.restartRequest + 1);
+}
+
+}  // namespace
+
+FoundJob findJob(Cluster& cluster, const std::string& text, Purpose purpose) {
+  if (text.empty()) throw NoSuchJob("the job's id or name is empty");
+  auto found = findByNumbers(cluster, text);
+  if (!found) {
+    auto job = findByName(cluster, text, purpose);
+    if (!job) throw NoSuchJob(fmt::format("there is no job {} in the namespace {}", text, cluster.space()));
+    return {std::move(*job)};
+  }
+  if (found->index && purpose == Purpose::Change) {
+    throw InputError(fmt::format("{} is one task of an array, and only the whole array can be changed: {}",
+                                 text, entryOf(found->job).id()));
+  }
+  return *found;
+}
+
+void act(Cluster& cluster, const api::Job& job, Action action) {
+  requireUnfinished(job);
+  switch (action) {
+    case Action::Cancel:
+      return cluster.patchSpec(job, R"("cancel":true)");
+    case Action::Hold:
+      return cluster.patchSpec(job, R"("hold":true)");
+    case Action::Release:
+      return cluster.patchSpec(job, R"("hold":false)");
+    case Action::Suspend:
+      return cluster.patchSpec(job, R"("suspend":true)");
+    case Action::Resume:
+      if (!job.spec.suspend && job.status.phase == Phase::Suspended) {
+        throw InputError(fmt::format("job {} was not suspended by a user, so resuming does nothing. {}",
+                                     label(job), job.status.message));
+      }
+      return cluster.patchSpec(job, R"("suspend":false)");
+    case Action::Requeue:
+      return cluster.patchSpec(job, restartRequestFor(job));
+  }
+}
+
+void setTimeLimit(Cluster& cluster, const api::Job& job, Duration limit) {
+  requireUnfinished(job);
+  const Entry entry = entryOf(job);
+  if (limit <= Duration{}) throw InputError("a time limit must be longer than zero");
+  if (const Duration most = longestTimeLimit(cluster, entry.tier()); limit > most) {
+    throw InputError(fmt::format("job {} cannot have {}: its tier allows at most {}", label(job),
+                                 formatDuration(limit), formatDuration(most)));
+  }
+  if (entry.record != nullptr && entry.record->shortened && limit > entry.record->granted) {
+    throw InputError(fmt::format("job {} started in a gap of {}, and cannot stay longer", label(job),
+                                 formatDuration(entry.record->granted)));
+  }
+  cluster.patchSpec(job, fmt::format(R"("timeLimit":"{}")", formatDuration(limit)));
+}
+
+Duration timeLimitOf(Cluster& cluster, const api::Job& job) {
+  const Entry entry = entryOf(job);
+  if (const auto limit = entry.limit()) return *limit;
+  const api::Tier* tier = cluster.tierNamed(entry.tier());
+  const api::TierSpec spec = tier != nullptr ? tier->spec : api::TierSpec{};
+  return std::min(spec.defaultTimeLimit, spec.maxTimeLimit.value_or(kUnlimited));
+}
+
+Duration longestTimeLimit(Cluster& cluster, const std::string& tier) {
+  const api::Tier* found = cluster.tierNamed(tier);
+  return found != nullptr ? found->spec.maxTimeLimit.value_or(kUnlimited) : kUnlimited;
+}
+
+}  // namespace giveway::cli

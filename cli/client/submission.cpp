@@ -1,0 +1,76 @@
+#include "cli/client/submission.hpp"
+
+#include <fmt/core.h>
+
+#include "cli/client/interrupt.hpp"
+#include "cli/client/words.hpp"
+
+namespace giveway::cli {
+namespace {
+
+constexpr Duration kPatience = std::chrono::seconds{10};
+constexpr const char* kSubmissionAnnotation = "giveway.dev/submission";
+
+api::Job create(Cluster& cluster, api::Job job, Naming naming) {
+  // A request may be sent twice over a broken connection. The mark tells our own job from another's.
+  const std::string mark = job.metadata.annotations[kSubmissionAnnotation] = randomLetters(16);
+  const std::string stem = job.metadata.name;
+  if (job.metadata.space.empty()) job.metadata.space = cluster.space();
+  for (;;) {
+    if (naming == Naming::WithSuffix) job.metadata.name = stem + "-" + randomLetters(5);
+    if (auto created = cluster.create(job)) return *created;
+    auto holder = cluster.job(job.metadata.space, job.metadata.name);
+    if (holder && holder->metadata.annotations[kSubmissionAnnotation] == mark) return *holder;
+    if (naming == Naming::AsGiven)
+      throw InputError(fmt::format("the job {} exists already; delete it or choose another name", stem));
+  }
+}
+
+bool hasId(const api::Job& job) { return job.status.jobId.has_value(); }
+
+bool isJudged(const api::Job& job) {
+  return job.status.forecast || (!job.status.reason.empty() && job.status.reason != "Held");
+}
+
+}  // namespace
+
+api::Job submit(Cluster& cluster, api::Job job, Naming naming, const std::stop_token& stop) {
+  return cluster.await(create(cluster, std::move(job), naming), hasId, kPatience, stop);
+}
+
+std::string absentOperatorNotice(const api::Job& job) {
+  return fmt::format(
+      "the operator did not answer within {}, so the job has no id yet. It is stored as {} and will be "
+      "scheduled when the operator is back; that name works wherever an id does",
+      formatDuration(kPatience), job.metadata.name);
+}
+
+api::Job awaitEnd(Cluster& cluster, const api::Job& job, const std::stop_token& stop) {
+  return cluster.await(job, [](const api::Job& seen) { return api::isFinal(seen.status.phase); }, {}, stop);
+}
+
+api::Job estimate(Cluster& cluster, api::Job job) {
+  // A forecast needs neither the environment nor the program, so neither is stored.
+  job.spec.env.clear();
+  job.spec.args.clear();
+  job.spec.script.clear();
+  job.spec.command = {"true"};
+  job.spec.hold = true;
+  job.metadata.name = "estimate";
+  const Interrupt interrupt;
+  job = create(cluster, std::move(job), Naming::WithSuffix);
+  try {
+    job = cluster.await(job, isJudged, kPatience, interrupt.token());
+  } catch (const std::exception&) {
+    cluster.remove(job);
+    throw;
+  }
+  cluster.remove(job);
+  if (Interrupt::happened()) throw std::runtime_error("interrupted");
+  if (!isJudged(job))
+    throw std::runtime_error("the operator gave no forecast within " + formatDuration(kPatience) +
+                             "; is it running?");
+  return job;
+}
+
+}  // namespace giveway::cli

@@ -1,0 +1,24 @@
+// Putting a job into the cluster, for good or only to hear its forecast.
+#pragma once
+
+#include <stop_token>
+#include <string>
+
+#include "cli/client/cluster.hpp"
+
+namespace giveway::cli {
+
+// Scripts are submitted again and again, so their jobs get a suffix. A manifest's name stands.
+enum class Naming { WithSuffix, AsGiven };
+
+// Returns the job once the operator has given it an id, or without one if the operator is away.
+api::Job submit(Cluster& cluster, api::Job job, Naming naming, const std::stop_token& stop = {});
+std::string absentOperatorNotice(const api::Job& job);
+
+api::Job awaitEnd(Cluster& cluster, const api::Job& job, const std::stop_token& stop = {});
+
+// The job with what the operator says of it: a forecast, or the reason why it could not start. It exists,
+// held, only during this call.
+api::Job estimate(Cluster& cluster, api::Job job);
+
+}  // namespace giveway::cli

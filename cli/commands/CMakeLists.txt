@@ -1,0 +1,2 @@
+add_library(giveway_commands STATIC completion.cpp control.cpp nodes.cpp queue.cpp style.cpp submit.cpp why.cpp)
+target_link_libraries(giveway_commands PUBLIC giveway_sbatch)

@@ -1,0 +1,183 @@
+// nodes and usage.
+#include <fmt/core.h>
+
+#include <array>
+#include <iostream>
+
+#include "cli/client/documents.hpp"
+#include "cli/client/loads.hpp"
+#include "cli/commands/commands.hpp"
+#include "cli/commands/style.hpp"
+#include "cli/terminal.hpp"
+
+namespace giveway::cli {
+namespace {
+
+constexpr std::int64_t kBarWidth = 32;
+
+// Each tier has a letter as well as a colour, so that the picture can be read without colours.
+struct Mark {
+  std::string tier;
+  char letter;
+  Colour colour;
+};
+
+std::vector<Mark> marksOf(Cluster& cluster, const std::vector<api::Job>& jobs) {
+  constexpr std::array kColours{Colour::Red,   Colour::Blue,    Colour::Yellow,
+                                Colour::Green, Colour::Magenta, Colour::Cyan};
+  std::vector<api::Tier> tiers = cluster.tiers();
+  std::ranges::stable_sort(tiers, std::greater{}, [](const api::Tier& tier) { return tier.spec.priority; });
+  Words names;
+  for (const api::Tier& tier : tiers) names.push_back(tier.metadata.name);
+  for (const api::Job& job : jobs) {  // a deleted tier's jobs run on
+    if (!job.status.tasks.empty() && !contains(names, job.status.tier)) names.push_back(job.status.tier);
+  }
+  std::vector<Mark> marks;
+  std::string taken = "-.";
+  for (const std::string& name : names) {
+    const std::string letters = name + uppercase(name) + "#";
+    taken += letters[std::min(letters.find_first_not_of(taken), letters.size() - 1)];
+    marks.push_back({name, taken.back(), kColours.at(marks.size() % kColours.size())});
+  }
+  return marks;
+}
+
+// Rounded so that no tier's work vanishes, and a node looks full only if it is.
+std::string barOf(const api::Node& node, const Load& load, const std::vector<Mark>& marks) {
+  const std::int64_t cpus = std::max({node.status.capacity.cpus, load.held.cpus, std::int64_t{1}});
+  std::string bar;
+  std::int64_t drawn = 0;
+  for (const Mark& mark : marks) {
+    const auto held = load.cpusByTier.find(mark.tier);
+    if (held == load.cpusByTier.end() || held->second == 0) continue;
+    drawn += held->second;
+    const std::int64_t cells = std::max(drawn * kBarWidth / cpus - std::ssize(bar), std::int64_t{1});
+    bar.append(static_cast<std::size_t>(cells), mark.letter);
+  }
+  bar.resize(kBarWidth, node.status.ready && !node.spec.drain ? '.' : ' ');
+  return "[" + bar + "]";
+}
+
+std::string withColours(const std::string& line, const std::vector<Mark>& marks) {
+  const std::size_t begin = line.find('[');
+  if (begin == std::string::npos) return line;
+  const std::size_t end = begin + 1 + kBarWidth;
+  std::string result = line.substr(0, begin);
+  for (std::size_t at = begin, next = 0; at < end; at = next) {
+    next = line.find_first_not_of(line[at], at);
+    const auto mark = std::ranges::find(marks, line[at], &Mark::letter);
+    result += coloured(line.substr(at, next - at), mark != marks.end() ? mark->colour : Colour::Plain);
+  }
+  return result + line.substr(end);
+}
+
+std::string stateOf(const api::Node& node, const Load& load) {
+  Words words{node.status.ready ? "Ready" : "NotReady"};
+  if (node.spec.drain) words.emplace_back(load.held == Resources{} ? "Drained" : "Draining");
+  if (load.frozenTasks > 0) words.push_back(fmt::format("{} frozen", load.frozenTasks));
+  return join(words, ", ");
+}
+
+Words nodeRow(const api::Node& node, const Load& load, const std::vector<Mark>& marks, bool wide) {
+  const Resources& capacity = node.status.capacity;
+  Words row{node.metadata.name,
+            node.spec.pool,
+            barOf(node, load, marks),
+            fmt::format("{}/{}", load.held.cpus, capacity.cpus),
+            roughly(Bytes{load.held.memory}) + "/" + roughly(Bytes{capacity.memory}),
+            capacity.gpus > 0 ? fmt::format("{}/{}", load.held.gpus, capacity.gpus) : "-",
+            stateOf(node, load)};
+  if (!wide) return row;
+  Words labels;
+  for (const auto& [key, value] : node.metadata.labels) labels.push_back(join({key, value}, "="));
+  row.insert(row.end(), {valueOr(join(node.spec.owners, ","), "-"), valueOr(join(labels, ","), "-"),
+                         node.status.message});
+  return row;
+}
+
+std::string hours(double cpuSeconds) { return fmt::format("{:.1f}h", cpuSeconds / 3600); }
+
+Words usageRow(const api::Account& account, std::int64_t runningCpus, bool wide) {
+  const api::AccountSpec& spec = account.spec;
+  const auto cpus = [](const std::optional<api::CpuCount>& count) {
+    return count ? std::to_string(count->cpus) : "-";
+  };
+  const double used = account.status.usedCpuSeconds;
+  Words row{account.metadata.name,
+            std::to_string(spec.shares),
+            fmt::format("{:.2f}", account.status.fairShare),
+            std::to_string(runningCpus),
+            cpus(spec.floor),
+            cpus(spec.limit),
+            hours(used),
+            spec.budget ? hours(seconds(spec.budget->cpuTime)) : "-",
+            spec.budget ? hours(std::max(seconds(spec.budget->cpuTime) - used, 0.0)) : "-"};
+  if (!wide) return row;
+  Words members;
+  for (const api::Member& member : spec.members) members.push_back(member.space);
+  row.insert(row.end(), {spec.tiers ? valueOr(join(*spec.tiers, ","), "none") : "all",
+                         valueOr(join(members, ","), "-"), account.status.message});
+  return row;
+}
+
+}  // namespace
+
+int showNodes(const Common& common) {
+  Cluster cluster(common.access);
+  if (isDocumentFormat(common.output)) {
+    std::cout << reformat(listOf(cluster.nodes()), common.output);
+    return 0;
+  }
+  const JobList visible = cluster.visibleJobs();
+  const std::vector<Mark> marks = marksOf(cluster, visible.jobs);
+  std::map<std::string, Load> loads = loadsByNode(visible.jobs);
+  const bool wide = common.output == "wide";
+  Table table{{"NODE", "POOL", "CPUS BY TIER", "CPUS", "MEMORY", "GPUS", "STATE"}};
+  if (wide) table.front().insert(table.front().end(), {"OWNERS", "LABELS", "MESSAGE"});
+  std::int64_t held = 0;
+  std::int64_t capacity = 0;
+  for (const api::Node& node : cluster.nodes()) {
+    table.push_back(nodeRow(node, loads[node.metadata.name], marks, wide));
+    held += loads[node.metadata.name].held.cpus;
+    capacity += node.status.capacity.cpus;
+  }
+  for (const std::string& line : split(formatTable(table), "\n"))
+    std::cout << withColours(line, marks) << '\n';
+  std::cout << '\n' << held << " of " << countOf(capacity, "CPU") << " in use:";
+  for (const Mark& mark : marks)
+    std::cout << "  " << coloured({&mark.letter, 1}, mark.colour) << ' ' << printable(mark.tier);
+  std::cout << "  . free\n";
+  if (!visible.everyones) std::cout << "You may not list others' jobs, so their work is shown as free.\n";
+  return 0;
+}
+
+int showUsage(const Common& common) {
+  Cluster cluster(common.access);
+  std::vector<api::Account> accounts = cluster.accounts();
+  if (!common.allNamespaces) {
+    const api::Account* own = cluster.accountOf(cluster.space());
+    if (own == nullptr)
+      throw InputError("no Account has the namespace " + cluster.space() + " among its members");
+    accounts = {*own};
+  }
+  if (isDocumentFormat(common.output)) {
+    std::cout << reformat(listOf(accounts), common.output);
+    return 0;
+  }
+  const JobList visible = cluster.visibleJobs();
+  std::map<std::string, std::int64_t> running;
+  for (const api::Job& job : visible.jobs) {
+    if (!job.status.owner) continue;
+    for (const auto& [node, load] : loadsByNode({job})) running[job.status.owner->account] += load.held.cpus;
+  }
+  const bool wide = common.output == "wide";
+  Table table{{"ACCOUNT", "SHARES", "FAIR-SHARE", "CPUS", "FLOOR", "LIMIT", "USED", "BUDGET", "LEFT"}};
+  if (wide) table.front().insert(table.front().end(), {"TIERS", "MEMBERS", "MESSAGE"});
+  for (const api::Account& account : accounts)
+    table.push_back(usageRow(account, running[account.metadata.name], wide));
+  std::cout << formatTable(table);
+  if (!visible.everyones) say(kProgram, "you may not list others' jobs, so CPUS counts only your own");
+  return 0;
+}
+
+}  // namespace giveway::cli

@@ -1,0 +1,221 @@
+#include <fmt/core.h>
+
+#include <iostream>
+
+#include "api/hostlist.hpp"
+#include "api/names.hpp"
+#include "cli/client/entries.hpp"
+#include "cli/client/loads.hpp"
+#include "cli/commands/commands.hpp"
+#include "cli/commands/style.hpp"
+#include "cli/sbatch/notation.hpp"
+#include "cli/terminal.hpp"
+
+namespace giveway::cli {
+namespace {
+
+using api::Phase;
+
+constexpr std::size_t kMostJobsNamed = 5;
+
+class Explanation {
+ public:
+  Explanation(Cluster& cluster, const api::Job& job)
+      : cluster_(cluster), job_(job), status_(job.status), entry_(entryOf(job)) {}
+
+  Words lines() {
+    tellState();
+    if (!status_.message.empty()) lines_.push_back(status_.message);
+    tellProgress();
+    const bool waits =
+        status_.jobId && (status_.phase == Phase::Pending || status_.phase == Phase::Suspended);
+    if (waits) tellForecast();
+    if (waits && waitsForRoom()) tellWhoIsInTheWay();
+    tellPreemptions();
+    tellRemedies();
+    return lines_;
+  }
+
+ private:
+  template <class... Values>
+  void tell(fmt::format_string<Values...> sentence, Values&&... values) {
+    lines_.push_back(fmt::format(sentence, std::forward<Values>(values)...));
+  }
+
+  bool waitsForRoom() const {
+    return !api::isFinal(status_.phase) && status_.phase != Phase::Running &&
+           contains({"Resources", "Priority", "Preempted", "Restarted", "NodeLost"}, status_.reason);
+  }
+
+  void tellState() {
+    const std::string name = label(job_);
+    const std::string nodes = api::compressHostlist(entry_.nodes());
+    if (!status_.jobId) {
+      tell("Job {} has no id yet: the operator has not seen it, and may not be running.", name);
+    } else if (status_.phase == Phase::Pending) {
+      tell("Job {} was submitted {} ago and is waiting. It needs {} in all, for up to {}, in the tier {}.",
+           name, roughly(now() - job_.metadata.creationTimestamp.value_or(now())),
+           describe(entry_.resources()), formatDuration(timeLimitOf(cluster_, job_)),
+           valueOr(entry_.tier(), "(none)"));
+    } else if (status_.phase == Phase::Running && job_.spec.array) {
+      tell("Job {} is running on {}.", name, nodes);
+    } else if (status_.phase == Phase::Running) {
+      tell("Job {} is running on {}, and has used {} of its {}.", name, nodes, roughly(entry_.elapsed()),
+           formatDuration(timeLimitOf(cluster_, job_)));
+    } else if (status_.phase == Phase::Suspended) {
+      tell("Job {} is frozen on {}. It keeps its memory and its work so far.", name, nodes);
+    } else if (status_.phase == Phase::Stopping) {
+      tell("Job {} has been told to stop on {}.", name, nodes);
+    } else {
+      const char* how = status_.phase == Phase::Succeeded ? "succeeded"
+                        : status_.phase == Phase::Failed  ? "failed"
+                                                          : "was cancelled";
+      tell("Job {} {} at {}, {}.", name, how, localTime(status_.completionTime.value_or(Time{}), "%F %T"),
+           status_.startTime ? "after running for " + roughly(entry_.elapsed()) : "without having started");
+    }
+  }
+
+  void tellProgress() {
+    if (const auto& array = status_.array) {
+      tell("Its tasks: {} waiting, {} under way, {} succeeded and {} failed{}.", array->pending,
+           array->running, array->succeeded, array->failed,
+           array->failed > 0 ? " (" + array->failedIndices + ")" : "");
+    }
+  }
+
+  void tellForecast() {
+    const api::Forecast forecast = status_.forecast.value_or(api::Forecast{});
+    if (forecast.startTime) {
+      const char* what = job_.spec.hold                      ? "Released now, it would start"
+                         : status_.phase == Phase::Suspended ? "It should go on"
+                                                             : "It should start";
+      const bool isAhead = *forecast.startTime > now() && waitsForRoom();
+      tell("{} {}{}.", what, momentAhead(*forecast.startTime),
+           isAhead ? ", or sooner if jobs end before their limits" : "");
+    } else if (waitsForRoom()) {
+      tell("No start is forecast for it: it is far back in the queue, or what is in its way has no end.");
+    }
+    if (!forecast.victims.empty()) tell("To start, it would preempt {}.", join(forecast.victims, ", "));
+  }
+
+  bool mayPreempt(const api::Job& other) const {
+    const api::Tier* own = cluster_.tierNamed(entry_.tier());
+    return status_.phase == Phase::Pending && own != nullptr &&
+           contains(own->spec.preempts, other.status.tier);
+  }
+
+  bool couldUse(const std::string& name) const {
+    if (status_.phase == Phase::Suspended) return contains(status_.nodes, name);
+    const api::Node* node = cluster_.nodeNamed(name);
+    return node != nullptr && mayUse(job_.spec, *node);
+  }
+
+  void tellWhoIsInTheWay() {
+    const JobList visible = cluster_.visibleJobs();
+    std::vector<Entry> holders;
+    for (const api::Job& other : visible.jobs) {
+      if (other.status.phase != Phase::Running || other.metadata.uid == job_.metadata.uid ||
+          mayPreempt(other))
+        continue;
+      if (std::ranges::any_of(other.status.nodes, [&](const std::string& node) { return couldUse(node); }))
+        holders.push_back(entryOf(other));
+    }
+    std::ranges::stable_sort(holders, {}, [](const Entry& holder) { return holder.end().value_or(kNever); });
+    if (!holders.empty()) tell("These hold room that it could use, and do not give way to it:");
+    for (std::size_t position = 0; position < std::min(holders.size(), kMostJobsNamed); ++position) {
+      const Entry& holder = holders[position];
+      const bool endIsKnown = holder.end() && !holder.job->spec.array;
+      tell("  job {} of {}, in the tier {}: {} on {}{}", label(*holder.job), holder.job->metadata.space,
+           holder.tier(), countOf(holder.resources().cpus, "CPU"), api::compressHostlist(holder.nodes()),
+           endIsKnown ? ", for up to " + roughly(*holder.end() - now()) + " more" : "");
+    }
+    if (holders.size() > kMostJobsNamed) tell("  and {} more", holders.size() - kMostJobsNamed);
+    if (!visible.everyones)
+      tell("You may not list others' jobs, so more may be in the way than are named here.");
+  }
+
+  void tellPreemptions() {
+    if (status_.preemptions == 0) return;
+    tell("It has been preempted {} by {}.",
+         status_.preemptions == 1 ? "once," : fmt::format("{} times, last", status_.preemptions),
+         status_.preemptedBy);
+    const double lost = status_.lostCpuSeconds.value_or(0);
+    if (lost > 0) {
+      tell("That threw away {} of work, less whatever the job had saved.", cpuTime(lost));
+    } else if (status_.phase != Phase::Stopping) {
+      tell("That cost it time, but none of its work.");
+    }
+  }
+
+  Words waysToStartSooner() const {
+    Words ways;
+    const api::JobSpec& spec = job_.spec;
+    ways.push_back(
+        fmt::format("a shorter time limit, to fit a gap: giveway extend {} --to DURATION", entry_.id()));
+    const api::Tier* own = cluster_.tierNamed(entry_.tier());
+    const api::Account* account = cluster_.accountOf(job_.metadata.space);
+    Words higher;
+    for (const api::Tier& tier : cluster_.tiers()) {
+      const bool allowed =
+          account != nullptr && (!account->spec.tiers || contains(*account->spec.tiers, tier.metadata.name));
+      if (allowed && own != nullptr && tier.spec.priority > own->spec.priority)
+        higher.push_back(tier.metadata.name);
+    }
+    if (!higher.empty())
+      ways.push_back("submitting it again in a higher tier (--qos): " + join(higher, ", "));
+    if (!spec.timeMin && !spec.opportunistic)
+      ways.emplace_back("submitting it again with --time-min or --opportunistic, if it can save its work");
+    const auto isAllowed = [&](const api::Node& node) { return mayUse(spec, node); };
+    if (!std::ranges::all_of(cluster_.nodes(), isAllowed))
+      ways.emplace_back("letting it use more nodes than its pools, labels and exclusions leave it");
+    if (entry_.resources().cpus > 1) ways.emplace_back("asking for fewer CPUs or less memory");
+    return ways;
+  }
+
+  void tellRemedies() {
+    const std::string& reason = status_.reason;
+    const std::string id = entry_.id();
+    if (api::isFinal(status_.phase)) {
+      if (reason == "OutOfMemory") tell("Submit it again with more memory (--mem).");
+      if (reason == "TimeLimit") tell("Submit it again with a longer limit (--time).");
+      if (reason == "NonZeroExit" || reason == "Signaled")
+        tell("Its output may say more: giveway logs {}", id);
+      return;
+    }
+    if (job_.spec.hold) tell("To let it start: giveway release {}", id);
+    if (job_.spec.suspend) tell("To let it go on: giveway resume {}", id);
+    if (reason == "TimeLimit" && status_.phase == Phase::Suspended)
+      tell("To let it go on: giveway extend {} 1h", id);
+    if (reason == "TimeLimitTooLong") tell("To shorten its limit: giveway extend {} --to DURATION", id);
+    if (reason == "TooLarge") tell("Submit it again, asking for less; giveway nodes shows what there is.");
+    if (contains({"NoAccount", "TierNotAllowed", "BudgetExhausted", "AccountLimit"}, reason))
+      tell("An administrator can change that; giveway usage shows the account.");
+    if (status_.phase != Phase::Pending || !waitsForRoom()) return;
+    tell("It could start sooner with:");
+    for (const std::string& way : waysToStartSooner()) tell("  {}", way);
+  }
+
+  Cluster& cluster_;
+  const api::Job& job_;
+  const api::JobStatus& status_;
+  Entry entry_;
+  Words lines_;
+};
+
+}  // namespace
+
+int explain(const Common& common, const std::string& text) {
+  Cluster cluster(common.access);
+  const auto [job, index] = findJob(cluster, text, Purpose::Read);
+  Words lines = Explanation(cluster, job).lines();
+  for (const Entry& task : index ? taskEntriesOf(job, Waiting::OneByOne) : std::vector<Entry>{}) {
+    if (task.indices != std::vector{*index}) continue;
+    lines.push_back(fmt::format(
+        "Task {} is in the phase {}.{}", *index, api::nameOf(task.phase),
+        task.record != nullptr && !task.record->message.empty() ? " " + task.record->message : ""));
+  }
+  for (const std::string& line : lines) std::cout << printable(line) << '\n';
+  return 0;
+}
+
+}  // namespace giveway::cli

@@ -1,0 +1,123 @@
+#include "cli/sbatch/arguments.hpp"
+
+#include <fmt/core.h>
+
+#include "api/units.hpp"
+#include "cli/terminal.hpp"
+
+namespace giveway::cli {
+namespace {
+
+bool needsValue(const Option& option) { return !option.value.empty() && !option.value.starts_with('['); }
+
+class Parser {
+ public:
+  Parser(const Options& known, const Words& words, Given place)
+      : known_(known), words_(words), place_(std::move(place)) {}
+
+  Arguments parse(FirstOperand firstOperand) {
+    bool optionsEnded = false;
+    while (next_ < words_.size()) {
+      const std::string& word = words_[next_++];
+      if (optionsEnded || word.size() < 2 || word.front() != '-') {
+        result_.operands.push_back(word);
+        optionsEnded = optionsEnded || firstOperand == FirstOperand::EndsOptions;
+      } else if (word == "--") {
+        optionsEnded = true;
+      } else if (word.starts_with("--")) {
+        takeLong(word.substr(2));
+      } else {
+        takeLetters(word.substr(1));
+      }
+    }
+    return std::move(result_);
+  }
+
+ private:
+  [[noreturn]] void refuse(const std::string& why) const { throw InputError(place_.where() + why); }
+
+  const Option& named(const std::string& name) const {
+    const Option* found = nullptr;
+    Words candidates;
+    for (const Option& option : known_) {
+      if (option.name == name) return option;
+      if (name.empty() || !option.name.starts_with(name)) continue;
+      found = &option;
+      candidates.push_back(fmt::format("--{}", option.name));
+    }
+    if (found == nullptr) refuse(fmt::format("unrecognized option --{}", name));
+    if (candidates.size() > 1) refuse(fmt::format("--{} could mean {}", name, join(candidates, " or ")));
+    return *found;
+  }
+
+  void takeLong(const std::string& text) {
+    const auto equals = text.find('=');
+    const Option& option = named(text.substr(0, equals));
+    if (equals == std::string::npos) return add(option, needsValue(option) ? nextWord(option) : "");
+    if (option.value.empty()) refuse(fmt::format("--{} takes no value", option.name));
+    add(option, text.substr(equals + 1));
+  }
+
+  void takeLetters(const std::string& letters) {
+    for (std::size_t at = 0; at < letters.size(); ++at) {
+      const auto option = std::ranges::find(known_, letters[at], &Option::letter);
+      if (option == known_.end()) refuse(fmt::format("unrecognized option -{}", letters.substr(at)));
+      if (option->value.empty()) {
+        add(*option, "");
+        continue;
+      }
+      const bool isLast = at + 1 == letters.size();
+      return add(*option, isLast && needsValue(*option) ? nextWord(*option) : letters.substr(at + 1));
+    }
+  }
+
+  const std::string& nextWord(const Option& option) {
+    if (next_ == words_.size()) refuse(fmt::format("--{} needs a value", option.name));
+    return words_[next_++];
+  }
+
+  void add(const Option& option, const std::string& value) {
+    result_.options.push_back({option, value, place_.source, place_.line});
+  }
+
+  const Options& known_;
+  const Words& words_;
+  Given place_;
+  std::size_t next_ = 0;
+  Arguments result_;
+};
+
+}  // namespace
+
+std::string Given::where() const {
+  if (source.empty()) return "";
+  return line > 0 ? fmt::format("{}, line {}: ", source, line) : source + ": ";
+}
+
+std::optional<std::string> Arguments::value(std::string_view name) const {
+  for (auto given = options.rbegin(); given != options.rend(); ++given) {
+    if (given->option.name == name) return given->value;
+  }
+  return std::nullopt;
+}
+
+Words Arguments::list(std::string_view name) const { return split(value(name).value_or(""), ","); }
+
+Arguments parseArguments(const Options& known, const Words& words, FirstOperand firstOperand,
+                         const std::string& source, int line) {
+  return Parser(known, words, {.source = source, .line = line}).parse(firstOperand);
+}
+
+std::string describeOptions(const Options& options) {
+  Table rows;
+  for (const Option& option : options) {
+    const std::string letter = option.letter != 0 ? fmt::format("-{},", option.letter) : "   ";
+    const std::string value = needsValue(option)     ? fmt::format("={}", option.value)
+                              : option.value.empty() ? ""
+                                                     : fmt::format("[={}", option.value.substr(1));
+    rows.push_back({fmt::format("  {} --{}{}", letter, option.name, value), std::string(option.help)});
+  }
+  return formatTable(rows);
+}
+
+}  // namespace giveway::cli

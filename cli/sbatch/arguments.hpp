@@ -1,0 +1,49 @@
+// Options as Slurm's commands read them: -N2, -N 2, --nodes=2, --nodes 2, and any unambiguous abbreviation.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cli/client/words.hpp"
+
+namespace giveway::cli {
+
+struct Option {
+  std::string_view name;
+  char letter = 0;
+  std::string_view value;  // its name in --help: empty for a flag, and in brackets if it may be left out
+  std::string_view help;
+};
+using Options = std::vector<Option>;
+
+struct Given {
+  Option option;
+  std::string value;
+  std::string source;  // a file or a variable; empty for the command line
+  int line = 0;
+
+  std::string where() const;  // "job.sh, line 3: "
+  std::string flag() const { return "--" + std::string(option.name); }
+};
+
+struct Arguments {
+  std::vector<Given> options;
+  Words operands;
+
+  bool has(std::string_view name) const { return value(name).has_value(); }
+  std::optional<std::string> value(std::string_view name) const;  // the last one given
+  Words list(std::string_view name) const;                        // split at commas
+};
+
+// What follows a script's or a program's name is its own.
+enum class FirstOperand { EndsOptions, Ordinary };
+
+// Throws InputError.
+Arguments parseArguments(const Options& known, const Words& words, FirstOperand firstOperand,
+                         const std::string& source = "", int line = 0);
+
+std::string describeOptions(const Options& options);
+
+}  // namespace giveway::cli

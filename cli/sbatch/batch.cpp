@@ -1,0 +1,75 @@
+#include "cli/sbatch/batch.hpp"
+
+#include "api/units.hpp"
+
+namespace giveway::cli {
+namespace {
+
+std::vector<Given> optionsInEnvironment(const Options& known) {
+  const std::vector<std::pair<const char*, std::string_view>> variables{
+      {"SBATCH_ACCOUNT", "account"},
+      {"SBATCH_ARRAY_INX", "array"},
+      {"SBATCH_CONSTRAINT", "constraint"},
+      {"SBATCH_ERROR", "error"},
+      {"SBATCH_EXPORT", "export"},
+      {"SBATCH_GPUS", "gpus"},
+      {"SBATCH_GPUS_PER_NODE", "gpus-per-node"},
+      {"SBATCH_GPUS_PER_TASK", "gpus-per-task"},
+      {"SBATCH_GRES", "gres"},
+      {"SBATCH_JOB_NAME", "job-name"},
+      {"SBATCH_MEM_PER_CPU", "mem-per-cpu"},
+      {"SBATCH_MEM_PER_NODE", "mem"},
+      {"SBATCH_OPEN_MODE", "open-mode"},
+      {"SBATCH_OUTPUT", "output"},
+      {"SBATCH_PARTITION", "partition"},
+      {"SBATCH_QOS", "qos"},
+      {"SBATCH_RESERVATION", "reservation"},
+      {"SBATCH_SIGNAL", "signal"},
+      {"SBATCH_TIMELIMIT", "time"}};
+  std::vector<Given> options;
+  for (const auto& [variable, name] : variables) {
+    const std::string value = environmentVariable(variable);
+    if (!value.empty()) options.push_back({*std::ranges::find(known, name, &Option::name), value, variable});
+  }
+  return options;
+}
+
+}  // namespace
+
+const Options& sbatchOwnOptions() {
+  static const Options options{
+      {"wrap", 0, "COMMAND", "Run this shell command in place of a script"},
+      {"parsable", 0, "", "Print only the job's id"},
+      {"wait", 'W', "", "Wait for the job, and exit with its code"},
+      {"test-only", 0, "", "Say when it would start, and submit nothing"},
+      {"quiet", 'Q', "", "Print only errors"},
+      {"ignore-pbs", 0, "", "Pass over #PBS and #BSUB lines"},
+  };
+  return options;
+}
+
+Options allSbatchOptions() {
+  Options options = allJobOptions();
+  options.insert(options.end(), sbatchOwnOptions().begin(), sbatchOwnOptions().end());
+  return options;
+}
+
+Batch readBatch(const Script& script, const std::string& defaultName, const std::vector<Given>& commandLine) {
+  const Options known = allSbatchOptions();
+  const bool ignoresOthers = Arguments{commandLine}.has("ignore-pbs");
+  Batch batch;
+  std::vector<Given>& options = batch.arguments.options;
+  options = directivesIn(script, known, ignoresOthers ? OtherSchedulers::Ignore : OtherSchedulers::Refuse,
+                         batch.request.warnings);
+  for (const Given& given : options) {
+    if (given.option.name == "wrap") throw InputError(given.where() + "--wrap belongs on the command line");
+  }
+  for (Given& given : optionsInEnvironment(known)) options.push_back(std::move(given));
+  options.insert(options.end(), commandLine.begin(), commandLine.end());
+  applyOptions(options, batch.request);
+  batch.request.spec.displayName = valueOr(batch.request.spec.displayName, defaultName);
+  batch.request.spec.script = script.text;
+  return batch;
+}
+
+}  // namespace giveway::cli

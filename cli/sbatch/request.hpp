@@ -1,0 +1,44 @@
+// What the options of sbatch and srun ask for, before it is put in a job's terms.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "api/job.hpp"
+#include "cli/sbatch/arguments.hpp"
+
+namespace giveway::cli {
+
+enum class Per { Job, Node, Task, Cpu, Gpu };
+
+struct Request {
+  api::JobSpec spec{.openMode = api::OpenMode::Truncate};  // the options that are simply fields
+
+  std::optional<int> nodes;
+  std::optional<int> maxNodes;
+  std::optional<int> tasks;
+  std::optional<int> tasksPerNode;
+  std::optional<int> cpusPerTask;
+  std::optional<Bytes> memory;  // 0 for all that a node has
+  Per memoryPer = Per::Node;
+  int gpus = 0;
+  Per gpusPer = Per::Node;
+
+  Words partitions;
+  Words features;
+  bool singleton = false;
+  std::string exported = "ALL";
+  Words warnings;
+};
+
+// The options that describe a job, with what each does.
+const Options& jobOptions();
+// Those, and the rest of Slurm's, so that each can be warned of or refused by name.
+Options allJobOptions();
+
+// A later option overrides an earlier one. Options of the command itself, such as --wait, are passed over.
+// Throws InputError.
+void applyOptions(const std::vector<Given>& options, Request& request);
+
+}  // namespace giveway::cli

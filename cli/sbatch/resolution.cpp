@@ -1,0 +1,143 @@
+// The half of translation.hpp that looks at the cluster.
+#include <fmt/core.h>
+
+#include <set>
+
+#include "cli/client/jobs.hpp"
+#include "cli/client/loads.hpp"
+#include "cli/sbatch/translation.hpp"
+
+namespace giveway::cli {
+namespace {
+
+void chooseTier(api::JobSpec& spec, const std::string& partition) {
+  if (!spec.tier.empty() && spec.tier != partition) {
+    throw InputError(
+        fmt::format("the partition {} is a tier, and the job already has the tier {}", partition, spec.tier));
+  }
+  spec.tier = partition;
+}
+
+std::string tierNames(Cluster& cluster) {
+  Words names;
+  for (const api::Tier& tier : cluster.tiers()) names.push_back(tier.metadata.name);
+  return valueOr(join(names, ", "), "none");
+}
+
+void resolvePartitions(Request& request, Cluster& cluster) {
+  if (!request.spec.tier.empty() && cluster.tierNamed(request.spec.tier) == nullptr)
+    throw InputError(
+        fmt::format("invalid qos specified: {}; the tiers are: {}", request.spec.tier, tierNames(cluster)));
+  for (const std::string& partition : request.partitions) {
+    if (contains(cluster.pools(), partition)) {
+      request.spec.pools.push_back(partition);
+    } else if (cluster.tierNamed(partition) != nullptr) {
+      chooseTier(request.spec, partition);
+    } else {
+      throw InputError(fmt::format("invalid partition specified: {}; the pools are: {}; the tiers are: {}",
+                                   partition, valueOr(join(cluster.pools(), ", "), "none"),
+                                   tierNames(cluster)));
+    }
+  }
+}
+
+using Label = std::pair<std::string, std::string>;
+
+// A feature is a label's value, or the key of a label that says true.
+Label labelFor(const std::string& feature, Cluster& cluster) {
+  std::set<Label> labels;
+  for (const api::Node& node : cluster.nodes()) {
+    for (const auto& [key, value] : node.metadata.labels) {
+      if (value == feature || (key == feature && value == "true")) labels.emplace(key, value);
+    }
+  }
+  if (labels.size() == 1) return *labels.begin();
+  if (labels.empty())
+    throw InputError(fmt::format("--constraint: no node has a label that says {}", feature));
+  Words choices;
+  for (const auto& [key, value] : labels) choices.push_back(fmt::format("{}={}", key, value));
+  throw InputError(
+      fmt::format("--constraint: {} could mean {}; write one of those", feature, join(choices, " or ")));
+}
+
+void selectNodes(Request& request, const std::function<Label(const std::string&)>& labelOfFeature) {
+  for (const std::string& feature : request.features) {
+    const auto equals = feature.find('=');
+    const auto [key, value] = equals == std::string::npos
+                                  ? labelOfFeature(feature)
+                                  : Label(feature.substr(0, equals), feature.substr(equals + 1));
+    if (request.spec.nodeSelector.try_emplace(key, value).first->second != value)
+      throw InputError(fmt::format("--constraint: no node can have two values for the label {}", key));
+  }
+}
+
+// The least, so that the job fits whichever of them it gets.
+Bytes memoryOfWholeNode(const api::JobSpec& spec, Cluster& cluster) {
+  std::set<std::int64_t> sizes;
+  for (const api::Node& node : cluster.nodes()) {
+    const bool isWanted = spec.nodeNames.empty() || contains(spec.nodeNames, node.metadata.name);
+    if (isWanted && mayUse(spec, node) && node.status.capacity.memory > 0)
+      sizes.insert(node.status.capacity.memory);
+  }
+  if (sizes.empty()) throw InputError("--mem=0 asks for all of a node's memory, but no node matches the job");
+  return {*sizes.begin()};
+}
+
+void resolveDependencies(Request& request, Cluster& cluster) {
+  api::JobSpec& spec = request.spec;
+  for (const api::Dependency& dependency : spec.dependsOn) {
+    const bool exists = dependency.jobId ? !cluster.jobsIn(cluster.space(), dependency.jobId).jobs.empty()
+                                         : cluster.job(cluster.space(), dependency.job).has_value();
+    if (exists) continue;
+    throw InputError(fmt::format(
+        "--dependency: there is no job {} in the namespace {}",
+        dependency.jobId ? std::to_string(number(*dependency.jobId)) : dependency.job, cluster.space()));
+  }
+  if (!request.singleton) return;
+  for (const api::Job& job : cluster.jobsIn(cluster.space()).jobs) {
+    if (job.spec.displayName == spec.displayName && !api::isFinal(job.status.phase))
+      spec.dependsOn.push_back({.job = job.metadata.name, .condition = api::DependencyCondition::Finished});
+  }
+}
+
+bool wantsWholeMemory(const Request& request) { return request.memory == Bytes{}; }
+
+}  // namespace
+
+void resolve(Request& request, Cluster& cluster) {
+  api::JobSpec& spec = request.spec;
+  resolvePartitions(request, cluster);
+  selectNodes(request, [&](const std::string& feature) { return labelFor(feature, cluster); });
+  for (const std::string& node : spec.nodeNames) {
+    if (cluster.nodeNamed(node) == nullptr) throw InputError("--nodelist: there is no node " + node);
+  }
+  if (wantsWholeMemory(request)) request.memory = memoryOfWholeNode(spec, cluster);
+  if (spec.timeLimit == kUnlimited) spec.timeLimit = longestTimeLimit(cluster, spec.tier);
+  resolveDependencies(request, cluster);
+}
+
+void resolveOffline(Request& request) {
+  const auto warn = [&](const std::string& guess) {
+    request.warnings.push_back("without the cluster, " + guess);
+  };
+  for (const std::string& partition : request.partitions) {
+    if (contains({"scavenger", "stateful", "normal", "high"}, partition)) {
+      chooseTier(request.spec, partition);
+      warn(fmt::format("the partition {} is taken for the standard tier; a pool of that name would win",
+                       partition));
+    } else {
+      request.spec.pools.push_back(partition);
+    }
+  }
+  selectNodes(request, [&](const std::string& feature) {
+    warn(fmt::format("the feature {0} is taken for the label {0}=true", feature));
+    return Label(feature, "true");
+  });
+  if (wantsWholeMemory(request)) {
+    warn("the memory of a whole node (--mem=0) is unknown, and is left out");
+    request.memory.reset();
+  }
+  if (request.singleton) warn("the jobs that singleton waits for are unknown, and are left out");
+}
+
+}  // namespace giveway::cli

@@ -1,0 +1,35 @@
+// Slurm's commands, which are this program under other names.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "cli/sbatch/arguments.hpp"
+
+namespace giveway::cli::slurm {
+
+struct Command {
+  std::string_view synopsis;
+  Options options;
+  Options unlisted;  // known, but not shown by --help
+  FirstOperand firstOperand = FirstOperand::Ordinary;
+  int (*run)(const Arguments& arguments) = nullptr;
+};
+
+Command sacct();
+Command sbatch();
+Command scancel();
+Command scontrol();
+Command sinfo();
+Command sprio();
+Command squeue();
+Command srun();
+Command sshare();
+
+// The exit code, or nothing if Slurm has no command of this name.
+std::optional<int> run(const std::string& name, const Words& words);
+
+void refuseOperands(const Arguments& arguments);
+
+}  // namespace giveway::cli::slurm

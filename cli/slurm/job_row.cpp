@@ -1,0 +1,197 @@
+#include "cli/slurm/job_row.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <cmath>
+#include <filesystem>
+
+#include "api/hostlist.hpp"
+#include "cli/client/jobs.hpp"
+#include "cli/sbatch/notation.hpp"
+#include "operator/scheduler/decisions.hpp"
+
+namespace giveway::cli::slurm {
+namespace {
+
+using api::Phase;
+
+constexpr std::int64_t kTierWeight = 1'000'000;
+constexpr double kFactorWeight = 10'000;
+constexpr int kSignalBase = 128;
+
+std::string padded(const std::string& number, const std::string& width) {
+  return fmt::format("{:0>{}}", number, std::min<std::int64_t>(wholeNumber(width).value_or(0), 10));
+}
+
+}  // namespace
+
+std::optional<api::Member> JobRow::member() const {
+  if (const auto& owner = job->status.owner)
+    return api::Member{user(), owner->uid, owner->gid, {}, owner->home};
+  const api::Account* account = cluster->accountOf(user());
+  if (account == nullptr) return std::nullopt;
+  return *std::ranges::find(account->spec.members, user(), &api::Member::space);
+}
+
+std::string JobRow::account() const {
+  if (job->status.owner) return job->status.owner->account;
+  const api::Account* account = cluster->accountOf(user());
+  return account != nullptr ? account->metadata.name : "";
+}
+
+Words JobRow::pools() const {
+  if (job->spec.pools.size() == 1) return job->spec.pools;
+  if (const Words placed = nodes(); !placed.empty()) {
+    if (const api::Node* first = cluster->nodeNamed(placed.front())) return {first->spec.pool};
+  }
+  return job->spec.pools.empty() ? cluster->pools() : job->spec.pools;
+}
+
+State JobRow::state() const {
+  switch (phase) {
+    case Phase::Pending:
+      return {"PENDING", "PD"};
+    case Phase::Running:
+      return {"RUNNING", "R"};
+    case Phase::Suspended:
+      return {"SUSPENDED", "S"};
+    case Phase::Stopping:
+      return {"COMPLETING", "CG"};
+    case Phase::Succeeded:
+      return {"COMPLETED", "CD"};
+    case Phase::Cancelled:
+      return reason == "Preempted" ? State{"PREEMPTED", "PR"} : State{"CANCELLED", "CA"};
+    case Phase::Failed:
+      break;
+  }
+  if (reason == "TimeLimit") return {"TIMEOUT", "TO"};
+  if (reason == "OutOfMemory") return {"OUT_OF_MEMORY", "OOM"};
+  if (reason == "NodeLost") return {"NODE_FAIL", "NF"};
+  if (reason == "DependencyNeverSatisfied") return {"CANCELLED", "CA"};
+  return {"FAILED", "F"};
+}
+
+std::string JobRow::slurmReason() const {
+  static const std::map<std::string, std::string> kRenamed{
+      {"", "None"},
+      {"AccountLimit", "AssocGrpCpuLimit"},
+      {"BudgetExhausted", "AssocGrpCPUMinutesLimit"},
+      {"Cancelled", "None"},
+      {"Completed", "None"},
+      {"Held", "JobHeldUser"},
+      {"LaunchFailed", "JobLaunchFailure"},
+      {"MaxParallel", "JobArrayTaskLimit"},
+      {"NoAccount", "InvalidAccount"},
+      {"NodeLost", "NodeDown"},
+      {"NodesUnavailable", "ReqNodeNotAvail"},
+      {"NonZeroExit", "NonZeroExitCode"},
+      {"Preempting", "Resources"},
+      {"TierNotAllowed", "QOSNotAllowed"},
+      {"TimeLimitTooLong", "QOSMaxWallDurationPerJobLimit"},
+      {"TooLarge", "PartitionConfig"},
+      {"UnknownTier", "InvalidQOS"}};
+  const auto renamed = kRenamed.find(reason);
+  return renamed == kRenamed.end() ? reason : renamed->second;
+}
+
+std::string JobRow::exitStatus() const {
+  if (!api::isFinal(phase) || phase == Phase::Succeeded) return "0:0";
+  // An array keeps only the highest of its tasks' codes.
+  const int code = job->status.exitCode.value_or(0);
+  const bool bySignal = code > kSignalBase && reason != "NonZeroExit";
+  return bySignal ? fmt::format("0:{}", code - kSignalBase) : fmt::format("{}:0", code);
+}
+
+Priority JobRow::priority() const {
+  if (job->spec.hold) return {};
+  const api::Tier* ownTier = cluster->tierNamed(tier());
+  const api::Account* account = cluster->accountOf(user());
+  const Duration age = std::max(now() - job->metadata.creationTimestamp.value_or(now()), Duration{});
+  return {.tier = ownTier != nullptr ? ownTier->spec.priority * kTierWeight : 0,
+          .fairShare = account != nullptr ? std::llround(account->status.fairShare * kFactorWeight) : 0,
+          .age = std::llround(seconds(age) / seconds(scheduler::Settings{}.halfLife) * kFactorWeight)};
+}
+
+Duration JobRow::timeLimit() const {
+  const auto own = limit();
+  return own ? *own : timeLimitOf(*cluster, *job);
+}
+
+std::string JobRow::nodeList() const { return api::compressHostlist(nodes()); }
+
+std::string JobRow::dependency() const {
+  constexpr std::array kTypes{"afterok", "afternotok", "afterany", "after"};
+  Words terms;
+  for (std::size_t position = 0; position < job->spec.dependsOn.size(); ++position) {
+    if (std::ranges::count(job->status.metDependencies, static_cast<int>(position)) > 0) continue;
+    const api::Dependency& on = job->spec.dependsOn[position];
+    terms.push_back(fmt::format("{}:{}(unfulfilled)", kTypes.at(static_cast<std::size_t>(on.condition)),
+                                on.jobId ? std::to_string(number(*on.jobId)) : on.job));
+  }
+  return valueOr(join(terms, ","), "(null)");
+}
+
+std::string JobRow::features() const {
+  Words labels;
+  for (const auto& [key, value] : job->spec.nodeSelector) labels.push_back(fmt::format("{}={}", key, value));
+  return valueOr(join(labels, "&"), "(null)");
+}
+
+std::string JobRow::command() const {
+  const auto script = job->metadata.annotations.find(kScriptAnnotation);
+  if (script != job->metadata.annotations.end()) return script->second;
+  return valueOr(join(job->spec.command, " "), "(null)");
+}
+
+int JobRow::cpusPerTask() const {
+  const api::JobSpec& spec = job->spec;
+  return spec.tasks ? spec.tasks->cpus
+                    : std::max(spec.resources.cpus.value_or(1) / spec.tasksPerNode.value_or(1), 1);
+}
+
+bool JobRow::memoryIsPerCpu() const { return !job->spec.resources.memory; }
+
+Bytes JobRow::minMemory() const {
+  const Resources total = resources();
+  return job->spec.resources.memory.value_or(Bytes{total.memory / total.cpus});
+}
+
+std::string JobRow::gres() const {
+  const api::NodeResources& each = job->spec.resources;
+  if (each.gpus == 0) return "N/A";
+  return fmt::format("gres:gpu:{}{}{}", each.gpuType, each.gpuType.empty() ? "" : ":", each.gpus);
+}
+
+std::string JobRow::tres() const {
+  const Resources total = resources();
+  return fmt::format("cpu={},mem={},node={}{}", total.cpus, slurmMemory({total.memory}), nodeCount(),
+                     total.gpus > 0 ? fmt::format(",gres/gpu={}", total.gpus) : "");
+}
+
+// What is not known yet, or is known only to the node, stays a pattern.
+std::string JobRow::file(const std::string& pattern) const {
+  const std::string text = valueOr(pattern, job->spec.array ? "slurm-%A_%a.out" : "slurm-%j.out");
+  std::map<char, std::string> numbers{{'A', entryOf(*job).id()}};
+  if (indices.size() <= 1) numbers['j'] = rawId();
+  if (indices.size() == 1) numbers['a'] = std::to_string(indices.front());
+  std::map<char, std::string> words{{'%', "%"}, {'x', displayName(*job)}};
+  if (!nodes().empty()) words['N'] = nodes().front();
+  std::string name;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const auto letter = text[at] == '%' ? text.find_first_not_of("0123456789", at + 1) : std::string::npos;
+    if (letter == std::string::npos || (!numbers.contains(text[letter]) && !words.contains(text[letter]))) {
+      name += text[at];
+      continue;
+    }
+    name += words.contains(text[letter])
+                ? words[text[letter]]
+                : padded(numbers[text[letter]], text.substr(at + 1, letter - at - 1));
+    at = letter;
+  }
+  return std::filesystem::path(job->spec.workingDir) / name;
+}
+
+std::string timeOr(std::optional<Time> time, const char* ifNone) { return time ? localTime(*time) : ifNone; }
+
+}  // namespace giveway::cli::slurm

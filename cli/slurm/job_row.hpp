@@ -1,0 +1,58 @@
+// A job in Slurm's words.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/client/cluster.hpp"
+#include "cli/client/entries.hpp"
+#include "cli/client/words.hpp"
+
+namespace giveway::cli::slurm {
+
+inline constexpr const char* kScriptAnnotation = "giveway.dev/script";  // where it was read from
+
+struct State {
+  std::string name;  // RUNNING
+  std::string code;  // R
+};
+
+// The scheduler's order as one number: the tier first, then fair share plus age.
+struct Priority {
+  std::int64_t tier = 0;
+  std::int64_t fairShare = 0;
+  std::int64_t age = 0;
+  std::int64_t total() const { return tier + fairShare + age; }
+};
+
+struct JobRow : Entry {
+  Cluster* cluster = nullptr;
+
+  const std::string& user() const { return job->metadata.space; }
+  std::optional<api::Member> member() const;
+  std::string account() const;
+  Words pools() const;
+  std::string partition() const { return join(pools(), ","); }
+
+  State state() const;
+  std::string slurmReason() const;
+  std::string exitStatus() const;  // CODE:SIGNAL
+  Priority priority() const;
+
+  Duration timeLimit() const;
+  std::string nodeList() const;
+  std::string dependency() const;
+  std::string features() const;
+  std::string command() const;
+  int cpusPerTask() const;
+  Bytes minMemory() const;  // for each node or for each CPU, as it was asked for
+  bool memoryIsPerCpu() const;
+  std::string gres() const;
+  std::string tres() const;
+  std::string file(const std::string& pattern) const;
+};
+
+std::string timeOr(std::optional<Time> time, const char* ifNone);
+
+}  // namespace giveway::cli::slurm

@@ -1,0 +1,61 @@
+// A node in Slurm's words.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cli/client/cluster.hpp"
+#include "cli/client/loads.hpp"
+#include "cli/client/words.hpp"
+
+namespace giveway::cli::slurm {
+
+struct NodeState {
+  std::string name;  // allocated
+  std::string code;  // alloc
+};
+
+struct NodeRow {
+  const api::Node* node = nullptr;
+  Resources held;
+
+  bool takesWork() const { return node->status.ready && !node->spec.drain; }
+
+  NodeState state() const {
+    if (!node->status.ready) return {"down*", "down*"};
+    if (node->spec.drain)
+      return held.cpus > 0 ? NodeState{"draining", "drng"} : NodeState{"drained", "drain"};
+    if (held.cpus == 0) return {"idle", "idle"};
+    return held.cpus < node->status.capacity.cpus ? NodeState{"mixed", "mix"}
+                                                  : NodeState{"allocated", "alloc"};
+  }
+
+  std::string reason() const {
+    if (!node->status.ready) return valueOr(node->status.message, "Not responding");
+    return node->spec.drain ? "Drained" : "none";
+  }
+
+  std::string features() const {
+    Words labels;
+    for (const auto& [key, value] : node->metadata.labels) labels.push_back(join({key, value}, "="));
+    return valueOr(join(labels, ","), "(null)");
+  }
+
+  std::string gres() const {
+    if (node->status.capacity.gpus == 0) return "(null)";
+    const auto type = node->metadata.labels.find(api::kGpuTypeLabel);
+    return "gpu:" + (type != node->metadata.labels.end() ? type->second + ":" : "") +
+           std::to_string(node->status.capacity.gpus);
+  }
+};
+
+inline std::vector<NodeRow> nodeRows(Cluster& cluster, const char* program) {
+  const JobList visible = cluster.visibleJobs();
+  if (!visible.everyones) say(program, "you may not list others' jobs, so only your own count as allocated");
+  std::map<std::string, Load> loads = loadsByNode(visible.jobs);
+  std::vector<NodeRow> rows;
+  for (const api::Node& node : cluster.nodes()) rows.push_back({&node, loads[node.metadata.name].held});
+  return rows;
+}
+
+}  // namespace giveway::cli::slurm

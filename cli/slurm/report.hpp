@@ -1,0 +1,83 @@
+// Slurm's two kinds of table: squeue's, laid out by a format, and sacct's, with a rule under the heading.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "api/units.hpp"
+#include "cli/sbatch/arguments.hpp"
+#include "cli/terminal.hpp"
+
+namespace giveway::cli::slurm {
+
+struct FieldName {
+  char letter = 0;        // for -o
+  std::string_view name;  // for -O, and for sacct
+  std::string_view heading;
+  int width = 0;  // in a ruled table; negative for the left
+};
+
+template <class Row>
+struct Field {
+  FieldName names;
+  std::string (*text)(const Row& row);
+};
+
+inline constexpr int kAsWideAsNeeded = -1;
+
+struct Column {
+  std::size_t field = 0;
+  int width = 0;  // 0 neither pads nor cuts
+  bool onTheRight = false;
+  std::string before;
+  std::string after;
+};
+using Columns = std::vector<Column>;
+using FieldNames = std::vector<FieldName>;
+
+// All three throw InputError naming the fields that there are.
+Columns parseLetterFormat(const FieldNames& names, const std::string& format);  // %.18i %9P
+Columns parseNameFormat(const FieldNames& names, const std::string& format);    // jobid:.10,name
+Columns parseRuledFormat(const FieldNames& names, const std::string& format);   // JobID,JobName%30
+
+// From -o or -O, or else `usual`.
+Columns chosenColumns(const FieldNames& names, const Arguments& arguments, const std::string& usual);
+
+// The first row is the heading, which --noheader leaves out.
+void printFormatted(Columns columns, const Table& table, const Arguments& arguments);
+void printRuled(const Columns& columns, const Table& table, const Arguments& arguments);
+const Options& ruledOptions();
+
+// The positions of `keys`' rows, less its heading, in the order that `--sort=P,-i` asks for.
+std::string sortFormat(const std::string& sort);
+std::vector<std::size_t> sortedOrder(const Table& keys, const std::string& sort);
+
+template <class Row>
+FieldNames namesOf(const std::vector<Field<Row>>& fields) {
+  FieldNames names;
+  for (const Field<Row>& field : fields) names.push_back(field.names);
+  return names;
+}
+
+template <class Row>
+Table tabulate(const std::vector<Field<Row>>& fields, const Columns& columns, const std::vector<Row>& rows) {
+  Table table(rows.size() + 1);
+  for (const Column& column : columns) {
+    const Field<Row>& field = fields[column.field];
+    table.front().emplace_back(field.names.heading.empty() ? field.names.name : field.names.heading);
+    for (std::size_t row = 0; row < rows.size(); ++row) table[row + 1].push_back(field.text(rows[row]));
+  }
+  return table;
+}
+
+template <class Row>
+std::vector<Row> sorted(const std::vector<Field<Row>>& fields, const std::vector<Row>& rows,
+                        const std::string& sort) {
+  const Table keys = tabulate(fields, parseLetterFormat(namesOf(fields), sortFormat(sort)), rows);
+  std::vector<Row> result;
+  for (const std::size_t position : sortedOrder(keys, sort)) result.push_back(rows[position]);
+  return result;
+}
+
+}  // namespace giveway::cli::slurm

@@ -1,0 +1,285 @@
+// scontrol and scancel.
+#include <fmt/core.h>
+
+#include <iostream>
+#include <utility>
+
+#include "api/hostlist.hpp"
+#include "cli/client/jobs.hpp"
+#include "cli/sbatch/notation.hpp"
+#include "cli/slurm/commands.hpp"
+#include "cli/slurm/listing.hpp"
+#include "cli/slurm/node_row.hpp"
+#include "cli/terminal.hpp"
+
+namespace giveway::cli::slurm {
+namespace {
+
+void printRecord(const Words& lines, const Arguments& arguments) {
+  Words shown;
+  for (const std::string& line : lines) shown.push_back(printable(line));
+  std::cout << (arguments.has("oneliner") ? join(shown, " ") + "\n" : join(shown, "\n   ") + "\n\n");
+}
+
+std::string hostlistOrNull(const Words& names) { return valueOr(api::compressHostlist(names), "(null)"); }
+
+Words describeJob(const JobRow& row, bool withNodes) {
+  const api::Job& job = *row.job;
+  const api::JobSpec& spec = job.spec;
+  const auto member = row.member();
+  const std::string ofArray =
+      row.isTask() ? fmt::format(" ArrayJobId={} ArrayTaskId={}", entryOf(job).id(), row.indexList()) : "";
+  const int attempt = row.record != nullptr ? row.record->attempt : job.status.attempt;
+  const api::Tier* tier = row.cluster->tierNamed(row.tier());
+  const bool requeues =
+      spec.requeue.value_or(tier != nullptr && tier->spec.onPreemption == api::OnPreemption::Requeue);
+  Words lines{fmt::format("JobId={}{} JobName={}", row.rawId(), ofArray, displayName(job)),
+              member ? fmt::format("UserId={0}({1}) GroupId={2}({2})", row.user(), member->uid, member->gid)
+                     : "UserId=" + row.user(),
+              fmt::format("Priority={} Nice=0 Account={} QOS={}", row.priority().total(),
+                          valueOr(row.account(), "(null)"), valueOr(row.tier(), "(null)")),
+              fmt::format("JobState={} Reason={} Dependency={}", row.state().name, row.slurmReason(),
+                          row.dependency()),
+              fmt::format("Requeue={:d} Restarts={} BatchFlag=1 ExitCode={}", requeues,
+                          std::max(attempt - 1, 0), row.exitStatus()),
+              fmt::format("RunTime={} TimeLimit={} TimeMin={}", longClock(row.elapsed()),
+                          longClock(row.timeLimit()), spec.timeMin ? longClock(*spec.timeMin) : "N/A"),
+              fmt::format("SubmitTime={} EligibleTime={}", timeOr(job.metadata.creationTimestamp, "Unknown"),
+                          timeOr(std::max(job.metadata.creationTimestamp, spec.notBefore), "Unknown")),
+              fmt::format("StartTime={} EndTime={} Deadline=N/A", timeOr(row.start(), "Unknown"),
+                          timeOr(row.end(), "Unknown")),
+              "Partition=" + row.partition(),
+              fmt::format("ReqNodeList={} ExcNodeList={}", hostlistOrNull(spec.nodeNames),
+                          hostlistOrNull(spec.excludeNodes)),
+              "NodeList=" + row.nodeList()};
+  if (!row.nodes().empty()) lines.push_back("BatchHost=" + row.nodes().front());
+  lines.insert(lines.end(), {fmt::format("NumNodes={} NumCPUs={} NumTasks={} CPUs/Task={}", row.nodeCount(),
+                                         row.resources().cpus, row.taskCount(), row.cpusPerTask()),
+                             "TRES=" + row.tres()});
+  for (const api::Part& part :
+       withNodes&& row.record != nullptr ? row.record->parts : std::vector<api::Part>{}) {
+    lines.push_back(fmt::format("  Nodes={} CPUs={} Mem={} GPUs={}", part.node, part.resources.cpus,
+                                part.resources.memory / kMebibyte, part.resources.gpus));
+  }
+  lines.insert(lines.end(),
+               {fmt::format("MinCPUsNode={} MinMemory{}={}", spec.resources.cpus.value_or(row.cpusPerTask()),
+                            row.memoryIsPerCpu() ? "CPU" : "Node", slurmMemory(row.minMemory())),
+                "Features=" + row.features(), "Command=" + row.command(), "WorkDir=" + spec.workingDir,
+                "StdErr=" + row.file(valueOr(spec.error, spec.output)), "StdIn=/dev/null",
+                "StdOut=" + row.file(spec.output), "Object=" + job.metadata.qualifiedName()});
+  return lines;
+}
+
+int showJobs(const std::string& which, const Arguments& arguments) {
+  Cluster cluster;
+  const Listing listing(cluster, {.jobs = split(which, ",")}, Waiting::Together);
+  if (listing.rows().empty() && !which.empty()) {
+    std::cerr << "slurm_load_jobs error: Invalid job id specified\n";
+    return 1;
+  }
+  if (listing.rows().empty()) std::cout << "No jobs in the system\n";
+  for (const JobRow& row : listing.rows()) printRecord(describeJob(row, arguments.has("details")), arguments);
+  return 0;
+}
+
+Words describeNode(const NodeRow& row) {
+  const api::Node& node = *row.node;
+  const auto tres = [](const Resources& amount) {
+    return fmt::format("cpu={},mem={}{}", amount.cpus, slurmMemory({amount.memory}),
+                       amount.gpus > 0 ? fmt::format(",gres/gpu={}", amount.gpus) : "");
+  };
+  const Resources& capacity = node.status.capacity;
+  const char* state = !node.status.ready              ? "DOWN"
+                      : row.held.cpus == 0            ? "IDLE"
+                      : row.held.cpus < capacity.cpus ? "MIXED"
+                                                      : "ALLOCATED";
+  Words lines{
+      "NodeName=" + node.metadata.name,
+      fmt::format("CPUAlloc={0} CPUEfctv={1} CPUTot={1}", row.held.cpus, capacity.cpus),
+      "AvailableFeatures=" + row.features(),
+      "ActiveFeatures=" + row.features(),
+      "Gres=" + row.gres(),
+      fmt::format("NodeAddr={} NodeHostName={} Version={}", node.status.address, node.metadata.name,
+                  node.status.agentVersion),
+      fmt::format("RealMemory={} AllocMem={}", capacity.memory / kMebibyte, row.held.memory / kMebibyte),
+      fmt::format("State={}{}", state, node.spec.drain ? "+DRAIN" : ""),
+      "Partitions=" + node.spec.pool,
+      "CfgTRES=" + tres(capacity),
+      "AllocTRES=" + (row.held == Resources{} ? "" : tres(row.held))};
+  if (!row.takesWork()) lines.push_back("Reason=" + row.reason());
+  return lines;
+}
+
+int showNodes(const std::string& which, const Arguments& arguments) {
+  Cluster cluster;
+  const Words names = api::expandHostlist(which);
+  for (const std::string& name : names) {
+    if (cluster.nodeNamed(name) == nullptr) throw InputError(fmt::format("Node {} not found", name));
+  }
+  for (const NodeRow& row : nodeRows(cluster, "scontrol")) {
+    if (names.empty() || contains(names, row.node->metadata.name)) printRecord(describeNode(row), arguments);
+  }
+  return 0;
+}
+
+int show(Words words, const Arguments& arguments) {
+  if (words.size() == 1) words = split(words.front(), "=");  // show job=17
+  const std::string what = words.empty() ? "" : lowercase(words.front());
+  const std::string which = words.empty() ? "" : join({words.begin() + 1, words.end()}, ",");
+  if (contains({"job", "jobs", "jobid"}, what)) return showJobs(which, arguments);
+  if (contains({"node", "nodes"}, what)) return showNodes(which, arguments);
+  if (!contains({"hostname", "hostnames", "hostlist"}, what))
+    throw InputError(
+        fmt::format("show {} is not supported; there are job, node, hostnames and hostlist", what));
+  const Words hosts = api::expandHostlist(valueOr(which, environmentVariable("SLURM_JOB_NODELIST")));
+  if (hosts.empty()) throw InputError("host list is empty");
+  for (const std::string& line : what == "hostlist" ? Words{api::compressHostlist(hosts)} : hosts)
+    std::cout << printable(line) << '\n';
+  return 0;
+}
+
+// One job's failure does not keep the change from the others.
+int forEachJob(const char* program, const Words& jobs,
+               const std::function<void(Cluster&, const api::Job&)>& change) {
+  if (jobs.empty()) throw InputError("No job identification provided");
+  Cluster cluster;
+  int exitCode = 0;
+  for (const std::string& job : jobs) {
+    try {
+      change(cluster, findJob(cluster, job, Purpose::Change).job);
+    } catch (const std::runtime_error& error) {
+      say(fmt::format("{}: error", program), error.what());
+      exitCode = 1;
+    }
+  }
+  return exitCode;
+}
+
+Words jobsNamedBy(const Words& words) {
+  Words jobs;
+  for (const std::string& word : words) {
+    const auto equals = word.find('=');
+    const bool hasKey =
+        equals != std::string::npos && contains({"jobid", "job"}, lowercase(word.substr(0, equals)));
+    for (std::string& job : split(hasKey ? word.substr(equals + 1) : word, ","))
+      jobs.push_back(std::move(job));
+  }
+  return jobs;
+}
+
+int update(Words words) {
+  if (words.size() > 1 && lowercase(words.front()) == "job") {  // update job 17 ...
+    words[1].insert(0, words[1].find('=') == std::string::npos ? "JobId=" : "");
+    words.erase(words.begin());
+  }
+  Words jobs;
+  std::string limit;
+  for (const std::string& word : words) {
+    const auto equals = word.find('=');
+    const std::string key = lowercase(word.substr(0, equals));
+    const std::string value = equals == std::string::npos ? "" : word.substr(equals + 1);
+    if (contains({"jobid", "job"}, key)) {
+      jobs = split(value, ",");
+    } else if (contains({"timelimit", "timelimit+", "timelimit-", "time"}, key)) {
+      limit = key.substr(std::min(key.find_first_of("+-"), key.size())) + value;
+    } else {
+      throw InputError(
+          fmt::format("updating {} is not supported; a job's TimeLimit can be", word.substr(0, equals)));
+    }
+  }
+  if (limit.empty()) throw InputError("update needs JobId=ID and TimeLimit=TIME");
+  const int sign = limit.starts_with('+') ? 1 : limit.starts_with('-') ? -1 : 0;
+  const Duration amount = parseTimeLimit(limit.substr(sign == 0 ? 0 : 1));
+  if (sign != 0 && amount == kUnlimited) throw InputError("the change of TimeLimit must be more than zero");
+  return forEachJob("scontrol", jobs, [&](Cluster& cluster, const api::Job& job) {
+    const Duration absolute = amount == kUnlimited ? longestTimeLimit(cluster, entryOf(job).tier()) : amount;
+    setTimeLimit(cluster, job, sign == 0 ? absolute : timeLimitOf(cluster, job) + sign * amount);
+  });
+}
+
+int runScontrol(const Arguments& arguments) {
+  if (arguments.operands.empty()) throw InputError("name what to do; see --help");
+  const std::string verb = lowercase(arguments.operands.front());
+  const Words rest(arguments.operands.begin() + 1, arguments.operands.end());
+  if (verb == "show") return show(rest, arguments);
+  if (verb == "update") return update(rest);
+  const std::map<std::string, Action> actions{{"hold", Action::Hold},       {"uhold", Action::Hold},
+                                              {"release", Action::Release}, {"suspend", Action::Suspend},
+                                              {"resume", Action::Resume},   {"requeue", Action::Requeue}};
+  if (!actions.contains(verb)) throw InputError(fmt::format("{} is not supported; see --help", verb));
+  return forEachJob("scontrol", jobsNamedBy(rest),
+                    [&](Cluster& cluster, const api::Job& job) { act(cluster, job, actions.at(verb)); });
+}
+
+void cancelUnlessEnded(Cluster& cluster, const api::Job& job) {
+  if (!api::isFinal(job.status.phase)) act(cluster, job, Action::Cancel);
+}
+
+int runScancel(const Arguments& arguments) {
+  if (arguments.has("signal")) throw InputError("--signal is not supported; a job can only be cancelled");
+  const Words jobs = jobsNamedBy(arguments.operands);
+  for (const Given& given : arguments.options) {
+    // With an unset variable for a value, a filter would otherwise let everyone's jobs through.
+    if (!given.option.value.empty() && split(given.value, ",").empty())
+      throw InputError(given.flag() + " is empty");
+  }
+  const bool idIsEmpty = jobs.empty() && !arguments.operands.empty();
+  if (arguments.options.empty() || idIsEmpty) return forEachJob("scancel", jobs, cancelUnlessEnded);
+
+  Cluster cluster;
+  Selection selection{.jobs = jobs,
+                      .users = arguments.has("user") && !arguments.has("me") ? arguments.list("user")
+                                                                             : Words{cluster.space()},
+                      .names = arguments.list(arguments.has("jobname") ? "jobname" : "name"),
+                      .states = arguments.list("state"),
+                      .partitions = arguments.list("partition"),
+                      .tiers = arguments.list("qos"),
+                      .accounts = arguments.list("account")};
+  const Listing listing(cluster, selection, Waiting::Together);
+  std::map<const api::Job*, std::size_t> chosenTasks;
+  const auto isUnfinished = [](const Entry& entry) { return !api::isFinal(entry.phase); };
+  for (const JobRow& row : listing.rows()) chosenTasks[row.job] += isUnfinished(row) ? 1 : 0;
+  int exitCode = 0;
+  for (const auto& [job, chosen] : chosenTasks) {
+    if (chosen == 0) continue;
+    if (std::cmp_equal(chosen, std::ranges::count_if(taskEntriesOf(*job, Waiting::Together), isUnfinished))) {
+      cancelUnlessEnded(cluster, *job);
+    } else {
+      say("scancel: error",
+          fmt::format("only some tasks of the array {} match, and it can only be cancelled whole",
+                      label(*job)));
+      exitCode = 1;
+    }
+  }
+  return exitCode;
+}
+
+}  // namespace
+
+Command scontrol() {
+  return {.synopsis =
+              "[OPTION]... COMMAND\n\n"
+              "  show job [ID]\n"
+              "  show node [NODES]\n"
+              "  show hostnames|hostlist [NODES]\n"
+              "  hold|release|suspend|resume|requeue ID...\n"
+              "  update JobId=ID TimeLimit=[+|-]TIME",
+          .options = {{"oneliner", 'o', "", "One line for each record"},
+                      {"details", 'd', "", "What a job holds on each node"}},
+          .run = runScontrol};
+}
+
+Command scancel() {
+  return {.synopsis = "[OPTION]... [ID]...",
+          .options = {{"user", 'u', "USERS", "These users' jobs; the other options choose among your own"},
+                      {"me", 0, "", "Your own jobs"},
+                      {"name", 'n', "NAMES", "Jobs of these names"},
+                      {"state", 't', "STATES", "Jobs in these states"},
+                      {"partition", 'p', "NAMES", "Jobs in these pools or tiers"},
+                      {"qos", 'q', "TIERS", "Jobs in these tiers"},
+                      {"account", 'A', "ACCOUNTS", "Jobs of these accounts"}},
+          .unlisted = {{"signal", 's', "NAME"}, {"jobname", 0, "NAMES"}},
+          .run = runScancel};
+}
+
+}  // namespace giveway::cli::slurm

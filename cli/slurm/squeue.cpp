@@ -1,0 +1,197 @@
+// squeue and sprio.
+#include <fmt/core.h>
+
+#include <iostream>
+
+#include "api/hostlist.hpp"
+#include "cli/client/jobs.hpp"
+#include "cli/sbatch/notation.hpp"
+#include "cli/slurm/commands.hpp"
+#include "cli/slurm/listing.hpp"
+#include "cli/slurm/report.hpp"
+
+namespace giveway::cli::slurm {
+namespace {
+
+using Row = const JobRow&;
+
+std::string nodesOrReason(Row row) {
+  const bool showsReason = row.phase == api::Phase::Pending || row.phase == api::Phase::Failed;
+  return showsReason ? "(" + row.slurmReason() + ")" : row.nodeList();
+}
+
+std::string timeLeft(Row row) {
+  const Duration limit = row.timeLimit();
+  return shortClock(limit == kUnlimited ? limit : std::max(limit - row.elapsed(), Duration{}));
+}
+
+std::string plannedNodes(Row row) {
+  Words names;
+  for (const api::Claim& claim : row.job->status.claims) {
+    for (const api::Part& part : claim.parts) {
+      if (claim.ordinal == row.ordinal) names.push_back(part.node);
+    }
+  }
+  return valueOr(api::compressHostlist(names), "(null)");
+}
+
+const Field<JobRow> kId{{'i', "JobArrayID", "JOBID"}, [](Row row) { return row.id(); }};
+const Field<JobRow> kUser{{'u', "UserName", "USER"}, [](Row row) { return row.user(); }};
+std::string partitionOf(Row row) { return row.partition(); }
+std::string accountOf(Row row) { return valueOr(row.account(), "(null)"); }
+std::string tierOf(Row row) { return valueOr(row.tier(), "(null)"); }
+std::string priorityOf(Row row) { return std::to_string(row.priority().total()); }
+std::string priorityFraction(Row row) {
+  return fmt::format("{:.14f}", static_cast<double>(row.priority().total()) / UINT32_MAX);
+}
+
+const std::vector<Field<JobRow>> kQueueFields{
+    kId,
+    kUser,
+    {{'A', "JobID", "JOBID"}, [](Row row) { return row.rawId(); }},
+    {{'F', "ArrayJobID", "ARRAY_JOB_ID"}, [](Row row) { return entryOf(*row.job).id(); }},
+    {{'K', "ArrayTaskID", "ARRAY_TASK_ID"}, [](Row row) { return row.isTask() ? row.indexList() : "N/A"; }},
+    {{'j', "Name", "NAME"}, [](Row row) { return displayName(*row.job); }},
+    {{'U', "UserID", "UID"},
+     [](Row row) { return row.member() ? std::to_string(row.member()->uid) : "N/A"; }},
+    {{'G', "GroupID", "GROUP"},
+     [](Row row) { return row.member() ? std::to_string(row.member()->gid) : "N/A"; }},
+    {{'a', "Account", "ACCOUNT"}, accountOf},
+    {{'P', "Partition", "PARTITION"}, partitionOf},
+    {{'q', "QOS", "QOS"}, tierOf},
+    {{'T', "State", "STATE"}, [](Row row) { return row.state().name; }},
+    {{'t', "StateCompact", "ST"}, [](Row row) { return row.state().code; }},
+    {{'r', "Reason", "REASON"}, [](Row row) { return row.slurmReason(); }},
+    {{'R', "ReasonList", "NODELIST(REASON)"}, nodesOrReason},
+    {{'Q', "PriorityLong", "PRIORITY"}, priorityOf},
+    {{'p', "Priority", "PRIORITY"}, priorityFraction},
+    {{'M', "TimeUsed", "TIME"}, [](Row row) { return shortClock(row.elapsed()); }},
+    {{'l', "TimeLimit", "TIME_LIMIT"}, [](Row row) { return shortClock(row.timeLimit()); }},
+    {{'L', "TimeLeft", "TIME_LEFT"}, timeLeft},
+    {{'V', "SubmitTime", "SUBMIT_TIME"},
+     [](Row row) { return timeOr(row.job->metadata.creationTimestamp, "N/A"); }},
+    {{'S', "StartTime", "START_TIME"}, [](Row row) { return timeOr(row.start(), "N/A"); }},
+    {{'e', "EndTime", "END_TIME"}, [](Row row) { return timeOr(row.end(), "N/A"); }},
+    {{'D', "NumNodes", "NODES"}, [](Row row) { return std::to_string(row.nodeCount()); }},
+    {{'C', "NumCPUs", "CPUS"}, [](Row row) { return std::to_string(row.resources().cpus); }},
+    {{0, "NumTasks", "TASKS"}, [](Row row) { return std::to_string(row.taskCount()); }},
+    {{0, "cpus-per-task", "CPUS_PER_TASK"}, [](Row row) { return std::to_string(row.cpusPerTask()); }},
+    {{'c', "MinCpus", "MIN_CPUS"},
+     [](Row row) { return std::to_string(row.job->spec.resources.cpus.value_or(row.cpusPerTask())); }},
+    {{'m', "MinMemory", "MIN_MEMORY"}, [](Row row) { return slurmMemory(row.minMemory()); }},
+    {{'b', "tres-per-node", "TRES_PER_NODE"}, [](Row row) { return row.gres(); }},
+    {{0, "tres-alloc", "TRES_ALLOC"}, [](Row row) { return row.tres(); }},
+    {{'N', "NodeList", "NODELIST"}, [](Row row) { return row.nodeList(); }},
+    {{'B', "BatchHost", "EXEC_HOST"},
+     [](Row row) { return row.nodes().empty() ? "n/a" : row.nodes().front(); }},
+    {{'Y', "SchedNodes", "SCHEDNODES"}, plannedNodes},
+    {{'n', "ReqNodes", "REQ_NODES"}, [](Row row) { return api::compressHostlist(row.job->spec.nodeNames); }},
+    {{'x', "", "EXC_NODES"}, [](Row row) { return api::compressHostlist(row.job->spec.excludeNodes); }},
+    {{'f', "Feature", "FEATURES"}, [](Row row) { return row.features(); }},
+    {{'v', "Reservation", "RESERVATION"},
+     [](Row row) { return valueOr(row.job->spec.reservation, "(null)"); }},
+    {{'E', "Dependency", "DEPENDENCY"}, [](Row row) { return row.dependency(); }},
+    {{'o', "Command", "COMMAND"}, [](Row row) { return row.command(); }},
+    {{'Z', "WorkDir", "WORK_DIR"}, [](Row row) { return row.job->spec.workingDir; }},
+    {{0, "StdOut", "STDOUT"}, [](Row row) { return row.file(row.job->spec.output); }},
+    {{0, "StdErr", "STDERR"},
+     [](Row row) { return row.file(valueOr(row.job->spec.error, row.job->spec.output)); }},
+    {{'k', "Comment", "COMMENT"}, [](Row /*unused*/) { return std::string("(null)"); }},
+};
+
+const std::vector<Field<JobRow>> kPriorityFields{
+    kId,
+    kUser,
+    {{'r', "", "PARTITION"}, partitionOf},
+    {{'o', "", "ACCOUNT"}, accountOf},
+    {{'n', "", "QOSNAME"}, tierOf},
+    {{'Y', "", "PRIORITY"}, priorityOf},
+    {{'y', "", "PRIORITY"}, priorityFraction},
+    {{'S', "", "SITE"}, [](Row /*unused*/) { return std::string("0"); }},
+    {{'A', "", "AGE"}, [](Row row) { return std::to_string(row.priority().age); }},
+    {{'F', "", "FAIRSHARE"}, [](Row row) { return std::to_string(row.priority().fairShare); }},
+    {{'Q', "", "QOS"}, [](Row row) { return std::to_string(row.priority().tier); }},
+};
+
+const Options kSharedOptions{
+    {"jobs", 'j', "IDS", "Only these jobs"},
+    {"user", 'u', "USERS", "Only these users', which are namespaces"},
+    {"partition", 'p', "NAMES", "Only in these pools or tiers"},
+    {"format", 'o', "FORMAT", "The columns, such as \"%.18i %u\""},
+    {"sort", 'S', "LETTERS", "The order, such as u,-i"},
+    {"long", 'l', "", "More columns"},
+    {"noheader", 'h', "", "Leave out the heading"},
+};
+
+Selection selectionOf(const Arguments& arguments, const Cluster& cluster) {
+  refuseOperands(arguments);
+  return {.jobs = arguments.list("jobs"),
+          .users = arguments.has("me") ? Words{cluster.space()}
+                                       : arguments.list(arguments.has("users") ? "users" : "user"),
+          .names = arguments.list("name"),
+          .states = arguments.list("states"),
+          .partitions = arguments.list("partition"),
+          .tiers = arguments.list("qos"),
+          .accounts = arguments.list("account"),
+          .nodes = api::expandHostlist(arguments.value("nodelist").value_or(""))};
+}
+
+std::string usualQueueFormat(const Arguments& arguments) {
+  if (arguments.has("start")) return "%.18i %.9P %.8j %.8u %.2t %.19S %.6D %20Y %R";
+  if (arguments.has("long")) return "%.18i %.9P %.8j %.8u %.8T %.10M %.9l %.6D %R";
+  return valueOr(environmentVariable("SQUEUE_FORMAT"), "%.18i %.9P %.8j %.8u %.2t %.10M %.6D %R");
+}
+
+int runSqueue(const Arguments& arguments) {
+  const Columns columns = chosenColumns(namesOf(kQueueFields), arguments, usualQueueFormat(arguments));
+  Cluster cluster;
+  Selection selection = selectionOf(arguments, cluster);
+  if (selection.states.empty())
+    selection.states = arguments.has("start") ? Words{"PD"} : Words{"PD", "R", "S", "CG"};
+  const Listing listing(cluster, selection, arguments.has("array") ? Waiting::OneByOne : Waiting::Together);
+  if (selection.jobs.size() == 1 && !listing.foundAnyJob()) {
+    std::cerr << "slurm_load_jobs error: Invalid job id specified\n";
+    return 1;
+  }
+  const std::string order = arguments.value("sort").value_or(arguments.has("start") ? "S" : "P,t,-Q");
+  const Table table = tabulate(kQueueFields, columns, sorted(kQueueFields, listing.rows(), order));
+  if (arguments.has("long") && !arguments.has("noheader")) std::cout << localTime(now(), "%a %b %d %T %Y\n");
+  printFormatted(columns, table, arguments);
+  return 0;
+}
+
+int runSprio(const Arguments& arguments) {
+  const Columns columns = chosenColumns(
+      namesOf(kPriorityFields), arguments,
+      fmt::format("%.15i %9r {}%.10Y %.10S %.10A %.10F %.10Q", arguments.has("long") ? "%.8u " : ""));
+  Cluster cluster;
+  Selection selection = selectionOf(arguments, cluster);
+  selection.states = {"PD"};
+  const Listing listing(cluster, selection, Waiting::Together);
+  std::vector<JobRow> rows = sorted(kPriorityFields, listing.rows(), arguments.value("sort").value_or("i"));
+  std::erase_if(rows, [](Row row) { return row.job->spec.hold; });
+  printFormatted(columns, tabulate(kPriorityFields, columns, rows), arguments);
+  return 0;
+}
+
+}  // namespace
+
+Command squeue() {
+  Options options = kSharedOptions;
+  options.insert(options.end(), {{"Format", 'O', "FIELDS", "The columns by name, such as JobID:10,State"},
+                                 {"me", 0, "", "Only your own"},
+                                 {"name", 'n', "NAMES", "Only jobs of these names"},
+                                 {"states", 't', "STATES", "Only in these states; all includes ended jobs"},
+                                 {"qos", 'q', "TIERS", "Only in these tiers"},
+                                 {"account", 'A', "ACCOUNTS", "Only these accounts'"},
+                                 {"nodelist", 'w', "NODES", "Only on these nodes"},
+                                 {"array", 'r', "", "A line for each waiting task of an array"},
+                                 {"start", 0, "", "When the waiting jobs should start"},
+                                 {"all", 'a', "", "Include hidden partitions; none is hidden"}});
+  return {
+      .synopsis = "[OPTION]...", .options = options, .unlisted = {{"users", 0, "USERS"}}, .run = runSqueue};
+}
+
+Command sprio() { return {.synopsis = "[OPTION]...", .options = kSharedOptions, .run = runSprio}; }
+
+}  // namespace giveway::cli::slurm
