@@ -7,11 +7,15 @@ declare -rA package_groups=(
     libgmock-dev librapidcheck-dev"
   [cluster]="etcd-server openssl curl ca-certificates iproute2 jq"
   [test]="python3-pytest python3-yaml openmpi-bin libopenmpi-dev docker-registry busybox-static"
+  [shipping]="buildah debootstrap containerd runc containernetworking-plugins iptables prometheus dpkg-dev
+    file systemd git"
+  [node]="nodejs npm"
   [lint]="clang-format-19 clang-tidy-19 clang-tools-19 shellcheck flake8 mypy git jq"
 )
 
 # We want these packages' programs, not the system services that Debian starts for them.
-declare -rA service_of_package=([etcd-server]=etcd [docker-registry]=docker-registry)
+declare -rA service_of_package=([etcd-server]=etcd [docker-registry]=docker-registry [containerd]=containerd
+  [prometheus]=prometheus)
 
 readonly service_policy=/usr/sbin/policy-rc.d
 
