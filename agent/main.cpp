@@ -63,7 +63,7 @@ void serve(Options& options) {
   ProcessLauncher launcher(
       loop, nursery,
       {bootId(), state.path, spool.path, options.authority, findProgram("apptainer"), *options.imageCacheSize,
-       options.maxProcesses, hardware.capacity.gpus > 0, cgroups.folders()});
+       options.maxProcesses, hardware.capacity.gpus > 0, cgroups.folders(), options.killTimeout});
   Session session(loop, options, launcher, nursery, hardware);
   for (const int signal : {SIGTERM, SIGINT}) loop.onSignal(signal, [&] { loop.stop(); });
   loop.run();

@@ -100,6 +100,12 @@ std::variant<Options, int> parseOptions(int count, char** arguments) {
       ->check([](const std::string& text) {
         return text.size() > 1 && text[0] == '/' ? "" : "it must be a path such as /giveway";
       });
+  addParsed(app, "--kill-timeout", "DURATION",
+            "How long a killed process may linger before the node is drained; default: 1m",
+            [&](const std::string& text) {
+              options.killTimeout = parseDuration(text);
+              if (options.killTimeout == Duration{}) throw InputError("it must be at least 1s");
+            });
   CLI::App* purge = app.add_subcommand(
       "purge", "Kill all jobs of a stopped agent, and remove their cgroups, files and images");
   for (CLI::App* command : {&app, purge}) {

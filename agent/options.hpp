@@ -29,6 +29,7 @@ struct Options {
   std::optional<Bytes> reservedMemory;
   int maxProcesses = 16384;
   std::optional<Bytes> imageCacheSize = Bytes{50 * kGibibyte};
+  Duration killTimeout = std::chrono::minutes{1};
   std::string logLevel = "info";
 };
 

@@ -64,7 +64,7 @@ void ProcessLauncher::attach(Run& run, Descriptor socket) {
 
 void ProcessLauncher::supervisorGone(Run& run) {
   run.supervisor.reset();
-  if (run.status.hasEnded()) return;
+  if (run.status.hasEnded() && !run.status.lingering) return;
   run.burial = std::make_unique<net::Timer>(loop_);
   run.burial->after({}, [this, &run] { bury(run); });
 }
@@ -72,9 +72,11 @@ void ProcessLauncher::supervisorGone(Run& run) {
 void ProcessLauncher::bury(Run& run) {
   const RunFolder folder = state_.run(run.launch.key);
   const Status stored = storedStatus(folder);
-  if (stored.hasEnded()) return onStatus_(run.launch.key, run.status = stored);
+  if (stored.hasEnded()) run.status = stored;
+  if (stored.hasEnded() && !stored.lingering) return onStatus_(run.launch.key, run.status);
   run.status.supervisor = std::max(run.status.supervisor, stored.supervisor);
   if (!killOrphans(run)) return run.burial->after(kBurialPace, [this, &run] { bury(run); });
+  if (std::exchange(run.status.lingering, false)) return onStatus_(run.launch.key, run.status);
 
   std::string lastWords;
   std::getline(std::ifstream(folder.lastWords()), lastWords);

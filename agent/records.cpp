@@ -24,6 +24,7 @@ void fields(Visitor& field, Site& value) {
   field("maxProcesses", value.maxProcesses);
   field("hasGpus", value.hasGpus);
   field("cgroup", value.cgroup);
+  field("killTimeoutMillis", api::Millis{{value.killTimeout}});
 }
 
 template <class Visitor>
@@ -51,6 +52,7 @@ void fields(Visitor& field, Status& value) {
   field("atMillis", api::Millis{{value.at}});
   field("cores", value.cores);
   field("supervisor", value.supervisor);
+  field("lingering", value.lingering);
 }
 
 template <class Visitor>

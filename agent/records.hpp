@@ -30,6 +30,7 @@ struct Site {
   int maxProcesses = 0;
   bool hasGpus = false;
   CgroupFolders cgroup;  // the parent of each run's
+  Duration killTimeout{};
 };
 
 struct Command {
@@ -54,7 +55,8 @@ struct Status {
   bool counting = false;  // state.ranFor has been growing since `at`
   Duration at{};          // since boot
   std::vector<int> cores;
-  int supervisor = 0;  // its process id, and the session of the run's processes
+  int supervisor = 0;      // its process id, and the session of the run's processes
+  bool lingering = false;  // it counts as ended, but a process that was killed has yet to die
 
   Duration ranFor(Duration now) const { return state.ranFor + (counting ? now - at : Duration{}); }
   bool hasEnded() const { return state.phase == api::RunPhase::Ended; }

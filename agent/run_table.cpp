@@ -24,7 +24,7 @@ std::vector<int> pick(const std::vector<int>& choices, std::set<int> taken, std:
 
 // A run that froze itself, at its time limit or its lease, keeps its CPUs until the operator agrees.
 Resources RunTable::Run::held() const {
-  if (!started || status.hasEnded()) return {};
+  if (!started || (status.hasEnded() && !status.lingering)) return {};
   const Want told = sent ? sent->order.want : Want::Frozen;
   return status.state.phase == RunPhase::Frozen && told != Want::Running ? resources().keptWhileFrozen()
                                                                          : resources();
@@ -114,7 +114,7 @@ void RunTable::reconcile() {
   }
   for (auto entry = runs_.begin(); entry != runs_.end();) {
     const Run& run = (entry++)->second;
-    if (run.listed || !run.status.hasEnded()) continue;
+    if (run.listed || !run.status.hasEnded() || run.status.lingering) continue;
     ledger_.cpuSeconds[run.launch.spec.owner.accountUid] += run.usage(launcher_.now()).cpuSeconds;
     ledger_.justSettled.push_back(run.launch.key);
     runs_.erase(ledger_.justSettled.back());
@@ -169,7 +169,8 @@ void RunTable::start(Run& run, Resources& free) {
 }
 
 void RunTable::end(Run& run, api::Ending ending, const std::string& message) {
-  run.status.state = {.phase = RunPhase::Ended, .outcome = api::Outcome{ending, {}, message}};
+  run.status.state = {.phase = RunPhase::Ended,
+                      .outcome = api::Outcome{ending, {}, message, ending == api::Ending::LaunchFailed}};
   onChange_();
 }
 
@@ -212,6 +213,10 @@ api::Report RunTable::report() const {
     const api::Usage usage = run.usage(launcher_.now());
     report.usage[spec.owner.accountUid].cpuSeconds += usage.cpuSeconds;
     report.usage[spec.owner.accountUid].perSecond += usage.perSecond;
+    if (run.status.lingering) {
+      report.problem = "A process of " + spec.job.qualifiedName() +
+                       " was killed and has not died; it may be stuck on a file system or a device.";
+    }
     // One that waits for room is not reported, so that the operator sends its spec to the next agent too.
     if (run.started || run.status.state.phase != RunPhase::Running)
       report.runs.push_back(

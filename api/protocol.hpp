@@ -89,6 +89,7 @@ struct Outcome {
   Ending ending = Ending::Exited;
   std::optional<int> exitCode;  // 128 and the signal's number, for a signal
   std::string message;
+  bool nodeAtFault = false;  // a launch failed for a cause that is none of the job's
   bool operator==(const Outcome&) const = default;
 };
 
@@ -150,6 +151,7 @@ struct Report {
   static constexpr const char* kType = "Report";
   std::vector<ReportedRun> runs;
   std::map<std::string, Usage> usage;  // by account UID
+  std::string problem;                 // a sentence on why the node should get no new work
 };
 
 struct AssignedRun {

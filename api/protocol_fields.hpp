@@ -61,6 +61,7 @@ void fields(Visitor& field, Outcome& value) {
   field("ending", value.ending);
   field("exitCode", value.exitCode);
   field("message", value.message);
+  field("nodeAtFault", value.nodeAtFault);
 }
 
 template <class Visitor>
@@ -121,6 +122,7 @@ template <class Visitor>
 void fields(Visitor& field, Report& value) {
   field("runs", value.runs);
   field("usage", value.usage);
+  field("problem", value.problem);
 }
 
 template <class Visitor>

@@ -2,7 +2,7 @@ add_subdirectory(scheduler)
 
 add_library(giveway_controller STATIC
   accounts.cpp controller.cpp events.cpp fleet.cpp installation.cpp jobs.cpp leadership.cpp logs.cpp
-  metrics.cpp recorder.cpp runs.cpp verdicts.cpp)
+  metrics.cpp quarantine.cpp recorder.cpp runs.cpp verdicts.cpp)
 target_link_libraries(giveway_controller
   PUBLIC giveway_scheduler giveway_net giveway_log
   PRIVATE ${PROMETHEUS_CORE_LIBRARY})

@@ -10,6 +10,7 @@
 #include "operator/installation.hpp"
 #include "operator/leadership.hpp"
 #include "operator/metrics.hpp"
+#include "operator/quarantine.hpp"
 #include "operator/recorder.hpp"
 #include "operator/scheduler/scheduler.hpp"
 
@@ -21,6 +22,8 @@ struct Settings {
   net::Identity authority;
   std::string joinToken;
   Duration lease = std::chrono::minutes{5};
+  Duration certificateLife = std::chrono::days{365};
+  int mostWaitingJobs = 100'000;  // of one account
   scheduler::Settings scheduling;
 };
 
@@ -33,6 +36,7 @@ struct Context {
   scheduler::Scheduler core{settings.scheduling};
   Recorder recorder{store, clock};
   Events events{store, clock};
+  Quarantine quarantine{clock};
   Leadership leadership{store, clock, settings.space, settings.candidate};
   Installation installation{store, clock, settings.space};
   std::map<std::string, api::TierSpec> tiers{};  // deleted ones too, for the jobs that still run in them

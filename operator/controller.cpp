@@ -81,7 +81,7 @@ class Controller::Impl {
   Runs runs{context};
   Accounts accounts{context};
   Fleet fleet{context, runs, accounts};
-  Jobs jobs{context, runs};
+  Jobs jobs{context, runs, accounts};
   Logs logs{context, jobs, fleet};
 
  private:
@@ -106,6 +106,7 @@ class Controller::Impl {
 
   void decideAndRecord() {
     wakeAtSteady(fleet.checkLeases());
+    wakeAtSteady(fleet.checkQuarantine());
     jobs.takeUpArrivals();
     const bool mayReview = context.clock.steady() >= nextReview_;
     if (mayReview && (reviewWanted_ || accounts.isCharging())) accounts.correctCore();
@@ -207,6 +208,9 @@ Gauges Controller::gauges() {
       gauges.jobs[{name, static_cast<api::Phase>(phase)}] = 0;
   }
   impl_->jobs.count(gauges);
+  impl_->fleet.count(gauges);
+  gauges.certificateExpiries["authority"] =
+      std::chrono::floor<Duration>(net::inspect(context.settings.authority.certificate).notAfter);
   return gauges;
 }
 

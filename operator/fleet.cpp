@@ -7,7 +7,6 @@
 namespace giveway::controller {
 namespace {
 
-constexpr auto kCertificateLife = std::chrono::days{365};
 constexpr const char* kAway = "Its agent is not connected.";
 
 }  // namespace
@@ -30,7 +29,7 @@ void Fleet::changed(const api::Node& node) {
     return;
   entry.object.metadata = node.metadata;
   entry.object.spec = node.spec;
-  context_.changeCore().set(entry.object);
+  publish(entry);
   runs_.setPool(node.metadata.name, node.spec.pool);
   continueJoin(node.metadata.name);
 }
@@ -46,6 +45,7 @@ void Fleet::removed(const std::string& uid) {
   deleted_.emplace(leaseEnd(found->second.leasedAt), name);
   entries_.erase(found);
   context_.changeCore().removeNode(name);
+  context_.quarantine.forget(name);
   runs_.nodeDeleted(name, Contact::Silent);
   accounts_.nodeFellSilent(uid);
   nextCheck_ = {};
@@ -102,7 +102,7 @@ void Fleet::closed(Link& link) {
   Entry& entry = entries_.at(session.mapped());
   entry.link = nullptr;
   entry.reported = false;
-  setReady(entry, false, kAway);
+  setReady(entry, false);
   if (!entry.pastLease) runs_.lostContact(session.mapped(), Contact::Silent);
 }
 
@@ -166,7 +166,8 @@ void Fleet::continueJoin(const std::string& name) {
 
 api::Certified Fleet::certify(const api::Node& node, const std::string& publicKey) const {
   return {net::issueCertificate(context_.settings.authority, publicKey,
-                                {node.metadata.name, node.metadata.uid}, kCertificateLife)};
+                                {node.metadata.name, node.metadata.uid},
+                                std::chrono::ceil<std::chrono::seconds>(context_.settings.certificateLife))};
 }
 
 void Fleet::greet(Link& link, const net::CertificateFacts& peer, const api::Hello& hello) {
@@ -197,12 +198,13 @@ void Fleet::greet(Link& link, const net::CertificateFacts& peer, const api::Hell
 void Fleet::take(Entry& entry, const api::Report& report) {
   const std::string& name = entry.object.metadata.name;
   entry.pastLease = false;
+  if (std::exchange(entry.problem, report.problem) != report.problem) publish(entry);
   runs_.reported(name, report.runs);
   accounts_.reported(entry.object.metadata.uid, report.usage);
   if (std::exchange(entry.reported, true)) return;
   entry.leasedAt = context_.clock.steady();
   nextCheck_ = {};
-  setReady(entry, true, "");
+  setReady(entry, true);
   sendAssignment(entry);
 }
 
@@ -211,7 +213,7 @@ void Fleet::answer(Entry& entry, const api::Ping& ping) {
     return entry.link->send(api::Pong{.lease = context_.settings.lease, .withheld = true});
   entry.leasedAt = context_.clock.steady();
   entry.link->send(api::Pong{ping.sentAt, context_.settings.lease});
-  if (entry.certificate.notAfter - context_.clock.wall() < kCertificateLife / 2) {
+  if (entry.certificate.notAfter - context_.clock.wall() < context_.settings.certificateLife / 2) {
     const api::Certified renewed = certify(entry.object, entry.certificate.publicKey);
     entry.certificate = net::inspect(renewed.certificate);
     entry.link->send(renewed);
@@ -237,14 +239,44 @@ void Fleet::dispatch() {
   }
 }
 
-void Fleet::setReady(Entry& entry, bool ready, const std::string& message) {
+void Fleet::setReady(Entry& entry, bool ready) {
   api::NodeStatus& status = entry.object.status;
   if (status.ready != ready)
     log::info(ready ? "a node is ready" : "a node is not ready", {{"node", entry.object.metadata.name}});
   status.ready = ready;
-  status.message = message;
-  context_.changeCore().set(entry.object);
+  publish(entry);
+}
+
+// A node with a problem is drained as far as the core knows. Its spec stays the administrator's.
+void Fleet::publish(Entry& entry) {
+  const std::string& name = entry.object.metadata.name;
+  api::NodeStatus& status = entry.object.status;
+  const std::string problem = !entry.problem.empty() ? entry.problem : context_.quarantine.reasonFor(name);
+  if (!problem.empty() && status.ready && problem != status.message)
+    context_.events.emit("ComputeNode", entry.object.metadata, Severity::Warning, "Drained", problem);
+  status.message = status.ready ? problem : kAway;
+  api::Node effective = entry.object;
+  effective.spec.drain = effective.spec.drain || !problem.empty();
+  context_.changeCore().set(effective);
+  context_.quarantine.setUsable(name, status.ready && !effective.spec.drain);
   context_.recorder.mark(entry.object.metadata.uid, Urgency::Change);
+}
+
+Time Fleet::checkQuarantine() {
+  for (const std::string& name : context_.quarantine.takeChanges()) {
+    if (const auto entry = entries_.find(name); entry != entries_.end()) publish(entry->second);
+  }
+  return context_.quarantine.nextRelease();
+}
+
+void Fleet::count(Gauges& gauges) const {
+  for (const auto& [name, entry] : entries_) {
+    gauges.nodeProblems[name] = entry.object.status.ready && !entry.object.status.message.empty();
+    if (entry.link == nullptr) continue;
+    const Time expiry = std::chrono::floor<Duration>(entry.certificate.notAfter);
+    Time& soonest = gauges.certificateExpiries.try_emplace("node", expiry).first->second;
+    soonest = std::min(soonest, expiry);
+  }
 }
 
 bool Fleet::allHaveReturned() const {
@@ -254,7 +286,7 @@ bool Fleet::allHaveReturned() const {
 
 void Fleet::stopWaitingForNodes() {
   for (auto& [name, entry] : entries_) {
-    if (!entry.reported && entry.object.status.ready) setReady(entry, false, kAway);
+    if (!entry.reported && entry.object.status.ready) setReady(entry, false);
   }
 }
 

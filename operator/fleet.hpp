@@ -30,8 +30,10 @@ class Fleet {
 
   bool allHaveReturned() const;  // of the nodes that were ready when this operator started
   void stopWaitingForNodes();
-  Time checkLeases();  // returns when to call it again, on the steady clock
+  Time checkLeases();      // returns when to call it again, on the steady clock
+  Time checkQuarantine();  // likewise
   void dispatch();
+  void count(Gauges& gauges) const;
 
  private:
   struct Entry {
@@ -43,6 +45,7 @@ class Fleet {
     Time heardAt{};
     Time leasedAt{};  // no lease of this node began later
     bool pastLease = false;
+    std::string problem;  // as its agent reports
   };
   struct Joining {
     Link* link = nullptr;
@@ -57,7 +60,8 @@ class Fleet {
   void answer(Entry& entry, const api::Ping& ping);
   void sendAssignment(Entry& entry);
   void refuse(Link& link, const api::Refused& refusal);
-  void setReady(Entry& entry, bool ready, const std::string& message);
+  void setReady(Entry& entry, bool ready);
+  void publish(Entry& entry);
   api::Certified certify(const api::Node& node, const std::string& publicKey) const;
   Time leaseEnd(Time leasedAt) const;
 

@@ -67,6 +67,7 @@ bool Jobs::removed(const std::string& uid) {
     byId_.erase(*id);
   }
   runs_.forget(uid);
+  countAsUnfinished(entry->second, false);
   const auto named = uidByName_.find(entry->second.object.metadata.qualifiedName());
   if (named != uidByName_.end() && named->second == uid) uidByName_.erase(named);
   entries_.erase(entry);
@@ -93,6 +94,7 @@ void Jobs::takeUpArrivals() {
 
 void Jobs::takeUp(Entry& entry, JobId id) {
   api::Job& job = entry.object;
+  if (!job.status.jobId) refuseIfTooMany(job);
   job.status.jobId = id;
   if (job.status.logToken.empty())
     job.status.logToken = net::deriveSecret(context_.settings.authority.key, "logs of " + job.metadata.uid);
@@ -104,6 +106,26 @@ void Jobs::takeUp(Entry& entry, JobId id) {
   entry.id = id;
   byId_[id] = &entry;
   recorded(entry);
+  if (api::isFinal(job.status.phase)) mark(id, Urgency::Change);
+}
+
+void Jobs::refuseIfTooMany(api::Job& job) {
+  int count = 0;
+  for (const std::string& space : accounts_.namespacesBeside(job.metadata.space)) count += unfinished_[space];
+  if (count < context_.settings.mostWaitingJobs) return;
+  const Time now = std::chrono::floor<seconds>(context_.core.now());
+  const std::string message = fmt::format(
+      "Its account has {} unfinished jobs, the most allowed; submit it again later, or use an array.", count);
+  job.status = {.phase = Phase::Failed,
+                .reason = "TooManyJobs",
+                .message = message,
+                .completionTime = now,
+                .conditions = {{"Failed", "True", "TooManyJobs", message, now}}};
+}
+
+void Jobs::countAsUnfinished(Entry& entry, bool unfinished) {
+  unfinished_[entry.object.metadata.space] +=
+      static_cast<int>(unfinished) - static_cast<int>(std::exchange(entry.unfinished, unfinished));
 }
 
 Draft Jobs::compose(Entry& entry) {
@@ -123,6 +145,7 @@ void Jobs::recorded(Entry& entry) {
   if (job.spec.array && entry.indices.empty() && !job.status.tasks.empty())
     entry.indices = api::parseIndices(job.spec.array->indices);
   runs_.recorded(job, entry.indices);
+  countAsUnfinished(entry, !api::isFinal(job.status.phase));
   if (job.status.forecast && job.status.forecast->startTime) {
     forecastsDue_.emplace(*job.status.forecast->startTime - kRenewalMargin, job.metadata.uid);
   }

@@ -6,13 +6,15 @@
 #include <set>
 #include <string>
 
+#include "operator/accounts.hpp"
 #include "operator/runs.hpp"
 
 namespace giveway::controller {
 
 class Jobs {
  public:
-  Jobs(Context& context, Runs& runs) : context_(context), runs_(runs) {}
+  Jobs(Context& context, Runs& runs, const Accounts& accounts)
+      : context_(context), runs_(runs), accounts_(accounts) {}
 
   void changed(api::Job job);
   bool removed(const std::string& uid);  // whether it was a job's
@@ -34,9 +36,12 @@ class Jobs {
     api::Job object;  // with the status that is recorded
     std::optional<JobId> id;
     std::vector<int> indices;
+    bool unfinished = false;  // and counted as such
   };
 
   void takeUp(Entry& entry, JobId id);
+  void refuseIfTooMany(api::Job& job);
+  void countAsUnfinished(Entry& entry, bool unfinished);
   Draft compose(Entry& entry);
   void recorded(Entry& entry);
   void setExpiry(const Entry& entry);
@@ -44,7 +49,9 @@ class Jobs {
 
   Context& context_;
   Runs& runs_;
-  std::map<std::string, Entry> entries_;  // by UID
+  const Accounts& accounts_;
+  std::map<std::string, int> unfinished_;  // by namespace
+  std::map<std::string, Entry> entries_;   // by UID
   std::map<JobId, Entry*> byId_;
   std::map<std::string, std::string> uidByName_;
   std::set<std::tuple<bool, Time, std::size_t, std::string, std::string>> arrivals_;

@@ -159,6 +159,14 @@ std::string Metrics::render(const Gauges& gauges) const {
   for (const auto& [tier, cpus] : gauges.tierCpus)
     snapshot.set("tier_allocated_cpus", "CPUs that the tier's running jobs hold.", {{"tier", tier}}, cpus);
   if (gauges.leader || !gauges.nodes.empty()) snapshot.addNodes(gauges.nodes);
+  for (const auto& [node, hasProblem] : gauges.nodeProblems)
+    snapshot.set("node_problem", "1 while a fault keeps new work off the node.", {{"node", node}},
+                 hasProblem);
+  for (const auto& [certificate, expiry] : gauges.certificateExpiries) {
+    snapshot.set("certificate_expiry_timestamp_seconds",
+                 "When the authority's certificate, and the first node's, expires.",
+                 {{"certificate", certificate}}, seconds(expiry.time_since_epoch()));
+  }
   for (const AccountGauges& account : gauges.accounts) snapshot.addAccount(account);
   const prometheus::TextSerializer serializer;
   return serializer.Serialize(impl_->registry.Collect()) + serializer.Serialize(snapshot.collect());

@@ -24,6 +24,8 @@ struct Gauges {
   std::map<std::string, std::int64_t> tierCpus;
   std::vector<scheduler::NodeFigures> nodes;
   std::vector<AccountGauges> accounts;
+  std::map<std::string, bool> nodeProblems;
+  std::map<std::string, Time> certificateExpiries;
 };
 
 class Metrics {

@@ -59,6 +59,12 @@ std::variant<Options, int> parseOptions(int count, char** arguments) {
            settings.lease);
   duration("--leader-lease", "How long a standby waits for a leader that has fallen silent",
            settings.candidate.leaseDuration);
+  duration("--certificate-lifetime", "Of nodes' certificates, which are renewed halfway",
+           settings.certificateLife);
+  app.add_option("--max-waiting-jobs", settings.mostWaitingJobs,
+                 "Unfinished jobs of one account, past which a new one fails at once; an array counts as one")
+      ->check(CLI::PositiveNumber)
+      ->capture_default_str();
   duration("--fair-share-half-life", "How fast past usage fades", settings.scheduling.halfLife);
   app.add_option("--reservations", settings.scheduling.reservations,
                  "How many blocked jobs of each priority are promised a start time")

@@ -78,10 +78,13 @@ void Runs::reported(const std::string& name, const std::vector<api::ReportedRun>
   for (const api::ReportedRun& report : runs) {
     const auto known = before.find(report.key);
     const bool isNew = known == before.end();
-    node.seen[report.key] = {report, isNew ? std::nullopt : known->second.strayUntil};
+    Seen& seen = node.seen[report.key] = isNew ? Seen{} : known->second;
+    seen.report = report;
     if (!node.assigned.contains(report.key) || (!isNew && known->second.report.state == report.state))
       continue;
     changed.push_back(report.key);
+    if (report.state.outcome)
+      seen.blamed = context_.quarantine.judge(name, report.key, *report.state.outcome);
     if (report.state.stepPort != (isNew ? 0 : known->second.report.state.stepPort))
       touch(runs_.at(report.key));
   }
@@ -122,8 +125,10 @@ void Runs::evaluate(const RunKey& key) {
     const auto seen = node.seen.find(key);
     const bool deleted = run.deletedNodes.contains(part.node);
     const Contact contact = deleted ? run.deletedNodes.at(part.node) : node.contact;
-    parts.push_back(
-        {part.node, seen == node.seen.end() ? nullptr : &seen->second.report.state, contact, deleted});
+    PartView& view = parts.emplace_back(PartView{part.node, nullptr, contact, deleted});
+    if (seen == node.seen.end()) continue;
+    view.state = &seen->second.report.state;
+    view.blamed = seen->second.blamed;
   }
   run.givenUp = judge(context_.changeCore(), task, !run.job->spec.script.empty(), parts) || run.givenUp;
 }

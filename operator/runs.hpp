@@ -46,6 +46,7 @@ class Runs {
   struct Seen {
     api::ReportedRun report;
     std::optional<Time> strayUntil;
+    bool blamed = false;
   };
   struct Node {
     std::set<api::RunKey> assigned;

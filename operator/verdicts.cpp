@@ -89,6 +89,11 @@ class Judge {
     if (outcome.ending == Ending::Lost || outcome.ending == Ending::Stopped) {
       return nodeLost(fmt::format("It was lost on {}: {}", part.node, outcome.message));
     }
+    // Where the other parts may have begun, starting again needs the job's consent.
+    if (part.blamed && (parts_.size() == 1 || record_.requeueable)) {
+      return {Phase::Pending, reason::kLaunchFailed,
+              fmt::format("On {}, {}; it will try another node.", part.node, outcome.message)};
+    }
     const auto peer = std::ranges::find_if(parts_, isCutOff);
     if (peer != parts_.end() && (outcome.ending == Ending::Exited || outcome.ending == Ending::Signaled)) {
       return nodeLost(fmt::format("It failed on {} while {} was out of reach", part.node, peer->node));

@@ -16,6 +16,7 @@ struct PartView {
   const api::RunState* state = nullptr;  // as last reported
   Contact contact = Contact::Connected;
   bool deleted = false;  // its ComputeNode
+  bool blamed = false;   // for a launch that failed
 };
 
 // Tells the core what follows from the parts, and returns whether it gave up on any for its silence.

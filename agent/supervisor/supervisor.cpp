@@ -56,6 +56,9 @@ class Supervisor {
   void launching(const std::function<void()>& action) {
     try {
       action();
+    } catch (const std::system_error& error) {
+      abort(
+          {Ending::LaunchFailed, {}, error.what(), true});  // what the job names is touched only by children
     } catch (const std::exception& error) {
       abort({Ending::LaunchFailed, {}, error.what()});
     }
@@ -109,6 +112,7 @@ class Supervisor {
 
   // Brings the processes into line with the order, the clock and the lease. Any event may call it.
   void advance() {
+    if (status_.lingering) return linger();
     if (closing_) return;
     now_ = sinceBoot();
     wake_ = now_ + kCheckpointPace;
@@ -118,7 +122,9 @@ class Supervisor {
     if (command_.order.want == api::Want::Stopped)
       stop({Ending::Stopped, {}, "it was told to stop"}, command_.order.warn);
     if (!outcome_) checkTime();
-    if (outcome_ && enclosure_->isEmpty() && main_ == 0) return close();
+    // A process with SIGKILL pending never runs the job's code again, so the job need not wait for it.
+    if (outcome_ && ((enclosure_->isEmpty() && main_ == 0) || isDue(killAt_ + launch_.site.killTimeout)))
+      return close();
     outcome_ ? advanceStop() : advanceFreeze();
 
     status_.counting = !frozen_;
@@ -235,6 +241,7 @@ class Supervisor {
 
   void close() {
     closing_ = true;
+    enclosure_->kill();
     std::string note = command_.order.note;
     if (outcome_->ending == Ending::TimeLimit || outcome_->ending == Ending::OutOfMemory)
       note = fmt::format("On {}, {}.", run_.part().node, outcome_->message);
@@ -254,7 +261,14 @@ class Supervisor {
     status_.state.outcome = outcome_;
     status_.state.cpuSeconds = consumption.cpuSeconds;
     status_.state.peakMemory = consumption.peakMemory;
+    status_.lingering = !enclosure_->isEmpty();
     link_.publish(status_);
+    linger();
+  }
+
+  void linger() {
+    if (status_.lingering && !enclosure_->isEmpty()) return timer_.after(kLongestPoll, [this] { linger(); });
+    if (std::exchange(status_.lingering, false)) link_.publish(status_);
     memoryWatch_.reset();
     enclosure_->remove();
     const auto leave = [this] { link_.whenSafe([this] { loop_.stop(); }); };
