@@ -33,6 +33,9 @@ std::optional<FoundJob> findByNumbers(Cluster& cluster, std::string_view text) {
   const auto id = wholeNumber(text.substr(0, mark));
   if (!id) return std::nullopt;
   if (mark == std::string::npos) return findById(cluster, JobId{*id});
+  if (text.substr(mark).starts_with("_["))
+    throw InputError(
+        fmt::format("{}: a range of tasks is not supported; name the whole array, {}", text, *id));
   const auto index = wholeNumber(text.substr(mark + 1));
   auto found = index ? findById(cluster, JobId{*id}) : std::nullopt;
   if (!found) return std::nullopt;

@@ -117,8 +117,6 @@ api::Job followLogs(Cluster& cluster, api::Job job, const std::vector<LogStream>
   job = cluster.await(job, hasBegun, {}, stop);
   if (stop.stop_requested()) return job;
   requireStarted(job);
-  if (streams.empty())
-    return cluster.await(job, [](const api::Job& seen) { return hasEnded(seen, {}); }, {}, stop);
 
   const auto isOver = [&](const api::Job& seen) { return hasEnded(seen, streams.front().index); };
   std::vector<std::size_t> offsets(streams.size());

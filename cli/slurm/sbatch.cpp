@@ -24,6 +24,9 @@ const Option kTestOnly{"test-only", 0, "", "Say when it would start, and submit 
 
 // These go on to the srun within the job.
 const Options kStepOptions{
+    {"output", 'o', "FILE", "Write standard output here, in place of streaming it; %t is the task"},
+    {"error", 'e', "FILE", "The same for standard error"},
+    {"input", 'i', "FILE", "Standard input for every task"},
     {"label", 'l', "", "Put the task's rank before each line"},
     {"kill-on-bad-exit", 'K', "[0|1]", "Stop all tasks when one fails"},
     {"unbuffered", 'u', "", "Pass output on without waiting for whole lines"},
@@ -45,10 +48,7 @@ Options without(Options options, const Options& unwanted) {
   return options;
 }
 
-void refuseHeterogeneous(const Words& operands) {
-  if (!operands.empty() && operands.front() == ":")
-    throw InputError("heterogeneous jobs (:) are not supported");
-}
+constexpr const char* kNoHeterogeneousJobs = "heterogeneous jobs (:) are not supported";
 
 api::Job translate(const char* program, Request& request, Cluster& cluster, const Arguments& arguments) {
   resolve(request, cluster);
@@ -73,7 +73,7 @@ int forecast(const char* program, Cluster& cluster, const api::Job& wanted) {
 
 Batch batchOf(const Arguments& arguments) {
   const Words& operands = arguments.operands;
-  refuseHeterogeneous(operands);
+  if (!operands.empty() && operands.front() == ":") throw InputError(kNoHeterogeneousJobs);
   if (const auto command = arguments.value("wrap")) {
     if (!operands.empty()) throw InputError("--wrap takes the place of a script and its arguments");
     if (!isUtf8Text(*command)) throw InputError("--wrap: the command is not UTF-8 text");
@@ -109,41 +109,34 @@ int runSbatch(const Arguments& commandLine) {
 // The program and its arguments travel as the script's arguments, so no shell ever reads them.
 Request stepRequest(const Arguments& arguments) {
   if (arguments.has("pty")) throw InputError("--pty is not supported: there are no interactive jobs");
-  refuseHeterogeneous(arguments.operands);
+  if (contains(arguments.operands, ":")) throw InputError(kNoHeterogeneousJobs);
   if (arguments.operands.empty()) throw InputError("no command given to execute");
   Request request;
   api::JobSpec& spec = request.spec;
   spec.displayName = std::filesystem::path(arguments.operands.front()).filename();
   spec.requeue = false;  // what was streamed cannot be taken back
-  applyOptions(arguments.options, request);
+  std::vector<Given> ofJob;
   for (const Given& given : arguments.options) {
-    if (std::ranges::count(kStepOptions, given.option.name, &Option::name) > 0)
+    if (std::ranges::count(kStepOptions, given.option.name, &Option::name) == 0) {
+      ofJob.push_back(given);
+    } else {
       spec.args.push_back(given.value.empty() ? given.flag() : given.flag() + "=" + given.value);
+    }
   }
+  applyOptions(ofJob, request);
   spec.args.insert(spec.args.end(), arguments.operands.begin(), arguments.operands.end());
   return request;
 }
 
 // Output that is to be streamed needs a file on the node, in a place where any user can make one.
-std::vector<LogStream> spoolOutput(api::JobSpec& spec, Words& spoolFiles) {
+void spoolOutput(api::JobSpec& spec) {
   const std::string stem = "/tmp/giveway-srun-" + randomLetters(16);
-  std::vector<LogStream> streams;
-  const auto spool = [&](std::string& file, bool errors, std::ostream& to) {
-    file = spoolFiles.emplace_back(stem + (errors ? ".err" : ".out"));
-    streams.push_back(
-        {.errors = errors, .write = [&to](const std::string& piece) { to << piece << std::flush; }});
-  };
-  if (spec.output.empty()) {
-    spool(spec.output, false, std::cout);
-    if (spec.error.empty()) spool(spec.error, true, std::cerr);
-  }
-  const std::string keepPrivate = spoolFiles.empty() ? "" : "chmod -f 600 " + join(spoolFiles, " ") + "\n";
-  spec.script = "#!/bin/sh\n" + keepPrivate + "exec srun \"$@\"\n";
-  return streams;
+  spec.output = stem + ".out";
+  spec.error = stem + ".err";
+  spec.script = fmt::format("#!/bin/sh\nchmod -f 600 {} {}\nexec srun \"$@\"\n", spec.output, spec.error);
 }
 
-api::Job runToEnd(Cluster& cluster, api::Job job, const std::vector<LogStream>& streams, bool quiet,
-                  const std::stop_token& stop) {
+api::Job runToEnd(Cluster& cluster, api::Job job, bool quiet, const std::stop_token& stop) {
   const auto hasBegun = [](const api::Job& seen) { return seen.status.phase != api::Phase::Pending; };
   if (!job.status.jobId && !stop.stop_requested()) say("srun", absentOperatorNotice(job));
   job = cluster.await(job, hasBegun, std::chrono::seconds{1}, stop);
@@ -154,7 +147,9 @@ api::Job runToEnd(Cluster& cluster, api::Job job, const std::vector<LogStream>& 
     if (job.status.startTime)
       say("srun", fmt::format("job {} has been allocated resources", entryOf(job).id()));
   }
-  return followLogs(cluster, job, streams, stop);
+  const LogStream output{.write = [](const std::string& piece) { std::cout << piece << std::flush; }};
+  const LogStream errors{.errors = true, .write = [](const std::string& piece) { std::cerr << piece; }};
+  return followLogs(cluster, job, {output, errors}, stop);
 }
 
 int runSrun(const Arguments& arguments) {
@@ -162,8 +157,7 @@ int runSrun(const Arguments& arguments) {
   Cluster cluster;
   api::Job job = translate("srun", request, cluster, arguments);
   if (arguments.has("test-only")) return forecast("srun", cluster, job);
-  Words spoolFiles;
-  const std::vector<LogStream> streams = spoolOutput(job.spec, spoolFiles);
+  spoolOutput(job.spec);
 
   const Interrupt interrupt;
   job = submit(cluster, std::move(job), Naming::WithSuffix, interrupt.token());
@@ -172,10 +166,11 @@ int runSrun(const Arguments& arguments) {
     say("srun: warning", "standard input is not passed on to the job, which reads /dev/null");
   const auto leave = [&] {
     if (!api::isFinal(job.status.phase)) act(cluster, job, Action::Cancel);
-    for (const std::string& file : spoolFiles) unlink(file.c_str());  // in case the node is this machine
+    unlink(job.spec.output.c_str());  // in case the node is this machine
+    unlink(job.spec.error.c_str());
   };
   try {
-    job = runToEnd(cluster, job, streams, arguments.has("quiet"), interrupt.token());
+    job = runToEnd(cluster, job, arguments.has("quiet"), interrupt.token());
   } catch (const std::exception&) {
     if (cluster.job(job.metadata.space, job.metadata.name)) leave();
     throw;
@@ -203,7 +198,10 @@ Command sbatch() {
 Command srun() {
   const Options own{kTestOnly, {"quiet", 'Q', "", "Print only errors and the job's output"}};
   return {.synopsis = "[OPTION]... PROGRAM [ARGUMENT]...",
-          .options = joined(joined(without(jobOptions(), {{"array"}, {"requeue"}}), kStepOptions), own),
+          .options = joined(
+              joined(without(jobOptions(), joined(kStepOptions, {{"array"}, {"requeue"}, {"open-mode"}})),
+                     kStepOptions),
+              own),
           .unlisted = joined(without(allJobOptions(), jobOptions()), {{"pty"}}),
           .firstOperand = FirstOperand::EndsOptions,
           .run = runSrun};

@@ -6,7 +6,8 @@ declare -rA package_groups=(
     libboost-dev nlohmann-json3-dev libcli11-dev libspdlog-dev libfmt-dev zlib1g-dev libgtest-dev
     libgmock-dev librapidcheck-dev"
   [cluster]="etcd-server openssl curl ca-certificates iproute2 jq"
-  [test]="python3-pytest python3-yaml openmpi-bin libopenmpi-dev docker-registry busybox-static"
+  [test]="python3-pytest python3-yaml openmpi-bin libopenmpi-dev docker-registry busybox-static
+    snakemake slurmctld slurmd slurm-client munge"
   [shipping]="buildah debootstrap containerd runc containernetworking-plugins iptables prometheus dpkg-dev
     file systemd git"
   [node]="nodejs npm"
@@ -15,7 +16,7 @@ declare -rA package_groups=(
 
 # We want these packages' programs, not the system services that Debian starts for them.
 declare -rA service_of_package=([etcd-server]=etcd [docker-registry]=docker-registry [containerd]=containerd
-  [prometheus]=prometheus)
+  [prometheus]=prometheus [munge]=munge [slurmctld]=slurmctld [slurmd]=slurmd)
 
 readonly service_policy=/usr/sbin/policy-rc.d
 

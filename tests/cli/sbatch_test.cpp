@@ -1,0 +1,235 @@
+// From a batch script to a job.
+#include <gmock/gmock.h>
+
+#include "cli/client/jobs.hpp"
+#include "cli/sbatch/batch.hpp"
+#include "cli/sbatch/notation.hpp"
+#include "cli/sbatch/translation.hpp"
+
+namespace giveway::cli {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::AllOf;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::ThrowsMessage;
+
+constexpr Bytes gibibytes(std::int64_t count) { return {count * kGibibyte}; }
+
+struct Translated {
+  api::JobSpec spec;
+  Words warnings;
+};
+
+Translated translateScript(const std::string& text, const Words& commandLine = {}) {
+  const Arguments given = parseArguments(allSbatchOptions(), commandLine, FirstOperand::EndsOptions);
+  Request request = readBatch({"job.sh", text}, "job.sh", given.options).request;
+  resolveOffline(request);
+  const Origin origin{"/home/ada", "login", {"PATH=/bin", "MODEL=a=b", "SLURM_NTASKS=9", "GIVEWAY_SRUN=/x"}};
+  const api::Job job = jobOf(request, origin);
+  return {job.spec, request.warnings};
+}
+
+api::JobSpec specOf(const std::string& directive, const Words& commandLine = {}) {
+  return translateScript("#!/bin/sh\n#SBATCH " + directive + "\ntrue\n", commandLine).spec;
+}
+
+std::string refusalOfScript(const std::string& text) {
+  try {
+    translateScript(text);
+  } catch (const InputError& error) {
+    return error.what();
+  }
+  return "accepted";
+}
+
+std::string refusalOf(const std::string& directive) {
+  return refusalOfScript("#!/bin/sh\n#SBATCH " + directive);
+}
+
+Words variablesOf(const api::JobSpec& spec) {
+  Words variables;
+  for (const auto& [name, value] : spec.env) {
+    if (!name.starts_with("SLURM_SUBMIT")) variables.push_back(join({name, value}, "="));
+  }
+  return variables;
+}
+
+TEST(Directives, TakeEverySpellingOfAnOption) {
+  for (const char* spelling : {"-N3", "-N 3", "--nodes=3", "--nodes 3", "\t--nodes='3' # three", "-HN3"})
+    EXPECT_EQ(specOf(spelling).nodes, 3) << spelling;
+  EXPECT_EQ(specOf("--job=short").displayName, "short");
+  EXPECT_EQ(specOf(R"(-J "a #b"\#c#d)").displayName, "a #b#c");
+}
+
+TEST(Directives, YieldToLaterOnesAndToTheCommandLine) {
+  EXPECT_EQ(specOf("-t 5\n#SBATCH -t 7").timeLimit, 7min);
+  EXPECT_EQ(specOf("-t 5", {"--time=9"}).timeLimit, 9min);
+  EXPECT_EQ(specOf("--mem=8G -c2", {"--mem-per-cpu=1G"}).resources.memory, gibibytes(2));
+}
+
+TEST(Directives, EndAtTheFirstCommandWithAWarning) {
+  const auto [spec, warnings] =
+      translateScript("#!/bin/sh\n\n# note\n##SBATCH -t 1\n#SBATCH -t 2\nls\n#SBATCH -t 3\n");
+  EXPECT_EQ(spec.timeLimit, 2min);
+  EXPECT_THAT(warnings, ElementsAre(HasSubstr("job.sh, line 7")));
+}
+
+TEST(Directives, ThatCannotChangeTheResultGetOneWarning) {
+  const auto [spec, warnings] =
+      translateScript("#!/bin/sh\n#SBATCH --mail-type=END\n#SBATCH --mail-type=FAIL\n");
+  EXPECT_THAT(warnings, ElementsAre(HasSubstr("line 2: --mail-type has no effect")));
+}
+
+TEST(Directives, AreRefusedByNameAndLine) {
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"-L matlab", "--licenses is not supported"},
+      {"--no-such-option", "unrecognized option --no-such-option"},
+      {"--cpus-per=3", "--cpus-per-task or --cpus-per-gpu"},
+      {"hetjob", "heterogeneous"},
+      {"--time", "--time needs a value"},
+      {"--hold=yes", "--hold takes no value"},
+      {"-J 'open", "not closed"},
+      {"-J two words", "\"words\" is no option"},
+      {"-N=2", "--nodes: \"=2\""},
+      {"-N 4-2", "backwards"},
+      {"-n 0", "--ntasks"},
+      {"--array=5-1", "backwards"},
+      {"--mem=1,5G", "no amount of memory"},
+      {"--mem=1.500", "no amount of memory"},
+      {"--mem=1G --mem-per-cpu=1G", "exclude each other"},
+      {"--gres=tmpdisk:100", "tmpdisk"},
+      {"-d aftercorr:4", "aftercorr is not supported"},
+      {"-d afterok:4?afterok:5", "not supported"},
+      {"-C 'a|b'", "not supported"},
+      {"--signal=KILL", "KILL"},
+      {"--input=data.txt", "only /dev/null"},
+      {"-J caf\xe9", "not UTF-8"}};
+  for (const auto& [directive, cause] : cases)
+    EXPECT_THAT(refusalOf(directive), AllOf(HasSubstr("job.sh, line 2: "), HasSubstr(cause)));
+}
+
+TEST(Scripts, NeedAnInterpreterAndNoOtherSchedulersDirectives) {
+  EXPECT_THAT(refusalOfScript("#SBATCH -t 5\n"), HasSubstr("must begin with #!"));
+  EXPECT_THAT(refusalOfScript("\n"), HasSubstr("job.sh is empty"));
+  EXPECT_THAT(refusalOfScript("#!/bin/sh\r#SBATCH -t 5\r"), HasSubstr("bare CR"));
+  EXPECT_THAT(refusalOfScript("#!/bin/sh\n#PBS -l nodes=2\n"), HasSubstr("line 2: #PBS"));
+  EXPECT_EQ(refusalOfScript("#!/bin/sh\n#PBS -l nodes=2\n#SBATCH --ignore-pbs\n"), "accepted");
+}
+
+TEST(Layout, LeavesTheNodesToTheSchedulerIfOnlyTasksAreCounted) {
+  const api::JobSpec spec = specOf("-n 40 -c 2 --mem-per-cpu=3G");
+  EXPECT_EQ(spec.tasks, (api::Tasks{40, 2, gibibytes(6)}));
+  EXPECT_EQ(spec.nodes, std::nullopt);
+  EXPECT_EQ(spec.resources, api::NodeResources{});
+}
+
+TEST(Layout, FindsTheNodesFromTasksPerNode) {
+  const api::JobSpec even = specOf("-n 8 --ntasks-per-node=4 -c 3");
+  EXPECT_EQ(std::tuple(even.nodes, even.tasksPerNode, even.resources.cpus), std::tuple(2, 4, 12));
+  const api::JobSpec uneven = specOf("-n 7 --ntasks-per-node=4");
+  EXPECT_EQ(std::tuple(uneven.nodes, uneven.tasks->count), std::tuple(2, 7));
+  EXPECT_THAT(refusalOf("-N2 -n8 --ntasks-per-node=2"), HasSubstr("needs 4 nodes"));
+}
+
+TEST(Layout, NeverHasMoreNodesThanTasks) {
+  const auto [spec, warnings] = translateScript("#!/bin/sh\n#SBATCH -N3-5 -n2\n");
+  EXPECT_EQ(spec.nodes, 2);
+  EXPECT_EQ(spec.maxNodes, std::nullopt);
+  EXPECT_THAT(warnings, ElementsAre(HasSubstr("2 tasks cannot fill 3 nodes")));
+  EXPECT_EQ(specOf("-N2-4").maxNodes, 4);
+}
+
+TEST(Layout, IncludesTheNamedNodes) {
+  const api::JobSpec spec = specOf("-w n[01-03]");
+  EXPECT_EQ(spec.nodes, 3);
+  EXPECT_THAT(spec.nodeNames, ElementsAre("n01", "n02", "n03"));
+  EXPECT_THAT(refusalOf("-N1 -w a,b"), HasSubstr("--nodelist names 2 nodes"));
+}
+
+TEST(Layout, CountsGpusForEachNode) {
+  EXPECT_EQ(specOf("--gres=gpu").resources.gpus, 1);
+  EXPECT_EQ(specOf("--gres=gpu:h100:4").resources, (api::NodeResources{1, {}, 4, "h100"}));
+  EXPECT_EQ(specOf("--gres=gpu:h100").resources, (api::NodeResources{1, {}, 1, "h100"}));
+  EXPECT_EQ(specOf("-N2 --gpus=8 --mem-per-gpu=2G").resources, (api::NodeResources{1, gibibytes(8), 4, ""}));
+  EXPECT_EQ(specOf("-N2 -n6 --gpus-per-task=1").resources, (api::NodeResources{3, {}, 3, ""}));
+  EXPECT_THAT(refusalOf("-N2 --gpus=3"), HasSubstr("cannot be shared evenly"));
+}
+
+TEST(Environment, GoesWithTheJobLessAnotherJobsAllocation) {
+  EXPECT_THAT(variablesOf(specOf("")), ElementsAre("MODEL=a=b", "PATH=/bin"));
+  EXPECT_THAT(variablesOf(specOf("--export=NONE")), IsEmpty());
+  EXPECT_THAT(variablesOf(specOf("--export=PATH,X=1 -c2")),
+              ElementsAre("PATH=/bin", "SLURM_CPUS_PER_TASK=2", "X=1"));
+  EXPECT_THAT(variablesOf(specOf("--export=ALL,PATH=/opt")), ElementsAre("MODEL=a=b", "PATH=/opt"));
+}
+
+TEST(Folder, IsTheSubmittersUnlessAnotherIsNamed) {
+  EXPECT_EQ(specOf("").workingDir, "/home/ada");
+  EXPECT_EQ(specOf("-D runs").workingDir, "/home/ada/runs");
+  EXPECT_EQ(specOf("-D /scratch").workingDir, "/scratch");
+}
+
+TEST(Names, ThatKubernetesRefusesStillNameAnObject) {
+  EXPECT_EQ(objectNameFor("My_Job (v2).sh"), "my-job-v2-sh");
+  EXPECT_EQ(objectNameFor("火災"), "job");
+  EXPECT_EQ(objectNameFor(std::string(39, 'a') + " b"), std::string(39, 'a'));
+}
+
+TEST(Notation, OfTimeLimitsRoundsUpToAMinute) {
+  const std::vector<std::pair<std::string, Duration>> cases{
+      {"90", 90min},         {"0:30", 1min},          {"1:30:01", 91min}, {"2-12", 60h},
+      {"1-0:5", 24h + 5min}, {"1-1:1:0", 25h + 1min}, {"0", kUnlimited},  {"UNLIMITED", kUnlimited}};
+  for (const auto& [text, limit] : cases) EXPECT_EQ(parseTimeLimit(text), limit) << text;
+  for (const char* text : {"", "1h", "1:", ":5", "1:2:3:4", "1.5", "1:2-3", "99999999999999999999"})
+    EXPECT_THROW(parseTimeLimit(text), InputError) << text;
+}
+
+TEST(Notation, OfMemoryIsInMebibytes) {
+  EXPECT_EQ(parseMemory("2048"), gibibytes(2));
+  EXPECT_EQ(parseMemory("2gb"), gibibytes(2));
+  EXPECT_EQ(parseMemory("1.5G"), Bytes{1536 * kMebibyte});
+  EXPECT_EQ(parseMemory("1K"), Bytes{kMebibyte});
+  for (const char* text : {"", "G", "-1", "1e3", "infG", "nanG", "5X", "65T"})
+    EXPECT_THROW(parseMemory(text), InputError) << text;
+  EXPECT_EQ(slurmMemory(gibibytes(50)), "50G");
+  EXPECT_EQ(slurmMemory({1500 * kMebibyte}), "1500M");
+}
+
+TEST(Notation, OfMomentsIsLocal) {
+  const Time now = parseMoment("2030-01-31T13:00", {}, BareClock::Next);
+  const auto at = [&](const char* text, BareClock clock = BareClock::Next) {
+    return localTime(parseMoment(text, now, clock));
+  };
+  EXPECT_EQ(at("now+90"), "2030-01-31T13:01:30");
+  EXPECT_EQ(at("now-2days"), "2030-01-29T13:00:00");
+  EXPECT_EQ(at("4:30pm"), "2030-01-31T16:30:00");
+  EXPECT_EQ(at("noon"), "2030-02-01T12:00:00");
+  EXPECT_EQ(at("noon", BareClock::Today), "2030-01-31T12:00:00");
+  EXPECT_EQ(at("tomorrow"), "2030-02-01T00:00:00");
+  EXPECT_EQ(at("02/03/30"), "2030-02-03T00:00:00");
+  EXPECT_THAT([&] { at("2030-02-30"); }, ThrowsMessage<InputError>(HasSubstr("2030-02-30")));
+}
+
+TEST(Notation, OfSignalsNamesTheirTarget) {
+  EXPECT_EQ(parseSignal("B:SIGINT@90"), (api::WarningSignal{"INT", 90s, api::SignalTarget::Main}));
+  EXPECT_EQ(parseSignal("15"), (api::WarningSignal{"TERM", 60s, api::SignalTarget::Steps}));
+}
+
+TEST(Notation, OfDependenciesListsConditions) {
+  using enum api::DependencyCondition;
+  const Dependencies found = parseDependencies("afterok:4:5,6,singleton");
+  EXPECT_THAT(found.onJobs,
+              ElementsAre(api::Dependency{"", JobId{4}, Succeeded}, api::Dependency{"", JobId{5}, Succeeded},
+                          api::Dependency{"", JobId{6}, Finished}));
+  EXPECT_TRUE(found.singleton);
+}
+
+TEST(Notation, OfFileNamesLeavesToTheNodeWhatVaries) {
+  EXPECT_EQ(parseFilePattern("%x-%4J-%n-%3t-%s-%%s-%"), "%x-%4j-0-000-batch-%%s-%");
+}
+
+}  // namespace
+}  // namespace giveway::cli

@@ -1,0 +1,119 @@
+"""The same input to Giveway and to Slurm 22.05. What these compare with is kept beside the repository."""
+
+import json
+import os
+import re
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Iterator
+
+import pytest
+
+from harness.api import Json
+from harness.cluster import PROGRAMS, REPOSITORY, public_folder, run
+from harness.shell import Shell, administrator
+from harness.site import Site
+
+CASES = REPOSITORY.parent / "shared/sbatch-cases.jsonl"
+SLURM_CLUSTER = REPOSITORY.parent / "shared/tools/slurm-cluster"
+MEBIBYTES = {"Mi": 1, "Gi": 1024}
+SECONDS = {"d": 86400, "h": 3600, "m": 60}
+
+# Prints what should be the same on both, with the job's own numbers and names taken out.
+REPORT = r"""#!/bin/bash
+names='NTASKS|NPROCS|NNODES|JOB_NUM_NODES|N?TASKS_PER_NODE|JOB_CPUS_PER_NODE|CPUS_ON_NODE|CPUS_PER_TASK'
+names+='|MEM_PER_.*|JOB_NAME|NODEID|PROCID|LOCALID|RESTART_COUNT|ARRAY_TASK_.*|STEP_(ID|NUM_.*|TASKS_PER_NODE)'
+show="env | grep -E '^SLURM_($names)=' | sort | xargs"
+echo "$# $1 $FROM_SUBMITTER $([[ $PWD == "$SLURM_SUBMIT_DIR" ]] && echo in the submit folder)"
+sh -c "$show"
+srun -l sh -c "$show" | sort
+"""
+LAYOUTS = [
+    "-N2 -n2 -c32 --mem=50G",
+    "-N2 -n3 -c2 --mem-per-cpu=500",
+    "-N2 --ntasks-per-node=2 --mem=1G -J 'two words'",
+    "-n8 --ntasks-per-node=4 --mem=1G",
+    "-n4 --mem-per-cpu=1G -o 'out-%x-%5j-%%.txt' -e 'err-%J.txt'",
+    "-N2 --mem=1G",
+    "-c4 --mem-per-cpu=2000",
+    "--array=2-6:4 --mem=1G",
+]
+
+
+def as_slurm_tells_it(spec: Json) -> Json:
+    tasks, resources, nodes = spec.get("tasks", {}), spec["resources"], spec.get("nodes", 1)
+    per_node = spec.get("tasksPerNode", 1)
+    told = {"name": spec["displayName"],
+            "nodes": f"{nodes}-{spec.get('maxNodes', nodes)}" if "nodes" in spec else "1",
+            "tasks": tasks.get("count", nodes * per_node),
+            "cpusPerTask": tasks.get("cpus") or resources["cpus"] // per_node}
+    for field in ("timeLimit", "timeMin"):
+        if field in spec:
+            told[f"{field}Seconds"] = sum(int(n) * SECONDS[unit] for n, unit in re.findall(r"(\d+)(.)", spec[field]))
+    variables = {variable["name"]: variable.get("value") for variable in spec["env"]}
+    if memory := tasks.get("memory") or resources.get("memory"):
+        mebibytes = int(memory[:-2]) * MEBIBYTES[memory[-2:]]
+        if "SLURM_MEM_PER_CPU" in variables:
+            told["memoryPerCpuMiB"] = mebibytes // (tasks.get("cpus") or resources["cpus"])
+        else:
+            told["memoryPerNodeMiB"] = mebibytes
+    if array := spec.get("array"):
+        indices = re.sub(r"(\d+)-(\d+):(\d+)", lambda m: ",".join(
+            map(str, range(int(m[1]), int(m[2]) + 1, int(m[3])))), array["indices"])
+        told["array"] = indices + (f"%{array['maxParallel']}" if "maxParallel" in array else "")
+    return told
+
+
+@pytest.mark.skipif(not CASES.exists(), reason="needs ../shared/sbatch-cases.jsonl")
+def test_directives_mean_what_they_mean_to_slurm(tmp_path: Path) -> None:
+    shell = Shell(tmp_path, {"PATH": f"{PROGRAMS}:{os.defpath}"})
+    differences = []
+    for case in map(json.loads, CASES.read_text().splitlines()):
+        (tmp_path / "job.sh").write_text(case["script"])
+        result = shell.run("giveway submit job.sh --dry-run -o json")
+        told = {"refused": True} if result.returncode else as_slurm_tells_it(json.loads(result.stdout)["spec"])
+        if told != case["slurm"]:
+            differences.append((case["script"].splitlines()[1], told.get("memoryPerNodeMiB", told)))
+    assert differences == [("#SBATCH --mem=1.5G", 1536)]  # which Slurm refuses
+
+
+@pytest.fixture
+def slurm() -> Iterator[Shell]:
+    if not SLURM_CLUSTER.exists() or not shutil.which("slurmctld", path="/usr/sbin"):
+        pytest.skip("needs ../shared/tools/slurm-cluster and Debian's Slurm")
+    with public_folder() as folder:
+        run(SLURM_CLUSTER, "up", folder / "cluster", 2, "tuned")
+        try:
+            yield Shell(folder, {"PATH": f"{folder}/cluster/bin:{os.defpath}", "SBATCH_PARTITION": "high"})
+        finally:
+            run(SLURM_CLUSTER, "down", folder / "cluster")
+
+
+def files_left_by_layouts(shell: Shell) -> dict[str, list[str]]:
+    """One job at a time, since the layout depends on what is free."""
+    (shell.folder / "report.sh").write_text(REPORT)
+    files = {}
+    for number, options in enumerate(LAYOUTS):
+        folder = shell.folder / f"layout-{number}"
+        folder.mkdir()
+        folder.chmod(0o777)
+        job_id = shell(f"cd {folder.name}; FROM_SUBMITTER=yes sbatch --parsable {options} ../report.sh 'a b'; "
+                       "while [[ $(squeue -h) ]]; do sleep 0.1; done").strip()
+        for file in folder.iterdir():
+            name = file.name.replace(job_id.zfill(5), "PADDED").replace(job_id, "ID", 1)
+            files[f"{options}: {name}"] = file.read_text().splitlines()
+    return files
+
+
+@pytest.mark.needs_root
+def test_scripts_get_the_same_layout_variables_and_files(site: Site, slurm: Shell) -> None:
+    with ThreadPoolExecutor() as both:
+        ours, theirs = both.map(files_left_by_layouts, [administrator(site), slurm])
+    assert len(theirs) == len(LAYOUTS) + 2
+    assert ours == theirs
+
+    for line in ("squeue", "squeue --start", "squeue -l", "squeue -O jobid,name:.10,state", "sinfo", "sinfo -s",
+                 "sinfo -N", "sinfo -Nl", "sinfo -l", "sinfo -R"):
+        heading = f"{line} | grep -v '20[0-9][0-9]$' | sed -n 1p"  # -l begins with the date
+        assert administrator(site)(heading) == slurm(heading), line
