@@ -8,9 +8,9 @@ declare -rA package_groups=(
   [cluster]="etcd-server openssl curl ca-certificates iproute2 jq"
   [test]="python3-pytest python3-yaml openmpi-bin libopenmpi-dev docker-registry busybox-static
     snakemake slurmctld slurmd slurm-client munge"
-  [shipping]="buildah debootstrap containerd runc containernetworking-plugins iptables prometheus dpkg-dev
-    file systemd git"
-  [node]="nodejs npm"
+  [shipping]="buildah debootstrap containernetworking-plugins iptables prometheus dpkg-dev file git"
+  [containerd]="containerd runc"
+  [npm]="nodejs npm"
   [lint]="clang-format-19 clang-tidy-19 clang-tools-19 shellcheck flake8 mypy git jq"
 )
 
@@ -57,7 +57,11 @@ disable_services_of() {
   for package; do
     service=${service_of_package[$package]-}
     [[ -n $service ]] || continue
-    as_root update-rc.d "$service" disable
+    if [[ -e /etc/init.d/$service ]]; then
+      as_root update-rc.d "$service" disable
+    elif type -P systemctl >/dev/null; then
+      as_root systemctl --quiet disable "$service"
+    fi
     note "disabled the system service $service; only its program is needed"
   done
 }
@@ -72,4 +76,10 @@ install_packages() {
   apt_get update
   install_without_starting_services "${missing[@]}"
   disable_services_of "${missing[@]}"
+}
+
+# install_program PROGRAM: its group, unless it is here already. Other vendors' packages of containerd and
+# Node.js conflict with Debian's.
+install_program() {
+  type -P "$1" >/dev/null || install_packages "$1"
 }
