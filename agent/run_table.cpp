@@ -11,6 +11,8 @@ namespace {
 using api::RunPhase;
 using api::Want;
 
+constexpr Duration kLongestDoubt = std::chrono::minutes{2};
+
 // The first `count` of `choices` that are not taken.
 std::vector<int> pick(const std::vector<int>& choices, std::set<int> taken, std::int64_t count) {
   std::vector<int> picked;
@@ -48,7 +50,8 @@ RunTable::RunTable(Launcher& launcher, Hardware hardware, std::function<void()> 
 }
 
 // The operator counts each ComputeNode's usage from zero.
-void RunTable::identify(const std::string& nodeUid, const std::string& address) {
+void RunTable::connected(const std::string& nodeUid, const std::string& address) {
+  informed_ = false;
   address_ = address;
   if (std::exchange(ledger_.nodeUid, nodeUid) == nodeUid) return;
   ledger_.cpuSeconds.clear();
@@ -57,7 +60,18 @@ void RunTable::identify(const std::string& nodeUid, const std::string& address) 
   settle();
 }
 
-void RunTable::assign(const api::Assignment& assignment) {
+// A deposed leader learns of it within seconds. A lower term that lasts is a store restored from a backup.
+bool RunTable::isFromDeposedLeader(const api::Assignment& assignment) {
+  if (assignment.term >= term_ || assignment.installation != installation_) return false;
+  if (!doubtingSince_) doubtingSince_ = launcher_.now();
+  return launcher_.now() < *doubtingSince_ + kLongestDoubt;
+}
+
+bool RunTable::assign(const api::Assignment& assignment) {
+  if (isFromDeposedLeader(assignment)) return false;
+  doubtingSince_.reset();
+  informed_ = true;
+  term_ = assignment.term;
   installation_ = assignment.installation;
   for (auto& [key, run] : runs_) {
     run.listed = false;
@@ -80,11 +94,18 @@ void RunTable::assign(const api::Assignment& assignment) {
                           .timeLimit = Duration{kNever.time_since_epoch()}};
   }
   reconcile();
+  return true;
 }
 
-void RunTable::extendLease(Duration until, Duration length) {
-  leaseUntil_ = std::max(leaseUntil_, until);
-  leaseLength_ = length;
+bool RunTable::stopAll() {
+  return !installation_.empty() && assign({.installation = installation_, .term = term_});
+}
+
+// A lease thaws runs, so it counts only once the operator has said which runs may go on.
+void RunTable::extendLease(const api::Pong& pong) {
+  if (!informed_ || pong.withheld) return;
+  leaseUntil_ = std::max(leaseUntil_, pong.sentAt + pong.lease);
+  leaseLength_ = pong.lease;
   reconcile();
 }
 

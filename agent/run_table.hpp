@@ -18,12 +18,14 @@ class RunTable {
  public:
   RunTable(Launcher& launcher, Hardware hardware, std::function<void()> onChange);
 
-  void identify(const std::string& nodeUid, const std::string& address);
-  void assign(const api::Assignment& assignment);
-  void extendLease(Duration until, Duration length);
-  void settle();  // erases the files of runs that are forgotten; one call serves any number
+  void connected(const std::string& nodeUid, const std::string& address);
+  bool assign(const api::Assignment& assignment);  // false, and without effect, if it is a deposed leader's
+  void extendLease(const api::Pong& pong);
+  bool stopAll();  // false, and without effect, before the first assignment
+  void settle();   // erases the files of runs that are forgotten; one call serves any number
 
   api::Report report() const;
+  bool isInformed() const { return informed_; }  // there has been an assignment on this connection
   bool isCharging() const;
   bool hasForgottenRuns() const { return !ledger_.justSettled.empty(); }
 
@@ -42,6 +44,7 @@ class RunTable {
     api::Usage usage(Duration now) const;
   };
 
+  bool isFromDeposedLeader(const api::Assignment& assignment);
   void heard(const api::RunKey& key, const Status& status);
   void reconcile();
   void reconcile(Run& run, Resources& free);
@@ -56,6 +59,9 @@ class RunTable {
   Ledger ledger_;
   std::map<api::RunKey, Run> runs_;
   std::string installation_;
+  std::int64_t term_ = 0;
+  std::optional<Duration> doubtingSince_;
+  bool informed_ = false;
   std::string address_;
   Duration leaseUntil_{};
   Duration leaseLength_{};

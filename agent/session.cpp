@@ -12,7 +12,6 @@ constexpr Duration kFirstRedial = 50ms;
 constexpr Duration kLongestRedial = 1500ms;
 constexpr Duration kRedialAfterRefusal = 5s;
 constexpr Duration kSettlementDelay = 1s;  // many short runs share one write to the disk
-constexpr Duration kLongestDoubt = 2min;
 constexpr std::size_t kMostLogReaders = 16;
 
 net::Identity loadIdentity(const StateFolder& state) {
@@ -67,7 +66,7 @@ void Session::dial() {
 
 void Session::greet() {
   const std::string address = options_.address.empty() ? channel_->localAddress() : options_.address;
-  runs_.identify(net::inspect(identity_.certificate).subject.unit, address);
+  runs_.connected(net::inspect(identity_.certificate).subject.unit, address);
   greeted_ = true;
   send(api::Hello{version(), hardware_.capacity, address});
   send(runs_.report());
@@ -81,7 +80,7 @@ void Session::hangUp(const std::string& reason) {
   }
   if (!reason.empty()) ++dials_;
   channel_.reset();
-  greeted_ = assigned_ = false;
+  greeted_ = false;
   pingTimer_.cancel();
   silenceTimer_.cancel();
   const Duration spread{std::uniform_int_distribution<Duration::rep>(0, redialDelay_.count() / 2)(jitter_)};
@@ -116,33 +115,23 @@ void Session::take(const api::Refused& refusal) {
   if (!refusal.revoked) return;
   identity_.certificate.clear();
   std::filesystem::remove(state_.certificate());
-  if (installation_.empty()) return;
+  if (!runs_.stopAll()) return;
   dialTimer_.cancel();
-  runs_.assign({.installation = installation_});
   log::error("this node was deleted, and its jobs are stopped; restart the agent to join again");
 }
 
 void Session::take(const api::Assignment& assignment) {
-  if (assignment.term < term_ && assignment.installation == installation_) {
-    // A deposed leader learns of it within seconds. A lower term that lasts is a store restored from a
-    // backup.
-    if (!doubtingSince_) doubtingSince_ = sinceBoot();
-    if (sinceBoot() < *doubtingSince_ + kLongestDoubt) return hangUp("it is no longer the leader");
-  }
-  doubtingSince_.reset();
-  term_ = assignment.term;
-  if (!std::exchange(assigned_, true)) log::info("connected", {{"capacity", describe(hardware_.capacity)}});
-  installation_ = assignment.installation;
+  const bool isFirst = !runs_.isInformed();
+  if (!runs_.assign(assignment)) return hangUp("it is no longer the leader");
+  if (isFirst) log::info("connected", {{"capacity", describe(hardware_.capacity)}});
   redialDelay_ = {};
   complaints_.clear();
-  runs_.assign(assignment);
 }
 
-// A lease thaws runs, so it counts only once the operator has said which runs may go on.
 void Session::take(const api::Pong& pong) {
   if (std::exchange(lease_, pong.lease) != pong.lease)
     pingTimer_.after(api::pingIntervalFor(lease_), [this] { ping(); });
-  if (assigned_ && !pong.withheld) runs_.extendLease(pong.sentAt + pong.lease, pong.lease);
+  runs_.extendLease(pong);
 }
 
 void Session::take(const api::ReadLog& request) {
@@ -172,7 +161,7 @@ void Session::send(const api::Message& message) {
 }
 
 void Session::ping() {
-  if (assigned_ && runs_.isCharging()) send(runs_.report());
+  if (runs_.isInformed() && runs_.isCharging()) send(runs_.report());
   send(api::Ping{sinceBoot()});
   pingTimer_.after(api::pingIntervalFor(lease_), [this] { ping(); });
 }

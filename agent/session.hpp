@@ -43,11 +43,7 @@ class Session {
 
   std::unique_ptr<net::Channel> channel_;
   std::list<std::unique_ptr<net::Channel>> logReaders_;
-  bool greeted_ = false;      // on this connection
-  bool assigned_ = false;     // likewise
-  std::string installation_;  // empty until the first assignment
-  std::int64_t term_ = 0;
-  std::optional<Duration> doubtingSince_;
+  bool greeted_ = false;  // on this connection
   std::size_t dials_ = 0;
   bool reportDue_ = false;
   bool settlementDue_ = false;

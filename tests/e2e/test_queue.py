@@ -13,8 +13,10 @@ def test_a_job_that_cannot_run_says_why_and_blocks_nobody(site: Site) -> None:
         (site.submit("c", user="restricted", tier="high"), "TierNotAllowed", "high"),
         (site.submit("d", tier="short", timeLimit="2h"), "TimeLimitTooLong", "1h"),
         (site.submit("e", tier="high", cpus=33), "TooLarge", "33"),
-        (site.submit("f", tier="high", array={"indices": "9-1"}), "InvalidSpec", "9-1"),
     ]
+    # No change to the cluster could help this one, so it does not wait.
+    hopeless = site.submit("f", tier="high", array={"indices": "9-1"})
+    assert "9-1" in hopeless.wait("Failed", reason="InvalidSpec")["message"]
     for job, reason, named in stuck:
         assert named in job.wait("Pending", reason=reason)["message"]
     site.start("whole-cluster", tier="scavenger", nodes=2, cpus=32).finish()
