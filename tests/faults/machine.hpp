@@ -1,0 +1,60 @@
+// A node's disk and processes, which outlive its agent. The supervisors here are a model of the real one.
+#pragma once
+
+#include <set>
+
+#include "agent/launcher.hpp"
+#include "tests/faults/world.hpp"
+
+namespace giveway::faults {
+
+using Task = std::pair<std::string, int>;  // a job's UID and an ordinal
+
+// What the jobs themselves would write down.
+struct Evidence {
+  std::map<api::RunKey, std::set<std::string>> started;    // on which nodes
+  std::map<api::RunKey, std::set<std::string>> completed;  // likewise
+  std::set<Task> hit;                                      // by the death of a supervisor or a machine
+  double cpuSeconds = 0;                                   // weighted by usageFactor
+};
+
+class Machine : public agent::Launcher {
+ public:
+  struct Run : agent::FoundRun {
+    agent::Command command;
+    std::optional<Duration> exitsAt;  // once it is told to stop
+    int wakeUps = 0;
+  };
+
+  Machine(World& world, Evidence& evidence, std::string name)
+      : world_(world), evidence_(evidence), name_(std::move(name)) {}
+
+  Duration now() const override { return world_.now() - bootedAt_; }
+  std::vector<agent::FoundRun> recover(OnStatus onStatus) override;
+  void start(const agent::Launch& launch) override;
+  void command(const api::RunKey& key, const agent::Command& command) override;
+  agent::Ledger ledger() const override { return ledger_; }
+  void settle(const agent::Ledger& ledger) override;
+
+  void agentDied() { onStatus_ = nullptr; }
+  void killSupervisor();
+  void reboot();
+  const std::map<api::RunKey, Run>& runs() const { return runs_; }
+
+ private:
+  void advance(const api::RunKey& key);
+  void account(Run& run);
+  void end(Run& run, const api::Outcome& outcome);
+  void publish(const Run& run);
+
+  World& world_;
+  Evidence& evidence_;
+  std::string name_;
+  Duration bootedAt_ = -std::chrono::hours{5};
+  std::map<api::RunKey, Run> runs_;
+  agent::Ledger ledger_;
+  OnStatus onStatus_;
+  int agents_ = 0;
+};
+
+}  // namespace giveway::faults

@@ -1,0 +1,208 @@
+#include "tests/faults/storm.hpp"
+
+#include <array>
+
+#include "api/indices.hpp"
+#include "tests/faults/agent.hpp"
+#include "tests/unit/builders.hpp"
+
+namespace giveway::faults {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr int kStormMillis = 60'000;
+constexpr Duration kLongestCalm = 20min;
+constexpr int kJobs = 14;
+constexpr int kFaults = 14;
+
+void require(bool holds, const std::string& subject, const char* complaint) {
+  if (!holds) throw Violation(subject + " " + complaint);
+}
+
+struct Node {
+  api::Metadata metadata;
+  Machine machine;
+  Network network;
+  std::optional<Agent> agent;
+  bool deleted = false;
+};
+
+class Storm {
+ public:
+  Storm(World& world, bool recordsFirst) : world_(world), recordsFirst_(recordsFirst) {
+    for (auto [name, spec] : test::standardTiers()) {
+      spec.gracePeriod = 3s;
+      server_.apply(api::Tier{{.name = name}, spec});
+    }
+    server_.apply(api::Account{{.name = "all"}, {.members = {{"default", 1000, 1000}}}});
+    for (std::size_t slot = 0; slot < operators_.size(); ++slot) startOperator(slot);
+    for (const char* name : {"n1", "n2", "n3"}) {
+      server_.apply(api::Node{{.name = name}, {}, {.keyFingerprint = "joined"}});
+      const auto pick = [this] { return operators_.at(world_.dice.between(0, 1)).get(); };
+      nodes_.emplace_back(
+          new Node{server_.all<api::Node>().at(name).metadata, {world, evidence_, name}, {pick}});
+      startAgent(*nodes_.back());
+    }
+    for (int job = 0; job < kJobs; ++job)
+      world.at(world.between(0, kStormMillis), [this, job] { submit("j" + std::to_string(job)); });
+    for (int fault = 0; fault < kFaults; ++fault)
+      world.at(world.between(0, kStormMillis), [this] { strike(); });
+    for (int whim = 0; whim < 3; ++whim) world.at(world.between(0, kStormMillis), [this] { changeMind(); });
+  }
+
+  void run() {
+    runUntil([this] { return world_.now().count() > kStormMillis; });
+    world_.isStormy = false;
+    runUntil([this] { return isIdle() || world_.now() > kLongestCalm; });
+    for (const auto& [name, job] : jobs())
+      require(api::isFinal(job.status.phase), job.metadata.uid, "never finishes");
+    require(isIdle(), "a node", "keeps a run for ever");
+    runUntil([this, end = world_.now() + 90s] { return world_.now() > end; });
+    for (const auto& [name, job] : jobs()) checkResult(job);
+    const double charged = server_.all<api::Account>().at("all").status.usedCpuSeconds;
+    require(charged < evidence_.cpuSeconds + 0.5, "the account", "is charged too much");
+    require(nodes_.back()->deleted || charged > evidence_.cpuSeconds - 0.5, "the account",
+            "is charged too little");
+  }
+
+ private:
+  std::map<std::string, api::Job>& jobs() { return server_.all<api::Job>(); }
+
+  void runUntil(const std::function<bool()>& isOver) {
+    while (!isOver()) {
+      world_.step();
+      for (std::size_t slot = 0; slot < operators_.size(); ++slot) {
+        if (operators_.at(slot) && operators_.at(slot)->isDeposed()) killOperator(slot);
+      }
+      checkProcesses();
+    }
+  }
+
+  void submit(const std::string& name) {
+    test::Dice& dice = world_.dice;
+    test::JobBuilder job =
+        test::inTier(dice.oneOf({"scavenger", "scavenger", "stateful", "normal", "high"}), name);
+    job.nodes(dice.oneOf({1, 1, 2})).cpus(dice.between(1, 4)).memory(dice.between(1, 6)).limit(600);
+    if (dice.oneIn(5)) job.array("0-3");
+    job.object.spec.command = {std::to_string(dice.between(100, 25'000))};
+    server_.apply(job.object);
+  }
+
+  void changeMind() {
+    if (jobs().empty()) return;
+    api::Job job = world_.dice.among(jobs()).second;
+    world_.note("the user changes " + job.metadata.uid);
+    if (world_.dice.oneIn(2)) {
+      server_.remove<api::Job>(job.metadata.name);
+      return submit(job.metadata.name);
+    }
+    job.spec.cancel = true;
+    server_.apply(job);
+  }
+
+  void startOperator(std::size_t slot) {
+    operators_.at(slot) =
+        std::make_unique<Operator>(world_, server_, "operator" + std::to_string(slot), recordsFirst_);
+  }
+
+  void killOperator(std::size_t slot) {
+    world_.note("operator " + std::to_string(slot) + " dies");
+    operators_.at(slot).reset();
+    world_.after(world_.between(10, 12'000), [this, slot] { startOperator(slot); });
+  }
+
+  void startAgent(Node& node) {
+    if (!node.agent) node.agent.emplace(world_, node.machine, node.network, node.metadata);
+  }
+
+  void strike() {
+    Node& node = *world_.dice.among(nodes_);
+    const auto slot = static_cast<std::size_t>(world_.dice.between(0, 1));
+    const Duration length = world_.between(100, 25'000);
+    const std::string_view fault =
+        world_.dice.oneOf({"crash", "crash", "crash", "pause", "outage", "cut", "cut", "reset", "agent",
+                           "agent", "reboot", "supervisor", "delete"});
+    world_.note("fault: " + std::string(fault) + " on " + node.metadata.name + " or operator " +
+                std::to_string(slot) + " for " + std::to_string(length.count()));
+    if (fault == "crash" && operators_.at(slot)) killOperator(slot);
+    if (fault == "pause" && operators_.at(slot)) operators_.at(slot)->pause(length);
+    if (fault == "outage") server_.goAway(length);
+    if (fault == "cut") node.network.cutUntil = std::max(node.network.cutUntil, world_.now() + length);
+    if (fault == "reset" && node.agent) node.agent->hangUp(world_.dice.oneIn(2));
+    if (fault == "supervisor") node.machine.killSupervisor();
+    if (fault == "agent" || fault == "reboot") {
+      node.agent.reset();
+      if (fault == "reboot") node.machine.reboot();
+      world_.after(length, [this, &node] { startAgent(node); });
+    }
+    if (fault == "delete" && &node == nodes_.back().get() && !std::exchange(node.deleted, true)) {
+      node.network.cutUntil = kNever.time_since_epoch();
+      server_.remove<api::Node>(node.metadata.name);
+    }
+  }
+
+  void checkProcesses() {
+    std::map<Task, int> executing;
+    for (const auto& node : nodes_) {
+      Resources held;
+      for (const auto& [key, run] : node->machine.runs()) {
+        if (run.status.hasEnded()) continue;
+        const Resources& resources = run.launch.spec.part().resources;
+        held += run.status.counting ? resources : resources.keptWhileFrozen();
+        if (!run.status.counting) continue;
+        const int attempt = executing.try_emplace({key.jobUid, key.ordinal}, key.attempt).first->second;
+        require(attempt == key.attempt, key.jobUid, "runs twice at once");
+        require(key.attempt == 1 || run.launch.spec.mayRequeue, key.jobUid,
+                "may not be requeued, and runs again");
+      }
+      require(held.fitsIn(kCapacity), node->metadata.name, "is oversubscribed");
+    }
+  }
+
+  bool isIdle() {
+    return std::ranges::all_of(jobs(),
+                               [](const auto& job) { return api::isFinal(job.second.status.phase); }) &&
+           std::ranges::all_of(
+               nodes_, [](const auto& node) { return node->deleted || node->machine.runs().empty(); });
+  }
+
+  void checkResult(const api::Job& job) {
+    const std::string& uid = job.metadata.uid;
+    if (job.spec.cancel) return;
+    const std::size_t count = job.spec.array ? 4 : 1;
+    const std::vector<bool> failed = job.spec.array
+                                         ? api::decodeBitmap(job.status.array->failedBitmap, count)
+                                         : std::vector<bool>{job.status.phase != api::Phase::Succeeded};
+    for (int ordinal = 0; ordinal < static_cast<int>(count); ++ordinal) {
+      int completions = 0;
+      for (const auto& [key, nodes] : evidence_.completed)
+        completions += static_cast<int>(key.jobUid == uid && key.ordinal == ordinal &&
+                                        std::ssize(nodes) == *job.spec.nodes);
+      if (!failed[ordinal]) require(completions > 0, uid, "has succeeded without doing its work");
+      const bool hasCause = evidence_.hit.contains({uid, ordinal}) || nodes_.back()->deleted;
+      require(!failed[ordinal] || (job.spec.tier != "scavenger" && hasCause), uid, "is lost without cause");
+    }
+  }
+
+  World& world_;
+  bool recordsFirst_;
+  Evidence evidence_;
+  ApiServer server_{world_};
+  std::vector<std::unique_ptr<Node>> nodes_;
+  std::array<std::unique_ptr<Operator>, 2> operators_;
+};
+
+}  // namespace
+
+Aftermath runStorm(std::uint32_t seed, bool recordsFirst) {
+  World world(seed);
+  try {
+    Storm(world, recordsFirst).run();
+  } catch (const Violation& violation) {
+    return {violation.what(), world.story};
+  }
+  return {"", world.story};
+}
+
+}  // namespace giveway::faults

@@ -1,0 +1,17 @@
+// A cluster of three nodes and two operators under a minute of seeded faults, and then calm until it is idle.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace giveway::faults {
+
+struct Aftermath {
+  std::string violation;  // empty if every promise was kept
+  std::vector<std::string> story;
+};
+
+Aftermath runStorm(std::uint32_t seed, bool recordsFirst = true);
+
+}  // namespace giveway::faults

@@ -1,0 +1,42 @@
+// GIVEWAY_SEEDS=FIRST-LAST chooses the seeds. With a single one, its story is printed.
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+#include <iostream>
+
+#include "api/indices.hpp"
+#include "log/log.hpp"
+#include "tests/faults/storm.hpp"
+
+namespace giveway::faults {
+namespace {
+
+struct SimulatedFaults : testing::Test {
+  static void SetUpTestSuite() { log::start("error"); }
+};
+
+TEST_F(SimulatedFaults, NoJobIsLostOrRunsTwice) {
+  const char* chosen = std::getenv("GIVEWAY_SEEDS");
+  const std::vector<int> seeds = api::parseIndices(chosen != nullptr ? chosen : "1-300");
+  for (const int seed : seeds) {
+    const Aftermath aftermath = runStorm(seed);
+    EXPECT_EQ(aftermath.violation, "") << "replay it with GIVEWAY_SEEDS=" << seed;
+    if (seeds.size() > 1) continue;
+    for (const std::string& line : aftermath.story) std::cout << line << '\n';
+  }
+}
+
+TEST_F(SimulatedFaults, ASeedReplaysExactly) {
+  for (std::uint32_t seed = 1; seed <= 10; ++seed) EXPECT_EQ(runStorm(seed).story, runStorm(seed).story);
+  EXPECT_NE(runStorm(1).story, runStorm(2).story);
+}
+
+TEST_F(SimulatedFaults, ActingBeforeRecordingIsCaught) {
+  std::vector<std::string> violations;
+  for (std::uint32_t seed = 1; seed <= 60; ++seed) violations.push_back(runStorm(seed, false).violation);
+  EXPECT_THAT(violations, testing::Contains(testing::HasSubstr("started in two places")));
+}
+
+}  // namespace
+}  // namespace giveway::faults
