@@ -41,6 +41,7 @@ enum class Waiting { Together, OneByOne };
 Entry entryOf(const api::Job& job);
 std::vector<Entry> taskEntriesOf(const api::Job& job, Waiting waiting);  // the job's own if it is no array
 
+inline bool hasEnded(const api::Job& job) { return api::isFinal(job.status.phase); }
 const std::string& displayName(const api::Job& job);
 std::string label(const api::Job& job);  // 17 (cpu-detect)
 int exitCodeOf(const api::Job& job);     // never 0 unless it succeeded

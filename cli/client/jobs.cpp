@@ -51,7 +51,7 @@ std::optional<api::Job> findByDisplayName(Cluster& cluster, const std::string& t
   Words unfinished;
   for (api::Job& job : cluster.jobsIn(cluster.space()).jobs) {
     if (job.spec.displayName != text) continue;
-    const bool ended = api::isFinal(job.status.phase);
+    const bool ended = hasEnded(job);
     if (!ended) unfinished.push_back(entryOf(job).id());
     if (purpose == Purpose::Read || !ended || unfinished.empty()) best = std::move(job);
   }
@@ -77,7 +77,7 @@ std::optional<api::Job> findByName(Cluster& cluster, const std::string& text, Pu
 }
 
 void requireUnfinished(const api::Job& job) {
-  if (api::isFinal(job.status.phase))
+  if (hasEnded(job))
     throw InputError(
         fmt::format("job {} has already ended as {}", label(job), api::nameOf(job.status.phase)));
 }

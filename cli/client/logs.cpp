@@ -15,6 +15,8 @@ using namespace std::chrono_literals;
 
 constexpr int kNotFound = 404;
 constexpr int kNotStarted = 409;
+constexpr int kStandingBy = 503;
+constexpr int kTriesForLeader = 8;
 constexpr Duration kPollInterval = 1s;
 constexpr Duration kPatience = 10s;
 
@@ -38,6 +40,9 @@ class LogSource {
                     const std::stop_token& stop) {
     for (;;) {
       kube::Reply reply = fetch(job, stream, offset, stop);
+      // A Service picks an operator anew for each request, and only the leader has logs.
+      for (int tries = 1; reply.status == kStandingBy && tries < kTriesForLeader; ++tries)
+        reply = fetch(job, stream, offset, stop);
       if (!reply.ok()) return reply;
       stream.write(reply.body);
       offset += reply.body.size();
@@ -88,12 +93,12 @@ void drainOrThrow(LogSource& source, const api::Job& job, const LogStream& strea
 
 void requireStarted(const api::Job& job) {
   if (job.status.startTime) return;
-  const char* what = api::isFinal(job.status.phase) ? "ended without starting" : "has not started";
+  const char* what = hasEnded(job) ? "ended without starting" : "has not started";
   throw InputError(fmt::format("job {} {}, so it has no output. {}", label(job), what, job.status.message));
 }
 
-bool hasEnded(const api::Job& job, std::optional<int> index) {
-  if (!index) return api::isFinal(job.status.phase);
+bool isComplete(const api::Job& job, std::optional<int> index) {
+  if (!index) return hasEnded(job);
   return std::ranges::any_of(taskEntriesOf(job, Waiting::OneByOne), [&](const Entry& task) {
     return api::isFinal(task.phase) && (!task.isTask() || task.indices.front() == *index);
   });
@@ -111,14 +116,12 @@ void copyLog(Cluster& cluster, const api::Job& job, const LogStream& stream) {
 api::Job followLogs(Cluster& cluster, api::Job job, const std::vector<LogStream>& streams,
                     const std::stop_token& stop) {
   LogSource source(cluster);
-  const auto hasBegun = [](const api::Job& seen) {
-    return seen.status.startTime || api::isFinal(seen.status.phase);
-  };
+  const auto hasBegun = [](const api::Job& seen) { return seen.status.startTime || hasEnded(seen); };
   job = cluster.await(job, hasBegun, {}, stop);
   if (stop.stop_requested()) return job;
   requireStarted(job);
 
-  const auto isOver = [&](const api::Job& seen) { return hasEnded(seen, streams.front().index); };
+  const auto isOver = [&](const api::Job& seen) { return isComplete(seen, streams.front().index); };
   std::vector<std::size_t> offsets(streams.size());
   while (!isOver(job) && !stop.stop_requested()) {
     for (std::size_t stream = 0; stream < streams.size(); ++stream) {

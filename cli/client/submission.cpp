@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "cli/client/entries.hpp"
 #include "cli/client/interrupt.hpp"
 #include "cli/client/words.hpp"
 
@@ -38,15 +39,22 @@ api::Job submit(Cluster& cluster, api::Job job, Naming naming, const std::stop_t
   return cluster.await(create(cluster, std::move(job), naming), hasId, kPatience, stop);
 }
 
-std::string absentOperatorNotice(const api::Job& job) {
-  return fmt::format(
-      "the operator did not answer within {}, so the job has no id yet. It is stored as {} and will be "
-      "scheduled when the operator is back; that name works wherever an id does",
-      formatDuration(kPatience), job.metadata.name);
+std::string noticeOn(const api::Job& submitted) {
+  if (!hasId(submitted)) {
+    return fmt::format(
+        "the operator did not answer within {}, so the job has no id yet. It is stored as {} and will be "
+        "scheduled when the operator is back; that name works wherever an id does",
+        formatDuration(kPatience), submitted.metadata.name);
+  }
+  const Words lasting{"TooLarge",       "NoAccount",        "UnknownTier",
+                      "TierNotAllowed", "TimeLimitTooLong", "InvalidSpec"};
+  return contains(lasting, submitted.status.reason)
+             ? "the job cannot start as things are. " + submitted.status.message
+             : "";
 }
 
 api::Job awaitEnd(Cluster& cluster, const api::Job& job, const std::stop_token& stop) {
-  return cluster.await(job, [](const api::Job& seen) { return api::isFinal(seen.status.phase); }, {}, stop);
+  return cluster.await(job, hasEnded, {}, stop);
 }
 
 api::Job estimate(Cluster& cluster, api::Job job) {

@@ -13,7 +13,8 @@ enum class Naming { WithSuffix, AsGiven };
 
 // Returns the job once the operator has given it an id, or without one if the operator is away.
 api::Job submit(Cluster& cluster, api::Job job, Naming naming, const std::stop_token& stop = {});
-std::string absentOperatorNotice(const api::Job& job);
+// What its submitter should know at once: that it has no id, or will not start as things are. Mostly empty.
+std::string noticeOn(const api::Job& submitted);
 
 api::Job awaitEnd(Cluster& cluster, const api::Job& job, const std::stop_token& stop = {});
 

@@ -75,9 +75,8 @@ std::string phaseOf(const api::Job& job) {
   const auto& array = job.status.array;
   if (!array) return phase;
   const int done = array->succeeded + array->failed;
-  return api::isFinal(job.status.phase)
-             ? phase
-             : fmt::format("{} ({}/{} done)", phase, done, done + array->pending + array->running);
+  return hasEnded(job) ? phase
+                       : fmt::format("{} ({}/{} done)", phase, done, done + array->pending + array->running);
 }
 
 Words queueHeading(bool wide) {
@@ -164,7 +163,7 @@ bool needsTable(const Common& common, const Cluster& cluster, const JobList& lis
   for (const api::Job& job : list.jobs) shown[job.metadata.uid] = stateOf(job);
   cluster.watch(list, [&](const api::Job& job, bool deleted) {
     const std::string& uid = job.metadata.uid;
-    const bool hasLeft = deleted || api::isFinal(job.status.phase);
+    const bool hasLeft = deleted || hasEnded(job);
     const bool isNews =
         hasLeft ? shown.erase(uid) > 0 : std::exchange(shown[uid], stateOf(job)) != stateOf(job);
     if (!isNews) return;
@@ -185,7 +184,7 @@ bool needsTable(const Common& common, const Cluster& cluster, const JobList& lis
 int showQueue(const Common& common, bool watch) {
   Cluster cluster(common.access);
   JobList list = listJobs(cluster, common);
-  std::erase_if(list.jobs, [](const api::Job& job) { return api::isFinal(job.status.phase); });
+  std::erase_if(list.jobs, [](const api::Job& job) { return hasEnded(job); });
   const bool wide = common.output == "wide";
   JobTable table(common, queueHeading(wide));
   if (needsTable(common, cluster, list, "unfinished")) {
@@ -200,7 +199,7 @@ int showHistory(const Common& common, std::optional<Duration> since) {
   Cluster cluster(common.access);
   JobList list = listJobs(cluster, common);
   std::erase_if(list.jobs, [&](const api::Job& job) {
-    return !api::isFinal(job.status.phase) || (since && job.status.completionTime < now() - *since);
+    return !hasEnded(job) || (since && job.status.completionTime < now() - *since);
   });
   if (!needsTable(common, cluster, list, "finished")) return 0;
   const bool wide = common.output == "wide";

@@ -31,7 +31,9 @@ std::string cpuTime(double cpuSeconds) {
 
 std::string momentAhead(Time time) {
   const Duration ahead = time - now();
-  return ahead < 1s ? "at once" : fmt::format("at {}, in {}", localTime(time, "%F %T"), roughly(ahead));
+  // The operator writes a forecast of "now" some seconds ahead, so that it need not renew it each second.
+  return ahead < 10s ? "within seconds"
+                     : fmt::format("at {}, in {}", localTime(time, "%F %T"), roughly(ahead));
 }
 
 std::string coloured(std::string_view text, Colour colour) {

@@ -111,7 +111,7 @@ int submitFile(const Common& common, const SubmitOptions& options) {
   const Draft draft = draftOf(common, options, &cluster);
   if (draft.onlyForecast) return showForecast(common, cluster, draft.job);
   const api::Job job = submit(cluster, draft.job, draft.naming);
-  if (!job.status.jobId) say(kProgram, absentOperatorNotice(job));
+  say(kProgram, noticeOn(job));
   if (isDocumentFormat(common.output)) {
     std::cout << reformat(documentOf(job), common.output);
   } else {

@@ -98,7 +98,7 @@ std::string JobRow::slurmReason() const {
 std::string JobRow::exitStatus() const {
   if (!api::isFinal(phase) || phase == Phase::Succeeded) return "0:0";
   // An array keeps only the highest of its tasks' codes.
-  const int code = job->status.exitCode.value_or(0);
+  const int code = job->status.exitCode.value_or(phase == Phase::Failed ? 1 : 0);
   const bool bySignal = code > kSignalBase && reason != "NonZeroExit";
   return bySignal ? fmt::format("0:{}", code - kSignalBase) : fmt::format("{}:0", code);
 }

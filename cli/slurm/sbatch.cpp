@@ -20,6 +20,8 @@
 namespace giveway::cli::slurm {
 namespace {
 
+constexpr Duration kWaitForCancellation = std::chrono::seconds{5};
+
 const Option kTestOnly{"test-only", 0, "", "Say when it would start, and submit nothing"};
 
 // These go on to the srun within the job.
@@ -99,7 +101,7 @@ int runSbatch(const Arguments& commandLine) {
     job.metadata.annotations[kScriptAnnotation] = std::filesystem::absolute(commandLine.operands.front());
 
   job = submit(cluster, std::move(job), Naming::WithSuffix);
-  if (!job.status.jobId) say("sbatch", absentOperatorNotice(job));
+  say("sbatch", noticeOn(job));
   if (arguments.has("parsable") || !arguments.has("quiet"))
     std::cout << (arguments.has("parsable") ? "" : "Submitted batch job ") << entryOf(job).id() << '\n'
               << std::flush;
@@ -138,7 +140,7 @@ void spoolOutput(api::JobSpec& spec) {
 
 api::Job runToEnd(Cluster& cluster, api::Job job, bool quiet, const std::stop_token& stop) {
   const auto hasBegun = [](const api::Job& seen) { return seen.status.phase != api::Phase::Pending; };
-  if (!job.status.jobId && !stop.stop_requested()) say("srun", absentOperatorNotice(job));
+  if (!job.status.jobId && !stop.stop_requested()) say("srun", noticeOn(job));
   job = cluster.await(job, hasBegun, std::chrono::seconds{1}, stop);
   if (!hasBegun(job) && !quiet && !stop.stop_requested()) {
     say("srun",
@@ -165,8 +167,9 @@ int runSrun(const Arguments& arguments) {
       isatty(STDIN_FILENO) == 0 && ioctl(STDIN_FILENO, FIONREAD, &waiting) == 0 && waiting > 0)
     say("srun: warning", "standard input is not passed on to the job, which reads /dev/null");
   const auto leave = [&] {
-    if (!api::isFinal(job.status.phase)) act(cluster, job, Action::Cancel);
-    unlink(job.spec.output.c_str());  // in case the node is this machine
+    if (!hasEnded(job)) act(cluster, job, Action::Cancel);
+    cluster.await(job, hasEnded, kWaitForCancellation, {});  // until then, the node writes to the files
+    unlink(job.spec.output.c_str());                         // in case the node is this machine
     unlink(job.spec.error.c_str());
   };
   try {

@@ -129,8 +129,7 @@ int show(Words words, const Arguments& arguments) {
   if (contains({"job", "jobs", "jobid"}, what)) return showJobs(which, arguments);
   if (contains({"node", "nodes"}, what)) return showNodes(which, arguments);
   if (!contains({"hostname", "hostnames", "hostlist"}, what))
-    throw InputError(
-        fmt::format("show {} is not supported; there are job, node, hostnames and hostlist", what));
+    throw InputError(fmt::format("cannot show \"{}\"; there are job, node, hostnames and hostlist", what));
   const Words hosts = api::expandHostlist(valueOr(which, environmentVariable("SLURM_JOB_NODELIST")));
   if (hosts.empty()) throw InputError("host list is empty");
   for (const std::string& line : what == "hostlist" ? Words{api::compressHostlist(hosts)} : hosts)
@@ -212,7 +211,7 @@ int runScontrol(const Arguments& arguments) {
 }
 
 void cancelUnlessEnded(Cluster& cluster, const api::Job& job) {
-  if (!api::isFinal(job.status.phase)) act(cluster, job, Action::Cancel);
+  if (!hasEnded(job)) act(cluster, job, Action::Cancel);
 }
 
 int runScancel(const Arguments& arguments) {

@@ -78,6 +78,7 @@ def test_a_partition_is_a_pool_or_else_a_tier(site: Site, sh: Shell) -> None:
     assert sbatch(site, "-p scavenger --wrap true")[1].wait("Succeeded")["tier"] == "scavenger"
     assert "the pools are: compute, high" in sh.fails("sbatch -p gpu --wrap true")
     assert "invalid qos" in sh.fails("sbatch --qos gold --wrap true")
+    assert "cannot start as things are. It needs 1 node with 99 CPUs" in sh.run("sbatch -c99 --wrap true").stderr
     assert sh("sinfo -h -o '%P %D %t %N'") == "compute 1 idle node-01\nhigh 1 idle node-02\n"
 
 
