@@ -4,7 +4,7 @@
 declare -rA package_groups=(
   [build]="g++ cmake ninja-build ccache libcpprest-dev libyaml-cpp-dev prometheus-cpp-dev libssl-dev
     libboost-dev nlohmann-json3-dev libcli11-dev libspdlog-dev libfmt-dev zlib1g-dev libgtest-dev
-    libgmock-dev librapidcheck-dev"
+    libgmock-dev librapidcheck-dev libbenchmark-dev"
   [cluster]="etcd-server openssl curl ca-certificates iproute2 jq"
   [test]="python3-pytest python3-yaml openmpi-bin libopenmpi-dev docker-registry busybox-static
     snakemake slurmctld slurmd slurm-client munge nftables libfaketime"
@@ -12,6 +12,7 @@ declare -rA package_groups=(
   [shipping]="buildah debootstrap containernetworking-plugins iptables prometheus dpkg-dev file git"
   [containerd]="containerd runc"
   [npm]="nodejs npm"
+  [fuzz]="clang-19 libclang-rt-19-dev"
   [lint]="clang-format-19 clang-tidy-19 clang-tools-19 shellcheck flake8 mypy git jq"
 )
 

@@ -43,10 +43,13 @@ class Api:
         self._tls = ssl.create_default_context(cafile=secrets / "kubernetes-ca.crt")
         self._tls.load_cert_chain(secrets / "admin.crt", secrets / "admin.key")
 
+    def connect(self) -> http.client.HTTPSConnection:
+        return http.client.HTTPSConnection(self._address, context=self._tls, timeout=60)
+
     def request(self, method: str, path: str, body: Any = None, tolerate: int = 0) -> Json:
         """Returns an empty object for the status code `tolerate`."""
         content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
-        connection = http.client.HTTPSConnection(self._address, context=self._tls, timeout=60)
+        connection = self.connect()
         try:
             text = None if body is None else json.dumps(body)
             connection.request(method, path, text, {"Content-Type": content_type})
