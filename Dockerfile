@@ -1,0 +1,31 @@
+# One image for the operator, the agent and the chart's hook. BASE is any image of Debian 12.
+#
+#   docker build --tag REGISTRY/giveway:0.1.0 .
+
+ARG BASE=debian:12-slim
+
+FROM ${BASE} AS runtime
+# curl is for the hook, which applies tiers and accounts.
+RUN apt-get update \
+    && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends curl \
+        libcpprest2.10 libfmt9 libprometheus-cpp-core1.0 libspdlog1.10 libssl3 libyaml-cpp0.7 \
+    && apt-get clean && rm -rf /var/lib/apt/lists/*
+
+FROM runtime AS build
+WORKDIR /src
+COPY scripts/lib/common.sh scripts/lib/packages.sh scripts/lib/
+RUN bash -c 'source scripts/lib/common.sh && source scripts/lib/packages.sh && install_packages build'
+COPY . .
+# Name a mounted folder here to share a checkout's compiler cache.
+ARG CCACHE_DIR=/var/cache/ccache
+RUN --mount=type=cache,target=/var/cache/ccache \
+    export CCACHE_BASEDIR=/src CCACHE_NOHASHDIR=1 \
+    && cmake --preset default -DBUILD_TESTING=OFF \
+    && cmake --build --preset default --parallel "$(nproc)" \
+    && cmake --install build --prefix /installed --strip
+
+FROM runtime
+LABEL org.opencontainers.image.title=Giveway org.opencontainers.image.licenses=Apache-2.0
+COPY --from=build /installed/ /usr/local/
+USER 65532:65532
+CMD ["giveway-operator", "--help"]

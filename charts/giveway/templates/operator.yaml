@@ -1,0 +1,92 @@
+{{- $operator := .Values.operator }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: giveway-operator
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "giveway.labels" . | nindent 4 }}
+spec:
+  replicas: {{ $operator.replicas }}
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 100%}
+  selector:
+    matchLabels: {{- include "giveway.selector" "operator" | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "giveway.selector" "operator" | nindent 8 }}
+      {{- with $operator.podAnnotations }}
+      annotations: {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: giveway-operator
+      securityContext: {fsGroup: 65532}
+      {{- include "giveway.placement" (list . $operator) | indent 6 }}
+      affinity:
+        {{- with $operator.affinity }}
+        {{- toYaml . | nindent 8 }}
+        {{- else }}
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels: {{- include "giveway.selector" "operator" | nindent 20 }}
+        {{- end }}
+      containers:
+        - name: operator
+          {{- include "giveway.image" . | nindent 10 }}
+          command: [giveway-operator]
+          args:
+            - --ca-cert=/etc/giveway/ca.crt
+            - --ca-key=/etc/giveway/ca.key
+            - --join-token-file=/etc/giveway/join-token
+            - --lease={{ $operator.lease }}
+            - --fair-share-half-life={{ $operator.fairShareHalfLife }}
+            - --log-level={{ $operator.logLevel }}
+            {{- with .Values.logs.url }}
+            - --logs-host={{ (urlParse .).hostname }}
+            {{- end }}
+            {{- range $operator.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          ports:
+            - {name: agents, containerPort: 7443}
+            - {name: metrics, containerPort: 8080}
+            - {name: logs, containerPort: 8443}
+          startupProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 1
+            failureThreshold: 60
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 10
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 2
+            timeoutSeconds: 10
+            # Agents connect through the Service, so a new leader should stay in it while it reads the queue.
+            failureThreshold: 15
+          resources: {{- toYaml $operator.resources | nindent 12 }}
+          securityContext: {{- include "giveway.unprivileged" . | nindent 12 }}
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+            - {name: credentials, mountPath: /etc/giveway, readOnly: true}
+      volumes:
+        - name: credentials
+          secret:
+            secretName: {{ include "giveway.secretName" . | quote }}
+            defaultMode: 0440
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: giveway-operator
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "giveway.labels" . | nindent 4 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{- include "giveway.selector" "operator" | nindent 6 }}

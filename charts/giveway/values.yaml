@@ -1,0 +1,139 @@
+image:
+  # Required: where you pushed the image that the Dockerfile builds, without the tag.
+  repository: ""
+  # Default: the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+  # The names of Secrets in the release's namespace.
+  pullSecrets: []
+
+# Accounts by name, each with the spec of an Account (kubectl explain account.spec). A job runs only in a
+# namespace that is an account's member. Taking an account out of here deletes it, with its recorded usage.
+#   physics:
+#     members: [{namespace: ada, uid: 1001, gid: 1001}]
+#     floor: {cpus: 8}
+#     budget: {cpuTime: 10000h}
+accounts: {}
+
+# Which of the standard tiers to install.
+defaultTiers: [scavenger, stateful, normal, high]
+# Tiers by name, each with the spec of a JobTier (kubectl explain jobtier.spec). For a standard tier, give
+# only the fields to change.
+#   scavenger: {gracePeriod: 2m}
+#   debug: {priority: 70, preempts: [scavenger], maxTimeLimit: 30m, defaultTimeLimit: 10m}
+tiers: {}
+
+credentials:
+  # Your own Secret in the release's namespace, with the keys ca.crt, ca.key and join-token. Without it, the
+  # chart makes giveway-credentials once and keeps it. Tools that run `helm template`, such as Argo CD, cannot
+  # see that it exists and would replace it each time, so they need this.
+  existingSecret: ""
+
+operator:
+  # One leads, and the others stand by.
+  replicas: 2
+  # How long a node may be silent before its requeueable jobs freeze and start elsewhere.
+  lease: 5m
+  # How fast past usage fades.
+  fairShareHalfLife: 7d
+  logLevel: info
+  # See giveway-operator --help.
+  extraArgs: []
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+    limits: {memory: 2Gi}
+  priorityClassName: ""
+  nodeSelector: {}
+  tolerations: []
+  # Default: prefer a different node for each replica.
+  affinity: {}
+  podAnnotations: {}
+
+agent:
+  # false: every compute node runs the agent from the Debian package.
+  enabled: true
+  # The nodes that run jobs. Helm adds your labels to this one; set it to null to drop it.
+  nodeSelector:
+    giveway.dev/compute: "true"
+  # Giveway does not count what pods use, so keep them off its nodes with this taint.
+  tolerations:
+    - {key: giveway.dev/compute, operator: Exists}
+  # The pool and the labels that a node's ComputeNode gets when it first joins.
+  pool: compute
+  labels: {}
+  # Kept from jobs, for the system and for pods.
+  reserveCpus: 0
+  reserveMemory: 1Gi
+  # On the host, for the node's certificate, its runs and its images. It must allow programs to run.
+  stateDir: /var/lib/giveway
+  # On the host, for jobs. It is outside the pod's cgroup, so that they outlive the pod.
+  cgroup: /giveway
+  # Where the agent looks on the host for apptainer and nvidia-smi.
+  path: /usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
+  logLevel: info
+  # See giveway-agent --help.
+  extraArgs: []
+  # For the agent alone: jobs are not in its pod.
+  resources:
+    requests: {cpu: 50m, memory: 64Mi}
+  priorityClassName: ""
+  # How many agents an upgrade restarts at once. Their jobs run on.
+  maxUnavailable: 25%
+  podAnnotations: {}
+
+# A second Service, giveway-external, for agents outside the cluster.
+externalService:
+  enabled: false
+  # LoadBalancer or NodePort.
+  type: LoadBalancer
+  port: 7443
+  # Default: Kubernetes chooses.
+  nodePort: null
+  annotations: {}
+  loadBalancerSourceRanges: []
+
+# `giveway logs` goes through the API server, unless a URL is given here.
+logs:
+  # https://HOST:PORT, which must lead to the operator's port 8443 with TLS passed through. With it,
+  # giveway-external also has that port.
+  url: ""
+  # The ca.crt of credentials.existingSecret, for users to trust at that URL. Needed only where Helm cannot
+  # read the Secret.
+  caCertificate: ""
+
+rbac:
+  # Whoever has the role edit or admin in a namespace may submit jobs there. Otherwise, bind giveway-user.
+  aggregateToEdit: true
+  # Who may read tiers, accounts, nodes and reservations, and reach the operator's log port. The command line
+  # needs both. Reading a job's log also takes a token from the job's status.
+  readers:
+    - {kind: Group, name: "system:authenticated"}
+
+monitoring:
+  # These two need the Prometheus Operator. Give the labels by which your Prometheus selects them.
+  serviceMonitor:
+    enabled: false
+    labels: {}
+    interval: 30s
+  prometheusRule:
+    enabled: false
+    labels: {}
+    # The names of alerts to leave out.
+    without: []
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboard:
+    enabled: false
+    # Default: the release's.
+    namespace: ""
+    labels:
+      grafana_dashboard: "1"
+    annotations: {}
+
+# Who may connect to the operator. Each list holds NetworkPolicy peers; an empty one lets anyone reach that
+# port. Agents use their hosts' addresses, so name them with ipBlock.
+networkPolicy:
+  enabled: false
+  agents: []
+  # The API server, and users if logs.url is set.
+  logs: []
+  metrics: []

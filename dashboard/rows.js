@@ -1,0 +1,217 @@
+// What the dashboard asks, from top to bottom.
+
+import { bars, figure, graph } from "./panels.js";
+
+/**
+ * A gauge whose series stay the same when another operator takes the lead.
+ * @param {string} name
+ * @param {string} labels all that it has
+ */
+const gauge = (name, labels) => `max by (${labels}) (giveway_${name})`;
+
+/**
+ * @param {number} fraction
+ * @param {string} histogram
+ * @param {string} [labels]
+ */
+const quantile = (fraction, histogram, labels = "le") =>
+  `histogram_quantile(${fraction}, sum by (${labels}) (rate(giveway_${histogram}_bucket[$__rate_interval])))`;
+
+const ready = gauge("node_ready", "node");
+const capacity = gauge("node_capacity_cpus", "node");
+const running = gauge("account_running_cpus", "account");
+const floor = gauge("account_floor_cpus", "account");
+
+const health = [
+  figure({
+    title: "Leader",
+    description: "No job starts without an operator that leads.",
+    queries: { leaders: "sum(giveway_leader) or vector(0)" },
+    words: { 0: "None", 1: "Leading" },
+    colours: ["red", [1, "green"], [2, "orange"]],
+  }),
+  figure({
+    title: "Nodes ready",
+    description: "Nodes whose agent is connected.",
+    queries: { ready: `sum(${ready})` },
+    colours: ["red", [1, "green"]],
+  }),
+  figure({
+    title: "Nodes lost or faulty",
+    description: "Nodes that are not connected, or that a fault keeps from new work. See: giveway nodes",
+    queries: { nodes: `sum(1 - ${ready}) + sum(${gauge("node_problem", "node")})` },
+    colours: ["green", [1, "red"]],
+  }),
+  figure({
+    title: "Failed API calls",
+    description: "The share of the operator's calls to the API server that failed in the last five minutes.",
+    queries: {
+      failed:
+        '(sum(rate(giveway_api_requests_total{result="failure"}[5m])) or vector(0))' +
+        " / sum(rate(giveway_api_requests_total[5m]))",
+    },
+    unit: "percentunit",
+    colours: ["green", [0.05, "orange"], [0.25, "red"]],
+  }),
+  figure({
+    title: "Scheduling round",
+    description: "The mean time that a round of decisions took in the last five minutes.",
+    queries: {
+      mean:
+        "sum(rate(giveway_scheduling_seconds_sum[5m]))" +
+        " / clamp_min(sum(rate(giveway_scheduling_seconds_count[5m])), 1e-9)",
+    },
+    unit: "s",
+    colours: ["green", [0.5, "orange"], [2.5, "red"]],
+  }),
+  figure({
+    title: "First certificate expires in",
+    description:
+      "The authority's or a node's. Nodes renew theirs halfway; the authority is yours to replace.",
+    queries: { left: "min(giveway_certificate_expiry_timestamp_seconds) - time()" },
+    unit: "s",
+    colours: ["red", [7 * 86400, "orange"], [60 * 86400, "green"]],
+  }),
+];
+
+const load = [
+  graph({
+    title: "CPUs by tier",
+    description: "CPUs that running jobs hold, under what the ready nodes offer.",
+    queries: {
+      "{{tier}}": gauge("tier_allocated_cpus", "tier"),
+      capacity: `sum(${capacity} * ${ready})`,
+    },
+    stacked: true,
+    reference: "capacity",
+    width: 10,
+  }),
+  graph({
+    title: "Allocated share",
+    description: "Of the ready nodes. A suspended job keeps its memory and GPUs.",
+    queries: { "{{resource}}": gauge("cluster_utilization_ratio", "resource") },
+    unit: "percentunit",
+    max: 1,
+    width: 7,
+  }),
+  bars({
+    title: "CPUs by node",
+    description: "The share of each node's CPUs that jobs hold, the fullest first.",
+    queries: { "{{node}}": `sort_desc(${gauge("node_allocated_cpus", "node")} / (${capacity} > 0))` },
+    unit: "percentunit",
+    max: 1,
+    width: 7,
+  }),
+];
+
+const preemption = [
+  bars({
+    title: "Who preempts whom",
+    description: "Jobs and array tasks that gave way in the time range, and how.",
+    queries: {
+      "{{preemptor_tier}} → {{victim_tier}} ({{action}})":
+        "sort_desc(round(sum by (preemptor_tier, victim_tier, action)" +
+        " (increase(giveway_preemptions_total[$__range]))))",
+    },
+    width: 12,
+  }),
+  graph({
+    title: "Preemptions a minute",
+    description: "By the preemptor's tier and the victim's.",
+    queries: {
+      "{{preemptor_tier}} → {{victim_tier}}":
+        "60 * sum by (preemptor_tier, victim_tier) (rate(giveway_preemptions_total[$__rate_interval]))",
+    },
+    stacked: true,
+    width: 12,
+  }),
+  graph({
+    title: "Time to make room",
+    description: "From telling the victims to starting the preemptor. It includes the grace that they take.",
+    queries: {
+      median: quantile(0.5, "preemption_latency_seconds"),
+      "95th percentile": quantile(0.95, "preemption_latency_seconds"),
+    },
+    unit: "s",
+    width: 12,
+  }),
+  bars({
+    title: "CPU hours lost",
+    description: "In attempts that were thrown away in the time range. Suspending a job loses none.",
+    queries: {
+      "{{tier}}": "sort_desc(sum by (tier) (increase(giveway_lost_cpu_seconds_total[$__range])) / 3600)",
+    },
+    colours: ["orange"],
+    width: 12,
+  }),
+];
+
+const waiting = [
+  graph({
+    title: "Wait before a start",
+    description: "From submission or requeueing, for the jobs that started at that time.",
+    queries: {
+      "{{tier}} median": quantile(0.5, "job_wait_seconds", "tier, le"),
+      "{{tier}} 95th percentile": quantile(0.95, "job_wait_seconds", "tier, le"),
+    },
+    unit: "s",
+    width: 12,
+  }),
+  graph({
+    title: "Longest wait so far",
+    description: "Of the jobs that lack only room. Held jobs, dependencies and spent budgets do not count.",
+    queries: { "{{tier}}": gauge("longest_wait_seconds", "tier") },
+    unit: "s",
+    width: 12,
+  }),
+  graph({
+    title: "Why jobs wait",
+    description: "Pending and suspended jobs by reason. For one job, ask: giveway why JOB",
+    queries: { "{{reason}}": gauge("waiting_jobs", "reason") },
+    stacked: true,
+    width: 12,
+  }),
+  graph({
+    title: "Unfinished jobs",
+    description: "By phase. An array counts as one.",
+    queries: {
+      "{{phase}}": `sum by (phase) (${gauge('jobs{phase=~"Pending|Running|Suspended|Stopping"}', "tier, phase")})`,
+    },
+    stacked: true,
+    width: 12,
+  }),
+];
+
+const accounts = [
+  graph({
+    title: "CPUs against the floor",
+    description: "While an account runs less than its floor, past usage does not hold it back.",
+    queries: { "{{account}}": running, "{{account}} floor": floor },
+    reference: ".* floor",
+    width: 10,
+  }),
+  bars({
+    title: "Budget spent",
+    description: "For the accounts that have one.",
+    queries: { "{{account}}": `sort_desc(${gauge("account_budget_used_ratio", "account")})` },
+    unit: "percentunit",
+    max: 1,
+    colours: ["green", [0.8, "orange"], [0.95, "red"]],
+    width: 7,
+  }),
+  bars({
+    title: "Fair-share factor",
+    description: "1 with no recent usage, and 0.5 when usage matches shares. Higher goes first.",
+    queries: { "{{account}}": `sort_desc(${gauge("account_fair_share_ratio", "account")})` },
+    max: 1,
+    width: 7,
+  }),
+];
+
+export const rows = {
+  "Is it healthy?": health,
+  "How full is it?": load,
+  "Who preempts whom, how often, how fast, and at what loss?": preemption,
+  "How long do jobs wait, and why?": waiting,
+  "Where does each account stand?": accounts,
+};
