@@ -6,6 +6,7 @@ from typing import Any, Generator, Iterator
 import pytest
 
 from harness.cluster import Cluster, local_cluster
+from harness.kubelet import Kubernetes
 from harness.site import Site
 
 
@@ -42,6 +43,8 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
     if report.when != "call" or not report.failed:
         return
     for site in getattr(item, "funcargs", {}).values():
+        if isinstance(site, Kubernetes):
+            report.sections.append(("kubernetes", site.describe()))
         if isinstance(site, Site):
             report.sections.append(("cluster", site.cluster.describe()))
             try:

@@ -20,11 +20,12 @@ PROGRAMS = Path(os.environ.get("GIVEWAY_BIN", BUILD / "bin"))
 EXAMPLES = REPOSITORY / "examples"
 
 
-def run(*command: object, stdin: str = "", env: dict[str, str] | None = None, fails: bool = False) -> str:
+def run(*command: object, stdin: str = "", env: dict[str, str] | None = None, fails: bool = False,
+        timeout: int = 600) -> str:
     """Returns the output of a command that must succeed, or the complaint of one that must fail."""
     __tracebackhide__ = True
     words = [str(word) for word in command]
-    result = subprocess.run(words, input=stdin, env=env, capture_output=True, text=True, timeout=600)
+    result = subprocess.run(words, input=stdin, env=env, capture_output=True, text=True, timeout=timeout)
     assert (result.returncode != 0) == fails, (
         f"{' '.join(words)} exited with {result.returncode}:\n{result.stdout}{result.stderr}"
     )
