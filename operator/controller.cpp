@@ -204,6 +204,7 @@ Gauges Controller::gauges() {
                 .accounts = impl_->accounts.gauges()};
   for (const auto& [name, tier] : context.tiers) {
     gauges.tierCpus[name] = 0;
+    gauges.longestWaits[name] = {};
     for (std::size_t phase = 0; phase < spellings(api::Phase{}).size(); ++phase)
       gauges.jobs[{name, static_cast<api::Phase>(phase)}] = 0;
   }

@@ -17,6 +17,19 @@ constexpr Duration kForecastLead = seconds{8};
 constexpr Duration kRenewalMargin = seconds{2};
 constexpr Duration kRetryDelay = seconds{5};
 
+// Nothing for a job that waits for its user, another job, or a limit of its account.
+std::optional<Time> waitingForRoomSince(const api::Job& job) {
+  namespace reason = scheduler::reason;
+  const std::string& why = job.status.reason;
+  if (job.status.phase != Phase::Pending && job.status.phase != Phase::Suspended) return std::nullopt;
+  if (why != reason::kResources && why != reason::kPriority && why != reason::kPreempted &&
+      why != reason::kNodeLost && why != reason::kNodesUnavailable && why != reason::kReservation)
+    return std::nullopt;
+  std::optional<Time> since = std::max(job.metadata.creationTimestamp, job.spec.notBefore);
+  for (const api::TaskRecord& task : job.status.tasks) since = std::max(since, task.since);
+  return since;
+}
+
 Time published(Time start, const std::optional<api::Forecast>& recorded, Time now) {
   if (start > now + kRenewalMargin) return std::chrono::ceil<seconds>(start);
   const Time standing = recorded ? recorded->startTime.value_or(now) : now;
@@ -244,6 +257,8 @@ void Jobs::count(Gauges& gauges) const {
     ++gauges.jobs[{tier, status.phase}];
     if (!status.reason.empty() && (status.phase == Phase::Pending || status.phase == Phase::Suspended))
       ++gauges.waiting[status.reason];
+    if (const std::optional<Time> since = waitingForRoomSince(entry->object))
+      gauges.longestWaits[tier] = std::max(gauges.longestWaits[tier], context_.core.now() - *since);
     for (const api::TaskRecord& task : status.tasks) {
       if (task.phase == Phase::Suspended) continue;
       for (const api::Part& part : task.parts) gauges.tierCpus[tier] += part.resources.cpus;

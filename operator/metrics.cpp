@@ -158,6 +158,10 @@ std::string Metrics::render(const Gauges& gauges) const {
     snapshot.set("waiting_jobs", "Pending and suspended jobs.", {{"reason", reason}}, count);
   for (const auto& [tier, cpus] : gauges.tierCpus)
     snapshot.set("tier_allocated_cpus", "CPUs that the tier's running jobs hold.", {{"tier", tier}}, cpus);
+  for (const auto& [tier, wait] : gauges.longestWaits) {
+    snapshot.set("longest_wait_seconds", "Of the tier's jobs that lack only room, the longest wait so far.",
+                 {{"tier", tier}}, seconds(wait));
+  }
   if (gauges.leader || !gauges.nodes.empty()) snapshot.addNodes(gauges.nodes);
   for (const auto& [node, hasProblem] : gauges.nodeProblems)
     snapshot.set("node_problem", "1 while a fault keeps new work off the node.", {{"node", node}},

@@ -22,6 +22,7 @@ struct Gauges {
   std::map<std::pair<std::string, api::Phase>, int> jobs;  // by tier
   std::map<std::string, int> waiting;                      // by reason
   std::map<std::string, std::int64_t> tierCpus;
+  std::map<std::string, Duration> longestWaits;  // by tier
   std::vector<scheduler::NodeFigures> nodes;
   std::vector<AccountGauges> accounts;
   std::map<std::string, bool> nodeProblems;
