@@ -95,8 +95,7 @@ CgroupTree::CgroupTree(const Path& place, bool pinsCpus) {
   if (folders_.unified.empty()) {
     log::warning(
         "without cgroups, jobs are tracked by process session and frozen by SIGSTOP, and their memory, CPUs "
-        "and "
-        "processes are not limited",
+        "and processes are not limited",
         {{"cause", obstacle}});
     return;
   }

@@ -25,6 +25,7 @@ struct StateFolder {
   Path ledger() const { return path / "ledger.json"; }
   Path belongings() const { return path / "belongings"; }  // cgroups and folders elsewhere, one on each line
   Path runs() const { return path / "runs"; }
+  RunFolder draftRun() const { return {runs() / "draft"}; }
   RunFolder run(const api::RunKey& key) const { return {runs() / key.text()}; }
 };
 

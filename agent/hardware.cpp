@@ -47,7 +47,7 @@ std::vector<std::string> gpuNames() {
     return {};
   }
   std::vector<std::string> names;
-  for (std::string name; std::getline(lines, name);) names.push_back(name);
+  for (std::string name; std::getline(lines >> std::ws, name);) names.push_back(name);
   return names;
 }
 

@@ -60,10 +60,10 @@ void serve(Options& options) {
   const net::DescriptorWatch lifeline(loop, nursery.lifeline(), net::Readiness::Readable, [] {
     throw std::runtime_error("its helper process, giveway-nursery, has died; start the agent again");
   });
-  ProcessLauncher launcher(
-      loop, nursery,
-      {bootId(), state.path, spool.path, options.authority, findProgram("apptainer"), *options.imageCacheSize,
-       options.maxProcesses, hardware.capacity.gpus > 0, cgroups.folders(), options.killTimeout});
+  ProcessLauncher launcher(loop, nursery,
+                           {bootId(), state.path, spool.path, options.authority, findProgram("apptainer"),
+                            *options.imageCacheSize, options.maxProcesses, hardware.capacity.gpus > 0,
+                            cgroups.folders(), options.killTimeout, options.allowSetuid});
   Session session(loop, options, launcher, nursery, hardware);
   for (const int signal : {SIGTERM, SIGINT}) loop.onSignal(signal, [&] { loop.stop(); });
   loop.run();

@@ -20,7 +20,7 @@ namespace {
 constexpr char kSupervise = 'S';
 constexpr char kReadLog = 'L';
 constexpr int kRequests = 3;
-constexpr unsigned kLongestReadSeconds = 20;
+constexpr Duration kLongestRead = std::chrono::seconds{20};
 
 [[noreturn]] void serve(const Parcel& request) {
   ::close(kRequests);
@@ -32,7 +32,7 @@ constexpr unsigned kLongestReadSeconds = 20;
       ::prctl(PR_SET_NAME, "giveway-run");
       supervise({subject}, request.descriptor);
     } else {
-      ::alarm(kLongestReadSeconds);
+      dieAfter(kLongestRead);
       writeAll(request.descriptor.get(), framed(api::encode(readLogAsUser(fromJson<api::ReadLog>(subject)))));
     }
   } catch (const std::exception& error) {

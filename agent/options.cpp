@@ -106,6 +106,8 @@ std::variant<Options, int> parseOptions(int count, char** arguments) {
               options.killTimeout = parseDuration(text);
               if (options.killTimeout == Duration{}) throw InputError("it must be at least 1s");
             });
+  app.add_flag("--allow-setuid", options.allowSetuid,
+               "Let jobs gain rights through setuid programs, such as sudo or a setuid Apptainer");
   CLI::App* purge = app.add_subcommand(
       "purge", "Kill all jobs of a stopped agent, and remove their cgroups, files and images");
   for (CLI::App* command : {&app, purge}) {

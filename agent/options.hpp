@@ -30,6 +30,7 @@ struct Options {
   int maxProcesses = 16384;
   std::optional<Bytes> imageCacheSize = Bytes{50 * kGibibyte};
   Duration killTimeout = std::chrono::minutes{1};
+  bool allowSetuid = false;
   std::string logLevel = "info";
 };
 

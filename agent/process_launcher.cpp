@@ -26,6 +26,12 @@ std::vector<FoundRun> ProcessLauncher::recover(OnStatus onStatus) {
       continue;
     }
     Descriptor socket = connectTo(state_.run(key).control());
+    // The last agent died before it had a supervisor for this run. The operator will send it again.
+    if (!socket && stored.launch.site.bootId == site_.bootId &&
+        !std::filesystem::exists(state_.run(key).status())) {
+      eraseRun(state_, stored);
+      continue;
+    }
     if (!socket) stored.status.counting = false;
     Run& run = runs_[key] = {found.emplace_back(std::move(stored))};
     socket ? attach(run, std::move(socket)) : supervisorGone(run);
@@ -43,8 +49,10 @@ void ProcessLauncher::start(const Launch& launch) {
                              " has a malformed name, or has been here before");
   Run& run = runs_[launch.key] = {{launch}};
   run.launch.site = site_;
-  makeFolder(folder.path, 0700);
-  replaceFile(folder.launch(), toJson(run.launch));
+  const RunFolder draft = state_.draftRun();
+  makeFolder(draft.path, 0700);
+  replaceFile(draft.launch(), toJson(run.launch));
+  std::filesystem::rename(draft.path, folder.path);
   run.launch.spec.spec = {};
   Descriptor listener = listenAt(folder.control());
   Descriptor socket = connectTo(folder.control());
@@ -66,6 +74,7 @@ void ProcessLauncher::supervisorGone(Run& run) {
   run.supervisor.reset();
   if (run.status.hasEnded() && !run.status.lingering) return;
   run.burial = std::make_unique<net::Timer>(loop_);
+  run.orphanedAt = now();
   run.burial->after({}, [this, &run] { bury(run); });
 }
 
@@ -75,18 +84,26 @@ void ProcessLauncher::bury(Run& run) {
   if (stored.hasEnded()) run.status = stored;
   if (stored.hasEnded() && !stored.lingering) return onStatus_(run.launch.key, run.status);
   run.status.supervisor = std::max(run.status.supervisor, stored.supervisor);
-  if (!killOrphans(run)) return run.burial->after(kBurialPace, [this, &run] { bury(run); });
-  if (std::exchange(run.status.lingering, false)) return onStatus_(run.launch.key, run.status);
+  const bool lingering = !killOrphans(run);
+  if (lingering) run.burial->after(kBurialPace, [this, &run] { bury(run); });
+  if (lingering && !run.status.hasEnded() && now() < run.orphanedAt + site_.killTimeout) return;
+  if (!run.status.hasEnded()) run.status.state = lost(run);
+  run.status.counting = false;
+  run.status.lingering = lingering;
+  if (std::exchange(run.toldOfLingering, lingering) && lingering) return;
+  onStatus_(run.launch.key, run.status);
+}
 
+api::RunState ProcessLauncher::lost(const Run& run) const {
+  const RunFolder folder = state_.run(run.launch.key);
   std::string lastWords;
   std::getline(std::ifstream(folder.lastWords()), lastWords);
   const std::string why = run.launch.site.bootId != site_.bootId ? "the node was restarted"
                           : lastWords.empty()                    ? "its supervisor died"
                                                                  : "its supervisor failed: " + lastWords;
-  run.status = {.state = {.phase = api::RunPhase::Ended,
-                          .ranFor = run.status.ranFor(now()),
-                          .outcome = api::Outcome{api::Ending::Lost, {}, why}}};
-  onStatus_(run.launch.key, run.status);
+  return {.phase = api::RunPhase::Ended,
+          .ranFor = run.status.ranFor(now()),
+          .outcome = api::Outcome{api::Ending::Lost, {}, why}};
 }
 
 void ProcessLauncher::command(const api::RunKey& key, const Command& command) {

@@ -25,11 +25,14 @@ class ProcessLauncher final : public Launcher {
   struct Run : FoundRun {
     std::unique_ptr<net::Channel> supervisor;
     std::unique_ptr<net::Timer> burial;
+    Duration orphanedAt{};
+    bool toldOfLingering = false;
   };
 
   void attach(Run& run, Descriptor socket);
   void supervisorGone(Run& run);
   void bury(Run& run);
+  api::RunState lost(const Run& run) const;
 
   net::EventLoop& loop_;
   Nursery& nursery_;

@@ -25,6 +25,7 @@ void fields(Visitor& field, Site& value) {
   field("hasGpus", value.hasGpus);
   field("cgroup", value.cgroup);
   field("killTimeoutMillis", api::Millis{{value.killTimeout}});
+  field("allowSetuid", value.allowSetuid);
 }
 
 template <class Visitor>
@@ -32,6 +33,7 @@ void fields(Visitor& field, Command& value) {
   field("order", value.order, api::Presence::Required);
   field("cores", value.cores);
   field("leaseUntilMillis", api::Millis{{value.leaseUntil}});
+  field("serial", value.serial);
 }
 
 template <class Visitor>
@@ -51,6 +53,7 @@ void fields(Visitor& field, Status& value) {
   field("counting", value.counting);
   field("atMillis", api::Millis{{value.at}});
   field("cores", value.cores);
+  field("serial", value.serial);
   field("supervisor", value.supervisor);
   field("lingering", value.lingering);
 }

@@ -31,12 +31,14 @@ struct Site {
   bool hasGpus = false;
   CgroupFolders cgroup;  // the parent of each run's
   Duration killTimeout{};
+  bool allowSetuid = false;
 };
 
 struct Command {
   api::Order order;
-  std::vector<int> cores;  // none where CPUs are not pinned
-  Duration leaseUntil{};   // since boot
+  std::vector<int> cores;   // none where CPUs are not pinned
+  Duration leaseUntil{};    // since boot
+  std::int64_t serial = 0;  // rises with each new order
 };
 
 // Written once, before a run starts.
@@ -55,8 +57,9 @@ struct Status {
   bool counting = false;  // state.ranFor has been growing since `at`
   Duration at{};          // since boot
   std::vector<int> cores;
-  int supervisor = 0;      // its process id, and the session of the run's processes
-  bool lingering = false;  // it counts as ended, but a process that was killed has yet to die
+  std::int64_t serial = 0;  // of the command that it follows; always news while it is frozen
+  int supervisor = 0;       // its process id, and the session of the run's processes
+  bool lingering = false;   // it counts as ended, but a process that was killed has yet to die
 
   Duration ranFor(Duration now) const { return state.ranFor + (counting ? now - at : Duration{}); }
   bool hasEnded() const { return state.phase == api::RunPhase::Ended; }

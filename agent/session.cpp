@@ -79,6 +79,10 @@ void Session::hangUp(const std::string& reason) {
                  {{"operator", net::toString(endpoint())}, {"reason", reason}});
   }
   if (!reason.empty()) ++dials_;
+  // It may have been out of touch for so long that its certificate has expired.
+  if (!reason.empty() && !options_.joinToken.empty() && !identity_.certificate.empty() &&
+      !net::isCurrent(identity_.certificate, options_.authority))
+    identity_.certificate.clear();
   channel_.reset();
   greeted_ = false;
   pingTimer_.cancel();
@@ -100,12 +104,22 @@ void Session::hear(const std::string& text) {
 }
 
 void Session::take(const api::Certified& certified) {
-  replaceFileDurably(state_.certificate(), certified.certificate);
   identity_.certificate = certified.certificate;
+  storeCertificate();
   if (greeted_) return;
   log::info("joined", {{"node", options_.node}});
   redialDelay_ = {};
   hangUp("");
+}
+
+void Session::storeCertificate() {
+  try {
+    replaceFileDurably(state_.certificate(), identity_.certificate);
+    certificateStored_ = true;
+  } catch (const std::system_error& error) {
+    if (std::exchange(certificateStored_, false))
+      log::warning("cannot store its certificate; will try again", {{"error", error.what()}});
+  }
 }
 
 // As with a kubelet, deleting a node takes it out until someone restarts its agent.
@@ -161,6 +175,7 @@ void Session::send(const api::Message& message) {
 }
 
 void Session::ping() {
+  if (!certificateStored_) storeCertificate();
   if (runs_.isInformed() && runs_.isCharging()) send(runs_.report());
   send(api::Ping{sinceBoot()});
   pingTimer_.after(api::pingIntervalFor(lease_), [this] { ping(); });

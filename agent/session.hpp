@@ -21,6 +21,7 @@ class Session {
   void dial();
   const net::Endpoint& endpoint() const { return options_.operators.at(dials_ % options_.operators.size()); }
   void greet();
+  void storeCertificate();
   void hangUp(const std::string& reason);
   void hear(const std::string& text);
   void take(const api::Certified& certified);
@@ -45,6 +46,7 @@ class Session {
   std::list<std::unique_ptr<net::Channel>> logReaders_;
   bool greeted_ = false;  // on this connection
   std::size_t dials_ = 0;
+  bool certificateStored_ = true;
   bool reportDue_ = false;
   bool settlementDue_ = false;
   Duration lease_ = std::chrono::minutes{1};  // until the operator says

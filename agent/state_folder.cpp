@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -31,6 +32,16 @@ std::set<std::string> belongingsOf(const StateFolder& state) {
   return lines;
 }
 
+// Whoever can write there could have the agent follow a link, or have other users run their srun.
+void claimFolder(const Path& folder, const char* option) {
+  if (!fs::exists(folder)) makeFolder(folder, 0711);
+  struct stat facts{};
+  checked(::stat(folder.c_str(), &facts), "cannot examine " + folder.string());
+  if (facts.st_uid == ::geteuid() && (facts.st_mode & S_IWOTH) == 0) return;
+  throw std::runtime_error("another user can write to " + folder.string() +
+                           "; change its owner and mode, or choose another " + option);
+}
+
 void insist(const std::function<bool()>& attempt, const std::string& failure) {
   const Duration deadline = sinceBoot() + std::chrono::seconds{30};
   while (!attempt()) {
@@ -56,7 +67,7 @@ void killRun(const StateFolder& state, FoundRun& run) {
 }  // namespace
 
 Descriptor lockStateFolder(const StateFolder& state) {
-  if (!fs::exists(state.path)) makeFolder(state.path, 0711);
+  claimFolder(state.path, "--state-dir");
   Descriptor lock = openFile(state.path / "lock", O_RDWR | O_CREAT);
   if (::flock(lock.get(), LOCK_EX | LOCK_NB) < 0)
     throw std::runtime_error("an agent is running on " + state.path.string());
@@ -69,10 +80,10 @@ Descriptor lockStateFolder(const StateFolder& state) {
 }
 
 void prepareSpool(const SpoolFolder& spool, const std::string& srunProgram) {
-  if (!fs::exists(spool.path)) makeFolder(spool.path, 0711);
+  claimFolder(spool.path, "--spool-dir");
   for (const Path& folder : {spool.jobs(), spool.images()}) makeFolder(folder, 0711);
   makeFolder(spool.programs(), 0755);
-  replaceFile(spool.srun(), srunProgram, 0755);
+  updateFile(spool.srun(), srunProgram, 0755);  // an agent must be able to start again on a full disk
 
   struct statvfs volume{};
   if (::statvfs(spool.path.c_str(), &volume) == 0 && (volume.f_flag & ST_NOEXEC) != 0)
@@ -94,7 +105,7 @@ void rememberBelongings(const StateFolder& state, const SpoolFolder& spool,
   for (const Path& cgroup : cgroups) lines.insert(std::string(kCgroup) + cgroup.string());
   std::string text;
   for (const std::string& line : lines) text += line + "\n";
-  replaceFile(state.belongings(), text);
+  updateFile(state.belongings(), text);
 }
 
 void purge(const StateFolder& state) {

@@ -11,6 +11,7 @@ namespace {
 
 constexpr std::size_t kMostDigits = 9;
 constexpr std::size_t kMostNames = 100'000;
+constexpr std::size_t kLongestName = 253;
 
 struct Numbered {
   std::string_view prefix;
@@ -58,6 +59,9 @@ std::vector<std::string_view> items(std::string_view text) {
 void expand(const std::string& prefix, std::string_view rest, std::vector<std::string>& names) {
   const std::size_t open = rest.find('[');
   const std::size_t close = rest.find(']');
+  // This also bounds the memory and the depth of the recursion.
+  if (prefix.size() + std::min(open, rest.size()) > kLongestName)
+    throw InputError(fmt::format("a node's name has at most {} characters", kLongestName));
   if (open == std::string_view::npos && close == std::string_view::npos) {
     if (names.size() == kMostNames) throw InputError(fmt::format("it names over {} nodes", kMostNames));
     names.push_back(prefix + std::string(rest));

@@ -124,9 +124,16 @@ std::vector<Known> harmlessOptions() {
     if (value != "none")
       throw std::runtime_error("--mpi=" + value + " is not supported; start MPI programs with mpirun");
   };
-  return {{"cpu-bind", 0, required_argument, binding},   {"cpu_bind", 0, required_argument, binding},
-          {"hint", 0, required_argument, binding},       {"mem", 0, required_argument, memory},
-          {"mem-per-cpu", 0, required_argument, memory}, {"mpi", 0, required_argument, mpi}};
+  return {{"cpu-bind", 0, required_argument, binding},
+          {"cpu_bind", 0, required_argument, binding},
+          {"hint", 0, required_argument, binding},
+          {"mem", 0, required_argument, memory},
+          {"mem-per-cpu", 0, required_argument, memory},
+          {"mpi", 0, required_argument, mpi},
+          {"mem-bind", 0, required_argument, binding},
+          {"threads-per-core", 0, required_argument, binding},
+          {"gpu-bind", 0, required_argument, warn("use --gpus-per-task to give each task its own")},
+          {"distribution", 'm', required_argument, warn("tasks are numbered node by node")}};
 }
 
 void applyOptions(const std::vector<Known>& known, int count, char** arguments) {

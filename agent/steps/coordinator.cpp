@@ -20,9 +20,11 @@ Coordinator::Coordinator(const Surroundings& around, std::unique_ptr<net::Channe
 }
 
 void Coordinator::hearFromSrun(const std::string& bytes) {
+  if (failed_) return;
   Message message = unpack(bytes);
   if (auto* request = std::get_if<Request>(&message);
-      request != nullptr && request_.invocation.command.empty()) {
+      request != nullptr && !std::exchange(requested_, true)) {
+    if (request->invocation.command.empty()) return fail("srun named no program");
     request_ = std::move(*request);
     try {
       waiting_ = around_.allocation.resolve(request_.shape);
@@ -54,7 +56,7 @@ bool Coordinator::tryToStart(int step) {
   try {
     for (const Share& share : layout_) {
       const std::string& name = around_.run.parts.at(static_cast<std::size_t>(share.rank)).node;
-      Node& node = nodes_.emplace_back(Node{around_.connect(share.rank), share.tasks});
+      Node& node = nodes_.emplace_back(Node{around_.connect(share.rank), share.rank, share.tasks});
       const auto onClose = [this, &node, name](const std::string& reason) {
         if (node.tasksLeft > 0) fail("its tasks on " + name + " are lost: " + reason);
       };
@@ -69,8 +71,15 @@ bool Coordinator::tryToStart(int step) {
   } catch (const std::runtime_error& error) {
     fail(error.what());
   }
+  request_ = {};  // it may be large
   srun_->send(pack(started));
   return true;
+}
+
+void Coordinator::signalOtherNodes(int number) {
+  for (const Node& node : nodes_) {
+    if (node.rank != around_.run.rank) node.channel->send(pack(Signal{number}));
+  }
 }
 
 void Coordinator::describeStep(int step) {
@@ -112,6 +121,7 @@ void Coordinator::acknowledgeInput(Node& node) {
 }
 
 void Coordinator::fail(const std::string& reason) {
+  failed_ = true;
   srun_->send(pack(Failure{reason}));
   srun_->closeWhenDrained();
   release();

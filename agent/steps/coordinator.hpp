@@ -25,10 +25,13 @@ class Coordinator {
   Coordinator(const Surroundings& around, std::unique_ptr<net::Channel> srun, net::Callback onDone);
 
   bool tryToStart(int step);  // whether it was waiting and has now started
+  void signalOtherNodes(int number);
+  void fail(const std::string& reason);  // tells srun, and hears no more from it
 
  private:
   struct Node {
     std::unique_ptr<net::Channel> channel;
+    int rank = 0;
     int tasksLeft = 0;
     bool owesInputTaken = false;
   };
@@ -37,15 +40,16 @@ class Coordinator {
   void hearFromNode(Node& node, const std::string& bytes);
   void acknowledgeInput(Node& node);
   void describeStep(int step);
-  void fail(const std::string& reason);
   void release();
 
   const Surroundings& around_;
   std::unique_ptr<net::Channel> srun_;
+  bool requested_ = false;
+  bool failed_ = false;
   Request request_;
   std::optional<Demand> waiting_;
   Layout layout_;
-  std::vector<Node> nodes_;
+  std::vector<Node> nodes_;  // filled once: their channels' handlers refer to them
 };
 
 }  // namespace giveway::agent::steps

@@ -4,6 +4,7 @@
 
 #include "agent/folders.hpp"
 #include "agent/system/unix_socket.hpp"
+#include "log/log.hpp"
 
 namespace giveway::agent::steps {
 namespace {
@@ -36,15 +37,41 @@ Service::Service(net::EventLoop& loop, Workload& workload,
                     },
                     [this] { startWaitingSoon(); }},
       socket_(listenAt(workload.spoolFolder() / kSocketName)),
-      startTimer_(loop) {
+      startTimer_(loop),
+      renewalTimer_(loop) {
   workload.giveToUser(workload.spoolFolder() / kSocketName, 0600);
   watchSocket();
   if (run_.parts.size() == 1) return;
-  port_.emplace(loop, net::Endpoint{workload.launch().address}, currentSettings(workload.launch().site),
-                [this](std::unique_ptr<net::Channel> channel) {
-                  if (channel->peer()) callers_.push_back(std::move(channel));
-                  admitCallers();
-                });
+  listen();
+  followCertificate();
+}
+
+// Listens again, on the same port, if the node's certificate has been renewed.
+void Service::listen() {
+  const net::TlsSettings settings = currentSettings(workload_.launch().site);
+  if (listener_ && settings.identity->certificate == certificate_) return;
+  listener_.reset();
+  listener_.emplace(loop_, net::Endpoint{workload_.launch().address, port_}, settings,
+                    [this](std::unique_ptr<net::Channel> channel) {
+                      if (channel->peer()) callers_.push_back(std::move(channel));
+                      admitCallers();
+                    });
+  port_ = listener_->port();
+  certificate_ = settings.identity->certificate;
+}
+
+void Service::followCertificate() {
+  using namespace std::chrono_literals;
+  const auto left = net::inspect(certificate_).notAfter - std::chrono::system_clock::now();
+  const Duration pause = listener_ ? std::chrono::floor<Duration>(left / 4) : Duration{};
+  renewalTimer_.after(std::clamp<Duration>(pause, 250ms, 1h), [this] {
+    try {
+      listen();
+    } catch (const std::runtime_error& error) {
+      log::debug("cannot take up the node's certificate", {{"error", error.what()}});
+    }
+    followCertificate();
+  });
 }
 
 void Service::open() {
@@ -70,15 +97,12 @@ void Service::acceptSrun() {
   if (!socket) return;
   const bool belongs = workload_.contains(peerOf(socket));
   std::unique_ptr<net::Channel> channel = net::adoptSocket(loop_, socket.release());
-  if (!belongs) {
-    channel->send(pack(Failure{"only a job's own processes can start its steps"}));
-    channel->closeWhenDrained();
-  }
   const auto place = steps_.emplace(steps_.end());
   *place = std::make_unique<Coordinator>(surroundings_, std::move(channel), [this, place] {
     steps_.erase(place);
     watchSocket();
   });
+  if (!belongs) (*place)->fail("only a job's own processes can start its steps");
   if (steps_.size() >= kMostSteps) socketWatch_.reset();
 }
 
@@ -122,6 +146,10 @@ std::unique_ptr<net::Channel> Service::connect(int rank) {
 
 void Service::signalTasks(int number) {
   for (const auto& host : hosts_) host->signal(number);
+}
+
+void Service::signalOtherNodes(int number) {
+  for (const auto& step : steps_) step->signalOtherNodes(number);
 }
 
 void Service::announce(const api::Outcome& outcome) {

@@ -15,15 +15,18 @@ class Service {
   Service(net::EventLoop& loop, Workload& workload,
           std::function<void(const api::Outcome&)> onEndingElsewhere);
 
-  int port() const { return port_ ? port_->port() : 0; }  // a run of one node has none
-  void open();                                            // tasks can start from now on
+  int port() const { return port_; }  // a run of one node has none
+  void open();                        // tasks can start from now on
   void setPeers(const std::vector<api::Peer>& peers);
-  void signalTasks(int number);
+  void signalTasks(int number);                // on this node
+  void signalOtherNodes(int number);           // the tasks there of steps that were started here
   void announce(const api::Outcome& outcome);  // this part of the run is on its way out
   void close(net::Callback onClosed);          // once the last output has gone out
 
  private:
-  bool isReady() const { return open_ && (!port_ || !peers_.empty()); }
+  bool isReady() const { return open_ && (port_ == 0 || !peers_.empty()); }
+  void listen();
+  void followCertificate();
   void watchSocket();
   void acceptSrun();
   void admitCallers();
@@ -38,11 +41,14 @@ class Service {
   Coordinator::Surroundings surroundings_;
   Descriptor socket_;
   std::optional<net::DescriptorWatch> socketWatch_;
-  std::optional<net::TlsListener> port_;
+  std::optional<net::TlsListener> listener_;
+  std::uint16_t port_ = 0;
+  std::string certificate_;  // that the listener shows
   std::vector<api::Peer> peers_;
   bool open_ = false;
   int nextStep_ = 0;
   net::Timer startTimer_;
+  net::Timer renewalTimer_;
   std::vector<std::unique_ptr<net::Channel>> callers_;  // until the peers are known
   std::list<std::unique_ptr<Coordinator>> steps_;
   std::list<std::unique_ptr<TaskHost>> hosts_;

@@ -89,6 +89,7 @@ void TaskHost::startTask(const StartTasks& order, Program program, int localId) 
   Pipe input = makePipe();
   Pipe output = makePipe();
   Pipe errors = makePipe();
+  for (const Pipe* pipe : {&input, &output, &errors}) workload_.giveToUser(*pipe);
   const pid_t process = workload_.startTask(
       program, {input.reading.get(), output.writing.get(), errors.writing.get()},
       [this, number](const Exit& exit) { ended(*std::ranges::find(tasks_, number, &Task::number), exit); });

@@ -42,6 +42,8 @@ void AgentLink::save(const Status& status) {
   }
 }
 
+void AgentLink::saveFirst(const Status& status) { replaceFile(folder_.status(), toJson(status)); }
+
 void AgentLink::whenSafe(net::Callback callback) {
   const bool delivered = channel_ && channel_->queuedBytes() == 0;
   if (!saved_ && !delivered) {

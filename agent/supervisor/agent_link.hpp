@@ -16,7 +16,8 @@ class AgentLink {
             std::function<void(const Command&)> onCommand);
 
   void publish(const Status& status);
-  void save(const Status& status);  // on disk only
+  void save(const Status& status);       // on disk only
+  void saveFirst(const Status& status);  // throws: a run with no status file is taken never to have begun
 
   // Calls back once the last status is on disk or, should the disk be full, with an agent.
   void whenSafe(net::Callback callback);

@@ -41,11 +41,8 @@ class CgroupEnclosure final : public Enclosure {
     const Resources& resources = launch.spec.part().resources;
     if (!memory_.empty()) limitMemory(std::to_string(resources.memory));
     if (!pids_.empty()) setControl(pids_ / "pids.max", std::to_string(launch.site.maxProcesses));
-    // More than the machine has is no limit, and version 1 refuses a quota above its parent's.
-    if (!cpu_.empty() && resources.cpus < ::sysconf(_SC_NPROCESSORS_ONLN)) {
-      setControl(cpu_ / (cpu_ == unified_ ? "cpu.max" : "cpu.cfs_quota_us"),
-                 std::to_string(resources.cpus * kCpuPeriodMicroseconds));
-    }
+    // More than the machine has is no limit.
+    if (!cpu_.empty() && resources.cpus < ::sysconf(_SC_NPROCESSORS_ONLN)) limitCpus(resources.cpus);
     pin(launch.command.cores);
   }
 
@@ -105,6 +102,16 @@ class CgroupEnclosure final : public Enclosure {
   }
 
  private:
+  void limitCpus(std::int64_t cpus) {
+    try {
+      setControl(cpu_ / (cpu_ == unified_ ? "cpu.max" : "cpu.cfs_quota_us"),
+                 std::to_string(cpus * kCpuPeriodMicroseconds));
+    } catch (const std::system_error& error) {
+      // Version 1 refuses a quota above an ancestor's, which is then the limit.
+      if (error.code() != std::errc::invalid_argument) throw;
+    }
+  }
+
   void limitMemory(const std::string& bytes) {
     const auto forbidSwap = [&](const char* name, const std::string& value) {
       if (std::filesystem::exists(memory_ / name)) setControl(memory_ / name, value);

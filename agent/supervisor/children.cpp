@@ -82,6 +82,7 @@ void Children::live(const User& user, const Child& child, int failure) const {
     std::ofstream("/proc/self/oom_score_adj") << 0;  // a job must not inherit the agent's protection
     ::setrlimit(RLIMIT_NOFILE, &inheritedFileLimit_);
     ::umask(022);
+    if (child.lifetime > Duration{}) dieAfter(child.lifetime);
     become(user);
     resetSignals();
     child.body();

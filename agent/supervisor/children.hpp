@@ -28,6 +28,7 @@ struct Child {
   std::array<int, 3> streams{0, 1, 2};
   std::function<void()> body;  // runs in the child, which leads a process group; it may exec or throw
   std::function<void(const Exit&)> onExit;
+  Duration lifetime{};  // if given, it is killed after this long
 };
 
 class Children {

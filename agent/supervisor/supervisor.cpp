@@ -45,7 +45,6 @@ class Supervisor {
       stop({Ending::Lost, {}, "its supervisor was told to end, as in a shutdown"}, false);
       advance();
     });
-    link_.save(status_);
     launching([this] { begin(); });
     advance();
     loop_.run();
@@ -57,17 +56,21 @@ class Supervisor {
     try {
       action();
     } catch (const std::system_error& error) {
-      abort(
-          {Ending::LaunchFailed, {}, error.what(), true});  // what the job names is touched only by children
+      // The node is at fault, because what the job names is touched only by children.
+      abort({Ending::LaunchFailed, {}, error.what(), true});
     } catch (const std::exception& error) {
       abort({Ending::LaunchFailed, {}, error.what()});
     }
   }
 
   void begin() {
+    link_.saveFirst(status_);
     flushToDisk(folder_.path.parent_path());  // or it might start again after a power cut
     workload_.emplace(launch_, children_, *enclosure_);
     enclosure_->create(launch_);
+    // A slow disk may have used up the lease, and the job may be running elsewhere by now.
+    frozen_ = run_.mayRequeue && command_.leaseUntil <= sinceBoot();
+    if (frozen_) enclosure_->freeze();
     if (const int alarm = enclosure_->memoryAlarm(); alarm >= 0) {
       memoryWatch_.emplace(loop_, alarm, net::Readiness::Readable, [this, alarm] {
         eventfd_t count = 0;
@@ -98,6 +101,7 @@ class Supervisor {
           api::Outcome{exit.signal != 0 ? Ending::Signaled : Ending::Exited, {}, subject + exit.describe()}));
     } else if (warnedOnlySome_) {
       signal(SIGTERM, SignalTarget::All);
+      steps_->signalOtherNodes(SIGTERM);
     }
     outcome_->exitCode = exit.code;
   }
@@ -130,7 +134,8 @@ class Supervisor {
     status_.counting = !frozen_;
     api::RunState news = status_.state;
     news.ranFor = published_.ranFor;
-    if (news != published_ || !std::exchange(announced_, true)) {
+    const bool isAnswer = std::exchange(status_.serial, command_.serial) != command_.serial && frozen_;
+    if (!std::exchange(announced_, true) || news != published_ || isAnswer) {
       link_.publish(status_);
       published_ = status_.state;
       savedAt_ = now_;
@@ -241,6 +246,7 @@ class Supervisor {
 
   void close() {
     closing_ = true;
+    if (workload_) workload_->close();
     enclosure_->kill();
     std::string note = command_.order.note;
     if (outcome_->ending == Ending::TimeLimit || outcome_->ending == Ending::OutOfMemory)
@@ -248,7 +254,8 @@ class Supervisor {
     // A file server that hangs must not keep the room from the next job.
     timer_.after(kLongestFarewell, [this] { finish(); });
     if (note.empty() || !workload_ || run_.rank != 0) return finish();
-    launching([&] { workload_->appendNote(note, [this](const Exit& /*exit*/) { finish(); }); });
+    launching(
+        [&] { workload_->appendNote(note, kLongestFarewell, [this](const Exit& /*exit*/) { finish(); }); });
   }
 
   void finish() {

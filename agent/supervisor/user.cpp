@@ -1,7 +1,10 @@
 #include "agent/supervisor/user.hpp"
 
 #include <grp.h>
+#include <linux/keyctl.h>
 #include <pwd.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <fmt/format.h>
@@ -29,12 +32,17 @@ User lookUp(const api::Owner& owner) {
 }
 
 void become(const User& user) {
+  if (!user.mayUseSetuid) checked(::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "cannot forbid setuid programs");
   if (::geteuid() != 0) return;
+  // Whoever inherits the agent's session keyring can read its keys. A kernel may have no keyrings.
+  ::syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, nullptr);
   const api::Owner& owner = user.owner;
   const std::string failure = fmt::format("cannot become uid {}", owner.uid);
   checked(::setgroups(owner.groups.size(), owner.groups.data()), failure);
   checked(::setresgid(owner.gid, owner.gid, owner.gid), failure);
   checked(::setresuid(owner.uid, owner.uid, owner.uid), failure);
+  // Until an exec this process has the agent's secrets in its memory, whatever fs.suid_dumpable says.
+  checked(::prctl(PR_SET_DUMPABLE, 0, 0, 0, 0), failure);
 }
 
 }  // namespace giveway::agent

@@ -11,6 +11,7 @@ struct User {
   api::Owner owner;  // its home is filled in, if the node knows one
   std::string name;  // the uid, if the node knows no name
   std::string shell;
+  bool mayUseSetuid = false;
 };
 
 User lookUp(const api::Owner& owner);  // throws if this process could not become that user

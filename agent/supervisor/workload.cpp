@@ -15,6 +15,7 @@ namespace giveway::agent {
 
 Workload::Workload(const Launch& launch, Children& children, Enclosure& enclosure)
     : launch_(launch), children_(children), enclosure_(enclosure), user_(lookUp(launch.spec.owner)) {
+  user_.mayUseSetuid = launch.site.allowSetuid;
   makeFolder(spoolFolder(), 0711);
 }
 
@@ -29,6 +30,11 @@ void Workload::giveToUser(const Path& path, mode_t mode) const {
   checked(::chmod(path.c_str(), mode), "cannot set the mode of " + path.string());
   checked(::lchown(path.c_str(), user_.owner.uid, static_cast<gid_t>(-1)),
           "cannot give away " + path.string());
+}
+
+// Or else a task could not open /dev/stdout.
+void Workload::giveToUser(const Pipe& pipe) const {
+  checked(::fchown(pipe.reading.get(), user_.owner.uid, static_cast<gid_t>(-1)), "cannot give away a pipe");
 }
 
 bool Workload::contains(pid_t process) const { return std::ranges::count(enclosure_.members(), process) > 0; }
@@ -83,6 +89,7 @@ pid_t Workload::startMain(OnExit onExit) {
 }
 
 pid_t Workload::startTask(const Program& program, const std::array<int, 3>& streams, OnExit onExit) {
+  if (closed_) throw std::runtime_error("the job has ended");
   return children_.start(user_, {&enclosure_, streams, [&] { run(program); }, std::move(onExit)});
 }
 
@@ -91,9 +98,10 @@ void Workload::abandon(pid_t task) {
   children_.disown(task);
 }
 
-void Workload::appendNote(const std::string& note, OnExit done) {
+// The writer is outside the enclosure, which is dead by now, so it bounds its own life.
+void Workload::appendNote(const std::string& note, Duration patience, OnExit done) {
   const auto body = [&] { writeAll(openOutput(Stream::Errors, false).get(), "giveway: " + note + "\n"); };
-  children_.start(user_, {.body = body, .onExit = std::move(done)});
+  children_.start(user_, {.body = body, .onExit = std::move(done), .lifetime = patience});
 }
 
 void Workload::run(Program program) const {

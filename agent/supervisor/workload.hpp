@@ -20,6 +20,7 @@ class Workload {
   const Launch& launch() const { return launch_; }
   Path spoolFolder() const;
   void giveToUser(const Path& path, mode_t mode) const;
+  void giveToUser(const Pipe& pipe) const;
   bool contains(pid_t process) const;
 
   void prepare(const OnExit& done);  // an Exit with code 0 says that programs can start
@@ -28,7 +29,8 @@ class Workload {
   pid_t startTask(const Program& program, const std::array<int, 3>& streams, OnExit onExit);
   void disown(pid_t task) { children_.disown(task); }  // forgets its OnExit
   void abandon(pid_t task);                            // also kills its process group
-  void appendNote(const std::string& note, OnExit done);
+  void close() { closed_ = true; }                     // no task starts from now on
+  void appendNote(const std::string& note, Duration patience, OnExit done);
 
  private:
   [[noreturn]] void run(Program program) const;
@@ -39,6 +41,7 @@ class Workload {
   Enclosure& enclosure_;
   User user_;
   CachedImage image_;
+  bool closed_ = false;
 };
 
 }  // namespace giveway::agent

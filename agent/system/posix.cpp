@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <csignal>
 #include <ctime>
 
 namespace giveway::agent {
@@ -18,6 +19,7 @@ void replace(const Path& path, std::string_view bytes, mode_t mode, bool durably
     try {
       writeAll(file.get(), bytes);
     } catch (const std::system_error& error) {
+      ::unlink(draft.c_str());
       throw std::system_error(error.code(), "cannot write " + draft.string());
     }
   }
@@ -81,6 +83,10 @@ std::string readFile(const Path& path) { return readAll(openFile(path, O_RDONLY)
 void replaceFile(const Path& path, std::string_view bytes, mode_t mode) { replace(path, bytes, mode, false); }
 void replaceFileDurably(const Path& path, std::string_view bytes) { replace(path, bytes, 0600, true); }
 
+void updateFile(const Path& path, std::string_view bytes, mode_t mode) {
+  if (!std::filesystem::exists(path) || readFile(path) != bytes) replaceFile(path, bytes, mode);
+}
+
 void flushToDisk(const Path& path) {
   checked(::fsync(openFile(path, O_RDONLY).get()), "cannot save " + path.string());
 }
@@ -93,5 +99,15 @@ std::chrono::milliseconds sinceBoot() {
 }
 
 std::string bootId() { return readFile("/proc/sys/kernel/random/boot_id"); }
+
+void dieAfter(std::chrono::milliseconds delay) {
+  sigevent death{};
+  death.sigev_notify = SIGEV_SIGNAL;
+  death.sigev_signo = SIGKILL;
+  timer_t timer{};
+  checked(::timer_create(CLOCK_MONOTONIC, &death, &timer), "cannot make a timer");
+  const itimerspec when{.it_value = {delay.count() / 1000, delay.count() % 1000 * 1'000'000}};
+  checked(::timer_settime(timer, 0, &when, nullptr), "cannot set a timer");
+}
 
 }  // namespace giveway::agent

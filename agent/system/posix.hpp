@@ -1,4 +1,4 @@
-// Descriptors, files and the boot clock. Errors are std::system_errors that name what failed.
+// Descriptors, files and time. Errors are std::system_errors that name what failed.
 #pragma once
 
 #include <sys/types.h>
@@ -53,9 +53,11 @@ void writeAll(int descriptor, std::string_view bytes);
 std::string readFile(const Path& path);
 void replaceFile(const Path& path, std::string_view bytes, mode_t mode = 0600);  // whole or not at all
 void replaceFileDurably(const Path& path, std::string_view bytes);               // even if the power fails
+void updateFile(const Path& path, std::string_view bytes, mode_t mode = 0600);   // only if it differs
 void flushToDisk(const Path& path);
 
 std::chrono::milliseconds sinceBoot();  // counts on while the machine sleeps
 std::string bootId();
+void dieAfter(std::chrono::milliseconds delay);  // by SIGKILL, which unlike alarm() ends a stopped process
 
 }  // namespace giveway::agent
