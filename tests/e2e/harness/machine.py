@@ -38,8 +38,9 @@ class Machine:
         self.env = {"PATH": SYSTEM_PATH, "HOME": str(folder)}
         self._undo = undo
         self._init = 0
-        joins = "".join(f"echo $$ > {cgroup}/cgroup.procs; " for cgroup in cgroups)
-        self._in_cgroups = ["sh", "-ec", joins + 'exec "$@"', "sh"]
+        joins = "".join(f"echo $$ > {cgroup}/cgroup.procs\n" for cgroup in cgroups)
+        (folder / "in-cgroups").write_text(joins + 'exec "$@"')
+        self._in_cgroups = ["sh", "-e", str(folder / "in-cgroups")]
 
     def boot(self, root: Path | None) -> None:
         spaces = ["--cgroup", "--ipc", "--uts", "--pid", "--mount-proc", *([] if root else ["--net"])]

@@ -1,0 +1,226 @@
+"""The chart on a real kubelet. The tests are one administrator's story, and run in order."""
+
+import json
+import os
+import re
+import shutil
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Iterator
+
+import pytest
+import yaml
+
+from harness.api import Json
+from harness.chart import CHART
+from harness.job import COUNT, KIND, Job
+from harness.kubelet import ADDRESS, IMAGE, NODE, Kubernetes, kubernetes
+from harness.waiting import wait_for
+
+pytestmark = pytest.mark.needs_root
+
+NAMESPACE = "batch"
+VERSION = yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"]
+# Large enough for Helm to write it as 1.234567e+06 if the chart lets it.
+ADA = 1234567
+PHYSICS = {"members": [{"namespace": "ada", "uid": ADA, "gid": ADA}], "budget": {"cpuTime": "10h"}}
+VALUES = {
+    "image": {"repository": IMAGE},
+    "accounts": {"physics": PHYSICS, "visitors": {}},
+    "externalService": {"enabled": True, "type": "NodePort", "nodePort": 30443},
+    "networkPolicy": {"enabled": True},
+    "monitoring": {"dashboard": {"enabled": True}},
+}
+
+
+@dataclass
+class Release:
+    cluster: Kubernetes
+    home: Path
+
+    def helm(self, verb: str, chart: Path = CHART, fails: bool = False, **changes: Any) -> str:
+        return self.cluster.host.run("helm", verb, "giveway", chart, "--namespace", NAMESPACE, "--values=-",
+                                     "--create-namespace" if verb == "install" else "--reset-values", "--wait",
+                                     "--timeout=4m", stdin=json.dumps({**VALUES, **changes}), fails=fails)
+
+    def job(self, name: str) -> Job:
+        return Job(self.cluster.api, name, "ada", self.home)
+
+    def submit(self, name: str, shell: str = COUNT, **spec: Any) -> Job:
+        self.cluster.api.create(KIND, name, {"command": ["sh", "-c", shell], **spec}, "ada")
+        return self.job(name)
+
+    def pods(self, component: str) -> list[Json]:
+        query = f"labelSelector=app.kubernetes.io/component%3D{component}"
+        return list(self.cluster.api.request("GET", f"/api/v1/namespaces/{NAMESPACE}/pods?{query}")["items"])
+
+    def pod_names(self, component: str) -> set[str]:
+        return {pod["metadata"]["name"] for pod in self.pods(component)}
+
+    def credentials(self) -> Json:
+        path = f"/api/v1/namespaces/{NAMESPACE}/secrets/giveway-credentials"
+        return dict(self.cluster.api.request("GET", path)["data"])
+
+    def assert_runs_on(self, job: Job, pid: int, attempt: int) -> None:
+        job.wait_for_ticks(attempt=attempt)
+        assert job.pid(attempt) == pid and self.cluster.host.is_alive(pid)
+        job.wait("Running", attempt=attempt)
+
+    def assert_is_in_control_of(self, job: Job) -> None:
+        """Only an agent that has taken the job up again can freeze it."""
+        events = self.cluster.host.path("/sys/fs/cgroup/unified/giveway")
+        job.patch(suspend=True)
+        wait_for(lambda: any("frozen 1" in file.read_text() for file in events.rglob("cgroup.events")))
+        job.patch(suspend=False)
+        job.wait("Running")
+
+
+@pytest.fixture(scope="module")
+def one_node() -> Iterator[Kubernetes]:
+    with kubernetes(VERSION) as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="module")
+def release(one_node: Kubernetes) -> Release:
+    home = one_node.host.folder / "ada"
+    home.mkdir()
+    os.chown(home, ADA, ADA)
+    with one_node.host.path("/etc/passwd").open("a") as users:
+        users.write(f"ada:x:{ADA}:{ADA}::{home}:/bin/sh\n")
+    return Release(one_node, home)
+
+
+def test_one_install_and_its_notes_lead_to_a_first_job(release: Release) -> None:
+    cluster = release.cluster
+    notes = release.helm("install").partition("NOTES:")[2]
+    assert {tier["metadata"]["name"] for tier in cluster.api.items("JobTier")} == {
+        "scavenger", "stateful", "normal", "high"}
+    assert len(release.pods("operator")) == 2
+    assert not release.pods("agent")  # no node has the label yet
+
+    commands = textwrap.dedent("\n".join(re.findall(r"^ {5}.*", notes, re.MULTILINE))).replace("NODE", NODE)
+    assert cluster.host.run("sh", "-ec", commands).endswith(f"\n{NODE}\n")
+    assert cluster.api.status("ComputeNode", NODE)["address"] == ADDRESS
+
+
+def test_a_job_sees_the_hosts_files_and_users(release: Release) -> None:
+    release.cluster.host.path("/var/lib/on-the-host").write_text("only here\n")
+    job = release.submit("look", "id -un; pwd; srun cat /var/lib/on-the-host; env | grep -c _SERVICE_ || true")
+    job.wait("Succeeded")
+    assert job.output.splitlines() == ["ada", str(release.home), "only here", "0"]
+
+
+def test_an_editor_can_run_jobs_and_nothing_more(release: Release) -> None:
+    cluster = release.cluster
+    for role in ("edit", "view"):
+        cluster.api.request("POST", "/api/v1/namespaces/ada/serviceaccounts", {"metadata": {"name": role}})
+        cluster.kubectl("create", "rolebinding", role, "-n", "ada", f"--clusterrole={role}",
+                        f"--serviceaccount=ada:{role}")
+
+    def may(role: str, verb: str, resource: str, namespace: str = "", **more: str) -> bool:
+        what = {"group": "giveway.dev", "verb": verb, "resource": resource, "namespace": namespace, **more}
+        user = {"user": f"system:serviceaccount:ada:{role}", "groups": ["system:authenticated"]}
+        answer = cluster.api.request("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews",
+                                     {"spec": {**user, "resourceAttributes": what}})
+        return bool(answer["status"]["allowed"])
+
+    assert not may("view", "get", "preemptiblejobs", "ada")
+    assert not may("edit", "list", "preemptiblejobs", "default")
+    assert not may("edit", "patch", "preemptiblejobs", "ada", subresource="status")
+    assert not may("edit", "get", "services", NAMESPACE, group="", subresource="proxy",
+                   name="giveway-operator:metrics")
+    for kind in ("jobtiers", "accounts", "computenodes", "reservations"):
+        assert [verb for verb in ("list", "create", "update", "patch", "delete") if may("edit", verb, kind)] == [
+            "list"]
+
+    token = cluster.kubectl("create", "token", "edit", "-n", "ada").strip()
+    giveway = ["giveway", "-n", "ada", "--kubeconfig", cluster.write_kubeconfig("editor", {"token": token})]
+    script = release.home / "count.sh"
+    script.write_text(f"#!/bin/sh\n#SBATCH --chdir={release.home}\nseq 500000\n")
+    cluster.host.run(*giveway, "submit", script)
+    [name] = [job["metadata"]["name"] for job in cluster.api.items(KIND) if "script" in job["spec"]]
+    release.job(name).wait("Succeeded")
+    # It takes many requests, of which the Service gives some to the standby.
+    assert cluster.host.run(*giveway, "logs", name) == release.job(name).output
+    assert NODE in cluster.host.run(*giveway, "nodes")
+
+
+def test_a_scavenger_gives_way_and_comes_back(release: Release) -> None:
+    whole_node = {"cpus": release.cluster.api.status("ComputeNode", NODE)["capacity"]["cpus"], "memory": "64Mi"}
+    scavenger = release.submit("scavenger", tier="scavenger", resources=whole_node)
+    first = scavenger.pid()
+    urgent = release.submit("urgent", resources=whole_node)
+    urgent.pid()
+    assert not release.cluster.host.is_alive(first)
+    scavenger.wait("Pending", reason="Preempted", preemptedBy="ada/urgent")
+    urgent.finish()
+    scavenger.wait_for_ticks(attempt=2)
+
+
+def test_a_job_outlives_its_agents_pod(release: Release) -> None:
+    job = release.job("scavenger")
+    pid = job.pid(attempt=2)
+    [pod] = release.pod_names("agent")
+    release.cluster.kubectl("delete", "pod", "-n", NAMESPACE, "--timeout=90s", pod)
+    release.assert_is_in_control_of(job)
+    release.assert_runs_on(job, pid, attempt=2)
+
+
+def test_an_upgrade_changes_crds_and_policy_and_keeps_jobs_usage_and_credentials(release: Release) -> None:
+    cluster, job = release.cluster, release.job("scavenger")
+    pid = job.pid(attempt=2)
+    wait_for(lambda: cluster.api.status("Account", "physics").get("usedCpuSeconds"))
+    account, credentials = cluster.api.get("Account", "physics"), release.credentials()
+    pods = release.pod_names("agent") | release.pod_names("operator")
+    cluster.api.create("Account", "by-hand", {})
+
+    later = Path(shutil.copytree(CHART, cluster.host.folder / "later"))
+    definition = later / "files/crds/jobtiers.yaml"
+    definition.write_text(definition.read_text().replace("categories:", "shortNames: [jt]\n    categories:"))
+    cluster.host.run("ctr", "--namespace=k8s.io", "images", "tag", f"{IMAGE}:{VERSION}", f"{IMAGE}:later")
+    release.helm("upgrade", later, image={"repository": IMAGE, "tag": "later"},
+                 accounts={"physics": {**PHYSICS, "budget": {"cpuTime": "20h"}}},
+                 tiers={"scavenger": {"gracePeriod": "5s"}}, logs={"url": f"https://{ADDRESS}:30444"})
+    wait_for(lambda: not pods & (release.pod_names("agent") | release.pod_names("operator")))
+
+    release.assert_is_in_control_of(job)
+    release.assert_runs_on(job, pid, attempt=2)
+    assert release.credentials() == credentials
+    path = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/jobtiers.giveway.dev"
+    assert cluster.api.request("GET", path)["spec"]["names"]["shortNames"] == ["jt"]
+    assert cluster.api.get("JobTier", "scavenger")["spec"]["gracePeriod"] == "5s"
+    assert {item["metadata"]["name"] for item in cluster.api.items("Account")} == {"physics", "by-hand"}
+    upgraded = cluster.api.get("Account", "physics")
+    assert upgraded["spec"]["budget"]["cpuTime"] == "20h"
+    assert upgraded["metadata"]["uid"] == account["metadata"]["uid"]
+    assert upgraded["status"]["usedCpuSeconds"] >= account["status"]["usedCpuSeconds"]
+    assert cluster.host.run("giveway", "logs", "-n", "ada", "hello") == f"{NODE}\n"  # now at logs.url
+
+
+def test_an_agent_outside_the_cluster_joins_through_the_external_service(release: Release) -> None:
+    cluster = release.cluster
+    for key in ("ca.crt", "join-token"):
+        template = f'--output=go-template={{{{index .data "{key}" | base64decode}}}}'
+        secret = cluster.kubectl("get", "secret", "giveway-credentials", "-n", NAMESPACE, template)
+        (cluster.host.folder / key).write_text(secret)
+    cluster.host.start("outside", "giveway-agent", f"--operator={ADDRESS}:30443", "--ca-cert=ca.crt",
+                       "--join-token-file=join-token", "--node-name=outside", "--state-dir=/var/lib/outside")
+    wait_for(lambda: cluster.api.status("ComputeNode", "outside").get("ready"))
+
+
+def test_an_uninstall_leaves_jobs_and_their_records_until_the_node_is_purged(release: Release) -> None:
+    cluster, job = release.cluster, release.job("scavenger")
+    pid = job.pid(attempt=2)
+    cluster.host.run("helm", "uninstall", "giveway", "--namespace", NAMESPACE)
+    wait_for(lambda: not release.pods("agent") and not release.pods("operator"))
+    assert "giveway" not in cluster.kubectl("get", "clusterroles,clusterrolebindings,services", "-A")
+    assert cluster.api.get("Account", "physics") and release.credentials()
+    release.assert_runs_on(job, pid, attempt=2)
+
+    as_root = cluster.write("as-root.json", {"securityContext": {"runAsUser": 0}})
+    cluster.kubectl("debug", f"node/{NODE}", "--profile=sysadmin", f"--custom={as_root}",
+                    f"--image={IMAGE}:{VERSION}", "--", "giveway-agent", "purge", "--enter-host")
+    wait_for(lambda: not cluster.host.is_alive(pid))
+    wait_for(lambda: not cluster.host.path("/sys/fs/cgroup/unified/giveway").exists())
