@@ -7,7 +7,7 @@ declare -rA package_groups=(
     libgmock-dev librapidcheck-dev libbenchmark-dev"
   [cluster]="etcd-server openssl curl ca-certificates iproute2 jq"
   [test]="python3-pytest python3-yaml openmpi-bin libopenmpi-dev docker-registry busybox-static
-    snakemake slurmctld slurmd slurm-client munge nftables libfaketime"
+    snakemake slurmctld slurmd slurm-client munge nftables"
   [guest]="qemu-system-x86"
   [shipping]="buildah debootstrap containernetworking-plugins iptables prometheus dpkg-dev file git"
   [containerd]="containerd runc"
