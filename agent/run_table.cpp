@@ -27,9 +27,9 @@ std::vector<int> pick(const std::vector<int>& choices, std::set<int> taken, std:
 // A run that froze itself, at its time limit or its lease, keeps its CPUs until the operator agrees.
 Resources RunTable::Run::held() const {
   if (!started || (status.hasEnded() && !status.lingering)) return {};
-  const Want told = sent ? sent->order.want : Want::Frozen;
-  return status.state.phase == RunPhase::Frozen && told != Want::Running ? resources().keptWhileFrozen()
-                                                                         : resources();
+  // "Frozen" may be from before a thaw that is still on its way.
+  const bool staysFrozen = !sent || (sent->order.want != Want::Running && status.serial > thawSerial);
+  return status.state.phase == RunPhase::Frozen && staysFrozen ? resources().keptWhileFrozen() : resources();
 }
 
 api::Usage RunTable::Run::usage(Duration now) const {
@@ -155,6 +155,9 @@ void RunTable::reconcile(Run& run, Resources& free) {
   const bool leaseIsStale =
       run.launch.spec.mayRequeue && run.sent && leaseUntil_ - run.sent->leaseUntil > leaseLength_ / 10;
   if (run.sent && run.sent->order == run.wanted.order && !leaseIsStale) return;
+  if (!run.sent || run.sent->order != run.wanted.order)
+    run.wanted.serial = std::max(run.wanted.serial, run.status.serial) + 1;
+  if (run.wanted.order.want == Want::Running) run.thawSerial = run.wanted.serial;
   run.sent = run.wanted;
   launcher_.command(run.launch.key, run.wanted);
   free += before - run.held();

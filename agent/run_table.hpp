@@ -36,8 +36,9 @@ class RunTable {
     Command wanted;
     std::optional<Command> sent;  // by this agent
     bool started = false;
-    bool listed = true;     // in the last assignment
-    bool assigned = false;  // there has been an assignment since this agent started
+    bool listed = true;            // in the last assignment
+    bool assigned = false;         // there has been an assignment since this agent started
+    std::int64_t thawSerial = -1;  // of the last command that let it run
 
     const Resources& resources() const { return launch.spec.part().resources; }
     Resources held() const;

@@ -32,6 +32,11 @@ void Runs::recorded(const api::Job& job, const std::vector<int>& indices) {
     current.insert(key);
     Run& run = runs_[key];
     if (run.job != nullptr && run.record == record) continue;
+    for (const api::Part& part : record.parts) {
+      // The node may have been deleted while this placement was being written.
+      if (const auto gone = nodes_[part.node].deleted; gone && run.job == nullptr)
+        run.deletedNodes[part.node] = *gone;
+    }
     run.job = &job;
     run.record = record;
     if (!indices.empty()) run.array = placeIn(indices, *job.status.jobId, record.ordinal);
@@ -67,6 +72,7 @@ void Runs::touch(const Run& run) {
 void Runs::connected(const std::string& name, const api::Peer& identity) {
   Node& node = nodes_[name];
   node.identity = identity;
+  node.deleted.reset();
   node.specSent.clear();
 }
 
@@ -99,6 +105,7 @@ void Runs::lostContact(const std::string& name, Contact contact) {
 }
 
 void Runs::nodeDeleted(const std::string& name, Contact contact) {
+  if (contact == Contact::Silent || nodes_[name].deleted) nodes_[name].deleted = contact;
   for (const RunKey& key : nodes_[name].assigned) {
     auto& deleted = runs_.at(key).deletedNodes;
     if (contact == Contact::Silent || deleted.contains(name)) deleted[name] = contact;

@@ -56,6 +56,7 @@ class Runs {
     api::Peer identity;
     std::string pool;
     Contact contact = Contact::Silent;
+    std::optional<Contact> deleted;  // until a node of its name connects
   };
 
   void drop(std::map<api::RunKey, Run>::iterator run);

@@ -34,7 +34,7 @@ void Machine::command(const api::RunKey& key, const agent::Command& command) {
   world_.after(Duration{1}, [=, this, bootedAt = bootedAt_] {
     if (!runs_.contains(key) || bootedAt != bootedAt_) return;
     const Duration leaseUntil = std::max(command.leaseUntil, runs_.at(key).command.leaseUntil);
-    runs_.at(key).command = {command.order, command.cores, leaseUntil};
+    runs_.at(key).command = {command.order, command.cores, leaseUntil, command.serial};
     advance(key);
   });
 }
@@ -73,7 +73,9 @@ void Machine::advance(const api::RunKey& key) {
   state.unleased = lapsed;
   run.status.counting = run.exitsAt || (!lapsed && run.command.order.want == api::Want::Running);
   state.phase = run.exitsAt ? RunPhase::Stopping : run.status.counting ? RunPhase::Running : RunPhase::Frozen;
-  if (state != before || run.wakeUps == 0) publish(run);
+  const bool isAnswer =
+      std::exchange(run.status.serial, run.command.serial) != run.command.serial && !run.status.counting;
+  if (state != before || run.wakeUps == 0 || isAnswer) publish(run);
 
   ++run.wakeUps;
   if (!run.status.counting) return;

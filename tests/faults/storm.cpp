@@ -199,7 +199,7 @@ Aftermath runStorm(std::uint32_t seed, bool recordsFirst) {
   World world(seed);
   try {
     Storm(world, recordsFirst).run();
-  } catch (const Violation& violation) {
+  } catch (const std::exception& violation) {
     return {violation.what(), world.story};
   }
   return {"", world.story};
