@@ -32,19 +32,24 @@ class Forbidden : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-const kube::Reply& checked(const kube::Reply& reply) {
-  if (reply.ok()) return reply;
+void requireSuccess(const kube::Reply& reply) {
+  if (reply.ok()) return;
   if (reply.status == kForbidden) throw Forbidden(reply.error);
   if (reply.status == kNotFound && reply.error.find("404 page not found") != std::string::npos)
     throw std::runtime_error(reply.error + "; Giveway is not installed in this cluster");
   throw std::runtime_error(reply.error);
 }
 
+json bodyOf(const kube::Reply& reply) {
+  requireSuccess(reply);
+  return api::parseJson(reply.body);
+}
+
 bool mayPass(const kube::Reply& reply) {
   return reply.status == 0 || reply.status == kTooManyRequests || reply.status >= 500;
 }
 
-api::Job jobIn(const kube::Reply& reply) { return api::read<api::Job>(api::parseJson(checked(reply).body)); }
+api::Job jobIn(const kube::Reply& reply) { return api::read<api::Job>(bodyOf(reply)); }
 
 // Returns the list's resourceVersion.
 template <class Object>
@@ -52,7 +57,7 @@ std::string listInto(std::vector<Object>& objects, kube::Client& client, const k
                      const std::string& space = "", const std::string& filter = "") {
   for (std::string next;;) {
     const std::string query = "limit=500&continue=" + net::percentEncode(next) + filter;
-    const json page = api::parseJson(checked(client.listIn(kind, space, query)).body);
+    const json page = bodyOf(client.listIn(kind, space, query));
     for (const json& item : page.at("items")) objects.push_back(api::read<Object>(item));
     next = page.at("metadata").value("continue", "");
     if (next.empty()) return page.at("metadata").value("resourceVersion", "");
@@ -155,16 +160,16 @@ std::optional<api::Job> Cluster::create(const api::Job& job) {
 
 void Cluster::remove(const api::Job& job) {
   const kube::Reply reply = client_.remove(refOf(job), job.metadata.uid);
-  if (reply.status != kNotFound) checked(reply);
+  if (reply.status != kNotFound) requireSuccess(reply);
 }
 
 void Cluster::patchSpec(const api::Job& job, const std::string& members) {
-  checked(client_.mergePatch(refOf(job), specPatch(job.metadata, members)));
+  requireSuccess(client_.mergePatch(refOf(job), specPatch(job.metadata, members)));
 }
 
 void Cluster::patchSpec(const api::Node& node, const std::string& members) {
-  checked(client_.mergePatch({kindNamed("computenodes"), "", node.metadata.name},
-                             specPatch(node.metadata, members)));
+  requireSuccess(client_.mergePatch({kindNamed("computenodes"), "", node.metadata.name},
+                                    specPatch(node.metadata, members)));
 }
 
 api::Job Cluster::await(api::Job job, const std::function<bool(const api::Job&)>& isReached,
@@ -190,7 +195,7 @@ api::Job Cluster::await(api::Job job, const std::function<bool(const api::Job&)>
                               "&timeoutSeconds=" + std::to_string(std::max(secondsLeft(), 1s).count());
     const kube::Reply watched = client_.watchBriefly(jobKind(), job.metadata.space, query, take, stop);
     if (isOver()) break;
-    if (!mayPass(watched)) checked(watched);
+    if (!mayPass(watched)) requireSuccess(watched);
     const kube::Reply reply = client_.get(refOf(job));
     if (reply.status == kNotFound || (reply.ok() && jobIn(reply).metadata.uid != job.metadata.uid))
       throw std::runtime_error("the job " + job.metadata.name + " was deleted");
@@ -218,7 +223,7 @@ void Cluster::watch(const JobList& list, const std::function<void(const api::Job
     const std::string query = "allowWatchBookmarks=true&resourceVersion=" + version +
                               "&timeoutSeconds=" + std::to_string(kLongestWatch.count());
     const kube::Reply reply = client_.watchBriefly(jobKind(), space, query, take, {});
-    if (!mayPass(reply)) checked(reply);
+    if (!mayPass(reply)) requireSuccess(reply);
     kube::pause(reply.ok() ? 50ms : 1s, {});
   }
 }
@@ -226,7 +231,7 @@ void Cluster::watch(const JobList& list, const std::function<void(const api::Job
 std::map<std::string, std::string> Cluster::publishedSettings() {
   const kube::Reply reply = client_.get({{"v1", "configmaps"}, "kube-public", "giveway"});
   if (reply.status == kNotFound) return {};
-  return api::parseJson(checked(reply).body).value("data", std::map<std::string, std::string>{});
+  return bodyOf(reply).value("data", std::map<std::string, std::string>{});
 }
 
 }  // namespace giveway::cli

@@ -26,7 +26,8 @@ std::vector<Mark> marksOf(Cluster& cluster, const std::vector<api::Job>& jobs) {
   constexpr std::array kColours{Colour::Red,   Colour::Blue,    Colour::Yellow,
                                 Colour::Green, Colour::Magenta, Colour::Cyan};
   std::vector<api::Tier> tiers = cluster.tiers();
-  std::ranges::stable_sort(tiers, std::greater{}, [](const api::Tier& tier) { return tier.spec.priority; });
+  std::ranges::sort(tiers, {},
+                    [](const api::Tier& tier) { return std::pair(-tier.spec.priority, tier.metadata.name); });
   Words names;
   for (const api::Tier& tier : tiers) names.push_back(tier.metadata.name);
   for (const api::Job& job : jobs) {  // a deleted tier's jobs run on

@@ -120,7 +120,9 @@ class Explanation {
       if (std::ranges::any_of(other.status.nodes, [&](const std::string& node) { return couldUse(node); }))
         holders.push_back(entryOf(other));
     }
-    std::ranges::stable_sort(holders, {}, [](const Entry& holder) { return holder.end().value_or(kNever); });
+    std::ranges::sort(holders, {}, [](const Entry& holder) {
+      return std::pair(holder.end().value_or(kNever), holder.job->status.jobId);
+    });
     if (!holders.empty()) tell("These hold room that it could use, and do not give way to it:");
     for (std::size_t position = 0; position < std::min(holders.size(), kMostJobsNamed); ++position) {
       const Entry& holder = holders[position];

@@ -189,13 +189,13 @@ std::vector<std::size_t> sortedOrder(const Table& keys, const std::string& sort)
   const Words directions = split(sort, ",");
   std::vector<std::size_t> order(keys.size() - 1);
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, [&](std::size_t one, std::size_t other) {
+  std::ranges::sort(order, [&](std::size_t one, std::size_t other) {
     for (std::size_t key = 0; key < directions.size(); ++key) {
       const std::string& first = keys[one + 1][key];
       const std::string& second = keys[other + 1][key];
       if (first != second) return comesBefore(first, second) != directions[key].starts_with('-');
     }
-    return false;
+    return one < other;
   });
   return order;
 }

@@ -56,7 +56,8 @@ def test_a_job_is_submitted_followed_and_accounted_for(site: Site, sh: Shell) ->
     result = sh.with_env(MODEL="fires").run("kubectl giveway submit job.sh --wait -- --fast '$(two words)'")
     assert result.returncode == 3 and "(Fire: v2) submitted" in result.stdout
     assert sh("giveway logs 'Fire: v2'") == "--fast\n$(two words)\nfires\n"
-    assert re.search(r"Fire: v2 +normal +Failed +NonZeroExit +3 +\w+ +2 +\d+% +2Gi +\d+%", sh("giveway history"))
+    history = sh("giveway history")
+    assert re.search(r"Fire: v2 +normal +Failed +NonZeroExit +3 +\w+ +2 +\d+% +2Gi +\d+%", history)
     assert "exited with code 3" in sh("giveway why 'Fire: v2'")
     assert sh("giveway queue") == ""
 
@@ -118,7 +119,8 @@ def test_an_estimate_names_victims_and_leaves_nothing_behind(site: Site, sh: She
 
 @on_a_cluster
 def test_logs_are_followed_to_the_end_of_the_job(site: Site, sh: Shell) -> None:
-    job = site.submit("talk", "echo first; until [ -e release-all ]; do sleep 0.1; done; seq 100000", hold=True)
+    talk = "echo first; until [ -e release-all ]; do sleep 0.1; done; seq 100000"
+    job = site.submit("talk", talk, hold=True)
     job.wait("Pending", reason="Held")
     assert "has not started" in sh.fails("giveway logs talk")
     with sh.background("giveway logs talk -f", "followed") as follower:

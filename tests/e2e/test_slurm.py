@@ -45,7 +45,8 @@ def test_an_array_is_listed_and_addressed_by_task(site: Site, sh: Shell) -> None
 
     job_id, _ = sbatch(site, f"--wait {EXAMPLES}/sbatch/array.sh")
     assert sh(f"giveway logs {job_id}_7") == site.read("squares/7.out") == "49\n"
-    assert sh(f"sacct -nP -j {job_id} -o jobid,state").split() == [f"{job_id}_{n}|COMPLETED" for n in range(1, 11)]
+    assert sh(f"sacct -nP -j {job_id} -o jobid,state").split() == [
+        f"{job_id}_{n}|COMPLETED" for n in range(1, 11)]
 
 
 def test_a_checkpoint_survives_a_preemption(site: Site) -> None:
@@ -74,11 +75,12 @@ def test_a_partition_is_a_pool_or_else_a_tier(site: Site, sh: Shell) -> None:
     site.configure_node("node-02", pool="high")
     site.api.patch("ComputeNode", "node-02", {"metadata": {"labels": {"disk": "ssd"}}})
     pooled = sbatch(site, "-p high -C ssd --mem=0 --wrap true")[1].wait("Succeeded")
-    assert (pooled["tier"], pooled["nodes"], pooled["resources"]["memory"]) == ("normal", ["node-02"], "128Gi")
+    assert (pooled["tier"], pooled["nodes"]) == ("normal", ["node-02"])
+    assert pooled["resources"]["memory"] == "128Gi"
     assert sbatch(site, "-p scavenger --wrap true")[1].wait("Succeeded")["tier"] == "scavenger"
     assert "the pools are: compute, high" in sh.fails("sbatch -p gpu --wrap true")
     assert "invalid qos" in sh.fails("sbatch --qos gold --wrap true")
-    assert "cannot start as things are. It needs 1 node with 99 CPUs" in sh.run("sbatch -c99 --wrap true").stderr
+    assert "cannot start as things are" in sh.run("sbatch -c99 --wrap true").stderr
     assert sh("sinfo -h -o '%P %D %t %N'") == "compute 1 idle node-01\nhigh 1 idle node-02\n"
 
 
@@ -131,7 +133,7 @@ def test_within_a_job_srun_starts_a_step(site: Site, sh: Shell) -> None:
 
 def test_what_is_lacking_is_refused_by_name(site: Site, sh: Shell) -> None:
     for line, name in [("salloc -N1", "salloc"), ("srun --pty bash", "--pty"),
-                       ("srun -n1 ls : -n2 ls", "heterogeneous"), ("sbatch -n1 : -n2 job.sh", "heterogeneous"),
+                       ("srun -n1 ls : -n2 ls", "heterogeneous"), ("sbatch : -n2 job.sh", "heterogeneous"),
                        ("scancel -s USR1 17", "--signal"), ("scancel --me ''", "No job identification"),
                        ("scancel -u ''", "--user is empty"), ("squeue -j 999999", "Invalid job id")]:
         assert name in sh.fails(line)

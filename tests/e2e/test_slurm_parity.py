@@ -50,7 +50,8 @@ def as_slurm_tells_it(spec: Json) -> Json:
             "cpusPerTask": tasks.get("cpus") or resources["cpus"] // per_node}
     for field in ("timeLimit", "timeMin"):
         if field in spec:
-            told[f"{field}Seconds"] = sum(int(n) * SECONDS[unit] for n, unit in re.findall(r"(\d+)(.)", spec[field]))
+            parts = re.findall(r"(\d+)(.)", spec[field])
+            told[f"{field}Seconds"] = sum(int(count) * SECONDS[unit] for count, unit in parts)
     variables = {variable["name"]: variable.get("value") for variable in spec["env"]}
     if memory := tasks.get("memory") or resources.get("memory"):
         mebibytes = int(memory[:-2]) * MEBIBYTES[memory[-2:]]
@@ -72,7 +73,9 @@ def test_directives_mean_what_they_mean_to_slurm(tmp_path: Path) -> None:
     for case in map(json.loads, CASES.read_text().splitlines()):
         (tmp_path / "job.sh").write_text(case["script"])
         result = shell.run("giveway submit job.sh --dry-run -o json")
-        told = {"refused": True} if result.returncode else as_slurm_tells_it(json.loads(result.stdout)["spec"])
+        told = {"refused": True}
+        if result.returncode == 0:
+            told = as_slurm_tells_it(json.loads(result.stdout)["spec"])
         if told != case["slurm"]:
             differences.append((case["script"].splitlines()[1], told.get("memoryPerNodeMiB", told)))
     assert differences == [("#SBATCH --mem=1.5G", 1536)]  # which Slurm refuses
@@ -98,7 +101,8 @@ def files_left_by_layouts(shell: Shell) -> dict[str, list[str]]:
         folder = shell.folder / f"layout-{number}"
         folder.mkdir()
         folder.chmod(0o777)
-        job_id = shell(f"cd {folder.name}; FROM_SUBMITTER=yes sbatch --parsable {options} ../report.sh 'a b'; "
+        job_id = shell(f"cd {folder.name}; "
+                       f"FROM_SUBMITTER=yes sbatch --parsable {options} ../report.sh 'a b'; "
                        "while [[ $(squeue -h) ]]; do sleep 0.1; done").strip()
         for file in folder.iterdir():
             name = file.name.replace(job_id.zfill(5), "PADDED").replace(job_id, "ID", 1)
@@ -113,7 +117,7 @@ def test_scripts_get_the_same_layout_variables_and_files(site: Site, slurm: Shel
     assert len(theirs) == len(LAYOUTS) + 2
     assert ours == theirs
 
-    for line in ("squeue", "squeue --start", "squeue -l", "squeue -O jobid,name:.10,state", "sinfo", "sinfo -s",
-                 "sinfo -N", "sinfo -Nl", "sinfo -l", "sinfo -R"):
+    for line in ("squeue", "squeue --start", "squeue -l", "squeue -O jobid,name:.10,state", "sinfo",
+                 "sinfo -s", "sinfo -N", "sinfo -Nl", "sinfo -l", "sinfo -R"):
         heading = f"{line} | grep -v '20[0-9][0-9]$' | sed -n 1p"  # -l begins with the date
         assert administrator(site)(heading) == slurm(heading), line

@@ -31,7 +31,9 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {{name: user, namespace: {name}}}
 rules:
-  - {{apiGroups: [giveway.dev], resources: [preemptiblejobs], verbs: [get, list, watch, create, patch, delete]}}
+  - apiGroups: [giveway.dev]
+    resources: [preemptiblejobs]
+    verbs: [get, list, watch, create, patch, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -58,14 +60,14 @@ class Shell:
         """The output of a command that must succeed."""
         __tracebackhide__ = True
         result = self.run(line, stdin)
-        assert result.returncode == 0, f"{line} exited with {result.returncode}:\n{result.stdout}{result.stderr}"
+        assert result.returncode == 0, result
         return result.stdout
 
     def fails(self, line: str, code: int = 1) -> str:
         """The complaint of a command that must fail."""
         __tracebackhide__ = True
         result = self.run(line)
-        assert result.returncode == code, f"{line} exited with {result.returncode}:\n{result.stdout}{result.stderr}"
+        assert result.returncode == code, result
         return result.stderr
 
     @contextmanager
@@ -92,7 +94,8 @@ def ordinary_user(site: Site, name: str) -> Shell:
     site.add_account(name)
     site.cluster.kubectl("apply", "--filename", "-", stdin=ORDINARY_RIGHTS.format(name=name))
     kubeconfig = yaml.safe_load(Path(site.cluster.env["KUBECONFIG"]).read_text())
-    kubeconfig["users"][0]["user"] = {"token": site.cluster.kubectl("create", "token", "user", "-n", name).strip()}
+    token = site.cluster.kubectl("create", "token", "user", "--namespace", name).strip()
+    kubeconfig["users"][0]["user"] = {"token": token}
     kubeconfig["contexts"][0]["context"]["namespace"] = name
     (site.folder / f"{name}.kubeconfig").write_text(json.dumps(kubeconfig))
     shell = administrator(site).with_env(KUBECONFIG=str(site.folder / f"{name}.kubeconfig"))
@@ -101,7 +104,8 @@ def ordinary_user(site: Site, name: str) -> Shell:
 
 
 def job_with_id(site: Site, job_id: str) -> Job:
-    [found] = [job["metadata"] for job in site.api.items(KIND) if job.get("status", {}).get("jobId") == int(job_id)]
+    [found] = [job["metadata"] for job in site.api.items(KIND)
+               if job.get("status", {}).get("jobId") == int(job_id)]
     return Job(site.api, found["name"], found["namespace"], site.folder)
 
 
