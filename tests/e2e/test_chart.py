@@ -119,14 +119,16 @@ def test_standard_tiers_can_be_changed_or_left_out() -> None:
 
 
 def test_settings_reach_the_pods_and_the_programs_know_every_option() -> None:
-    objects = render(image={"repository": "a/b", "pullSecrets": ["login"]}, logs=EVERYTHING["logs"],
-                     operator={"lease": "90s", "extraArgs": ["--reservations=4"], "priorityClassName": "high"},
-                     agent={"labels": {"disk": "ssd"}, "nodeSelector": {"giveway.dev/compute": None, "a": "b"}})
-    operator, agent = pod_of(objects["Deployment/giveway-operator"]), pod_of(objects["DaemonSet/giveway-agent"])
+    objects = render(
+        image={"repository": "a/b", "pullSecrets": ["login"]}, logs={"url": "https://example.org:8443"},
+        operator={"lease": "90s", "extraArgs": ["--reservations=4"], "priorityClassName": "high"},
+        agent={"labels": {"disk": "ssd"}, "nodeSelector": {"giveway.dev/compute": None, "a": "b"}})
+    operator = pod_of(objects["Deployment/giveway-operator"])
+    agent = pod_of(objects["DaemonSet/giveway-agent"])
     assert operator["priorityClassName"] == "high" and agent["nodeSelector"] == {"a": "b"}
     assert operator["imagePullSecrets"] == agent["imagePullSecrets"] == [{"name": "login"}]
     for pod, program, expected in [
-        (operator, "giveway-operator", {"--lease=90s", "--reservations=4", "--logs-host=giveway.example.org"}),
+        (operator, "giveway-operator", {"--lease=90s", "--reservations=4", "--logs-host=example.org"}),
         (agent, "giveway-agent", {"--label=disk=ssd"}),
     ]:
         arguments = set(pod["containers"][0]["args"])
@@ -137,7 +139,8 @@ def test_settings_reach_the_pods_and_the_programs_know_every_option() -> None:
 
 def test_monitoring_objects_carry_the_files_and_select_the_operator() -> None:
     rule = {**ON, "without": ["GivewayJobStarving"], "labels": {"release": "prometheus"}}
-    objects = render(externalService=ON, monitoring={"serviceMonitor": ON, "prometheusRule": rule, "dashboard": ON})
+    objects = render(externalService=ON,
+                     monitoring={"serviceMonitor": ON, "prometheusRule": rule, "dashboard": ON})
     dashboard = objects["ConfigMap/giveway-dashboard"]
     assert dashboard["data"]["giveway.json"] == (CHART / "files/dashboard.json").read_text()
     assert dashboard["metadata"]["labels"]["grafana_dashboard"] == "1"
@@ -156,6 +159,7 @@ def test_monitoring_objects_carry_the_files_and_select_the_operator() -> None:
 
 def test_the_network_policy_narrows_only_the_ports_that_name_peers() -> None:
     peers = [{"ipBlock": {"cidr": "192.0.2.0/24"}}]
-    assert render(networkPolicy={**ON, "agents": peers})["NetworkPolicy/giveway-operator"]["spec"]["ingress"] == [
+    policy = render(networkPolicy={**ON, "agents": peers})["NetworkPolicy/giveway-operator"]
+    assert policy["spec"]["ingress"] == [
         {"ports": [{"port": "agents"}], "from": peers}, {"ports": [{"port": "logs"}]},
         {"ports": [{"port": "metrics"}]}]

@@ -39,10 +39,14 @@ class Release:
     cluster: Kubernetes
     home: Path
 
-    def helm(self, verb: str, chart: Path = CHART, fails: bool = False, **changes: Any) -> str:
-        return self.cluster.host.run("helm", verb, "giveway", chart, "--namespace", NAMESPACE, "--values=-",
-                                     "--create-namespace" if verb == "install" else "--reset-values", "--wait",
-                                     "--timeout=4m", stdin=json.dumps({**VALUES, **changes}), fails=fails)
+    def install(self, chart: Path = CHART, fails: bool = False, **changes: Any) -> str:
+        command = ["helm", "upgrade", "--install", "giveway", chart, "--namespace", NAMESPACE, "--wait",
+                   "--create-namespace", "--values=-"]
+        return self.cluster.host.run(*command, stdin=json.dumps({**VALUES, **changes}), fails=fails)
+
+    def uninstall(self) -> None:
+        self.cluster.host.run("helm", "uninstall", "giveway", "--namespace", NAMESPACE)
+        wait_for(lambda: not self.pods("agent") and not self.pods("operator"))
 
     def job(self, name: str) -> Job:
         return Job(self.cluster.api, name, "ada", self.home)
@@ -69,9 +73,9 @@ class Release:
 
     def assert_is_in_control_of(self, job: Job) -> None:
         """Only an agent that has taken the job up again can freeze it."""
-        events = self.cluster.host.path("/sys/fs/cgroup/unified/giveway")
+        cgroups = self.cluster.host.path("/sys/fs/cgroup/unified/giveway")
         job.patch(suspend=True)
-        wait_for(lambda: any("frozen 1" in file.read_text() for file in events.rglob("cgroup.events")))
+        wait_for(lambda: any("frozen 1" in file.read_text() for file in cgroups.rglob("cgroup.events")))
         job.patch(suspend=False)
         job.wait("Running")
 
@@ -94,7 +98,7 @@ def release(one_node: Kubernetes) -> Release:
 
 def test_one_install_and_its_notes_lead_to_a_first_job(release: Release) -> None:
     cluster = release.cluster
-    notes = release.helm("install").partition("NOTES:")[2]
+    notes = release.install().partition("NOTES:")[2]
     assert {tier["metadata"]["name"] for tier in cluster.api.items("JobTier")} == {
         "scavenger", "stateful", "normal", "high"}
     assert len(release.pods("operator")) == 2
@@ -107,7 +111,7 @@ def test_one_install_and_its_notes_lead_to_a_first_job(release: Release) -> None
 
 def test_a_job_sees_the_hosts_files_and_users(release: Release) -> None:
     release.cluster.host.path("/var/lib/on-the-host").write_text("only here\n")
-    job = release.submit("look", "id -un; pwd; srun cat /var/lib/on-the-host; env | grep -c _SERVICE_ || true")
+    job = release.submit("look", "id -un; pwd; srun cat /var/lib/on-the-host; env | grep -c _SERVICE_; true")
     job.wait("Succeeded")
     assert job.output.splitlines() == ["ada", str(release.home), "only here", "0"]
 
@@ -132,8 +136,8 @@ def test_an_editor_can_run_jobs_and_nothing_more(release: Release) -> None:
     assert not may("edit", "get", "services", NAMESPACE, group="", subresource="proxy",
                    name="giveway-operator:metrics")
     for kind in ("jobtiers", "accounts", "computenodes", "reservations"):
-        assert [verb for verb in ("list", "create", "update", "patch", "delete") if may("edit", verb, kind)] == [
-            "list"]
+        assert may("edit", "list", kind)
+        assert not any(may("edit", verb, kind) for verb in ("create", "update", "patch", "delete"))
 
     token = cluster.kubectl("create", "token", "edit", "-n", "ada").strip()
     giveway = ["giveway", "-n", "ada", "--kubeconfig", cluster.write_kubeconfig("editor", {"token": token})]
@@ -148,7 +152,8 @@ def test_an_editor_can_run_jobs_and_nothing_more(release: Release) -> None:
 
 
 def test_a_scavenger_gives_way_and_comes_back(release: Release) -> None:
-    whole_node = {"cpus": release.cluster.api.status("ComputeNode", NODE)["capacity"]["cpus"], "memory": "64Mi"}
+    capacity = release.cluster.api.status("ComputeNode", NODE)["capacity"]
+    whole_node = {"cpus": capacity["cpus"], "memory": "64Mi"}
     scavenger = release.submit("scavenger", tier="scavenger", resources=whole_node)
     first = scavenger.pid()
     urgent = release.submit("urgent", resources=whole_node)
@@ -180,9 +185,9 @@ def test_an_upgrade_changes_crds_and_policy_and_keeps_jobs_usage_and_credentials
     definition = later / "files/crds/jobtiers.yaml"
     definition.write_text(definition.read_text().replace("categories:", "shortNames: [jt]\n    categories:"))
     cluster.host.run("ctr", "--namespace=k8s.io", "images", "tag", f"{IMAGE}:{VERSION}", f"{IMAGE}:later")
-    release.helm("upgrade", later, image={"repository": IMAGE, "tag": "later"},
-                 accounts={"physics": {**PHYSICS, "budget": {"cpuTime": "20h"}}},
-                 tiers={"scavenger": {"gracePeriod": "5s"}}, logs={"url": f"https://{ADDRESS}:30444"})
+    release.install(later, image={"repository": IMAGE, "tag": "later"},
+                    accounts={"physics": {**PHYSICS, "budget": {"cpuTime": "20h"}}},
+                    tiers={"scavenger": {"gracePeriod": "5s"}}, logs={"url": f"https://{ADDRESS}:30444"})
     wait_for(lambda: not pods & (release.pod_names("agent") | release.pod_names("operator")))
 
     release.assert_is_in_control_of(job)
@@ -199,6 +204,16 @@ def test_an_upgrade_changes_crds_and_policy_and_keeps_jobs_usage_and_credentials
     assert cluster.host.run("giveway", "logs", "-n", "ada", "hello") == f"{NODE}\n"  # now at logs.url
 
 
+@pytest.mark.slow
+def test_an_invalid_tier_fails_the_upgrade_and_a_rollback_undoes_it(release: Release) -> None:
+    api = release.cluster.api
+    tiers = {"high": {"priority": 7}, "scavenger": {"preempts": ["scavenger"]}}
+    assert "cannot name itself" in release.install(fails=True, tiers=tiers)
+    assert api.get("JobTier", "high")["spec"]["priority"] == 7
+    release.cluster.host.run("helm", "rollback", "giveway", "--namespace", NAMESPACE, "--wait")
+    assert api.get("JobTier", "high")["spec"]["priority"] == 100
+
+
 def test_an_agent_outside_the_cluster_joins_through_the_external_service(release: Release) -> None:
     cluster = release.cluster
     for key in ("ca.crt", "join-token"):
@@ -210,15 +225,32 @@ def test_an_agent_outside_the_cluster_joins_through_the_external_service(release
     wait_for(lambda: cluster.api.status("ComputeNode", "outside").get("ready"))
 
 
-def test_an_uninstall_leaves_jobs_and_their_records_until_the_node_is_purged(release: Release) -> None:
+def test_an_uninstall_leaves_jobs_their_records_and_the_credentials(release: Release) -> None:
     cluster, job = release.cluster, release.job("scavenger")
     pid = job.pid(attempt=2)
-    cluster.host.run("helm", "uninstall", "giveway", "--namespace", NAMESPACE)
-    wait_for(lambda: not release.pods("agent") and not release.pods("operator"))
+    release.uninstall()
     assert "giveway" not in cluster.kubectl("get", "clusterroles,clusterrolebindings,services", "-A")
     assert cluster.api.get("Account", "physics") and release.credentials()
     release.assert_runs_on(job, pid, attempt=2)
 
+
+@pytest.mark.slow
+def test_a_new_install_with_an_own_secret_takes_the_jobs_up_again(release: Release) -> None:
+    cluster, job = release.cluster, release.job("scavenger")
+    secrets = f"/api/v1/namespaces/{NAMESPACE}/secrets"
+    cluster.api.request("POST", secrets, {"metadata": {"name": "own"}, "data": {"ca.crt": ""}})
+    assert "needs the key ca.key" in release.install(fails=True, credentials={"existingSecret": "own"})
+    cluster.api.request("PATCH", f"{secrets}/own", {"data": release.credentials()})
+    cluster.api.request("DELETE", f"{secrets}/giveway-credentials")
+    release.install(credentials={"existingSecret": "own"})
+    release.assert_is_in_control_of(job)
+    release.assert_runs_on(job, job.pid(attempt=2), attempt=2)
+    release.uninstall()
+
+
+def test_the_image_can_purge_a_node(release: Release) -> None:
+    cluster, pid = release.cluster, release.job("scavenger").pid(attempt=2)
+    assert cluster.host.is_alive(pid)
     as_root = cluster.write("as-root.json", {"securityContext": {"runAsUser": 0}})
     cluster.kubectl("debug", f"node/{NODE}", "--profile=sysadmin", f"--custom={as_root}",
                     f"--image={IMAGE}:{VERSION}", "--", "giveway-agent", "purge", "--enter-host")

@@ -27,7 +27,7 @@ def http_get(url: str) -> tuple[int, str]:
     parts = urlsplit(url)
     connection = http.client.HTTPConnection(parts.netloc, timeout=30)
     try:
-        connection.request("GET", parts.path)
+        connection.request("GET", f"{parts.path}?{parts.query}".removesuffix("?"))
         response = connection.getresponse()
         return response.status, response.read().decode()
     except ConnectionError as error:

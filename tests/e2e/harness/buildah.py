@@ -28,7 +28,7 @@ def _make_base() -> None:
             run("debootstrap", "--variant=minbase", "bookworm", root)
             run("sh", "-c", 'cd "$0" && rm -r var/cache/apt/* var/lib/apt/lists/* usr/share/locale/*', root)
             buildah("copy", container, root, "/")
-        buildah("config", "--env", "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", container)
+        buildah("config", "--env=PATH=/usr/local/bin:/usr/sbin:/usr/bin", container)
         buildah("commit", container, BASE)
     finally:
         buildah("rm", container)
@@ -41,8 +41,8 @@ def build(tag: str, context: Path, *options: object, timeout: int = 600) -> None
         fcntl.flock(lock, fcntl.LOCK_EX)
         if BASE not in buildah("images", "--format", "{{.Name}}:{{.Tag}}").split():
             _make_base()
-    buildah("build", "--isolation=chroot", "--pull-never", "--layers", f"--build-arg=BASE={BASE}", "--tag", tag,
-            *options, context, timeout=timeout)
+    buildah("build", "--isolation=chroot", "--pull-never", "--layers", f"--build-arg=BASE={BASE}",
+            "--tag", tag, *options, context, timeout=timeout)
 
 
 @contextmanager

@@ -88,7 +88,7 @@ class Kubernetes:
         self.write_kubeconfig("admin", {"client-certificate": str(certificate), "client-key": str(key)})
 
     def write_kubeconfig(self, name: str, user: Json) -> Path:
-        server = {"server": f"https://{ADDRESS}:6443", "certificate-authority": f"{self.host.folder}/admin.crt"}
+        server = {"server": f"https://{ADDRESS}:6443", "certificate-authority": "admin.crt"}
         file = self.write(f"{name}.kubeconfig", {
             "apiVersion": "v1", "kind": "Config", "current-context": "test",
             "clusters": [{"name": "test", "cluster": server}], "users": [{"name": name, "user": user}],
@@ -101,9 +101,11 @@ class Kubernetes:
         self.host.start(program, self._programs / program, *arguments)
 
     def start_api_server(self) -> None:
-        self.host.start("etcd", "etcd", "--data-dir=/run/etcd", "--experimental-watch-progress-notify-interval=250ms")
-        self._start("kube-apiserver", "--etcd-servers=http://127.0.0.1:2379", f"--advertise-address={ADDRESS}",
-                    "--tls-cert-file=admin.crt", "--tls-private-key-file=admin.key", "--client-ca-file=admin.crt",
+        self.host.start("etcd", "etcd", "--data-dir=/run/etcd",
+                        "--experimental-watch-progress-notify-interval=250ms")
+        self._start("kube-apiserver", "--etcd-servers=http://127.0.0.1:2379",
+                    f"--advertise-address={ADDRESS}", "--client-ca-file=admin.crt",
+                    "--tls-cert-file=admin.crt", "--tls-private-key-file=admin.key",
                     "--service-account-key-file=admin.key", "--service-account-signing-key-file=admin.key",
                     "--service-account-issuer=https://kubernetes.default.svc", "--authorization-mode=RBAC",
                     f"--service-cluster-ip-range={SERVICE_NETWORK}", "--allow-privileged")
@@ -143,7 +145,7 @@ class Kubernetes:
         self._start("kube-proxy", shared[0], f"--cluster-cidr={POD_NETWORK}", "--oom-score-adj=0",
                     "--conntrack-max-per-core=0", "--conntrack-tcp-timeout-established=0",
                     "--conntrack-tcp-timeout-close-wait=0")
-        wait_for(lambda: self.api.request("GET", f"/api/v1/nodes/{NODE}", tolerate=404), "the node to register")
+        wait_for(lambda: self.api.request("GET", f"/api/v1/nodes/{NODE}", tolerate=404))
 
 
 @contextmanager
@@ -160,7 +162,7 @@ def sandbox_image(folder: Path) -> Iterator[str]:
 def kubernetes(tag: str) -> Iterator[Kubernetes]:
     """Its node has Giveway's image, as IMAGE with this tag."""
     if not tool("kube-apiserver").with_name("kubelet").exists():
-        pytest.skip("needs kubelet, kube-proxy and the controllers beside kube-apiserver, as micromamba has them")
+        pytest.skip("needs the kubelet and its peers beside kube-apiserver, where micromamba puts them")
     with public_folder() as folder, machine(folder) as host:
         cluster = Kubernetes(host)
         cluster.start_api_server()

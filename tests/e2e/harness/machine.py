@@ -85,12 +85,12 @@ class Machine:
                 assert libc.setns(ours.fileno(), 0) == 0, os.strerror(ctypes.get_errno())
 
     def _inside(self) -> list[str]:
-        return [*self._in_cgroups, "nsenter", "--all", f"--target={self._init}", "env", "-C", str(self.folder)]
+        return [*self._in_cgroups, "nsenter", "--all", f"--target={self._init}", f"--wdns={self.folder}"]
 
     def _launch(self, name: str, command: list[object]) -> "subprocess.Popen[bytes]":
         with (self.folder / f"{name}.log").open("ab") as log:
-            process = subprocess.Popen([str(word) for word in command], env=self.env, stdin=subprocess.DEVNULL,
-                                       stdout=log, stderr=log)
+            process = subprocess.Popen([str(word) for word in command], env=self.env,
+                                       stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         self._undo.callback(process.wait)
         self._undo.callback(process.kill)
         return process
