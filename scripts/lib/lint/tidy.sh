@@ -51,7 +51,9 @@ tidy_unit() {
   key=$(unit_key "$unit")
   [[ ! -e $tidy_cache/$key ]] || return 0
   echo "clang-tidy ${source#"$repository"/}"
-  if ! findings=$(clang-tidy-19 -p build --quiet --warnings-as-errors '*' "$source" 2>&1); then
+  # Clang faults std::stable_sort for what libstdc++ 12 does inside it. GCC checks our own deprecated calls.
+  if ! findings=$(clang-tidy-19 -p build --quiet --warnings-as-errors '*' \
+    --extra-arg -Wno-deprecated-declarations "$source" 2>&1); then
     echo "$findings"
     return 1
   fi
