@@ -1,0 +1,66 @@
+"""Clocks that disagree."""
+
+import time
+from datetime import datetime
+from pathlib import Path
+
+import pytest
+
+from harness.cluster import run
+from harness.faults import own_operator, wait_until_frozen
+from harness.namespaces import namespace
+from harness.nodes import extra_node
+from harness.site import Site
+
+# libfaketime would shift Asio's timers too, which no wrong clock does.
+SHIFTED_CALENDAR = """
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+int clock_gettime(clockid_t clock, struct timespec* now) {
+  const int result = syscall(SYS_clock_gettime, clock, now);
+  if (clock == CLOCK_REALTIME) now->tv_sec += SHIFT;
+  return result;
+}
+
+time_t time(time_t* copy) {
+  struct timespec now;
+  clock_gettime(CLOCK_REALTIME, &now);
+  return copy ? *copy = now.tv_sec : now.tv_sec;
+}
+"""
+
+
+def ahead_by(seconds: int, folder: Path) -> list[str]:
+    """Arguments for env(1)."""
+    library = folder / "shift.so"
+    run("cc", "-shared", "-fPIC", f"-DSHIFT={seconds}", "-o", library, "-x", "c", "-", stdin=SHIFTED_CALENDAR)
+    return [f"LD_PRELOAD={library}", "ASAN_OPTIONS=verify_asan_link_order=0"]
+
+
+def seconds_from_now(timestamp: str) -> float:
+    return datetime.fromisoformat(timestamp).timestamp() - time.time()
+
+
+@pytest.mark.needs_root
+def test_leases_and_limits_hold_on_a_node_whose_clocks_are_days_ahead(site: Site, tmp_path: Path) -> None:
+    with namespace("time", "--boottime=864000", "--monotonic=86400") as clocks, \
+            extra_node(site, "skewed", prefix=[*clocks.prefix, "env", *ahead_by(172_800, tmp_path)]) as node:
+        assert seconds_from_now(node.log.split()[0].removeprefix("time=")) > 170_000
+        leased = site.start("leased", tier="scavenger", timeLimit="10m", on="skewed")
+        site.submit("limited", timeLimit="1s", on="skewed").wait("Failed", reason="TimeLimit")
+        leased.wait_for_ticks()
+        node.kill()
+        wait_until_frozen(leased.pid())
+
+
+def test_no_job_runs_out_of_time_when_the_operators_clock_jumps(site: Site, tmp_path: Path) -> None:
+    job = site.start("steady", tier="scavenger", timeLimit="10m")
+    site.cluster.stop("operator")
+    with own_operator(site, [*ahead_by(3000, tmp_path), *site.cluster.command_of("operator")]):
+        assert seconds_from_now(site.submit("ahead", "true").wait("Succeeded")["startTime"]) > 2000
+    site.cluster.start("operator")
+    site.submit("behind", "true").wait("Succeeded")
+    job.wait_for_ticks()
+    job.finish()
