@@ -1,0 +1,100 @@
+#include "agent/steps/allocation.hpp"
+
+#include <fmt/format.h>
+#include <gmock/gmock.h>
+
+namespace giveway::agent::steps {
+namespace {
+
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+// Such as "0:2 1:1[3]": a rank, its tasks and its GPU slots.
+std::string text(const std::optional<Layout>& layout) {
+  if (!layout) return "waits";
+  std::vector<std::string> words;
+  for (const Share& share : *layout) {
+    words.push_back(fmt::format("{}:{}", share.rank, share.tasks));
+    if (!share.gpuSlots.empty()) words.back() += fmt::format("[{}]", fmt::join(share.gpuSlots, ","));
+  }
+  return fmt::format("{}", fmt::join(words, " "));
+}
+
+class AllocationTest : public testing::Test {
+ protected:
+  std::optional<Layout> take(const Shape& shape) { return allocation_.take(allocation_.resolve(shape)); }
+  std::string alone(const Shape& shape) const {
+    Allocation fresh(run_);
+    return text(fresh.take(fresh.resolve(shape)));
+  }
+  void expectRefusal(const Shape& shape, const std::string& why) const {
+    EXPECT_THAT([&] { allocation_.resolve(shape); }, ThrowsMessage<InputError>(HasSubstr(why)));
+  }
+
+  const api::RunSpec run_{.parts = {{"n1", {8, 1, 2}, 3}, {"n2", {4, 1, 2}, 1}}};
+  Allocation allocation_{run_};
+};
+
+TEST_F(AllocationTest, ABareStepCopiesTheRunsUnevenLayout) { EXPECT_EQ(alone({}), "0:3 1:1"); }
+
+TEST_F(AllocationTest, TasksAreSpreadAsEvenlyAsTheyFit) {
+  EXPECT_EQ(alone({.tasks = 1}), "0:1");
+  EXPECT_EQ(alone({.tasks = 6}), "0:3 1:3");
+  EXPECT_EQ(alone({.tasks = 12}), "0:8 1:4");
+  EXPECT_EQ(alone({.tasks = 3, .cpusPerTask = 4}), "0:2 1:1");
+  EXPECT_EQ(alone({.tasksPerNode = 2}), "0:2 1:2");
+  EXPECT_EQ(alone({.tasks = 2, .tasksPerNode = 2}), "0:2");
+}
+
+TEST_F(AllocationTest, NodesAreChosenByName) {
+  EXPECT_EQ(alone({.included = "n2"}), "1:1");
+  EXPECT_EQ(alone({.tasks = 2, .nodes = 2, .included = "n2"}), "0:1 1:1");
+  EXPECT_EQ(alone({.excluded = "n[1,7]"}), "1:1");
+}
+
+TEST_F(AllocationTest, AStepWaitsUntilRoomIsGivenBack) {
+  const std::optional<Layout> first = take({.tasks = 1, .cpusPerTask = 8});
+  EXPECT_EQ(text(take({.tasks = 1, .cpusPerTask = 3})), "1:1");
+  EXPECT_EQ(text(take({.tasks = 1, .cpusPerTask = 3})), "waits");
+  allocation_.giveBack(*first);
+  EXPECT_EQ(text(take({.tasks = 1, .cpusPerTask = 3})), "0:1");
+}
+
+TEST_F(AllocationTest, AnOverlappingStepNeitherWaitsNorFreesRoom) {
+  take({.tasks = 12, .gpusPerNode = 2});
+  const std::optional<Layout> guest = take({.tasks = 1, .gpusPerNode = 1, .overlap = 1});
+  EXPECT_EQ(text(guest), "0:1[0]");
+  allocation_.giveBack(*guest);
+  EXPECT_EQ(text(take({.tasks = 1})), "waits");
+}
+
+TEST_F(AllocationTest, NoGpuIsInTwoSteps) {
+  const Shape one{.tasks = 1, .gpusPerTask = 1, .included = "n1"};
+  const std::optional<Layout> first = take(one);
+  EXPECT_EQ(text(first), "0:1[0]");
+  EXPECT_EQ(text(take(one)), "0:1[1]");
+  EXPECT_EQ(text(take(one)), "waits");
+  allocation_.giveBack(*first);
+  EXPECT_EQ(text(take(one)), "0:1[0]");
+}
+
+TEST_F(AllocationTest, WhatCanNeverFitIsRefused) {
+  expectRefusal({.tasks = 13}, "13 tasks");
+  expectRefusal({.nodes = 3}, "needs 3 nodes");
+  expectRefusal({.cpusPerTask = 9}, "9 CPUs");
+  expectRefusal({.gpusPerNode = 3}, "with those GPUs");
+  expectRefusal({.included = "n3"}, "n3 is not one of");
+  expectRefusal({.excluded = "n[1-2]"}, "the job has 0");
+  expectRefusal({.tasks = -1}, "not a possible count");
+}
+
+// The supervisor expands these, and its memory is not charged to the job.
+TEST_F(AllocationTest, AListOfNodesCannotFillTheSupervisor) {
+  std::string nested;
+  for (int level = 0; level < 100'000; ++level) nested += "[1]";
+  expectRefusal({.excluded = nested}, "at most 253 characters");
+  expectRefusal({.excluded = std::string(100'000, 'n') + "[1-99999]"}, "at most 253 characters");
+}
+
+}  // namespace
+}  // namespace giveway::agent::steps

@@ -1,0 +1,107 @@
+// A job may write anything to its step socket, and root reads it.
+#include "agent/steps/coordinator.hpp"
+
+#include <list>
+
+#include <gmock/gmock.h>
+
+namespace giveway::agent::steps {
+namespace {
+
+// The far end of a channel.
+struct FarEnd {
+  net::Channel::Handlers handlers;
+  std::vector<Message> heard;
+  bool connected = true;
+
+  void say(Message message) const { handlers.onMessage(pack(std::move(message))); }
+  std::string failure() const {
+    const auto found = std::ranges::find_if(
+        heard, [](const Message& message) { return std::holds_alternative<Failure>(message); });
+    return found != heard.end() ? std::get<Failure>(*found).reason : "";
+  }
+};
+
+class FakeChannel final : public net::Channel {
+ public:
+  explicit FakeChannel(FarEnd& end) : end_(end) {}
+  ~FakeChannel() override { end_.connected = false; }
+
+  void start(Handlers handlers, std::size_t /*maxMessageBytes*/) override {
+    end_.handlers = std::move(handlers);
+  }
+  void send(std::string message) override { end_.heard.push_back(unpack(message)); }
+  void closeWhenDrained() override {}
+  void pauseReading(bool /*paused*/) override {}
+  std::size_t queuedBytes() const override { return 0; }
+  const std::optional<net::CertificateFacts>& peer() const override { return peer_; }
+  std::string localAddress() const override { return {}; }
+  std::string remoteAddress() const override { return {}; }
+
+ private:
+  FarEnd& end_;
+  std::optional<net::CertificateFacts> peer_;
+};
+
+class CoordinatorTest : public testing::Test {
+ protected:
+  const Request request_{.invocation = {.command = {"true"}}};
+  const api::RunKey key_;
+  const api::RunSpec run_{.parts = {{"n1", {1}}, {"n2", {1}}}};
+  Allocation allocation_{run_};
+  FarEnd srun_;
+  std::list<FarEnd> nodes_;
+  const Coordinator::Surroundings around_{
+      key_,
+      run_,
+      allocation_,
+      [this](int /*rank*/) { return std::make_unique<FakeChannel>(nodes_.emplace_back()); },
+      [](const RunEnding& /*ending*/) {},
+      [] {}};
+  Coordinator coordinator_{around_, std::make_unique<FakeChannel>(srun_), [] {}};
+};
+
+TEST_F(CoordinatorTest, TheRoomIsFreeOnceTheLastTaskHasEnded) {
+  srun_.say(request_);
+  ASSERT_TRUE(coordinator_.tryToStart(0));
+  nodes_.front().say(TaskEnded{0});
+  EXPECT_FALSE(allocation_.take(allocation_.resolve({})));
+  nodes_.back().say(TaskEnded{1});
+  EXPECT_TRUE(allocation_.take(allocation_.resolve({})));
+  EXPECT_EQ(srun_.failure(), "");
+}
+
+TEST_F(CoordinatorTest, ASecondRequestEndsTheStep) {
+  srun_.say(request_);
+  ASSERT_TRUE(coordinator_.tryToStart(0));
+  srun_.say(request_);
+  EXPECT_FALSE(coordinator_.tryToStart(1));
+  EXPECT_EQ(srun_.failure(), "srun sent something unknown");
+  EXPECT_FALSE(nodes_.front().connected);
+}
+
+TEST_F(CoordinatorTest, ARequestWithoutAProgramStartsNothing) {
+  srun_.say(Request{});
+  EXPECT_FALSE(coordinator_.tryToStart(0));
+  EXPECT_EQ(srun_.failure(), "srun named no program");
+}
+
+TEST_F(CoordinatorTest, ARefusedCallerIsNotHeard) {
+  coordinator_.fail("not yours");
+  srun_.say(request_);
+  EXPECT_FALSE(coordinator_.tryToStart(0));
+}
+
+TEST_F(CoordinatorTest, InputThatWasNotAskedForEndsTheStep) {
+  srun_.say(request_);
+  ASSERT_TRUE(coordinator_.tryToStart(0));
+  srun_.say(Input{"one"});
+  for (const FarEnd& node : nodes_) node.say(InputTaken{});
+  srun_.say(Input{"two"});
+  EXPECT_EQ(srun_.failure(), "");
+  srun_.say(Input{"three"});
+  EXPECT_EQ(srun_.failure(), "srun sent more than was taken");
+}
+
+}  // namespace
+}  // namespace giveway::agent::steps
