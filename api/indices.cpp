@@ -22,7 +22,11 @@ std::vector<int> parseIndices(std::string_view text) {
     at = next;
     return value;
   };
-  const auto takeMark = [&](char mark) { return at != text.end() && *at == mark && (++at, true); };
+  const auto takeMark = [&](char mark) {
+    const bool found = at != text.end() && *at == mark;
+    if (found) ++at;
+    return found;
+  };
 
   std::set<int> indices;
   std::int64_t listed = 0;

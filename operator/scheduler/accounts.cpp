@@ -78,7 +78,9 @@ bool staysWithinFloor(const Task& task) {
   if (!account.spec.floor) return false;
   std::int64_t above = cpusAboveFloor(account, task.priority()) + task.cpus;
   for (const Task* other : account.planned) {
-    if (other != &task && other->withinFloor && other->priority() >= task.priority()) above += other->cpus;
+    // A frozen task will be back, and a right that came and went with it could displace others for ever.
+    const bool counts = other->withinFloor || other->frozen();
+    if (other != &task && counts && other->priority() >= task.priority()) above += other->cpus;
   }
   return above <= 0;
 }

@@ -269,7 +269,9 @@ class Cycle {
     if (task.holdsCpus) return reserve(task);  // not yet frozen, so not to be thawed
     const bool hasClaim = task.plan && task.plan->claim;
     auto claim = hasClaim ? confirmClaim(state_, task) : std::nullopt;
-    if (claim && claim->victims.empty() && isFreeNow(state_, claim->shares))
+    // Room that opens elsewhere because of its own claim is no reason to waste the victims.
+    const bool justMade = task.victimsToldAt == state_.now();
+    if (claim && (justMade || (claim->victims.empty() && isFreeNow(state_, claim->shares))))
       return follow(task, std::move(*claim));
     if (auto plan = planStart(state_, task); allowed(task, plan)) return follow(task, std::move(*plan));
     if (!claim) claim = planClaim(state_, task);
@@ -288,10 +290,14 @@ class Cycle {
 
   // The plans that it runs into were made without it, and may have to tell it to go before any other event.
   void start(Task& task, const Plan& plan) {
-    if (task.plan && !task.plan->claim) noteMove(task);
+    const bool hadPlan = task.plan.has_value();
+    if (hadPlan && !task.plan->claim) noteMove(task);
     launch(state_, task, plan);
     const Time end = state_.now() + task.remainingAt(state_.now());
     for (const Share& share : task.shares) {
+      // An owner that its plan held back may be able to displace it.
+
+      planMoved_ = planMoved_ || (hadPlan && !state_.nodes[share.node].rooms.empty());
       for (const Span& span : state_.timeline.spans(share.node)) {
         if (span.tag.use != Use::Planned || span.begin >= end || span.begin <= state_.now()) continue;
         if (task.tier().preemptible()) planMoved_ = true;  // the holder may now choose other victims

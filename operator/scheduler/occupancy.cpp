@@ -40,7 +40,7 @@ void occupy(State& state, Task& task) {
       add(Use::Kept, share.amount.keptWhileFrozen(), task.keptUntil);
       if (task.holdsCpus) add(Use::Leaving, share.amount.onlyCpus(), since);
     } else if (task.holdsCpus) {
-      add(Use::Leaving, share.amount, since + std::clamp(left, Duration{}, task.tier().spec.gracePeriod));
+      add(Use::Leaving, share.amount, left > Duration{} ? since + task.tier().spec.gracePeriod : since);
     } else {
       add(Use::Leaving, share.amount.keptWhileFrozen(), since);
     }

@@ -69,6 +69,17 @@ class View {
   }
 
  private:
+  // Victims are judged one by one but frozen together, so all that a plan expects to be gone counts.
+  Resources freezableBefore(NodeIndex node, Time at, const Task& except) const {
+    Resources amount;
+    for (const Span& span : state_.timeline.spans(node)) {
+      const bool held = span.tag.use == Use::Running || span.tag.use == Use::Kept;
+      if (held && span.tag.task != &except && span.end <= at && freezes(*span.tag.task))
+        amount += span.amount;
+    }
+    return amount;
+  }
+
   // Keeping a task frozen puts off the moment that its memory is free. If a plan that binds us waits for that
   // memory, a stream of small jobs could put it off for ever.
   bool memoryIsPromised(const Task& victim, Time end) const {
@@ -81,7 +92,8 @@ class View {
           continue;
         if (there.passesOver(span, span.begin)) continue;
         const Resources left = there.leftBeside(span);
-        if (share.amount.memory > left.memory || share.amount.gpus > left.gpus) return true;
+        const Resources atStake = freezableBefore(share.node, span.begin, victim) + share.amount;
+        if (atStake.memory > left.memory || atStake.gpus > left.gpus) return true;
       }
     }
     return false;

@@ -194,9 +194,7 @@ class Placement {
 
   Time whenAllHaveLeft(const std::vector<Share>& shares) const {
     Time start = from_;
-    for (const Task* victim : victims_) {
-      start = std::max(start, from_ + std::min(noticeFor(*victim), victim->remainingAt(from_)));
-    }
+    for (const Task* victim : victims_) start = std::max(start, from_ + noticeFor(*victim));
     for (const Share& share : shares) {
       if (share.amount.fitsIn(state_.nodes[share.node].capacity - state_.timeline.underWay(share.node)))
         continue;

@@ -129,7 +129,13 @@ std::optional<Plan> confirmClaim(const State& state, const Task& task) {
   const Time until = std::min(claim.end, state.now() + length);
   auto plan = place(state, {task, Evict::FromNow, claim.overstays}, Demand(state, task, claim.shares),
                     state.now(), until);
-  if (!plan) return std::nullopt;
+  // That may delay other plans a little, but it is no reason to run into room that is kept.
+  const auto trespasses = [&](const Share& share) {
+    const Time end = state.now() + length;
+    const Opening opening{.limit = guestLimit(state, task, share.node, state.now(), end, claim.overstays)};
+    return !share.amount.fitsIn(opening.roomWith(reservedLimit(state, task, share.node, state.now(), end)));
+  };
+  if (!plan || std::ranges::any_of(claim.shares, trespasses)) return std::nullopt;
   plan->granted = claim.granted;
   plan->overstays = claim.overstays;
   plan->end = plan->victims.empty() ? std::max(claim.end, state.now() + Duration{1}) : plan->start + length;

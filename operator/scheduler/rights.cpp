@@ -71,6 +71,7 @@ bool mayYieldTo(const State& state, const Task& task, const Span& planned, NodeI
   const Duration gap = planned.begin - start - noticeFor(task);
   const int ahead = standing(state, holder, task, node, planned.begin);
   if (ahead < 0 || gap < std::max(tier.minRuntime - task.record.ranFor, kShortestUsefulRun)) return false;
+  if (holder.victimsToldAt) return false;  // or its victims could come back, only to be told again
   // A job that a preemption would cancel is not started only to be cancelled.
   const OnPreemption action = task.job->onPreemption();
   const bool survives = action == OnPreemption::Requeue || action == OnPreemption::Suspend;
@@ -83,9 +84,13 @@ bool mayYieldTo(const State& state, const Task& task, const Span& planned, NodeI
 }
 
 bool outranks(const State& state, const Task& task, const Task& holder, NodeIndex node, Time at) {
+  // A victim that ranks higher on another node could push its preemptor back, return, and be told again.
+  const bool isVictim = task.waiting() && task.record.reason == reason::kPreempted;
+  if (isVictim && holder.victimsToldAt) return false;
   if (const int ahead = standing(state, task, holder, node, at); ahead != 0) return ahead > 0;
   // Room that was freed for a job stays its own, except against one that would only displace it there.
-  if (holder.plan->claim && !holder.frozen()) return preempts(task, holder);
+  if (holder.plan->claim && !holder.frozen())
+    return preempts(task, holder) || (!holder.victimsToldAt && floorAllows(task, holder));
   if (task.priority() != holder.priority()) return task.priority() > holder.priority();
   if (holder.plan->claim) return false;
   if (holder.frozen()) return task.frozen() && OlderFirst{}(&task, &holder);

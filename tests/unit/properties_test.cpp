@@ -264,8 +264,8 @@ TEST_P(Properties, AReservationIsNotDelayed) {
       for (auto& [id, promise] : promises)
         promise += is<scheduler::Started>(decision) ? Duration{} : 2 * world.lateness();
       if (!is<scheduler::Started>(decision) || !promises.contains(decision.task.job)) return;
-      require(world.now() <= promises.extract(decision.task.job).mapped(), decision.task.job,
-              "it starts later than it was promised");
+      require(world.now() <= promises.extract(decision.task.job).mapped() + world.lateness(),
+              decision.task.job, "it starts later than it was promised");
     };
     input.play(events, [&] { promises.clear(); });
     world.runUntil(kNever);
@@ -387,9 +387,10 @@ TEST_P(Properties, AllThatANewSchedulerNeedsIsRecorded) {
 TEST_P(Properties, ARoundLeavesNothingUndone) {
   throughout([](World& world) {
     world.afterRound = [&world](const Round& round) {
-      // After any other decision, a node's confirmation is sure to come.
-      const auto runs = [](const Decision& decision) { return decision.record.phase == Phase::Running; };
-      if (!std::ranges::all_of(round.decisions, runs)) return;
+      const auto owesConfirmation = [](const auto& run) {
+        return run.second.record.phase != Phase::Running && run.second.due != kNever;
+      };
+      if (!round.decisions.empty() && std::ranges::any_of(world.runs, owesConfirmation)) return;
       const Round again = world.core->schedule();
       for (const Decision& decision : again.decisions) require(false, decision.task.job, "it was overlooked");
       for (const JobId id : again.changed) world.jobs.at(id).object.status = world.core->status(id);

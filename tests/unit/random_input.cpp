@@ -176,6 +176,7 @@ void RandomInput::releaseEverything() {
   for (const char* name : {"r1", "r2"}) world.removeReservation(name);
   for (auto [name, account] : world.accounts) {
     account.spec.budget.reset();
+    account.spec.limit.reset();
     world.set(account);
   }
   for (auto [name, node] : world.nodes) {
