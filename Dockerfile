@@ -11,10 +11,12 @@ RUN apt-get update \
         libcpprest2.10 libfmt9 libprometheus-cpp-core1.0 libspdlog1.10 libssl3 libyaml-cpp0.7 \
     && apt-get clean && rm -rf /var/lib/apt/lists/*
 
-FROM runtime AS build
+FROM runtime AS toolchain
 WORKDIR /src
 COPY scripts/lib/common.sh scripts/lib/packages.sh scripts/lib/
 RUN bash -c 'source scripts/lib/common.sh && source scripts/lib/packages.sh && install_packages build'
+
+FROM toolchain AS build
 COPY . .
 # Name a mounted folder here to share a checkout's compiler cache.
 ARG CCACHE_DIR=/var/cache/ccache

@@ -104,7 +104,8 @@ def test_one_install_and_its_notes_lead_to_a_first_job(release: Release) -> None
     assert len(release.pods("operator")) == 2
     assert not release.pods("agent")  # no node has the label yet
 
-    commands = textwrap.dedent("\n".join(re.findall(r"^ {5}.*", notes, re.MULTILINE))).replace("NODE", NODE)
+    commands = textwrap.dedent("\n".join(re.findall(r"^ {5}.*", notes, re.MULTILINE)))
+    commands = commands.replace("NODE", NODE).replace("/tmp", str(release.home))  # leave nothing in /tmp
     assert cluster.host.run("sh", "-ec", commands).endswith(f"\n{NODE}\n")
     assert cluster.api.status("ComputeNode", NODE)["address"] == ADDRESS
 

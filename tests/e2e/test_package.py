@@ -119,9 +119,12 @@ def test_the_packaged_programs_run_the_main_story(package: Path) -> None:
 @pytest.mark.slow
 def test_the_image_builds_from_a_fresh_clone_and_its_programs_run_the_main_story() -> None:
     compiler_cache = run("ccache", "--get-config", "cache_dir").strip()
-    sharing = [f"--volume={compiler_cache}:/mnt/ccache", "--build-arg=CCACHE_DIR=/mnt/ccache"]
+    # The host's compiler cache is of use only with the host's headers, which may be a security update apart.
+    sharing = [f"--volume={compiler_cache}:/mnt/ccache", "--build-arg=CCACHE_DIR=/mnt/ccache",
+               "--volume=/usr/include:/usr/include:ro"]
     with public_folder() as folder:
         run("git", "clone", REPOSITORY, folder / "clone")
+        build("localhost/giveway-toolchain", folder / "clone", "--target=toolchain")
         with temporary_image(folder / "clone", *sharing, timeout=3600) as image, files_of(image) as root:
             shutil.copytree(root / "usr/local/bin", folder / "bin", symlinks=True)
             assert not (root / "usr/bin/g++").exists() and not (root / "src").exists()
