@@ -18,8 +18,9 @@ RUN bash -c 'source scripts/lib/common.sh && source scripts/lib/packages.sh && i
 
 FROM toolchain AS build
 COPY . .
-# Name a mounted folder here to share a checkout's compiler cache.
+# To share a checkout's compiler cache, name its mounted folder, and the LANG that is part of its keys.
 ARG CCACHE_DIR=/var/cache/ccache
+ARG LANG
 RUN --mount=type=cache,target=/var/cache/ccache \
     export CCACHE_BASEDIR=/src CCACHE_NOHASHDIR=1 \
     && cmake --preset default -DBUILD_TESTING=OFF \

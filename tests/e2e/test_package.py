@@ -121,7 +121,7 @@ def test_the_image_builds_from_a_fresh_clone_and_its_programs_run_the_main_story
     compiler_cache = run("ccache", "--get-config", "cache_dir").strip()
     # The host's compiler cache is of use only with the host's headers, which may be a security update apart.
     sharing = [f"--volume={compiler_cache}:/mnt/ccache", "--build-arg=CCACHE_DIR=/mnt/ccache",
-               "--volume=/usr/include:/usr/include:ro"]
+               "--volume=/usr/include:/usr/include:ro", "--build-arg=LANG"]
     with public_folder() as folder:
         run("git", "clone", REPOSITORY, folder / "clone")
         build("localhost/giveway-toolchain", folder / "clone", "--target=toolchain")

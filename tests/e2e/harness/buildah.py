@@ -41,8 +41,8 @@ def build(tag: str, context: Path, *options: object, timeout: int = 600) -> None
         fcntl.flock(lock, fcntl.LOCK_EX)
         if BASE not in buildah("images", "--format", "{{.Name}}:{{.Tag}}").split():
             _make_base()
-    buildah("build", "--isolation=chroot", "--pull-never", "--layers", f"--build-arg=BASE={BASE}",
-            "--tag", tag, *options, context, timeout=timeout)
+    buildah("build", "--isolation=chroot", "--pull-never", "--layers", "--force-rm",
+            f"--build-arg=BASE={BASE}", "--tag", tag, *options, context, timeout=timeout)
 
 
 @contextmanager
