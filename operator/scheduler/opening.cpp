@@ -1,5 +1,7 @@
 #include "operator/scheduler/opening.hpp"
 
+#include <utility>
+
 #include "operator/scheduler/rooms.hpp"
 
 namespace giveway::scheduler {
@@ -43,10 +45,12 @@ class View {
 
   bool passesOver(const Span& planned, Time at) const {
     const Task& holder = *planned.tag.task;
-    at = std::max(at, planned.begin);
+    const Time start = std::exchange(at, std::max(at, planned.begin));
     if (holder.frozen() && !task_.frozen()) {
-      return rightToDisplace(state_, task_, holder, node_, at) != Right::None &&
-             !memoryIsPromised(holder, holder.keptUntil);
+      // A right that runs out meanwhile counts, or a victim's thaw would undo the claim that froze it.
+      const bool hasRight = rightToDisplace(state_, task_, holder, node_, at) != Right::None ||
+                            rightToDisplace(state_, task_, holder, node_, start) == Right::Owner;
+      return hasRight && !memoryIsPromised(holder, holder.keptUntil);
     }
     // A plan that waits for this frozen task to end cannot also hold it up.
     if (task_.frozen() && !holder.frozen() && !holder.plan->claim && planned.begin >= task_.keptUntil)
