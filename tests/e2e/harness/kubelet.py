@@ -49,7 +49,7 @@ class Kubernetes:
         self.host = host
         self.kubeconfig = host.folder / "admin.kubeconfig"
         host.env["KUBECONFIG"] = str(self.kubeconfig)
-        host.env["PATH"] += f":{PROGRAMS}:{tool('kubectl').parent}:{tool('helm').parent}"
+        host.env["PATH"] += f":{PROGRAMS}:{tool('helm').parent}:{tool('kubectl').parent}"
         self._programs = tool("kube-apiserver").parent
         self._make_network()
         self._make_credentials()
