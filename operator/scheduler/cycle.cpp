@@ -70,8 +70,8 @@ class Cycle {
   }
 
   // Small jobs of one account must not keep its large one out for ever.
-  bool withinLimit(const Task& task, std::int64_t cpus) const {
-    if (limitAllowsAt(state_, task, cpus) > state_.now()) return false;
+  bool mayGo(const Task& task, std::int64_t cpus) const {
+    if (std::max(limitAllowsAt(state_, task, cpus), task.restsUntil) > state_.now()) return false;
     const auto guard = guards_.find(&task.account());
     if (guard == guards_.end() || task.plan || task.frozen() || guard->second.task == &task) return true;
     return task.priority() > guard->second.task->priority() ||
@@ -79,7 +79,7 @@ class Cycle {
   }
 
   bool allowed(const Task& task, const std::optional<Plan>& plan) const {
-    return plan && (cpusOf(plan->shares) == task.cpus || withinLimit(task, cpusOf(plan->shares)));
+    return plan && (cpusOf(plan->shares) == task.cpus || mayGo(task, cpusOf(plan->shares)));
   }
 
   // Otherwise a guest of a higher tier would start there first, only to be displaced.
@@ -90,7 +90,7 @@ class Cycle {
         lines, [&](const Task& task) { return queueRank(state_, task); },
         [&](Task& task) {
           task.inTurn = true;
-          if (!withinLimit(task, task.cpus)) return false;
+          if (!mayGo(task, task.cpus)) return false;
           const auto plan = planStart(state_, task, true);
           if (!allowed(task, plan)) return false;
           start(task, *plan);
@@ -102,7 +102,7 @@ class Cycle {
     for (Task* task : std::vector(state_.frozen.begin(), state_.frozen.end())) {
       if (task->priority() != priority || !task->frozen()) continue;
       task->inTurn = !task->record.outOfTurn;
-      if (thawObstacle(*task) || !withinLimit(*task, task->cpus) || !advance(*task))
+      if (thawObstacle(*task) || !mayGo(*task, task->cpus) || !advance(*task))
         book(state_, *task, std::nullopt);
     }
   }
@@ -119,7 +119,7 @@ class Cycle {
       task->withinFloor = staysWithinFloor(*task);
       if (bandOf(*task) > band) {
         holders.push_back(task);
-      } else if (!withinLimit(*task, task->cpus) || !advance(*task)) {
+      } else if (!mayGo(*task, task->cpus) || !advance(*task)) {
         dequeue(state_, *task);
         enqueue(state_, *task);
         planMoved_ = true;
@@ -135,7 +135,7 @@ class Cycle {
         [&](Task& task) {
           task.inTurn = true;
           task.withinFloor = staysWithinFloor(task);
-          if (!task.withinFloor || !withinLimit(task, task.cpus)) return false;
+          if (!task.withinFloor || !mayGo(task, task.cpus)) return false;
           return goNow(task) || (hasFreeReservation(priority, Band::Floor) && reserve(task));
         });
   }
@@ -152,7 +152,7 @@ class Cycle {
       grantTurns(priority);
       task.inTurn = true;
       task.withinFloor = staysWithinFloor(task);
-      const bool eligible = withinLimit(task, task.cpus);
+      const bool eligible = mayGo(task, task.cpus);
       const bool placed = eligible && (goNow(task) || (mayReserve && reserve(task)));
       if (!placed || line->empty()) lines.erase(first);
       if (!placed && eligible && !mayReserve) return;
@@ -176,7 +176,7 @@ class Cycle {
     serveLines(hopeful, order, [&](Task& task) {
       task.inTurn = false;
       task.withinFloor = staysWithinFloor(task);
-      return withinLimit(task, task.cpus) && goNow(task);
+      return mayGo(task, task.cpus) && goNow(task);
     });
   }
 

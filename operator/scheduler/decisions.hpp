@@ -17,7 +17,8 @@ struct Settings {
   int reservations = 1;  // for each priority
   BackfillOrder backfillOrder = BackfillOrder::ShortestFirst;
   Duration halfLife = std::chrono::days{7};
-  int forecastDepth = 50;  // for each priority
+  std::size_t mostNodesScanned = 256;  // a job with more to choose from is tried on a shortlist
+  int forecastDepth = 50;              // for each priority
 };
 
 // A task is named by its job and its position in the array.

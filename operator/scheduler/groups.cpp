@@ -125,6 +125,7 @@ const NodeGroup& groupFor(State& state, const api::JobSpec& spec) {
 }
 
 void regroupNodes(State& state) {
+  state.rankings.clear();
   std::set<const NodeGroup*> used;
   for (auto& [id, job] : state.jobs) {
     if (job.finished()) job.group = nullptr;

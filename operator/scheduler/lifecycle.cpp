@@ -162,10 +162,18 @@ void launch(State& state, Task& task, const Plan& plan) {
 void preempt(State& state, Task& victim, Task& preemptor) {
   // A job that is displaced only for being opportunistic is requeued, even if its tier would cancel it.
   OnPreemption action = victim.job->onPreemption();
-  for (const Share& share : preemptor.plan->shares) {
+  for (const Share& share : victim.shares) {
     const Time at = preemptor.plan->claim ? state.now() : preemptor.plan->start;
-    if (std::ranges::find(victim.shares, share.node, &Share::node) == victim.shares.end()) continue;
+    const auto isWanted = [&](const Span& span) {
+      return span.tag.use == Use::Planned && span.tag.task == &preemptor;
+    };
+    if (std::ranges::none_of(state.timeline.spans(share.node), isWanted)) continue;
     action = displacementOf(victim, rightToDisplace(state, preemptor, victim, share.node, at));
+  }
+  // Plans that shift with each start could otherwise start and stop one victim for ever.
+  if (!victim.displacedBy.insert(preemptor.id).second) {
+    victim.restsUntil = std::max(preemptor.plan->start, state.now()) + std::chrono::seconds{1};
+    state.alarms.insert(victim.restsUntil);
   }
   displace(state, victim, action, preemptor.job->name(), preemptor.job->id);
   if (!preemptor.victimsToldAt) preemptor.victimsToldAt = state.now();

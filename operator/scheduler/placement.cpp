@@ -15,6 +15,13 @@ Demand::Demand(const State& state, const Task& task) : state_(state), task_(task
 Demand::Demand(const State& state, const Task& task, std::vector<Share> shares)
     : state_(state), task_(task), fixed_(std::move(shares)) {}
 
+Demand Demand::narrowedTo(const std::vector<std::size_t>& sites) const {
+  Demand demand = *this;
+  demand.narrowed_.emplace(sites.size());
+  std::ranges::transform(sites, demand.narrowed_->begin(), [this](std::size_t site) { return node(site); });
+  return demand;
+}
+
 SlotCount Demand::need() const {
   const int nodes = static_cast<int>(fixed_.size());
   return isFixed() ? SlotCount{nodes, nodes, nodes} : task_.job->shape.need;

@@ -1,7 +1,7 @@
 #include "operator/scheduler/planner.hpp"
 
-#include "operator/scheduler/placement.hpp"
 #include "operator/scheduler/rooms.hpp"
+#include "operator/scheduler/shortlist.hpp"
 
 namespace giveway::scheduler {
 namespace {
@@ -43,7 +43,9 @@ Plan granting(const Task& task, Plan plan, Duration length) {
 std::optional<Plan> planBy(const State& state, const Task& task, const Demand& demand, Evict evict,
                            Time start) {
   const auto attempt = [&](Duration length, bool yields) -> std::optional<Plan> {
-    auto plan = place(state, {task, evict, yields}, demand, state.now(), start + length);
+    auto plan = tryShortlists(state, task, demand, evict, state.now(), [&](const Demand& nodes) {
+      return place(state, {task, evict, yields}, nodes, state.now(), start + length);
+    });
     if (!plan) return std::nullopt;
     plan->overstays = yields;
     return granting(task, std::move(*plan), length);
@@ -57,10 +59,10 @@ std::optional<Plan> planBy(const State& state, const Task& task, const Demand& d
 
 class EarliestSearch {
  public:
-  EarliestSearch(const State& state, const Task& task)
+  EarliestSearch(const State& state, const Task& task, const Demand& demand)
       : state_(state),
         query_{.task = task, .evict = Evict::ByThen, .yields = task.frozen()},
-        demand_(state, task),
+        demand_(demand),
         length_(fullLength(state, task)),
         tally_(demand_.need(), demand_.size()) {}
 
@@ -94,7 +96,7 @@ class EarliestSearch {
  private:
   const State& state_;
   Query query_;
-  Demand demand_;
+  const Demand& demand_;
   Duration length_;
   Tally tally_;
 };
@@ -150,15 +152,19 @@ bool isFreeNow(const State& state, const std::vector<Share>& shares) {
 }
 
 std::optional<Plan> planEarliest(const State& state, const Task& task, Time notBefore) {
-  EarliestSearch search(state, task);
-  return state.timeline.earliestFit(notBefore, search);
+  return tryShortlists(state, task, Demand(state, task), Evict::ByThen, notBefore, [&](const Demand& nodes) {
+    EarliestSearch search(state, task, nodes);
+    return state.timeline.earliestFit(notBefore, search);
+  });
 }
 
 std::vector<TaskKey> victimsIfFreezingFreedAll(const State& state, const Task& task) {
   if (mostDisplaceableCpus(state, task) == 0) return {};
   const Query query{.task = task, .evict = Evict::FromNow, .freezingFreesAll = true};
   const auto plan =
-      place(state, query, Demand(state, task), state.now(), state.now() + fullLength(state, task));
+      tryShortlists(state, task, Demand(state, task), query.evict, state.now(), [&](const Demand& nodes) {
+        return place(state, query, nodes, state.now(), state.now() + fullLength(state, task));
+      });
   return plan ? plan->victims : std::vector<TaskKey>{};
 }
 

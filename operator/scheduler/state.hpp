@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "operator/scheduler/decisions.hpp"
+#include "operator/scheduler/ranking.hpp"
 #include "operator/scheduler/shape.hpp"
 #include "operator/scheduler/timeline.hpp"
 
@@ -137,6 +138,8 @@ struct Task {
   bool withinFloor = false;
   std::optional<Time> victimsToldAt;
   TaskSet* line = nullptr;
+  std::set<JobId> displacedBy;
+  Time restsUntil{};  // it is not started again before this
 
   TaskKey key() const;
   const Tier& tier() const;
@@ -213,6 +216,16 @@ struct Holding {
 };
 using Span = Timeline<Holding>::Span;
 
+struct RankingKey {
+  const NodeGroup* group = nullptr;
+  const Tier* tier = nullptr;
+  std::int64_t cpus = 0;  // of one slot, like the next two
+  std::int64_t memory = 0;
+  std::int64_t gpus = 0;
+  bool exclusive = false;
+  auto operator<=>(const RankingKey&) const = default;
+};
+
 struct State {
   Settings settings;
   Timeline<Holding> timeline;  // a lane for each node
@@ -223,6 +236,7 @@ struct State {
   std::deque<Node> nodes;
   std::map<std::string, NodeIndex> nodeNames;
   std::map<NodeFilter, NodeGroup> nodeGroups;
+  mutable std::map<RankingKey, Ranking> rankings;  // a cache, brought up to date when it is used
   std::map<std::string, api::ReservationSpec> reservations;
 
   std::map<JobId, Job> jobs;

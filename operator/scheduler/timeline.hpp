@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cstddef>
 #include <functional>
+#include <optional>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -30,12 +32,14 @@ class Timeline {
   void addLane() { lanes_.emplace_back(); }
 
   void add(std::size_t lane, const Span& span) {
+    noteChange(lane);
     lanes_[lane].spans.push_back(span);
     if (span.begin == kUnderWay) lanes_[lane].underWay += span.amount;
   }
 
   template <class Match>
   void remove(std::size_t lane, Match matches) {
+    noteChange(lane);
     std::erase_if(lanes_[lane].spans, [&](const Span& span) {
       if (!matches(span.tag)) return false;
       if (span.begin == kUnderWay) lanes_[lane].underWay -= span.amount;
@@ -45,6 +49,13 @@ class Timeline {
 
   const std::vector<Span>& spans(std::size_t lane) const { return lanes_[lane].spans; }
   const Resources& underWay(std::size_t lane) const { return lanes_[lane].underWay; }
+
+  // The lanes that have changed since changeCount() was `count`, unless that is too long ago.
+  std::size_t changeCount() const { return forgotten_ + changes_.size(); }
+  std::optional<std::span<const std::size_t>> changedSince(std::size_t count) const {
+    if (count < forgotten_) return std::nullopt;
+    return std::span(changes_).subspan(count - forgotten_);
+  }
 
   // An overdue span is expected to take as long again, so that nobody waits for ever on one that is stuck.
   Time endOf(const Span& span) const {
@@ -95,7 +106,17 @@ class Timeline {
     Resources underWay;
   };
 
+  void noteChange(std::size_t lane) {
+    if (changes_.size() >= 4 * lanes_.size()) {
+      changes_.erase(changes_.begin(), changes_.begin() + 2 * std::ssize(lanes_));
+      forgotten_ += 2 * lanes_.size();
+    }
+    changes_.push_back(lane);
+  }
+
   Time now_{};
+  std::vector<std::size_t> changes_;
+  std::size_t forgotten_ = 0;
   std::vector<Lane> lanes_;
 };
 

@@ -58,8 +58,10 @@ class Properties : public testing::TestWithParam<RandomInput::Nodes> {
       try {
         property(input, events, seed);
       } catch (const std::exception& error) {
-        RC_FAIL(input.world.log.substr(0, 8000) +
-                fmt::format("{} VIOLATED: {}", seconds(input.world.now().time_since_epoch()), error.what()));
+        const std::string& log = input.world.log;
+        RC_FAIL(
+            (log.size() < 16'000 ? log : log.substr(0, 14'000) + "\n...\n" + log.substr(log.size() - 2000)) +
+            fmt::format("{} VIOLATED: {}", seconds(input.world.now().time_since_epoch()), error.what()));
       }
     }));
   }

@@ -13,11 +13,13 @@ Features randomFeatures(Dice& dice) {
   return {has(), has(), has(), has(), has(), has(), has(), has(), has(), has(), has()};
 }
 
-scheduler::Settings randomSettings(Dice& dice) {
+scheduler::Settings randomSettings(Dice& dice, std::uint32_t seed) {
   return {.reservations = dice.oneOf({1, 1, 2, 4}),
           .backfillOrder =
               dice.oneOf({scheduler::BackfillOrder::ShortestFirst, scheduler::BackfillOrder::QueueOrder}),
-          .halfLife = secs(dice.oneOf({300, 604'800}))};
+          .halfLife = secs(dice.oneOf({300, 604'800})),
+          // Half of the clusters are treated as large ones are.
+          .mostNodesScanned = seed % 2 == 0 ? 0 : scheduler::Settings{}.mostNodesScanned};
 }
 
 void addOptions(Dice& dice, JobBuilder& job, const World& world) {
@@ -37,7 +39,7 @@ RandomInput::RandomInput(std::uint32_t seed, Nodes nodes)
     : dice_(seed),
       nodes_(nodes),
       features(randomFeatures(dice_)),
-      world(randomSettings(dice_), Duration{nodes == Nodes::Late ? 2500 : 0}) {
+      world(randomSettings(dice_, seed), Duration{nodes == Nodes::Late ? 2500 : 0}) {
   auto tiers = standardTiers();
   tiers["spot"] = {.priority = 3, .onPreemption = api::OnPreemption::Cancel};
   tiers["high"].preempts.emplace_back("spot");
