@@ -3,7 +3,9 @@ add_library(giveway_system STATIC
 
 add_executable(giveway-srun srun/main.cpp srun/options.cpp srun/printer.cpp)
 target_link_libraries(giveway-srun PRIVATE giveway_system)
-target_link_options(giveway-srun PRIVATE -static -s LINKER:--gc-sections)
+if(NOT GIVEWAY_SANITIZED) # sanitizers cannot be linked statically
+  target_link_options(giveway-srun PRIVATE -static -s LINKER:--gc-sections)
+endif()
 set_source_files_properties(srun/options.cpp PROPERTIES COMPILE_DEFINITIONS GIVEWAY_VERSION="${PROJECT_VERSION}")
 
 add_library(giveway_agent STATIC

@@ -1,0 +1,184 @@
+// What one event costs the scheduler core, in a full cluster with a long queue.
+#include <benchmark/benchmark.h>
+#include <malloc.h>
+
+#include <deque>
+#include <memory>
+
+#include "tests/unit/builders.hpp"
+#include "tests/unit/dice.hpp"
+
+namespace giveway::test {
+namespace {
+
+constexpr int kAccounts = 10;
+constexpr int kWaitingForEachNode = 10;
+
+double megabytesInUse() {
+  const struct mallinfo2 heap = mallinfo2();
+  return static_cast<double>(heap.uordblks + heap.hblkhd) / 1e6;
+}
+
+// Plays the agents' part: whatever is told to stop is gone at once.
+class Stage {
+ public:
+  Stage(int nodes, const Resources& capacity) {
+    core_.advanceTo(moment(1'800'000'000));
+    for (const auto& [name, spec] : standardTiers()) core_.set(api::Tier{{.name = name}, spec});
+    for (int account = 0; account < kAccounts; ++account) {
+      const std::string name = "a" + std::to_string(account);
+      core_.set(api::Account{{.name = name, .uid = name}, {.members = {{name, 1000, 1000}}}});
+    }
+    for (int node = 0; node < nodes; ++node)
+      core_.set(api::Node{{.name = "n" + std::to_string(node)}, {}, {true, capacity}});
+  }
+
+  JobId submit(JobBuilder job) {
+    const JobId id{++lastId_};
+    job.of("a" + std::to_string(dice.between(0, kAccounts - 1)));
+    job.object.metadata.name = "j" + std::to_string(lastId_);
+    job.object.metadata.creationTimestamp = core_.now();
+    job.object.status.jobId = id;
+    core_.add(job.object);
+    return id;
+  }
+
+  void remove(JobId id) {
+    running_.erase(id);
+    core_.remove(id);
+  }
+
+  // The job that has been running for longest succeeds.
+  void endOne() {
+    while (!running_.contains(starts_.front())) starts_.pop_front();
+    core_.conclude({starts_.front(), 0}, {api::Phase::Succeeded, "Completed", "", 0});
+    core_.confirmGone({starts_.front(), 0});
+    running_.erase(starts_.front());
+  }
+
+  void settle() {
+    for (bool again = true; std::exchange(again, false);) {
+      core_.advanceTo(core_.now() + Duration{1});
+      for (const scheduler::Decision& decision : core_.schedule().decisions) {
+        if (std::holds_alternative<scheduler::Started>(decision.what)) {
+          running_.insert(starts_.emplace_back(decision.task.job));
+        } else if (std::holds_alternative<scheduler::Preempted>(decision.what)) {
+          running_.erase(decision.task.job);
+          core_.confirmGone(decision.task);
+          again = true;
+        }
+      }
+    }
+  }
+
+  bool isRunning(JobId id) const { return running_.contains(id); }
+
+  Dice dice{1};
+
+ private:
+  scheduler::Scheduler core_{{}};
+  std::int64_t lastId_ = 0;
+  std::set<JobId> running_;
+  std::deque<JobId> starts_;
+};
+
+// Ten accounts, five shapes and four limits. Half of the work can be preempted.
+struct BusyCluster : Stage {
+  explicit BusyCluster(int nodes) : Stage(nodes, {32, 128 * kGibibyte}) {
+    for (int job = 0; job < nodes; ++job) {
+      submit(anyJob("normal"));
+      submit(anyJob("scavenger"));
+      if (job % 100 == 0) settle();
+    }
+    settle();
+    for (int job = 0; job < nodes * kWaitingForEachNode; ++job) submit(anyJob("scavenger"));
+    settle();
+  }
+
+  JobBuilder anyJob(const char* tier) {
+    const auto [nodes, cpus] = dice.oneOf<std::pair<int, int>>({{1, 4}, {1, 8}, {1, 16}, {1, 32}, {2, 16}});
+    return inTier(tier, "").nodes(nodes).cpus(cpus).memory(2 * cpus).limit(3600 * dice.oneOf({1, 4, 12, 24}));
+  }
+};
+
+// `event` is timed, and `undo` keeps the cluster as it was.
+void measure(benchmark::State& run, const std::function<JobId(BusyCluster&)>& event,
+             const std::function<void(BusyCluster&, JobId)>& undo) {
+  const double before = megabytesInUse();
+  BusyCluster cluster(static_cast<int>(run.range(0)));
+  for (int warmUp = 0; warmUp < 100; ++warmUp) undo(cluster, event(cluster));
+  while (run.KeepRunning()) {
+    const JobId id = event(cluster);
+    run.PauseTiming();
+    undo(cluster, id);
+    run.ResumeTiming();
+  }
+  run.counters["MB"] = megabytesInUse() - before;
+}
+
+JobId settled(Stage& stage, JobId id) {
+  stage.settle();
+  return id;
+}
+
+void withdraw(BusyCluster& cluster, JobId id) {
+  cluster.remove(id);
+  cluster.settle();
+}
+
+void submission(benchmark::State& run) {
+  measure(
+      run, [](BusyCluster& cluster) { return settled(cluster, cluster.submit(cluster.anyJob("scavenger"))); },
+      withdraw);
+}
+
+void ending(benchmark::State& run) {
+  measure(
+      run,
+      [](BusyCluster& cluster) {
+        cluster.endOne();
+        return settled(cluster, {});
+      },
+      [](BusyCluster& cluster, JobId /*none*/) {
+        settled(cluster, cluster.submit(cluster.anyJob("scavenger")));
+      });
+}
+
+void preemption(benchmark::State& run) {
+  const auto preempt = [&run](BusyCluster& cluster) {
+    const JobId id = settled(cluster, cluster.submit(high("").cpus(32)));
+    if (!cluster.isRunning(id)) run.SkipWithError("the preemptor has not started");
+    return id;
+  };
+  measure(run, preempt, withdraw);
+}
+
+// Nodes of 8 GPUs are full of 1-GPU jobs, and one job needs half of the nodes.
+void halfOfTheGpus(benchmark::State& run) {
+  const int nodes = static_cast<int>(run.range(0));
+  Stage stage(nodes, {64, 512 * kGibibyte, 8});
+  for (int job = 0; job < 8 * nodes; ++job) stage.submit(scavenger("").gpus(1).limit(86'400));
+  stage.settle();
+  while (run.KeepRunning()) {
+    const JobId id = settled(stage, stage.submit(high("").nodes(nodes / 2).gpus(8)));
+    run.PauseTiming();
+    if (!stage.isRunning(id)) run.SkipWithError("the preemptor has not started");
+    stage.remove(id);
+    stage.settle();
+    run.ResumeTiming();
+  }
+}
+
+void atBothSizes(benchmark::internal::Benchmark* benchmark) {
+  benchmark->Arg(1'000)->Arg(10'000)->Iterations(1'000)->Unit(benchmark::kMicrosecond);
+}
+
+BENCHMARK(submission)->Apply(atBothSizes);
+BENCHMARK(ending)->Apply(atBothSizes);
+BENCHMARK(preemption)->Apply(atBothSizes);
+BENCHMARK(halfOfTheGpus)->Arg(100)->Arg(1'000)->Iterations(10)->Unit(benchmark::kMillisecond);
+
+}  // namespace
+}  // namespace giveway::test
+
+BENCHMARK_MAIN();

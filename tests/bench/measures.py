@@ -1,0 +1,131 @@
+"""The measures, for whichever scheduler's sbatch is on PATH. Jobs report their own clocks through a pipe."""
+
+import os
+import random
+import select
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Callable
+
+NODES = 20
+TASKS = 1000
+LOOPS = 4
+PATIENCE_SECONDS = 120
+WHOLE_NODE = ["--cpus-per-task=32", "--mem=1G", "--time=60"]
+
+SCRIPTS = {
+    "hello": 'echo "start $EPOCHREALTIME" > clock',
+    # It waits on a pipe, so it can answer only once it runs again.
+    "sleeper": """mkfifo -m 666 "nudge-$SLURMD_NODENAME"; exec 3<> "nudge-$SLURMD_NODENAME"
+        echo "filled $EPOCHREALTIME" > clock
+        while read -r -u 3; do echo "thawed $EPOCHREALTIME" > clock; done""",
+    # Slurm takes two seconds to finish suspending a job.
+    "freezer": """echo "start $EPOCHREALTIME" > clock; sleep 2.3
+        echo > "nudge-$SLURMD_NODENAME"; echo "end $EPOCHREALTIME" > clock""",
+    "filler": 'echo "filled $EPOCHREALTIME" > clock; exec sleep 3000',
+}
+
+
+class Bench:
+    def __init__(self, folder: Path, samples: int) -> None:
+        self.folder = folder
+        self.samples = samples
+        folder.mkdir()
+        folder.chmod(0o777)
+        os.mkfifo(folder / "clock")
+        (folder / "clock").chmod(0o666)
+        self._clock = os.open(folder / "clock", os.O_RDWR)
+        self._unread = b""
+        self._heard: dict[str, list[float]] = {}
+        for name, body in SCRIPTS.items():
+            (folder / name).write_text(f"#!/bin/bash\n{body}\n")
+            (folder / name).chmod(0o755)
+
+    def run(self, *command: str) -> str:
+        return subprocess.run(command, cwd=self.folder, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
+                              text=True, check=True).stdout
+
+    def submit(self, partition: str, script: str, *options: str) -> str:
+        return self.run("sbatch", "--parsable", f"--partition={partition}", *options, script).strip()
+
+    def hear(self, word: str) -> float:
+        while not self._heard.get(word):
+            assert select.select([self._clock], [], [], PATIENCE_SECONDS)[0], f"no job has said '{word}'"
+            *lines, self._unread = (self._unread + os.read(self._clock, 1 << 16)).split(b"\n")
+            for said, moment in (line.decode().split() for line in lines):
+                self._heard.setdefault(said, []).append(float(moment))
+        return self._heard[word].pop(0)
+
+    def time_start(self, launch: Callable[[], object]) -> float:
+        time.sleep(random.uniform(0.1, 1.1))  # a scheduler with a tick is met at any phase of it
+        began = time.time()
+        launch()
+        return self.hear("start") - began
+
+    def fill(self, partition: str, script: str, count: int) -> list[str]:
+        jobs = [self.submit(partition, script, *WHOLE_NODE) for _ in range(count)]
+        for _ in range(NODES):
+            self.hear("filled")
+        return jobs
+
+    def clear(self, jobs: list[str]) -> None:
+        if jobs:
+            self.run("scancel", *jobs)
+        while self.run("squeue", "--noheader"):
+            time.sleep(1)
+        self._heard.clear()
+
+    def idle(self) -> dict[str, list[float]]:
+        def sample(launch: Callable[[], object]) -> list[float]:
+            return [self.time_start(launch) for _ in range(self.samples)]
+
+        return {"sbatch": sample(lambda: self.submit("normal", "hello")),
+                "srun": sample(lambda: self.run("srun", "--partition=normal", "./hello"))}
+
+    def freeze(self) -> dict[str, list[float]]:
+        victims = self.fill("stateful", "sleeper", NODES)
+        starts, thaws = [], []
+        for _ in range(self.samples):
+            starts.append(self.time_start(lambda: self.submit("high", "freezer", *WHOLE_NODE)))
+            thaws.append(-self.hear("end") + self.hear("thawed"))
+        assert min(thaws) > 0, "a victim was not frozen"
+        self.clear(victims)
+        return {"freeze": starts, "thaw": thaws}
+
+    def requeue(self) -> dict[str, list[float]]:
+        # Slurm holds a requeued job for some seconds, so spare ones fill the cluster again.
+        victims = self.fill("scavenger", "filler", 2 * NODES)
+        starts = []
+        for _ in range(self.samples):
+            starts.append(self.time_start(lambda: self.submit("high", "hello", *WHOLE_NODE)))
+            self.hear("filled")
+        self.clear(victims)
+        return {"requeue": starts}
+
+    def rate(self, submit_all: Callable[[], object]) -> list[float]:
+        began = time.time()
+        with ThreadPoolExecutor() as pool:
+            submitted = pool.submit(submit_all)
+            last = max(self.hear("start") for _ in range(TASKS))
+            submitted.result()
+        self.clear([])
+        return [TASKS / (last - began)]
+
+    def array(self) -> dict[str, list[float]]:
+        return {"array": self.rate(lambda: self.submit("normal", "hello", f"--array=1-{TASKS}"))}
+
+    def loops(self) -> dict[str, list[float]]:
+        loop = f"for _ in $(seq {TASKS // LOOPS}); do sbatch --partition=normal hello; done &"
+        return {"loops": self.rate(lambda: self.run("bash", "-c", LOOPS * loop + "wait"))}
+
+
+def memory_of(pid: int) -> float:
+    """Resident, in megabytes."""
+    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+
+def cpu_seconds_of(pid: int) -> float:
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")

@@ -1,0 +1,76 @@
+"""Runs Giveway and Slurm in turn, and prints them side by side."""
+
+import argparse
+import os
+import sys
+from statistics import median
+from unittest.mock import patch
+
+from floor import describe_floor, writes_so_far
+from harness.cluster import local_cluster, public_folder
+from measures import TASKS, Bench, memory_of
+from slurm import measure_in_slurm
+
+MEASURES = ["idle", "freeze", "requeue", "array", "loops"]
+# The title, the unit, and how many times better than Slurm Giveway aims to be.
+ROWS = {
+    "sbatch": ("`sbatch` to first instruction, idle cluster", "ms", 8),
+    "freeze": ("the same on a full cluster, freezing a victim", "ms", 10),
+    "requeue": ("the same, requeueing a victim", "ms", 10),
+    "thaw": ("preemptor ends, to frozen victim running", "ms", 1),
+    "srun": ("`srun` to first instruction, idle cluster", "ms", 0.5),
+    "array": ("1,000 trivial tasks as an array", "a second", 10),
+    "loops": ("1,000 trivial jobs from four loops of `sbatch`", "a second", 1),
+    "memory": ("resident memory of an idle agent", "MB", 0.5),
+}
+
+
+def measure_in_giveway(samples: int, measures: list[str]) -> tuple[dict[str, list[float]], list[str]]:
+    with local_cluster() as cluster:
+        results = {"memory": [memory_of(cluster.pid_of("node-01"))]}
+        remarks = []
+        bench = Bench(cluster.home / "jobs", samples)
+        with patch.dict(os.environ, {name: cluster.env[name] for name in ("PATH", "KUBECONFIG")}):
+            for measure in measures:
+                print(f"Giveway: {measure}", file=sys.stderr)
+                before = writes_so_far(cluster, ("preemptiblejobs", "events"))
+                results.update(getattr(bench, measure)())
+                if jobs := {"idle": 2 * samples, "array": TASKS, "loops": TASKS}.get(measure):
+                    writes = writes_so_far(cluster, ("preemptiblejobs", "events")) - before
+                    remarks.append(f"Writes for each job or task ({measure}): {writes / jobs:.2f}.")
+        cluster.stop("operator")
+        return results, [*remarks, describe_floor(cluster)]
+
+
+def cell(values: list[float], unit: str) -> str:
+    if unit == "ms":
+        return f"{median(values) * 1000:.1f} ms (max {max(values) * 1000:.0f})"
+    return f"{values[0]:.1f} {unit}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="scripts/bench versus", description=__doc__)
+    parser.add_argument("--samples", type=int, default=50, help="for each latency; default 50")
+    parser.add_argument("--only", action="append", choices=MEASURES, help="repeatable")
+    parser.add_argument("--without-slurm", action="store_true")
+    options = parser.parse_args()
+    # sbatch sends its environment with each job, so both get the same small one.
+    for name in set(os.environ) - {"PATH", "HOME", "PYTHONPATH", "GIVEWAY_BIN"}:
+        del os.environ[name]
+    ours, remarks = measure_in_giveway(options.samples, options.only or MEASURES)
+    with public_folder() as folder:
+        theirs = {} if options.without_slurm else measure_in_slurm(folder, options.samples, options.only or MEASURES)
+
+    print("| Measure | Slurm | Giveway | Times better | Aim |\n|---|---|---|---|---|")
+    for name, (title, unit, aim) in ROWS.items():
+        if name in ours and name in theirs:
+            ratio = (median(theirs[name]) / median(ours[name])) ** (-1 if unit == "a second" else 1)
+            print(f"| {title} | {cell(theirs[name], unit)} | {cell(ours[name], unit)} | {ratio:.2f} | "
+                  f"{aim}{'' if ratio >= aim else ', missed'} |")
+        elif name in ours:
+            print(f"| {title} | | {cell(ours[name], unit)} | | |")
+    print("", *remarks, sep="\n")
+
+
+if __name__ == "__main__":
+    main()

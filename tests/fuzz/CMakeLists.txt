@@ -1,0 +1,20 @@
+# Any build compiles them, so that they cannot rot. Only the preset `fuzz` links them with libFuzzer.
+add_library(giveway_fuzz OBJECT fuzz.cpp)
+add_custom_target(fuzzers)
+
+function(giveway_fuzzer name)
+  if(GIVEWAY_FUZZ)
+    add_executable(${name}_fuzzer ${name}_fuzzer.cpp)
+    target_link_options(${name}_fuzzer PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(${name}_fuzzer OBJECT ${name}_fuzzer.cpp)
+  endif()
+  target_link_libraries(${name}_fuzzer PRIVATE giveway_fuzz ${ARGN})
+  add_dependencies(fuzzers ${name}_fuzzer)
+endfunction()
+
+giveway_fuzzer(hostlist giveway_api)
+giveway_fuzzer(messages giveway_api giveway_system)
+giveway_fuzzer(sbatch giveway_sbatch)
+giveway_fuzzer(swf giveway_simulator)
+giveway_fuzzer(units giveway_api)
