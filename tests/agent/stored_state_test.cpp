@@ -33,7 +33,7 @@ void open(const json& stored) {
                                              {"status", stored.value("status", json::object())}},
                                         api::UnknownFields::Refuse);
   expectKept(stored.value("status", json::object()), api::write(object.status));
-  EXPECT_EQ(api::read<Object>(stored).metadata.uid, stored["metadata"]["uid"]);
+  EXPECT_EQ(api::read<Object>(stored).metadata.uid, stored["metadata"].value("uid", "none"));
 }
 
 class StoredState : public testing::TestWithParam<Path> {};
