@@ -45,6 +45,7 @@ struct WarningSignal {
 struct ArraySpec {
   std::string indices;
   std::optional<int> maxParallel;
+  std::string cancelled;  // indices
   bool operator==(const ArraySpec&) const = default;
 };
 
@@ -156,6 +157,7 @@ struct Forecast {
   std::vector<std::string> victims;  // namespace/name
   std::optional<double> priorityAfter;
   std::optional<bool> withinBudget;
+  std::string nodes;  // for a held job, in Slurm's notation
   bool operator==(const Forecast&) const = default;
 };
 

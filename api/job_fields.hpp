@@ -67,6 +67,7 @@ template <class Visitor>
 void fields(Visitor& field, ArraySpec& value) {
   field("indices", IntOrString{{value.indices}}, Presence::Required);
   field("maxParallel", value.maxParallel);
+  field("cancelled", value.cancelled);
 }
 
 template <class Visitor>
@@ -164,6 +165,7 @@ void fields(Visitor& field, Forecast& value) {
   field("victims", value.victims);
   field("priorityAfter", value.priorityAfter);
   field("withinBudget", value.withinBudget);
+  field("nodes", value.nodes);
 }
 
 template <class Visitor>

@@ -48,7 +48,7 @@ spec:
             spec:
               description: >-
                 What to run, and what it needs. After submission only timeLimit, hold, suspend, cancel,
-                restartRequest, ttlAfterFinished and array.maxParallel can change.
+                restartRequest, ttlAfterFinished, array.maxParallel and array.cancelled can change.
               type: object
               properties:
                 displayName:
@@ -351,7 +351,13 @@ spec:
                       minimum: 0
                       maximum: 999999999
                       maxLength: 65536
-                      pattern: '^[0-9]{1,9}(-[0-9]{1,9}(:[1-9][0-9]{0,8})?)?(,[0-9]{1,9}(-[0-9]{1,9}(:[1-9][0-9]{0,8})?)?)*$'
+                      pattern: &indices '^[0-9]{1,9}(-[0-9]{1,9}(:[1-9][0-9]{0,8})?)?(,[0-9]{1,9}(-[0-9]{1,9}(:[1-9][0-9]{0,8})?)?)*$'
+                    cancelled:
+                      description: >-
+                        Indices, written like `indices`, of tasks to stop for good. They count as failed.
+                      type: string
+                      maxLength: 65536
+                      pattern: *indices
                     maxParallel:
                       description: The most tasks that run at once. It can be changed while the array runs.
                       type: integer
@@ -663,6 +669,9 @@ spec:
                     withinBudget:
                       description: Whether what is left of the account's budget covers the job.
                       type: boolean
+                    nodes:
+                      description: Where a held job would start, such as node-[01-02].
+                      type: string
                 array:
                   description: How far an array has got.
                   type: object

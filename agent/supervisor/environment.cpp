@@ -30,7 +30,11 @@ void describeAllocation(Environment& variables, const api::RunSpec& run) {
   variables["GIVEWAY_NODES"] = fmt::format("{}", fmt::join(nodes, ","));
   variables["SLURM_JOB_NODELIST"] = variables["SLURM_NODELIST"] = api::compressHostlist(nodes);
   variables["SLURM_JOB_NUM_NODES"] = variables["SLURM_NNODES"] = to_string(nodes.size());
-  variables["SLURM_TASKS_PER_NODE"] = api::compressCounts(tasks);
+  // As in Slurm, so that a bare mpirun fills whole nodes.
+  const bool fillsNodes = run.spec.exclusive && !run.spec.tasks && !run.spec.tasksPerNode;
+  std::vector<int> slots = cpus;
+  for (int& count : slots) count /= run.spec.resources.cpus.value_or(1);
+  variables["SLURM_TASKS_PER_NODE"] = api::compressCounts(fillsNodes ? slots : tasks);
   variables["SLURM_JOB_CPUS_PER_NODE"] = api::compressCounts(cpus);
 
   const api::JobSpec& spec = run.spec;

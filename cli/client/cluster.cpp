@@ -167,6 +167,14 @@ void Cluster::patchSpec(const api::Job& job, const std::string& members) {
   requireSuccess(client_.mergePatch(refOf(job), specPatch(job.metadata, members)));
 }
 
+bool Cluster::patchSpecIfUnchanged(const api::Job& job, const std::string& members) {
+  const kube::Reply reply =
+      client_.mergePatch(refOf(job), R"({"metadata":{"resourceVersion":")" + job.metadata.resourceVersion +
+                                         R"("},"spec":{)" + members + "}}");
+  if (reply.status != kConflict) requireSuccess(reply);
+  return reply.ok();
+}
+
 void Cluster::patchSpec(const api::Node& node, const std::string& members) {
   requireSuccess(client_.mergePatch({kindNamed("computenodes"), "", node.metadata.name},
                                     specPatch(node.metadata, members)));

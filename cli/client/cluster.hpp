@@ -55,6 +55,7 @@ class Cluster {
   void remove(const api::Job& job);
   // `members` is JSON, such as "hold":true.
   void patchSpec(const api::Job& job, const std::string& members);
+  bool patchSpecIfUnchanged(const api::Job& job, const std::string& members);
   void patchSpec(const api::Node& node, const std::string& members);
 
   // The job once `isReached` holds, `patience` is over or a stop is requested. It outlasts an outage of the

@@ -126,15 +126,16 @@ Entry entryOf(const api::Job& job) {
 std::vector<Entry> taskEntriesOf(const api::Job& job, Waiting waiting) {
   if (!job.spec.array) return {entryOf(job)};
   std::vector<int> indices;
+  std::vector<int> cancelled;
   try {
     indices = api::parseIndices(job.spec.array->indices);
+    if (!job.spec.array->cancelled.empty()) cancelled = api::parseIndices(job.spec.array->cancelled);
   } catch (const InputError&) {
     return {entryOf(job)};  // someone else's mistake must not break the listing
   }
   const api::ArrayStatus progress = job.status.array.value_or(api::ArrayStatus{});
   const std::vector<bool> done = api::decodeBitmap(progress.doneBitmap, indices.size());
   const std::vector<bool> failed = api::decodeBitmap(progress.failedBitmap, indices.size());
-  const Phase failure = job.status.phase == Phase::Cancelled ? Phase::Cancelled : Phase::Failed;
   std::map<int, const api::TaskRecord*> records;
   for (const api::TaskRecord& record : job.status.tasks) records[record.ordinal] = &record;
 
@@ -144,6 +145,9 @@ std::vector<Entry> taskEntriesOf(const api::Job& job, Waiting waiting) {
     const int ordinal = static_cast<int>(position);
     std::size_t into = entries.size();
     if (done[position]) {
+      const bool wasCancelled =
+          job.status.phase == Phase::Cancelled || std::ranges::binary_search(cancelled, indices[position]);
+      const Phase failure = wasCancelled ? Phase::Cancelled : Phase::Failed;
       entries.push_back(
           {.job = &job, .ordinal = ordinal, .phase = failed[position] ? failure : Phase::Succeeded});
     } else if (const auto found = records.find(ordinal); found != records.end()) {

@@ -33,9 +33,13 @@ std::optional<FoundJob> findByNumbers(Cluster& cluster, std::string_view text) {
   const auto id = wholeNumber(text.substr(0, mark));
   if (!id) return std::nullopt;
   if (mark == std::string::npos) return findById(cluster, JobId{*id});
-  if (text.substr(mark).starts_with("_["))
-    throw InputError(
-        fmt::format("{}: a range of tasks is not supported; name the whole array, {}", text, *id));
+  if (text.substr(mark).starts_with("_[") && text.ends_with(']')) {
+    auto array = findById(cluster, JobId{*id});
+    if (!array || array->index || !array->job.spec.array)
+      throw NoSuchJob(fmt::format("there is no array {}", *id));
+    array->indices = api::parseIndices(text.substr(mark + 2, text.find_first_of("%]") - mark - 2));
+    return array;
+  }
   const auto index = wholeNumber(text.substr(mark + 1));
   auto found = index ? findById(cluster, JobId{*id}) : std::nullopt;
   if (!found) return std::nullopt;
@@ -55,7 +59,7 @@ std::optional<api::Job> findByDisplayName(Cluster& cluster, const std::string& t
     if (!ended) unfinished.push_back(entryOf(job).id());
     if (purpose == Purpose::Read || !ended || unfinished.empty()) best = std::move(job);
   }
-  if (purpose == Purpose::Change && unfinished.size() > 1)
+  if (purpose != Purpose::Read && unfinished.size() > 1)
     throw InputError(
         fmt::format("several jobs are named {}; choose by id: {}", text, join(unfinished, ", ")));
   return best;
@@ -100,10 +104,13 @@ FoundJob findJob(Cluster& cluster, const std::string& text, Purpose purpose) {
     if (!job) throw NoSuchJob(fmt::format("there is no job {} in the namespace {}", text, cluster.space()));
     return {std::move(*job)};
   }
-  if (found->index && purpose == Purpose::Change) {
-    throw InputError(fmt::format("{} is one task of an array, and only the whole array can be changed: {}",
-                                 text, entryOf(found->job).id()));
+  if (purpose != Purpose::Cancel &&
+      (!found->indices.empty() || (found->index && purpose == Purpose::Change))) {
+    throw InputError(
+        fmt::format("{} is part of an array, which can be cancelled; for this, name {}the whole array: {}",
+                    text, purpose == Purpose::Read ? "one task or " : "", entryOf(found->job).id()));
   }
+  if (found->index) found->indices = {*found->index};
   return *found;
 }
 
@@ -127,6 +134,22 @@ void act(Cluster& cluster, const api::Job& job, Action action) {
     case Action::Requeue:
       return cluster.patchSpec(job, restartRequestFor(job));
   }
+}
+
+// A busy array's status changes often, so this may take a few tries.
+void cancelTasks(Cluster& cluster, api::Job job, const std::vector<int>& indices) {
+  constexpr int kMostTries = 200;
+  for (int tries = 0; tries < kMostTries; ++tries) {
+    const std::string& before = job.spec.array->cancelled;
+    const std::string both =
+        api::formatIndices(indices, std::string::npos) + (before.empty() ? "" : "," + before);
+    const std::string all = api::formatIndices(api::parseIndices(both), std::string::npos);
+    if (cluster.patchSpecIfUnchanged(job, fmt::format(R"("array":{{"cancelled":"{}"}})", all))) return;
+    const std::optional<api::Job> fresh = cluster.job(job.metadata.space, job.metadata.name);
+    if (!fresh || fresh->metadata.uid != job.metadata.uid) return;
+    job = *fresh;
+  }
+  throw std::runtime_error(fmt::format("job {} keeps changing; try again", label(job)));
 }
 
 void setTimeLimit(Cluster& cluster, const api::Job& job, Duration limit) {

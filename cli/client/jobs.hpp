@@ -16,11 +16,12 @@ class NoSuchJob : public InputError {
 struct FoundJob {
   api::Job job;
   std::optional<int> index;  // if one task of an array was meant
+  std::vector<int> indices;  // if any were, to be cancelled
 };
 
 // A name as typed may fit several jobs. To read, the newest will do; to change one, it must be the only one
 // that has not ended.
-enum class Purpose { Read, Change };
+enum class Purpose { Read, Change, Cancel };
 
 // By 17, 17_3, NAME, NAMESPACE/NAME or the name as it was typed. Throws NoSuchJob.
 FoundJob findJob(Cluster& cluster, const std::string& text, Purpose purpose);
@@ -28,6 +29,7 @@ FoundJob findJob(Cluster& cluster, const std::string& text, Purpose purpose);
 // These throw InputError if the change makes no sense for the job as it is.
 enum class Action { Cancel, Hold, Release, Suspend, Resume, Requeue };
 void act(Cluster& cluster, const api::Job& job, Action action);
+void cancelTasks(Cluster& cluster, api::Job job, const std::vector<int>& indices);
 void setTimeLimit(Cluster& cluster, const api::Job& job, Duration limit);
 
 Duration timeLimitOf(Cluster& cluster, const api::Job& job);  // its own, or its tier's default

@@ -51,9 +51,11 @@ int changeJobs(const Common& common, const Words& jobs, Action action) {
   int exitCode = 0;
   for (const std::string& text : jobs) {
     try {
-      const api::Job job = findJob(cluster, text, Purpose::Change).job;
-      act(cluster, job, action);
-      std::cout << "job " << printable(label(job)) << ' ' << outcomeOf(action, job) << '\n';
+      const auto [job, index, tasks] =
+          findJob(cluster, text, action == Action::Cancel ? Purpose::Cancel : Purpose::Change);
+      tasks.empty() ? act(cluster, job, action) : cancelTasks(cluster, job, tasks);
+      std::cout << "job " << printable(tasks.empty() ? label(job) : text) << ' ' << outcomeOf(action, job)
+                << '\n';
     } catch (const std::runtime_error& error) {
       say(kProgram, error.what());
       exitCode = 1;
@@ -90,7 +92,7 @@ int drainNodes(const Common& common, const Words& nodes, bool drain) {
 
 int showLogs(const Common& common, const LogsOptions& options) {
   Cluster cluster(common.access);
-  const auto [job, index] = findJob(cluster, options.job, Purpose::Read);
+  const auto [job, index, tasks] = findJob(cluster, options.job, Purpose::Read);
   if (job.spec.array && !index) {
     const Entry first = taskEntriesOf(job, Waiting::OneByOne).front();
     throw InputError(

@@ -208,7 +208,7 @@ class Explanation {
 
 int explain(const Common& common, const std::string& text) {
   Cluster cluster(common.access);
-  const auto [job, index] = findJob(cluster, text, Purpose::Read);
+  const auto [job, index, tasks] = findJob(cluster, text, Purpose::Read);
   Words lines = Explanation(cluster, job).lines();
   for (const Entry& task : index ? taskEntriesOf(job, Waiting::OneByOne) : std::vector<Entry>{}) {
     if (task.indices != std::vector{*index}) continue;

@@ -67,8 +67,9 @@ int forecast(const char* program, Cluster& cluster, const api::Job& wanted) {
                              (job.status.forecast ? "no start can be foreseen" : job.status.message));
   }
   const JobRow row{entryOf(job), &cluster};
-  say(program, fmt::format("Job {} to start at {} using {} processors on nodes (null) in partition {}",
-                           row.id(), localTime(*foreseen.startTime), row.resources().cpus, row.partition()));
+  say(program,
+      fmt::format("Job {} to start at {} using {} processors on nodes {} in partition {}", row.id(),
+                  localTime(*foreseen.startTime), row.resources().cpus, foreseen.nodes, row.partition()));
   if (!foreseen.victims.empty()) say(program, "  Preempts: " + join(foreseen.victims, ","));
   return 0;
 }

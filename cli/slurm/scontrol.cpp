@@ -139,13 +139,15 @@ int show(Words words, const Arguments& arguments) {
 
 // One job's failure does not keep the change from the others.
 int forEachJob(const char* program, const Words& jobs,
-               const std::function<void(Cluster&, const api::Job&)>& change) {
+               const std::function<void(Cluster&, const api::Job&)>& change,
+               Purpose purpose = Purpose::Change) {
   if (jobs.empty()) throw InputError("No job identification provided");
   Cluster cluster;
   int exitCode = 0;
   for (const std::string& job : jobs) {
     try {
-      change(cluster, findJob(cluster, job, Purpose::Change).job);
+      const FoundJob found = findJob(cluster, job, purpose);
+      found.indices.empty() ? change(cluster, found.job) : cancelTasks(cluster, found.job, found.indices);
     } catch (const std::runtime_error& error) {
       say(fmt::format("{}: error", program), error.what());
       exitCode = 1;
@@ -160,7 +162,8 @@ Words jobsNamedBy(const Words& words) {
     const auto equals = word.find('=');
     const bool hasKey =
         equals != std::string::npos && contains({"jobid", "job"}, lowercase(word.substr(0, equals)));
-    for (std::string& job : split(hasKey ? word.substr(equals + 1) : word, ","))
+    const bool listsTasks = word.find("_[") != std::string::npos;
+    for (std::string& job : split(hasKey ? word.substr(equals + 1) : word, listsTasks ? " " : ","))
       jobs.push_back(std::move(job));
   }
   return jobs;
@@ -223,7 +226,8 @@ int runScancel(const Arguments& arguments) {
       throw InputError(given.flag() + " is empty");
   }
   const bool idIsEmpty = jobs.empty() && !arguments.operands.empty();
-  if (arguments.options.empty() || idIsEmpty) return forEachJob("scancel", jobs, cancelUnlessEnded);
+  if (arguments.options.empty() || idIsEmpty)
+    return forEachJob("scancel", jobs, cancelUnlessEnded, Purpose::Cancel);
 
   Cluster cluster;
   Selection selection{.jobs = jobs,
@@ -235,22 +239,18 @@ int runScancel(const Arguments& arguments) {
                       .tiers = arguments.list("qos"),
                       .accounts = arguments.list("account")};
   const Listing listing(cluster, selection, Waiting::Together);
-  std::map<const api::Job*, std::size_t> chosenTasks;
-  const auto isUnfinished = [](const Entry& entry) { return !api::isFinal(entry.phase); };
-  for (const JobRow& row : listing.rows()) chosenTasks[row.job] += isUnfinished(row) ? 1 : 0;
-  int exitCode = 0;
-  for (const auto& [job, chosen] : chosenTasks) {
-    if (chosen == 0) continue;
-    if (std::cmp_equal(chosen, std::ranges::count_if(taskEntriesOf(*job, Waiting::Together), isUnfinished))) {
-      cancelUnlessEnded(cluster, *job);
-    } else {
-      say("scancel: error",
-          fmt::format("only some tasks of the array {} match, and it can only be cancelled whole",
-                      label(*job)));
-      exitCode = 1;
-    }
+  std::map<const api::Job*, std::vector<int>> chosenTasks;
+  for (const JobRow& row : listing.rows()) {
+    if (!api::isFinal(row.phase)) std::ranges::copy(row.indices, std::back_inserter(chosenTasks[row.job]));
   }
-  return exitCode;
+  for (auto& [job, chosen] : chosenTasks) {
+    std::size_t unfinished = 0;
+    for (const Entry& entry : taskEntriesOf(*job, Waiting::Together))
+      unfinished += api::isFinal(entry.phase) ? 0 : entry.indices.size();
+    std::ranges::sort(chosen);
+    chosen.size() == unfinished ? cancelUnlessEnded(cluster, *job) : cancelTasks(cluster, *job, chosen);
+  }
+  return 0;
 }
 
 }  // namespace

@@ -174,6 +174,12 @@ void admit(State& state, Job& job) {
   if (job.spec.cancel) return cancelJob(state, job);
   bind(state, job);
   Finding obstacle = findObstacle(state, job);
+  try {
+    cancelTasks(state, job);
+  } catch (const InputError& error) {
+    obstacle = {reason::kInvalidSpec, fmt::format("spec.array.cancelled: {}.", error.what())};
+  }
+  if (job.finished()) return;
   if (isFor(obstacle, reason::kDependencyNeverSatisfied)) {
     return finishJob(state, job, {api::Phase::Failed, obstacle->reason, obstacle->message});
   }

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "api/hostlist.hpp"
 #include "operator/scheduler/accounts.hpp"
 #include "operator/scheduler/admission.hpp"
 #include "operator/scheduler/planner.hpp"
@@ -249,6 +250,10 @@ class Forecaster {
     const double cost = static_cast<double>(plan ? cpusOf(plan->shares) : task.cpus) * seconds(length) *
                         job.tier->spec.usageFactor * (job.taskCount() - job.doneCount);
     if (!job.spec.hold) return;
+    std::vector<std::string> nodes;
+    for (const Share& share : plan ? plan->shares : std::vector<Share>())
+      nodes.push_back(state_.nodes[share.node].name);
+    forecast.nodes = api::compressHostlist(nodes);
     forecast.priorityAfter = std::round(fairShare(state_, account, cost) * 100) / 100;
     forecast.withinBudget = cost == 0 || account.used + cost <= budgetOf(account);
   }

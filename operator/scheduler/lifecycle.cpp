@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "api/indices.hpp"
 #include "operator/scheduler/admission.hpp"
 #include "operator/scheduler/dependencies.hpp"
 #include "operator/scheduler/occupancy.hpp"
@@ -147,6 +148,14 @@ void finishTask(State& state, Task& task, double lostCpuSeconds) {
   }
 }
 
+void stopForGood(State& state, Task& task, const Verdict& verdict) {
+  api::TaskRecord& record = task.record;
+  if (task.running() || task.frozen()) return stop(state, task, verdict, false);
+  if (record.next == Phase::Pending)
+    std::tie(record.next, record.reason, record.message) =
+        std::tie(verdict.next, verdict.reason, verdict.message);
+}
+
 }  // namespace
 
 void launch(State& state, Task& task, const Plan& plan) {
@@ -254,6 +263,21 @@ void finishJob(State& state, Job& job, const Verdict& verdict) {
   notifyDependents(state, job);
 }
 
+void cancelTasks(State& state, Job& job) {
+  if (!job.spec.array || job.spec.array->cancelled.empty()) return;
+  for (const int index : api::parseIndices(job.spec.array->cancelled)) {
+    const auto [place, end] = std::ranges::equal_range(job.indices, index);
+    const int ordinal = static_cast<int>(place - job.indices.begin());
+    if (place == end || job.done[static_cast<std::size_t>(ordinal)]) continue;
+    Task& task = job.tasks.contains(ordinal) ? job.tasks.at(ordinal) : addTask(job, ordinal);
+    stopForGood(state, task, {Phase::Cancelled, reason::kCancelled, "Cancelled by spec.array.cancelled."});
+    state.changed.insert(job.id);
+    if (!task.waiting()) continue;
+    dequeue(state, task);
+    finishTask(state, task, 0);
+  }
+}
+
 void cancelJob(State& state, Job& job) {
   for (auto entry = job.tasks.begin(); entry != job.tasks.end();) {
     Task& task = entry->second;
@@ -262,13 +286,7 @@ void cancelJob(State& state, Job& job) {
       entry = job.tasks.erase(entry);
       continue;
     }
-    if (task.record.phase != Phase::Stopping) {
-      stop(state, task, cancellation(), false);
-    } else if (task.record.next == Phase::Pending) {
-      task.record.next = Phase::Cancelled;
-      task.record.reason = cancellation().reason;
-      task.record.message = cancellation().message;
-    }
+    stopForGood(state, task, cancellation());
     ++entry;
   }
   state.changed.insert(job.id);

@@ -23,6 +23,7 @@ void confirmGone(State& state, Task& task);
 
 // Ends a job none of whose tasks has processes.
 void finishJob(State& state, Job& job, const Verdict& verdict);
+void cancelTasks(State& state, Job& job);  // those of spec.array.cancelled; throws InputError
 void cancelJob(State& state, Job& job);
 
 }  // namespace giveway::scheduler

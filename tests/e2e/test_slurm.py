@@ -38,8 +38,12 @@ def test_an_array_is_listed_and_addressed_by_task(site: Site, sh: Shell) -> None
     assert sh("squeue -h -o '%i %t %r'").splitlines() == [
         f"{job_id}_[3-5%2] PD JobArrayTaskLimit", f"{job_id}_1 R None", f"{job_id}_2 R None"]
     assert sh(f"squeue -h -j {job_id}_2,{job_id}_4 -o %A").split() == [str(int(job_id) + n) for n in (3, 1)]
-    assert "only the whole array" in sh.fails(f"scancel {job_id}_2")
-    assert "only some tasks" in sh.fails("scancel --state=PENDING")
+    assert "the whole array" in sh.fails(f"scontrol hold {job_id}_2")
+    sh(f"scancel {job_id}_2 '{job_id}_[3]'")
+    wait_for(lambda: sh("squeue -h -t R -o %K").split() == ["1", "4"])
+    sh("scancel --state=PENDING")
+    wait_for(lambda: sh(f"sacct -nP -j {job_id} -o state").split() == [
+        "RUNNING", "CANCELLED", "CANCELLED", "RUNNING", "CANCELLED"])
     sh("scancel -u $(id -un)")
     job.wait("Cancelled")
 
@@ -93,7 +97,8 @@ def test_a_waiting_job_has_a_start_and_a_priority(site: Site, sh: Shell) -> None
     waiting, job = sbatch(site, "-q high --wrap true")
     wait_for(lambda: job.status.get("forecast"))
     assert re.match(rf" *{waiting} .* PD {end[:10]}T\S+ .*\(Resources\)", sh("squeue --start -h"))
-    assert f"to start at {end[:10]}" in sh.run("sbatch --test-only -c32 --wrap true").stderr
+    foreseen = sh.run("sbatch --test-only -c32 --wrap true").stderr
+    assert f"to start at {end[:10]}" in foreseen and "on nodes node-0" in foreseen
     assert sh("sprio -h -o '%i %Q'") == f"{waiting} 100000000\n"
     assert "CPUAlloc=32" in sh("scontrol show node node-01")
     assert len(site.api.items(KIND)) == 2

@@ -36,6 +36,7 @@ LAYOUTS = [
     "-n8 --ntasks-per-node=4 --mem=1G",
     "-n4 --mem-per-cpu=1G -o 'out-%x-%5j-%%.txt' -e 'err-%J.txt'",
     "-N2 --mem=1G",
+    "-N2 --exclusive --mem=1G",
     "-c4 --mem-per-cpu=2000",
     "--array=2-6:4 --mem=1G",
 ]

@@ -166,6 +166,21 @@ TEST_F(Arrays, EachTaskIsPreemptedAloneAndAFinishedOneNeverRunsAgain) {
             "Preempted[3] 110, Started[3] 130, Succeeded[2] 200, Succeeded[3] 230");
 }
 
+TEST_F(Arrays, SingleTasksCanBeCancelledWhetherTheyRunOrWait) {
+  nodes(1, 1);
+  JobBuilder array = normal("a").array("1-7:2");
+  submit(array);
+  at(10);
+  array.object.spec.array->cancelled = "1-3,7";
+  submit(array);
+  at(20);
+  restart();
+  finish();
+  EXPECT_EQ(status("a").completionTime, moment(110));
+  EXPECT_EQ(status("a").array->succeeded, 1);
+  EXPECT_EQ(status("a").array->failedIndices, "1,3,7");
+}
+
 TEST_F(Arrays, CancellingStopsThoseThatRunAndStartsNoMore) {
   nodes(1, 1);
   submit(normal("a").array("0-9").stopsIn(5));
