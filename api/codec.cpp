@@ -103,6 +103,13 @@ void Writer::put(bool value) { text_ += value ? "true" : "false"; }
 void Writer::put(double value) { text_ += Json(value).dump(); }
 
 void Writer::put(const std::string& value) {
+  const auto isPlain = [](char letter) {
+    return letter >= ' ' && letter <= '~' && letter != '"' && letter != '\\';
+  };
+  if (std::ranges::all_of(value, isPlain)) {  // nearly all are, and a serializer is slow to set up
+    text_.append(1, '"').append(value).append(1, '"');
+    return;
+  }
   text_ += Json(value).dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 

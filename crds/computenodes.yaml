@@ -16,6 +16,8 @@ spec:
       storage: true
       subresources:
         status: {}
+      selectableFields:
+        - jsonPath: .spec.pool
       additionalPrinterColumns:
         - {name: Ready, type: boolean, jsonPath: .status.ready}
         - {name: Pool, type: string, jsonPath: .spec.pool}

@@ -3,10 +3,12 @@
 
 #include <atomic>
 #include <charconv>
+#include <mutex>
 #include <stdexcept>
 #include <utility>  // Boost 1.74 uses std::exchange without including it
 
 #include <cpprest/http_client.h>
+#include <pplx/threadpool.h>
 
 #include <openssl/x509v3.h>
 
@@ -44,6 +46,9 @@ struct Verifier {
 
 http::client::http_client_config configure(const HttpsSettings& settings,
                                            const std::shared_ptr<Verifier>& verifier) {
+  // The default of 40 is slow to start. These only move bytes: callers block on their own threads.
+  static std::once_flag once;
+  std::call_once(once, [] { crossplat::threadpool::initialize_with_threads(2); });
   http::client::http_client_config config;
   config.set_timeout(settings.silenceLimit);
   config.set_max_redirects(0);

@@ -123,7 +123,8 @@ class Controller::Impl {
     wakeAtWall(std::min(coreWake_, jobs.renewForecasts()));
     wakeAtSteady(context.recorder.flush());
     wakeAtWall(jobs.deleteExpired());
-    context.events.flush();
+    const Time calmAt = context.recorder.calmAt();
+    context.clock.steady() < calmAt ? wakeAtSteady(calmAt) : context.events.flush();
   }
 
   std::set<JobId> decide() {

@@ -10,6 +10,8 @@ namespace {
 // Less urgent writes leave threads free for more urgent ones, and two for events and the like.
 constexpr std::array kMostUnderWay{Store::kMostAtOnce - 2, Store::kMostAtOnce / 2, 2};
 constexpr Duration kBackgroundPace{25};
+constexpr Duration kDecisionsWake{100};  // long enough for a victim to leave and its preemptor to start
+constexpr Duration kLongestHush{1000};
 constexpr Duration kRetryDelay{500};
 constexpr Duration kRefusalDelay = std::chrono::seconds{30};
 constexpr int kUnprocessable = 422;
@@ -63,7 +65,8 @@ Time Recorder::flush() {
     const auto urgency = static_cast<Urgency>(level);
     auto& queue = queues_.at(level);
     while (!queue.empty() && underWay_ < kMostUnderWay.at(level)) {
-      if (urgency == Urgency::Background && now < nextBackground_) return std::min(wake, nextBackground_);
+      const Time turn = std::max(nextBackground_, calmAt_);
+      if (urgency == Urgency::Background && now < turn) return std::min(wake, turn);
       const std::string uid = std::move(queue.front());
       queue.pop_front();
       const auto found = entries_.find(uid);
@@ -71,6 +74,10 @@ Time Recorder::flush() {
           found->second.outdated)
         continue;
       write(uid, found->second);
+      if (urgency == Urgency::Decision) {
+        if (now > calmAt_ + kDecisionsWake) busySince_ = now;
+        calmAt_ = std::min(now + kDecisionsWake, busySince_ + kLongestHush);
+      }
       if (urgency == Urgency::Background && found->second.writing) nextBackground_ = now + kBackgroundPace;
     }
   }

@@ -36,6 +36,8 @@ class Recorder {
   void forget(const std::string& uid);
   void mark(const std::string& uid, Urgency urgency);
 
+  // Until then a decision is playing out, and writes that can wait should. It is never far off.
+  Time calmAt() const { return calmAt_; }
   bool isBehind() const { return !queues_[0].empty() || !queues_[1].empty() || !retries_.empty(); }
   Time flush();  // returns when to call it again, on the steady clock
 
@@ -64,6 +66,8 @@ class Recorder {
   std::multimap<Time, std::pair<std::string, Urgency>> retries_;
   int underWay_ = 0;
   Time nextBackground_{};
+  Time busySince_{};
+  Time calmAt_{};
 };
 
 // Resource versions of one kind are numbers that grow.

@@ -1,5 +1,8 @@
 #include "agent/supervisor/agent_link.hpp"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include "agent/system/unix_socket.hpp"
 
 namespace giveway::agent {
@@ -35,14 +38,22 @@ void AgentLink::publish(const Status& status) {
 void AgentLink::save(const Status& status) {
   status_ = toJson(status);
   try {
-    replaceFile(folder_.status(), status_);
+    overwrite(status_);
     saved_ = true;
   } catch (const std::system_error&) {
     saved_ = false;
   }
 }
 
-void AgentLink::saveFirst(const Status& status) { replaceFile(folder_.status(), toJson(status)); }
+void AgentLink::saveFirst(const Status& status) { overwrite(toJson(status)); }
+
+// One write within one block needs no new room on a disk that has filled, and no death can cut it in two.
+void AgentLink::overwrite(std::string text) {
+  if (!file_) file_ = openFile(folder_.status(), O_WRONLY | O_CREAT);
+  text.resize(longest_ = std::max(longest_, text.size()), ' ');
+  checked(static_cast<int>(::lseek(file_.get(), 0, SEEK_SET)), "cannot rewind " + folder_.status().string());
+  writeAll(file_.get(), text);
+}
 
 void AgentLink::whenSafe(net::Callback callback) {
   const bool delivered = channel_ && channel_->queuedBytes() == 0;

@@ -24,6 +24,7 @@ class AgentLink {
 
  private:
   void accept(const Descriptor& listener);
+  void overwrite(std::string text);
 
   net::EventLoop& loop_;
   RunFolder folder_;
@@ -31,6 +32,8 @@ class AgentLink {
   net::DescriptorWatch arrivals_;
   std::unique_ptr<net::Channel> channel_;
   std::string status_;
+  Descriptor file_;
+  std::size_t longest_ = 0;
   bool saved_ = false;
   net::Callback onSafe_;
 };

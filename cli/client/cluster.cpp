@@ -22,6 +22,7 @@ constexpr int kNotFound = 404;
 constexpr int kConflict = 409;
 constexpr int kTooManyRequests = 429;
 constexpr std::chrono::seconds kLongestWatch = 20s;
+constexpr const char* kFromCache = "&resourceVersion=0";  // in one page, and with no trip to etcd
 
 kube::Kind kindNamed(const char* plural) { return {api::kApiVersion, plural}; }
 kube::Kind jobKind() { return kindNamed("preemptiblejobs"); }
@@ -69,7 +70,7 @@ const std::vector<Object>& fetchOnce(std::optional<std::vector<Object>>& objects
                                      const char* plural) {
   if (!objects) {
     std::vector<Object> fetched;
-    listInto(fetched, client, kindNamed(plural));
+    listInto(fetched, client, kindNamed(plural), "", kFromCache);
     objects = std::move(fetched);
   }
   return *objects;
@@ -126,6 +127,13 @@ std::vector<std::string> Cluster::pools() {
   std::set<std::string> names;
   for (const api::Node& node : nodes()) names.insert(node.spec.pool);
   return {names.begin(), names.end()};
+}
+
+bool Cluster::hasPool(const std::string& name) {
+  if (name.find_first_of("=,!\\") != std::string::npos)
+    return false;  // no pool's name has a selector's signs
+  const std::string query = "fieldSelector=spec.pool%3D" + net::percentEncode(name) + kFromCache;
+  return !bodyOf(client_.listIn(kindNamed("computenodes"), "", query)).at("items").empty();
 }
 
 JobList Cluster::jobsIn(const std::string& space, std::optional<JobId> id) {

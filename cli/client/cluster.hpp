@@ -45,6 +45,7 @@ class Cluster {
   const api::Tier* tierNamed(const std::string& name);  // the default tier for no name
   const api::Account* accountOf(const std::string& space);
   std::vector<std::string> pools();
+  bool hasPool(const std::string& name);  // without fetching the other pools' nodes
 
   JobList jobsIn(const std::string& space, std::optional<JobId> id = {});
   // Everyone's, or only those of our own namespace where we may see no more.

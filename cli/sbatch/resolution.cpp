@@ -29,7 +29,7 @@ void resolvePartitions(Request& request, Cluster& cluster) {
     throw InputError(
         fmt::format("invalid qos specified: {}; the tiers are: {}", request.spec.tier, tierNames(cluster)));
   for (const std::string& partition : request.partitions) {
-    if (contains(cluster.pools(), partition)) {
+    if (cluster.hasPool(partition)) {
       request.spec.pools.push_back(partition);
     } else if (cluster.tierNamed(partition) != nullptr) {
       chooseTier(request.spec, partition);

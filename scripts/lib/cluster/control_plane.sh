@@ -1,6 +1,9 @@
 # shellcheck shell=bash
 # etcd, kube-apiserver and the objects that Giveway needs in them.
 
+# With heaps this small, Go's default spends much of each request on collecting garbage.
+readonly lazy_collector=GOGC=400
+
 admin_kubectl() {
   "$dir/bin/kubectl" --kubeconfig "$secrets/admin.kubeconfig" --cache-dir "$dir/kubectl-cache" \
     --request-timeout 30s "$@"
@@ -10,7 +13,7 @@ admin_kubectl() {
 define_etcd() {
   local clients=https://127.0.0.1:${setting[etcd_port]} peers=https://127.0.0.1:${setting[etcd_peer_port]}
   local certificate=$secrets/control-plane.crt key=$secrets/control-plane.key ca=$secrets/kubernetes-ca.crt
-  define_part etcd etcd --data-dir "$dir/etcd" --logger zap \
+  define_part etcd "$lazy_collector" etcd --data-dir "$dir/etcd" --logger zap \
     --listen-client-urls "$clients" --advertise-client-urls "$clients" \
     --listen-peer-urls "$peers" --initial-advertise-peer-urls "$peers" --initial-cluster "default=$peers" \
     --cert-file "$certificate" --key-file "$key" --client-cert-auth --trusted-ca-file "$ca" \
@@ -21,7 +24,7 @@ define_etcd() {
 
 define_apiserver() {
   local certificate=$secrets/control-plane.crt key=$secrets/control-plane.key ca=$secrets/kubernetes-ca.crt
-  define_part apiserver "${tool[kube-apiserver]}" \
+  define_part apiserver "$lazy_collector" "${tool[kube-apiserver]}" \
     --etcd-servers "https://127.0.0.1:${setting[etcd_port]}" \
     --etcd-cafile "$ca" --etcd-certfile "$certificate" --etcd-keyfile "$key" \
     --bind-address 127.0.0.1 --advertise-address 127.0.0.1 --secure-port "${setting[apiserver_port]}" \
