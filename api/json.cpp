@@ -22,6 +22,7 @@ template Node read(const nlohmann::json&, UnknownFields);
 template Reservation read(const nlohmann::json&, UnknownFields);
 
 template std::string write(const Job&);
+template std::string write(const JobSpec&);
 template std::string write(const Account&);
 template std::string write(const Node&);
 template std::string write(const Forecast&);

@@ -72,7 +72,9 @@ class Controller::Impl {
     if (stage == Stage::Scheduling) decideAndRecord();
     if (stage >= Stage::AwaitingAgents) fleet.dispatch();
     if (stage >= Stage::Listed) wakeAtSteady(context.installation.work());
-    return context.roundWanted && stage == Stage::Scheduling ? Duration{} : sleep_;
+    const bool hasMore = (context.roundWanted && stage == Stage::Scheduling) ||
+                         (runs.hasChangedNodes() && stage >= Stage::AwaitingAgents);
+    return hasMore ? Duration{} : sleep_;
   }
 
   enum class Stage { Listing, Listed, AwaitingAgents, Scheduling };

@@ -42,6 +42,7 @@ void Fleet::removed(const std::string& uid) {
   if (Link* link = found->second.link) {
     refuse(*link, {.reason = fmt::format("the ComputeNode {} was deleted", name), .revoked = true});
   }
+  std::erase_if(deleted_, [&](const auto& earlier) { return earlier.second == name; });
   deleted_.emplace(leaseEnd(found->second.leasedAt), name);
   entries_.erase(found);
   context_.changeCore().removeNode(name);
@@ -160,7 +161,7 @@ void Fleet::continueJoin(const std::string& name) {
     return refuse(link, {.reason = error.what()});
   }
   log::info("a node has joined", {{"node", name}});
-  joining_.erase(joining);
+  closed(link);
   link.close();
 }
 

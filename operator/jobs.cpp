@@ -16,6 +16,7 @@ constexpr const char* kKind = "PreemptibleJob";
 constexpr Duration kForecastLead = seconds{8};
 constexpr Duration kRenewalMargin = seconds{2};
 constexpr Duration kRetryDelay = seconds{5};
+constexpr std::size_t kLargestSpec = 768 << 10;  // half of what etcd takes, so that its status always fits
 
 // Nothing for a job that waits for its user, another job, or a limit of its account.
 std::optional<Time> waitingForRoomSince(const api::Job& job) {
@@ -80,6 +81,8 @@ bool Jobs::removed(const std::string& uid) {
     byId_.erase(*id);
   }
   runs_.forget(uid);
+  forecastsDue_.set(uid, kNever);
+  expiries_.set(uid, kNever);
   countAsUnfinished(entry->second, false);
   const auto named = uidByName_.find(entry->second.object.metadata.qualifiedName());
   if (named != uidByName_.end() && named->second == uid) uidByName_.erase(named);
@@ -107,7 +110,7 @@ void Jobs::takeUpArrivals() {
 
 void Jobs::takeUp(Entry& entry, JobId id) {
   api::Job& job = entry.object;
-  if (!job.status.jobId) refuseIfTooMany(job);
+  if (!job.status.jobId) refuseIfExcessive(job);
   job.status.jobId = id;
   if (job.status.logToken.empty())
     job.status.logToken = net::deriveSecret(context_.settings.authority.key, "logs of " + job.metadata.uid);
@@ -122,18 +125,27 @@ void Jobs::takeUp(Entry& entry, JobId id) {
   if (api::isFinal(job.status.phase)) mark(id, Urgency::Change);
 }
 
-void Jobs::refuseIfTooMany(api::Job& job) {
+void Jobs::refuseIfExcessive(api::Job& job) {
+  const auto refuse = [&](const char* reason, const std::string& message) {
+    const Time now = std::chrono::floor<seconds>(context_.core.now());
+    job.status = {.phase = Phase::Failed,
+                  .reason = reason,
+                  .message = message,
+                  .completionTime = now,
+                  .conditions = {{"Failed", "True", reason, message, now}}};
+  };
+  if (api::write(job.spec).size() > kLargestSpec) {
+    return refuse(scheduler::reason::kInvalidSpec,
+                  fmt::format("Its spec is over {}; put its script, arguments or environment in a file.",
+                              formatQuantity(Bytes{kLargestSpec})));
+  }
   int count = 0;
   for (const std::string& space : accounts_.namespacesBeside(job.metadata.space)) count += unfinished_[space];
   if (count < context_.settings.mostWaitingJobs) return;
-  const Time now = std::chrono::floor<seconds>(context_.core.now());
-  const std::string message = fmt::format(
-      "Its account has {} unfinished jobs, the most allowed; submit it again later, or use an array.", count);
-  job.status = {.phase = Phase::Failed,
-                .reason = "TooManyJobs",
-                .message = message,
-                .completionTime = now,
-                .conditions = {{"Failed", "True", "TooManyJobs", message, now}}};
+  refuse("TooManyJobs",
+         fmt::format(
+             "Its account has {} unfinished jobs, the most allowed; submit it again later, or use an array.",
+             count));
 }
 
 void Jobs::countAsUnfinished(Entry& entry, bool unfinished) {
@@ -142,6 +154,7 @@ void Jobs::countAsUnfinished(Entry& entry, bool unfinished) {
 }
 
 Draft Jobs::compose(Entry& entry) {
+  if (!entry.id) return {};
   api::JobStatus status = context_.core.status(*entry.id);
   if (status.forecast && status.forecast->startTime) {
     status.forecast->startTime =
@@ -159,14 +172,13 @@ void Jobs::recorded(Entry& entry) {
     entry.indices = api::parseIndices(job.spec.array->indices);
   runs_.recorded(job, entry.indices);
   countAsUnfinished(entry, !api::isFinal(job.status.phase));
-  if (job.status.forecast && job.status.forecast->startTime) {
-    forecastsDue_.emplace(*job.status.forecast->startTime - kRenewalMargin, job.metadata.uid);
-  }
+  const std::optional<Time> foreseen = job.status.forecast ? job.status.forecast->startTime : std::nullopt;
+  forecastsDue_.set(job.metadata.uid, foreseen ? *foreseen - kRenewalMargin : kNever);
   setExpiry(entry);
 }
 
 void Jobs::setExpiry(const Entry& entry) {
-  if (const auto expiry = expiryOf(entry.object)) expiries_.emplace(*expiry, entry.object.metadata.uid);
+  expiries_.set(entry.object.metadata.uid, expiryOf(entry.object).value_or(kNever));
 }
 
 void Jobs::mark(JobId id, Urgency urgency) {
@@ -216,21 +228,18 @@ void Jobs::announce(const scheduler::Decision& decision) {
 }
 
 Time Jobs::renewForecasts() {
-  while (!forecastsDue_.empty() && forecastsDue_.begin()->first <= context_.core.now()) {
-    context_.recorder.mark(forecastsDue_.extract(forecastsDue_.begin()).value().second, Urgency::Background);
-  }
-  return forecastsDue_.empty() ? kNever : forecastsDue_.begin()->first;
+  while (forecastsDue_.next() <= context_.core.now())
+    context_.recorder.mark(forecastsDue_.takeNext(), Urgency::Background);
+  return forecastsDue_.next();
 }
 
 Time Jobs::deleteExpired() {
-  while (!deleting_ && !expiries_.empty() && expiries_.begin()->first <= context_.core.now()) {
-    const std::string uid = expiries_.extract(expiries_.begin()).value().second;
-    const auto entry = entries_.find(uid);
-    if (entry == entries_.end() || expiryOf(entry->second.object).value_or(kNever) > context_.core.now())
-      continue;
+  while (!deleting_ && expiries_.next() <= context_.core.now()) {
     // What depends on it must be on record first: a new operator would find no such job.
-    if (context_.recorder.isBehind())
-      return expiries_.emplace(context_.core.now() + Duration{100}, uid).first->first;
+    if (context_.recorder.isBehind()) return context_.core.now() + Duration{100};
+    const std::string uid = expiries_.takeNext();
+    const auto entry = entries_.find(uid);
+    if (entry == entries_.end()) continue;
     const api::Metadata& metadata = entry->second.object.metadata;
     deleting_ = true;
     context_.store.submit(
@@ -239,10 +248,10 @@ Time Jobs::deleteExpired() {
           if (answer.reply.ok() || answer.reply.status == kNotFound || answer.reply.status == kConflict)
             return;
           log::warning("cannot delete a finished job; will try again", {{"error", answer.reply.error}});
-          expiries_.emplace(context_.core.now() + kRetryDelay, uid);
+          expiries_.set(uid, context_.core.now() + kRetryDelay);
         });
   }
-  return deleting_ || expiries_.empty() ? kNever : expiries_.begin()->first;
+  return deleting_ ? kNever : expiries_.next();
 }
 
 const api::Job* Jobs::find(const std::string& qualifiedName) const {

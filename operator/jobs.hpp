@@ -7,6 +7,7 @@
 #include <string>
 
 #include "operator/accounts.hpp"
+#include "operator/agenda.hpp"
 #include "operator/runs.hpp"
 
 namespace giveway::controller {
@@ -40,7 +41,7 @@ class Jobs {
   };
 
   void takeUp(Entry& entry, JobId id);
-  void refuseIfTooMany(api::Job& job);
+  void refuseIfExcessive(api::Job& job);
   void countAsUnfinished(Entry& entry, bool unfinished);
   Draft compose(Entry& entry);
   void recorded(Entry& entry);
@@ -55,8 +56,8 @@ class Jobs {
   std::map<JobId, Entry*> byId_;
   std::map<std::string, std::string> uidByName_;
   std::set<std::tuple<bool, Time, std::size_t, std::string, std::string>> arrivals_;
-  std::set<std::pair<Time, std::string>> forecastsDue_;
-  std::set<std::pair<Time, std::string>> expiries_;
+  Agenda forecastsDue_;
+  Agenda expiries_;
   bool deleting_ = false;
 };
 

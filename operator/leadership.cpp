@@ -4,6 +4,7 @@
 
 #include "api/json.hpp"
 #include "log/log.hpp"
+#include "operator/recorder.hpp"
 
 namespace giveway::controller {
 
@@ -33,7 +34,8 @@ void Leadership::read(const Answer& answer) {
       answer.reply.ok() ? api::parseJson(answer.reply.body).value("spec", none) : none;
   const std::string holder = spec.value("holderIdentity", "");
   const bool isOwn = holder == candidate_.identity;
-  if (term_ != 0 && !isOwn) {
+  // A store that has gone back in time was restored from a backup.
+  if (term_ != 0 && (!isOwn || isNewer(resourceVersion_, answer.resourceVersion))) {
     deposed_ = true;
     return;
   }

@@ -54,6 +54,11 @@ void Recorder::enqueue(const std::string& uid, const Entry& entry) {
     queues_.at(static_cast<std::size_t>(*entry.wanted)).push_back(uid);
 }
 
+bool Recorder::isBehind() const {
+  return !queues_[0].empty() || !queues_[1].empty() ||
+         (!retries_.empty() && retries_.begin()->first <= clock_.steady() + kRetryDelay);
+}
+
 Time Recorder::flush() {
   const Time now = clock_.steady();
   while (!retries_.empty() && retries_.begin()->first <= now) {
@@ -87,7 +92,7 @@ Time Recorder::flush() {
 void Recorder::write(const std::string& uid, Entry& entry) {
   const Urgency urgency = *std::exchange(entry.wanted, std::nullopt);
   Draft draft = entry.compose();
-  if (draft.json == entry.recorded) return;
+  if (draft.json.empty() || draft.json == entry.recorded) return;
   entry.writing = true;
   ++underWay_;
   std::string patch = R"([{"op":"replace","path":"/metadata/resourceVersion","value":")" +
@@ -121,8 +126,9 @@ void Recorder::finish(const std::string& uid, const std::string& sentVersion, Dr
     entry.wanted = std::min(entry.wanted.value_or(urgency), urgency);
   } else {
     log::warning("cannot write a status; will try again", {{"error", answer.reply.error}});
-    retries_.emplace(clock_.steady() + (status == kUnprocessable ? kRefusalDelay : kRetryDelay),
-                     std::pair(uid, urgency));
+    const bool isRefused =
+        status == kUnprocessable || answer.reply.error.find("too large") != std::string::npos;
+    retries_.emplace(clock_.steady() + (isRefused ? kRefusalDelay : kRetryDelay), std::pair(uid, urgency));
   }
   enqueue(uid, entry);
 }

@@ -17,7 +17,7 @@ namespace giveway::controller {
 enum class Urgency { Decision, Change, Background };
 
 struct Draft {
-  std::string json;
+  std::string json;  // empty if there is nothing to say
   std::function<void()> onRecorded;
 };
 
@@ -38,8 +38,8 @@ class Recorder {
 
   // Until then a decision is playing out, and writes that can wait should. It is never far off.
   Time calmAt() const { return calmAt_; }
-  bool isBehind() const { return !queues_[0].empty() || !queues_[1].empty() || !retries_.empty(); }
-  Time flush();  // returns when to call it again, on the steady clock
+  bool isBehind() const;  // leaving aside writes that the API server refuses outright
+  Time flush();           // returns when to call it again, on the steady clock
 
  private:
   struct Entry {

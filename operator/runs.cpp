@@ -6,6 +6,8 @@ namespace {
 using api::Phase;
 using api::RunKey;
 
+constexpr std::size_t kMostSpecBytes = api::kMaxMessageBytes / 4;
+
 // The job's own output says what went wrong with its own processes.
 bool belongsInOutput(const std::string& why) {
   namespace reason = scheduler::reason;
@@ -164,12 +166,21 @@ bool Runs::mustStayUninformed(const std::string& name) const {
 api::Assignment Runs::assignmentFor(const std::string& name) {
   Node& node = nodes_[name];
   api::Assignment assignment{.installation = context_.installation.id(), .term = context_.leadership.term()};
+  std::size_t specBytes = 0;
   for (const RunKey& key : node.assigned) {
     const Run& run = runs_.at(key);
     const bool known = node.seen.contains(key);
     if (!known && run.deletedNodes.contains(name)) continue;
     assignment.runs.push_back({key, orderFor(key, run)});
-    if (!known && node.specSent.insert(key).second) assignment.runs.back().spec = specFor(run, name);
+    if (known || node.specSent.contains(key)) continue;
+    if (specBytes > kMostSpecBytes) {
+      changedNodes_.insert(name);  // the rest follow in another message
+      continue;
+    }
+    node.specSent.insert(key);
+    api::RunSpec& spec = assignment.runs.back().spec.emplace(specFor(run, name));
+    spec.spec.notBefore.reset();  // no business of the node's, and of any year
+    specBytes += api::write(spec.spec).size();
   }
   return assignment;
 }

@@ -33,6 +33,7 @@ class Runs {
   // that run would thaw while another attempt may be starting.
   bool mustStayUninformed(const std::string& node) const;
   api::Assignment assignmentFor(const std::string& node);
+  bool hasChangedNodes() const { return !changedNodes_.empty(); }
   std::set<std::string> takeChangedNodes() { return std::exchange(changedNodes_, {}); }
 
  private:

@@ -112,7 +112,8 @@ const Ranking& rankingFor(const State& state, const Task& task) {
     if (site == kNoSite) return;
     std::optional<Standing>& standing = ranking.ofSite[site];
     if (standing) ranking.standings.erase(*standing);
-    if (!(standing = Assessor(state, key, node).run())) return;
+    standing = Assessor(state, key, node).run();
+    if (!standing) return;
     standing->site = site;
     ranking.standings.insert(*standing);
   };

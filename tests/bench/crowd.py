@@ -17,7 +17,8 @@ from measures import cpu_seconds_of, memory_of
 from stand_ins import CAPACITY, StandIns
 
 KIND = "PreemptibleJob"
-EVERYTHING = ("preemptiblejobs", "computenodes", "accounts", "jobtiers", "reservations", "events", "configmaps")
+EVERYTHING = ("preemptiblejobs", "computenodes", "accounts", "jobtiers", "reservations", "events",
+              "configmaps")
 IDLE_SECONDS = 30
 
 
@@ -32,16 +33,17 @@ class Crowd:
         self.cluster = cluster
         self.agents = agents
         self.samples = samples
-        self.names = (f"job-{number}" for number in itertools.count())
+        self.numbers = itertools.count()
 
     def submit(self, tier: str, count: int) -> tuple[str, float]:
         """Returns the last job, and when it was sent."""
         connection = self.cluster.api.connect()
         connection.connect()
-        for name in itertools.islice(self.names, count):
-            spec = {"tier": tier, "command": ["true"], "resources": {"cpus": CAPACITY["cpus"]}, "timeLimit": "12h"}
+        spec = {"tier": tier, "command": ["true"], "resources": {"cpus": CAPACITY["cpus"]}}
+        for name in (f"job-{number}" for number in itertools.islice(self.numbers, count)):
+            text = json.dumps(manifest(KIND, name, spec))
             sent = time.monotonic()
-            connection.request("POST", path_of(KIND, namespace="default"), json.dumps(manifest(KIND, name, spec)),
+            connection.request("POST", path_of(KIND, namespace="default"), text,
                                {"Content-Type": "application/json"})
             response = connection.getresponse()
             assert response.status == 201, response.read()
@@ -73,8 +75,9 @@ class Crowd:
         writes, cpu = writes_so_far(self.cluster, EVERYTHING), cpu_seconds_of(operator)
         await asyncio.sleep(IDLE_SECONDS)
         share = (cpu_seconds_of(operator) - cpu) / IDLE_SECONDS
-        report(f"idle for {IDLE_SECONDS} s", f"{writes_so_far(self.cluster, EVERYTHING) - writes:.0f} writes beside "
-               f"the Lease, {share:.2%} of a core, {memory_of(operator):.0f} MB")
+        writes = writes_so_far(self.cluster, EVERYTHING) - writes
+        report(f"idle for {IDLE_SECONDS} s",
+               f"{writes:.0f} writes beside the Lease, {share:.2%} of a core, {memory_of(operator):.0f} MB")
 
     async def describe_takeover(self, nodes: int) -> None:
         await asyncio.to_thread(self.cluster.kill, "operator")
@@ -84,7 +87,8 @@ class Crowd:
         await until(lambda: len(self.agents.informed) == nodes)
         name, _ = await asyncio.to_thread(self.submit, "high", 1)
         await until(lambda: name in self.agents.started, pace=0.05)
-        report("a new operator's start, to its first preemption", f"{self.agents.started[name] - began:.1f} s")
+        taken = self.agents.started[name] - began
+        report("a new operator's start, to its first preemption", f"{taken:.1f} s")
 
 
 def report(what: str, figure: str) -> None:
@@ -95,7 +99,7 @@ async def measure(cluster: Cluster, agents: StandIns, options: argparse.Namespac
     crowd = Crowd(cluster, agents, options.samples)
     joining = asyncio.Semaphore(8)
     async with asyncio.TaskGroup() as group:
-        tasks = [group.create_task(agents.serve(f"light-{node:04}", joining)) for node in range(options.nodes)]
+        tasks = [group.create_task(agents.serve(f"n{node:04}", joining)) for node in range(options.nodes)]
         await until(lambda: len(agents.informed) == options.nodes)
         await asyncio.to_thread(crowd.submit, "scavenger", options.nodes)
         await until(lambda: len(agents.started) == options.nodes)
@@ -104,7 +108,8 @@ async def measure(cluster: Cluster, agents: StandIns, options: argparse.Namespac
         report("a preemption, empty queue", await crowd.preemption())
 
         print(f"storing {options.jobs} jobs", file=sys.stderr)
-        await asyncio.gather(*(asyncio.to_thread(crowd.submit, "scavenger", options.jobs // 4) for _ in range(4)))
+        quarter = options.jobs // 4
+        await asyncio.gather(*(asyncio.to_thread(crowd.submit, "scavenger", quarter) for _ in range(4)))
         await crowd.quiet()
         report(f"a preemption, {options.jobs} waiting", await crowd.preemption())
         sampling = asyncio.create_task(crowd.preemption())

@@ -22,7 +22,8 @@ def describe_floor(cluster: Cluster) -> str:
     """Patches the status of a job, and waits for each watch event. The operator must be stopped."""
     job = cluster.api.create("PreemptibleJob", "floor", {"command": ["true"]}, "default")
     writer, watcher = cluster.api.connect(), cluster.api.connect()
-    watcher.request("GET", f"{path_of('PreemptibleJob')}?watch=1&resourceVersion={job['metadata']['resourceVersion']}")
+    version = job["metadata"]["resourceVersion"]
+    watcher.request("GET", f"{path_of('PreemptibleJob')}?watch=1&resourceVersion={version}")
     events = watcher.getresponse()
     servers = [cluster.pid_of("apiserver"), cluster.pid_of("etcd")]
     cpu_before = sum(map(cpu_seconds_of, servers))
@@ -30,7 +31,8 @@ def describe_floor(cluster: Cluster) -> str:
     for attempt in range(1, WRITES + 1):
         began = time.perf_counter()
         writer.request("PATCH", path_of("PreemptibleJob", "floor", "default") + "/status",
-                       json.dumps({"status": {"attempt": attempt}}), {"Content-Type": "application/merge-patch+json"})
+                       json.dumps({"status": {"attempt": attempt}}),
+                       {"Content-Type": "application/merge-patch+json"})
         assert json.loads(events.readline())["object"]["status"]["attempt"] == attempt
         delays.append(time.perf_counter() - began)
         writer.getresponse().read()

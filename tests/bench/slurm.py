@@ -10,7 +10,8 @@ from pathlib import Path
 from harness.waiting import wait_for
 from measures import NODES, Bench, memory_of
 
-PARTITIONS = {"scavenger": (1, "REQUEUE"), "stateful": (1, "SUSPEND"), "normal": (1, "OFF"), "high": (2, "OFF")}
+PARTITIONS = {"scavenger": (1, "REQUEUE"), "stateful": (1, "SUSPEND"), "normal": (1, "OFF"),
+              "high": (2, "OFF")}
 
 
 def configuration(folder: Path, gang: bool) -> str:

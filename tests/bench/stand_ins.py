@@ -19,7 +19,8 @@ class StandIns:
         self._host, self._port = command[command.index("--listen") + 1].split(":")
         self._secrets = cluster.directory / "secrets"
         self._folder = folder
-        run("openssl", "genpkey", "-algorithm", "EC", "-pkeyopt", "ec_paramgen_curve:P-256", "-out", folder / "key")
+        run("openssl", "genpkey", "-algorithm", "EC", "-pkeyopt", "ec_paramgen_curve:P-256",
+            "-out", folder / "key")
         self._public_key = run("openssl", "pkey", "-in", folder / "key", "-pubout")
         self.started: dict[str, float] = {}  # by job
         self.informed: set[str] = set()  # the nodes that are connected and have an assignment

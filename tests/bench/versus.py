@@ -57,9 +57,10 @@ def main() -> None:
     # sbatch sends its environment with each job, so both get the same small one.
     for name in set(os.environ) - {"PATH", "HOME", "PYTHONPATH", "GIVEWAY_BIN"}:
         del os.environ[name]
-    ours, remarks = measure_in_giveway(options.samples, options.only or MEASURES)
+    chosen = options.only or MEASURES
+    ours, remarks = measure_in_giveway(options.samples, chosen)
     with public_folder() as folder:
-        theirs = {} if options.without_slurm else measure_in_slurm(folder, options.samples, options.only or MEASURES)
+        theirs = {} if options.without_slurm else measure_in_slurm(folder, options.samples, chosen)
 
     print("| Measure | Slurm | Giveway | Times better | Aim |\n|---|---|---|---|---|")
     for name, (title, unit, aim) in ROWS.items():

@@ -61,3 +61,12 @@ def test_the_largest_array_has_a_small_status_and_can_be_cancelled(site: Site) -
     job.patch(cancel=True)
     assert len(json.dumps(job.wait("Cancelled"))) < 64 << 10
     wait_for_starts(site, "0.1", "1.1")
+
+
+def test_large_specs_reach_a_node_in_several_messages_and_a_huge_one_is_refused(site: Site) -> None:
+    def ballast(count: int) -> list[dict[str, str]]:
+        return [{"name": f"BALLAST{number}", "value": 120_000 * "x"} for number in range(count)]
+
+    heavy = site.submit("heavy", "true", array={"indices": "0-31"}, env=ballast(5), on="node-01")
+    assert heavy.wait("Succeeded")["array"]["succeeded"] == 32
+    assert "768Ki" in site.submit("huge", env=ballast(7)).wait("Failed", reason="InvalidSpec")["message"]

@@ -253,7 +253,7 @@ TEST_F(Forecasts, AHeldJobShowsWhatReleasingItWouldDo) {
   submit(normal("small").of("physics").hold());
   submit(normal("large").of("physics").cpus(2).hold());
   EXPECT_EQ(status("small").reason, "Held");
-  EXPECT_EQ(status("small").forecast, (api::Forecast{moment(40), {"default/s"}, 0.25, true}));
+  EXPECT_EQ(status("small").forecast, (api::Forecast{moment(40), {"default/s"}, 0.25, true, "n1"}));
   EXPECT_EQ(status("large").forecast->withinBudget, false);
   EXPECT_THAT(victims(), ElementsAre());
   submit(normal("small").of("physics"));

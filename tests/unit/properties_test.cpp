@@ -282,7 +282,7 @@ bool canNeverRun(const World& world, JobId id) {
 }
 
 TEST_P(Properties, AnEndlessStreamOfItsOwnTierStarvesNoJob) {
-  forAnyInput([](RandomInput& input, Events events, std::uint32_t seed) {
+  forAnyInput([](RandomInput& input, const Events& events, std::uint32_t seed) {
     World& world = input.world;
     Dice dice(seed);
     input.features.floors = input.features.budgets = input.features.owners = false;
@@ -300,8 +300,7 @@ TEST_P(Properties, AnEndlessStreamOfItsOwnTierStarvesNoJob) {
     api::Tier stateful = world.tiers.at("stateful");
     stateful.spec.onTimeLimit = api::OnTimeLimit::Fail;
     world.set(stateful);
-    events.resize(events.size() / 8);
-    input.play(events);
+    input.play({events.begin(), events.begin() + std::ssize(events) / 8});
 
     World::Job large = input.randomJob(dice);
     large.object.spec.array.reset();
