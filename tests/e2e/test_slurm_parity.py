@@ -106,7 +106,7 @@ def files_left_by_layouts(shell: Shell) -> dict[str, list[str]]:
                        f"FROM_SUBMITTER=yes sbatch --parsable {options} ../report.sh 'a b'; "
                        "while [[ $(squeue -h) ]]; do sleep 0.1; done").strip()
         for file in folder.iterdir():
-            name = file.name.replace(job_id.zfill(5), "PADDED").replace(job_id, "ID", 1)
+            name = file.name.replace(job_id.zfill(5 if file.name.startswith("out-") else 0), "ID", 1)
             files[f"{options}: {name}"] = file.read_text().splitlines()
     return files
 
