@@ -12,8 +12,9 @@ add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers -fstac
 add_link_options(LINKER:--as-needed LINKER:-z,relro,-z,now)
 include_directories(${PROJECT_SOURCE_DIR})
 
-# For sources that are slow to optimise and run once, such as those with CLI11.
-set(GIVEWAY_RUNS_ONCE -O0 -U_FORTIFY_SOURCE)
+# For tests alone: the linker keeps the first copy of each inline function, so one unoptimised source slows
+# its whole program.
+set(GIVEWAY_QUICK_TO_BUILD -O0 -U_FORTIFY_SOURCE)
 
 include(GNUInstallDirs)
 include(CTest)

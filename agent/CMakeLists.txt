@@ -19,6 +19,5 @@ target_link_libraries(giveway_agent PUBLIC giveway_api giveway_log giveway_net g
 
 add_executable(giveway-agent main.cpp options.cpp)
 target_link_libraries(giveway-agent PRIVATE giveway_agent CLI11::CLI11)
-set_source_files_properties(options.cpp PROPERTIES COMPILE_OPTIONS "${GIVEWAY_RUNS_ONCE}")
 add_dependencies(giveway-agent giveway-srun)
 install(TARGETS giveway-agent giveway-srun)

@@ -12,8 +12,6 @@ add_subdirectory(slurm)
 
 add_executable(giveway main.cpp)
 target_link_libraries(giveway PRIVATE giveway_commands giveway_slurm giveway_simulate_command CLI11::CLI11)
-# CLI11 is slow to optimise, and runs once.
-target_compile_options(giveway PRIVATE -O0 -U_FORTIFY_SOURCE)
 
 install(TARGETS giveway)
 

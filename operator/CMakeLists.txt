@@ -8,6 +8,5 @@ target_link_libraries(giveway_controller
   PRIVATE ${PROMETHEUS_CORE_LIBRARY})
 
 add_executable(giveway-operator agent_port.cpp api_server.cpp log_port.cpp main.cpp options.cpp)
-set_source_files_properties(options.cpp PROPERTIES COMPILE_OPTIONS "${GIVEWAY_RUNS_ONCE}")
 target_link_libraries(giveway-operator PRIVATE giveway_controller giveway_kube giveway_http_server CLI11::CLI11)
 install(TARGETS giveway-operator)
