@@ -43,7 +43,7 @@ Config loadInClusterConfig(const std::string& folder) {
     Config config{.server = "https://" + net::toString({host, net::parseEndpoint(":" + port).port}),
                   .authority = net::readTextFile(folder + "/ca.crt"),
                   .tokenFile = folder + "/token"};
-    net::inspect(config.authority);
+    net::requireCertificate(config.authority);
     net::readTextFile(config.tokenFile);
     if (std::filesystem::exists(folder + "/namespace")) {
       const std::string space = net::trimmed(net::readTextFile(folder + "/namespace"));

@@ -208,7 +208,7 @@ void readCluster(const Section& cluster, Config& config) {
   config.serverName = cluster.text("tls-server-name");
   config.authority = cluster.pem("certificate-authority");
   if (!config.authority.empty())
-    cluster.check("certificate-authority", [&] { net::inspect(config.authority); });
+    cluster.check("certificate-authority", [&] { net::requireCertificate(config.authority); });
 }
 
 void readUser(const Section& user, const Section& cluster, Config& config) {
@@ -220,9 +220,7 @@ void readUser(const Section& user, const Section& cluster, Config& config) {
   }
   if (!identity.key.empty()) {
     user.check("client-certificate and client-key", [&] {
-      if (net::inspect(identity.certificate).publicKey != net::publicKeyOf(identity.key)) {
-        throw std::runtime_error("the key is not the certificate's");
-      }
+      if (!net::belongTogether(identity)) throw std::runtime_error("the key is not the certificate's");
     });
     config.identity = identity;
   }

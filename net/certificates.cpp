@@ -107,6 +107,13 @@ std::string issueCertificate(const Identity& authority, const std::string& publi
   return openssl::toPem(*certificate);
 }
 
+void requireCertificate(const std::string& certificate) { openssl::readCertificate(certificate); }
+
+bool belongTogether(const Identity& identity) {
+  const auto certificate = openssl::readCertificate(identity.certificate);
+  return EVP_PKEY_eq(X509_get0_pubkey(certificate.get()), openssl::readPrivateKey(identity.key).get()) == 1;
+}
+
 CertificateFacts inspect(const std::string& certificate) {
   return openssl::factsOf(*openssl::readCertificate(certificate));
 }
