@@ -200,6 +200,8 @@ spec:
                   x-kubernetes-list-map-keys: [name]
                   items:
                     type: object
+                    # Or managedFields would list each variable's fields, and every write would pay for them.
+                    x-kubernetes-map-type: atomic
                     required: [name]
                     properties:
                       name:
