@@ -12,6 +12,13 @@ constexpr Duration kLongestWaitForAgents = std::chrono::seconds{8};
 constexpr Duration kReviewPace{500};
 constexpr Duration kLongestSleep = std::chrono::minutes{1};  // the wall clock may be set meanwhile
 constexpr int kForecastDutyCycle = 10;                       // forecasts get at most a tenth of the time
+// Writes that a node is waiting for have the API server to themselves for this long.
+constexpr Duration kHeadStart{30};
+
+bool isOrderForNodes(const scheduler::Decision& decision) {
+  return !std::holds_alternative<scheduler::Finished>(decision.what) &&
+         !std::holds_alternative<scheduler::Requeued>(decision.what);
+}
 
 }  // namespace
 
@@ -113,15 +120,21 @@ class Controller::Impl {
     const bool mayReview = context.clock.steady() >= nextReview_;
     if (mayReview && (reviewWanted_ || accounts.isCharging())) accounts.correctCore();
 
-    std::set<JobId> changed;
-    if (std::exchange(context.roundWanted, false) || context.core.now() >= coreWake_) changed = decide();
+    scheduler::Round round;
+    if (std::exchange(context.roundWanted, false) || context.core.now() >= coreWake_) round = decide();
+    const Duration delay = std::ranges::any_of(round.decisions, isOrderForNodes) ? kHeadStart : Duration{};
+    for (const scheduler::Decision& decision : round.decisions) {
+      jobs.announce(decision);
+      jobs.mark(decision.task.job, Urgency::Decision, isOrderForNodes(decision) ? Duration{} : delay);
+      round.changed.erase(decision.task.job);
+    }
     // Decisions go out first. Other changes wait for the forecasts, so that one write carries both.
     context.recorder.flush();
     if (reviewWanted_ || accounts.isCharging()) {
       if (mayReview) review();
       wakeAtSteady(nextReview_);
     }
-    for (const JobId id : changed) jobs.mark(id, Urgency::Change);
+    for (const JobId id : round.changed) jobs.mark(id, Urgency::Change, delay);
     wakeAtWall(std::min(coreWake_, jobs.renewForecasts()));
     wakeAtSteady(context.recorder.flush());
     wakeAtWall(jobs.deleteExpired());
@@ -129,18 +142,13 @@ class Controller::Impl {
     context.clock.steady() < calmAt ? wakeAtSteady(calmAt) : context.events.flush();
   }
 
-  std::set<JobId> decide() {
+  scheduler::Round decide() {
     const Time began = context.clock.steady();
     scheduler::Round round = context.core.schedule();
     context.metrics.scheduled(seconds(context.clock.steady() - began));
     coreWake_ = round.wake;
     reviewWanted_ = true;
-    for (const scheduler::Decision& decision : round.decisions) {
-      jobs.announce(decision);
-      jobs.mark(decision.task.job, Urgency::Decision);
-      round.changed.erase(decision.task.job);
-    }
-    return std::move(round.changed);
+    return round;
   }
 
   void review() {

@@ -181,9 +181,9 @@ void Jobs::setExpiry(const Entry& entry) {
   expiries_.set(entry.object.metadata.uid, expiryOf(entry.object).value_or(kNever));
 }
 
-void Jobs::mark(JobId id, Urgency urgency) {
+void Jobs::mark(JobId id, Urgency urgency, Duration delay) {
   if (const auto entry = byId_.find(id); entry != byId_.end())
-    context_.recorder.mark(entry->second->object.metadata.uid, urgency);
+    context_.recorder.mark(entry->second->object.metadata.uid, urgency, delay);
 }
 
 std::string Jobs::tierOf(JobId id) const {

@@ -23,7 +23,7 @@ class Jobs {
 
   void takeUpArrivals();  // gives them ids, oldest first, as far as there are ids
   void announce(const scheduler::Decision& decision);
-  void mark(JobId id, Urgency urgency);
+  void mark(JobId id, Urgency urgency, Duration delay = {});
 
   // Both return when to call them again, on the wall clock.
   Time renewForecasts();

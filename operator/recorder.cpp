@@ -42,7 +42,11 @@ void Recorder::observe(const kube::Kind& kind, const api::Metadata& metadata, st
 
 void Recorder::forget(const std::string& uid) { entries_.erase(uid); }
 
-void Recorder::mark(const std::string& uid, Urgency urgency) {
+void Recorder::mark(const std::string& uid, Urgency urgency, Duration delay) {
+  if (delay > Duration{}) {
+    delayed_.emplace(clock_.steady() + delay, std::pair(uid, urgency));
+    return;
+  }
   const auto found = entries_.find(uid);
   if (found == entries_.end() || (found->second.wanted && *found->second.wanted <= urgency)) return;
   found->second.wanted = urgency;
@@ -56,16 +60,16 @@ void Recorder::enqueue(const std::string& uid, const Entry& entry) {
 
 bool Recorder::isBehind() const {
   return !queues_[0].empty() || !queues_[1].empty() ||
-         (!retries_.empty() && retries_.begin()->first <= clock_.steady() + kRetryDelay);
+         (!delayed_.empty() && delayed_.begin()->first <= clock_.steady() + kRetryDelay);
 }
 
 Time Recorder::flush() {
   const Time now = clock_.steady();
-  while (!retries_.empty() && retries_.begin()->first <= now) {
-    const auto [uid, urgency] = retries_.extract(retries_.begin()).mapped();
+  while (!delayed_.empty() && delayed_.begin()->first <= now) {
+    const auto [uid, urgency] = delayed_.extract(delayed_.begin()).mapped();
     mark(uid, urgency);
   }
-  Time wake = retries_.empty() ? kNever : retries_.begin()->first;
+  Time wake = delayed_.empty() ? kNever : delayed_.begin()->first;
   for (std::size_t level = 0; level < queues_.size(); ++level) {
     const auto urgency = static_cast<Urgency>(level);
     auto& queue = queues_.at(level);
@@ -128,7 +132,7 @@ void Recorder::finish(const std::string& uid, const std::string& sentVersion, Dr
     log::warning("cannot write a status; will try again", {{"error", answer.reply.error}});
     const bool isRefused =
         status == kUnprocessable || answer.reply.error.find("too large") != std::string::npos;
-    retries_.emplace(clock_.steady() + (isRefused ? kRefusalDelay : kRetryDelay), std::pair(uid, urgency));
+    mark(uid, urgency, isRefused ? kRefusalDelay : kRetryDelay);
   }
   enqueue(uid, entry);
 }

@@ -34,7 +34,7 @@ class Recorder {
     });
   }
   void forget(const std::string& uid);
-  void mark(const std::string& uid, Urgency urgency);
+  void mark(const std::string& uid, Urgency urgency, Duration delay = {});
 
   // Until then a decision is playing out, and writes that can wait should. It is never far off.
   Time calmAt() const { return calmAt_; }
@@ -63,7 +63,7 @@ class Recorder {
   const Clock& clock_;
   std::map<std::string, Entry> entries_;
   std::array<std::deque<std::string>, 3> queues_;
-  std::multimap<Time, std::pair<std::string, Urgency>> retries_;
+  std::multimap<Time, std::pair<std::string, Urgency>> delayed_;
   int underWay_ = 0;
   Time nextBackground_{};
   Time busySince_{};
