@@ -69,7 +69,7 @@ void Session::greet() {
   runs_.connected(net::inspect(identity_.certificate).subject.unit, address);
   greeted_ = true;
   send(api::Hello{version(), hardware_.capacity, address});
-  send(runs_.report());
+  report();
   ping();
 }
 
@@ -176,16 +176,20 @@ void Session::send(const api::Message& message) {
 
 void Session::ping() {
   if (!certificateStored_) storeCertificate();
-  if (runs_.isInformed() && runs_.isCharging()) send(runs_.report());
   send(api::Ping{sinceBoot()});
   pingTimer_.after(api::pingIntervalFor(lease_), [this] { ping(); });
+}
+
+void Session::report() {
+  send(runs_.report());
+  if (runs_.isCharging()) usageTimer_.after(api::pingIntervalFor(lease_) / 2, [this] { reportSoon(); });
 }
 
 void Session::reportSoon() {
   if (std::exchange(reportDue_, true)) return;
   loop_.post([this] {
     reportDue_ = false;
-    if (greeted_) send(runs_.report());
+    if (greeted_) report();
     if (!runs_.hasForgottenRuns() || std::exchange(settlementDue_, true)) return;
     settleTimer_.after(kSettlementDelay, [this] {
       settlementDue_ = false;

@@ -32,6 +32,7 @@ class Session {
   void take(const auto& /*other*/) {}
   void send(const api::Message& message);
   void ping();
+  void report();
   void reportSoon();
 
   net::EventLoop& loop_;
@@ -55,6 +56,7 @@ class Session {
   std::minstd_rand jitter_{std::random_device{}()};
   net::Timer dialTimer_{loop_};
   net::Timer pingTimer_{loop_};
+  net::Timer usageTimer_{loop_};
   net::Timer silenceTimer_{loop_};
   net::Timer settleTimer_{loop_};
 };

@@ -198,7 +198,7 @@ struct LogPiece {
 
 // How often an agent pings, and how long either side waits before it takes a quiet connection for dead.
 constexpr Duration pingIntervalFor(Duration lease) {
-  return std::min<Duration>(lease / 5, std::chrono::seconds{4});
+  return std::min<Duration>(lease / 5, std::chrono::seconds{8});
 }
 constexpr Duration patienceFor(Duration lease) { return std::min<Duration>(lease, std::chrono::seconds{20}); }
 

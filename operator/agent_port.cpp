@@ -42,7 +42,7 @@ class AgentPort::Connection : public Link {
       return drop(error.what());
     }
     port_.controller_.heard(*this, channel_->peer(), message);
-    port_.onNews_();
+    if (!std::holds_alternative<api::Ping>(message)) port_.onNews_();
   }
 
   void drop(const std::string& reason) {

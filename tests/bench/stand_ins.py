@@ -11,6 +11,7 @@ from harness.cluster import Cluster, run
 
 Json = dict[str, Any]
 CAPACITY = {"cpus": 8, "memory": "64Gi"}
+PING_SECONDS = 8  # as api::pingIntervalFor says
 
 
 class StandIns:
@@ -57,7 +58,7 @@ class StandIns:
         async def ping() -> None:
             while True:
                 send(writer, "Ping", {"sentAtMillis": int(time.monotonic() * 1000)})
-                await asyncio.sleep(4)
+                await asyncio.sleep(PING_SECONDS)
 
         send(writer, "Hello", {"version": "stand-in", "capacity": CAPACITY})
         send(writer, "Report", {"runs": list(runs.values())})
