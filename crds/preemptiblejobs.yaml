@@ -19,6 +19,7 @@ spec:
         status: {}
       selectableFields:
         - jsonPath: .status.jobId
+        - jsonPath: .status.phase
       additionalPrinterColumns:
         - {name: ID, type: integer, jsonPath: .status.jobId}
         - {name: Tier, type: string, jsonPath: .status.tier}

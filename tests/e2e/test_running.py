@@ -133,3 +133,12 @@ def test_a_finished_job_is_deleted_after_its_ttl(site: Site) -> None:
     assert site.read("trace") == "ran\n" and kept.exists
     kept.patch(ttlAfterFinished="0s")
     wait_for(lambda: not kept.exists)
+
+
+def test_finished_jobs_can_be_deleted_by_their_phase(site: Site) -> None:
+    done, failed = site.submit("done", "true"), site.submit("failed", "false")
+    held = site.submit("held", "true", hold=True)
+    done.wait("Succeeded")
+    failed.wait("Failed")
+    site.kubectl("delete", "pjob", "--field-selector", "status.phase=Succeeded")
+    assert (done.exists, failed.exists, held.exists) == (False, True, True)
