@@ -140,5 +140,5 @@ def test_finished_jobs_can_be_deleted_by_their_phase(site: Site) -> None:
     held = site.submit("held", "true", hold=True)
     done.wait("Succeeded")
     failed.wait("Failed")
-    site.kubectl("delete", "pjob", "--field-selector", "status.phase=Succeeded")
+    site.cluster.kubectl("delete", "pjob", "--field-selector", "status.phase=Succeeded")
     assert (done.exists, failed.exists, held.exists) == (False, True, True)
