@@ -74,7 +74,8 @@ class Judge {
         core_.reachedTimeLimit(task_);
     }
     if (outcome != nullptr && !succeeded(part)) core_.conclude(task_, failure(part, *outcome));
-    if (outcome != nullptr) return;
+    // A thaw needs all of a task's nodes, also one whose part has ended.
+    if (outcome != nullptr && !(part.deleted && record_.phase == Phase::Suspended)) return;
     if (part.deleted) {
       const Verdict verdict = nodeLost(fmt::format("Its node {} was deleted", part.node));
       const bool mustNotRunAgain = !record_.requeueable && record_.next == Phase::Pending;

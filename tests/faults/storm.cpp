@@ -16,7 +16,7 @@ constexpr Duration kLongestCalm = 20min;
 constexpr int kJobs = 14;
 constexpr int kFaults = 14;
 
-void require(bool holds, const std::string& subject, const char* complaint) {
+void require(bool holds, const std::string& subject, const std::string& complaint) {
   if (!holds) throw Violation(subject + " " + complaint);
 }
 
@@ -56,7 +56,7 @@ class Storm {
     world_.isStormy = false;
     runUntil([this] { return isIdle() || world_.now() > kLongestCalm; });
     for (const auto& [name, job] : jobs())
-      require(api::isFinal(job.status.phase), job.metadata.uid, "never finishes");
+      require(api::isFinal(job.status.phase), job.metadata.uid, "never finishes: " + api::write(job.status));
     require(isIdle(), "a node", "keeps a run for ever");
     runUntil([this, end = world_.now() + 90s] { return world_.now() > end; });
     for (const auto& [name, job] : jobs()) checkResult(job);

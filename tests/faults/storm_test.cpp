@@ -12,13 +12,17 @@
 namespace giveway::faults {
 namespace {
 
+// 2428 hands over to an operator whose clock is behind. 4668 deletes a node of a frozen job, after its part
+// there has ended.
+constexpr const char* kUsualSeeds = "1-300,2428,4668";
+
 struct SimulatedFaults : testing::Test {
   static void SetUpTestSuite() { log::start("error"); }
 };
 
 TEST_F(SimulatedFaults, NoJobIsLostOrRunsTwice) {
   const char* chosen = std::getenv("GIVEWAY_SEEDS");
-  const std::vector<int> seeds = api::parseIndices(chosen != nullptr ? chosen : "1-300");
+  const std::vector<int> seeds = api::parseIndices(chosen != nullptr ? chosen : kUsualSeeds);
   for (const int seed : seeds) {
     const Aftermath aftermath = runStorm(seed);
     EXPECT_EQ(aftermath.violation, "") << "replay it with GIVEWAY_SEEDS=" << seed;
