@@ -157,7 +157,11 @@ struct HttpsClient::Impl {
     } else if (verifier->name != url.endpoint.host) {
       message.headers().add("Host", verifier->name);
     }
-    if (!request.contentType.empty()) message.set_body(request.body, request.contentType);
+    if (!request.contentType.empty()) {
+      // As bytes: given a string, cpprestsdk casts its buffer to an unrelated type.
+      message.set_body(std::vector<unsigned char>(request.body.begin(), request.body.end()));
+      message.headers().set_content_type(request.contentType);
+    }
     return message;
   }
 
