@@ -75,7 +75,8 @@ class Judge {
     }
     if (outcome != nullptr && !succeeded(part)) core_.conclude(task_, failure(part, *outcome));
     // A thaw needs all of a task's nodes, also one whose part has ended.
-    if (outcome != nullptr && !(part.deleted && record_.phase == Phase::Suspended)) return;
+    const bool blocksThaw = part.deleted && record_.phase == Phase::Suspended;
+    if (outcome != nullptr && !blocksThaw) return;
     if (part.deleted) {
       const Verdict verdict = nodeLost(fmt::format("Its node {} was deleted", part.node));
       const bool mustNotRunAgain = !record_.requeueable && record_.next == Phase::Pending;
