@@ -26,8 +26,7 @@ void enter(State& state, Task& task, Phase phase, std::string why, std::string m
   dequeue(state, task);
   vacate(state, task);
   api::TaskRecord& record = task.record;
-  // `since` may come from an operator whose clock was ahead of this one's.
-  record.ranFor = std::max(record.ranFor, task.ranAt(state.now()));
+    record.ranFor = task.ranAt(state.now());
   record.since = state.now();
   record.phase = phase;
   record.reason = std::move(why);

@@ -148,7 +148,10 @@ struct Task {
   bool waiting() const { return record.phase == api::Phase::Pending; }
   bool running() const { return record.phase == api::Phase::Running; }
   bool frozen() const { return record.phase == api::Phase::Suspended; }
-  Duration ranAt(Time at) const { return running() ? record.ranFor + (at - *record.since) : record.ranFor; }
+  // `since` may come from an operator whose clock was ahead of this one's.
+  Duration ranAt(Time at) const {
+    return record.ranFor + (running() ? std::max(at - *record.since, Duration{}) : Duration{});
+  }
   Duration remainingAt(Time at) const {
     return std::max(record.granted + tier().spec.overtime - ranAt(at), Duration{1});
   }

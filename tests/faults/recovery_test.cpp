@@ -1,0 +1,65 @@
+// Rare meetings of faults, set up directly: a seed finds them only while the simulation's timing stays.
+#include <gtest/gtest.h>
+
+#include "operator/verdicts.hpp"
+#include "tests/unit/builders.hpp"
+
+namespace giveway::test {
+namespace {
+
+using api::Phase;
+using controller::Contact;
+
+constexpr scheduler::TaskKey kFirst{JobId{1}, 0};
+
+// A core with two nodes of one CPU.
+struct Core : scheduler::Scheduler {
+  explicit Core(Time now) : Scheduler({}) {
+    advanceTo(now);
+    for (const auto& [name, spec] : standardTiers()) set(api::Tier{{.name = name}, spec});
+    set(api::Account{{.name = "default"}, {.members = {{"default", 1000, 1000}}}});
+    for (const char* name : {"n1", "n2"}) set(api::Node{{.name = name}, {}, {true, {1, 8 * kGibibyte}}});
+  }
+
+  api::Job submit(const JobBuilder& builder, JobId id) {
+    api::Job job = builder.object;
+    job.status.jobId = id;
+    add(job);
+    schedule();
+    job.status = status(id);
+    return job;
+  }
+};
+
+TEST(Recovery, ARunFromAnOperatorWhoseClockWasAheadStillGivesWayAtOnce) {
+  const api::Job started = Core(moment(1000)).submit(scavenger("victim").nodes(2), kFirst.job);
+  ASSERT_EQ(started.status.phase, Phase::Running);
+
+  Core successor(moment(900));
+  successor.add(started);
+  successor.submit(high("urgent"), JobId{2});
+  EXPECT_EQ(successor.record(kFirst)->phase, Phase::Stopping);
+  EXPECT_EQ(successor.record(kFirst)->ranFor, Duration{});
+}
+
+TEST(Recovery, AFrozenTaskEndsWhenTheNodeOfItsFinishedPartIsDeleted) {
+  Core core(moment(0));
+  JobBuilder job = stateful("frozen").nodes(2);
+  core.submit(job, kFirst.job);
+  core.update(kFirst.job, job.suspend().object.spec);
+  core.schedule();
+  const api::RunState frozen{.phase = api::RunPhase::Frozen};
+  const api::RunState finished{.phase = api::RunPhase::Ended, .outcome = api::Outcome{.exitCode = 0}};
+
+  controller::judge(core, kFirst, false, {{"n1", &frozen}, {"n2", &finished}});
+  ASSERT_EQ(core.record(kFirst)->phase, Phase::Suspended);
+
+  core.removeNode("n2");
+  controller::judge(core, kFirst, false, {{"n1", &frozen}, {"n2", &finished, Contact::Silent, true}});
+  EXPECT_EQ(core.record(kFirst)->phase, Phase::Stopping);
+  EXPECT_EQ(core.record(kFirst)->next, Phase::Failed);
+  EXPECT_EQ(core.record(kFirst)->reason, "NodeLost");
+}
+
+}  // namespace
+}  // namespace giveway::test
