@@ -21,6 +21,7 @@ constexpr int maxRetries = 4;
 constexpr std::chrono::seconds longestRetryAfter = 10s;
 constexpr std::size_t maxLineBytes = std::size_t{64} << 20;
 constexpr const char* jsonType = "application/json";
+constexpr const char* metadataOnly = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
 
 std::string pathOf(const Kind& kind, const std::string& space) {
   const bool isCore = kind.apiVersion.find('/') == std::string::npos;
@@ -61,7 +62,7 @@ class Connections {
 
   net::HttpsResponse send(net::HttpsRequest request, const Credentials& credentials,
                           const std::stop_token& stop) {
-    request.headers["Accept"] = jsonType;
+    request.headers.try_emplace("Accept", jsonType);
     request.headers["User-Agent"] = "giveway";
     if (!credentials.token.empty()) request.headers["Authorization"] = "Bearer " + credentials.token;
     const auto client = clientFor(credentials.identity);
@@ -182,19 +183,17 @@ Reply Client::replace(const ObjectRef& object, const std::string& json) {
   return impl_->sendTo(object, {.method = "PUT", .contentType = jsonType, .body = json});
 }
 
-Reply Client::replaceStatus(const ObjectRef& object, const std::string& json) {
-  return impl_->sendTo(object, {.method = "PUT", .target = "/status", .contentType = jsonType, .body = json});
-}
-
 Reply Client::mergePatch(const ObjectRef& object, const std::string& patch) {
   return impl_->sendTo(object,
                        {.method = "PATCH", .contentType = "application/merge-patch+json", .body = patch});
 }
 
 Reply Client::jsonPatchStatus(const ObjectRef& object, const std::string& patch) {
-  return impl_->sendTo(
-      object,
-      {.method = "PATCH", .target = "/status", .contentType = "application/json-patch+json", .body = patch});
+  return impl_->sendTo(object, {.method = "PATCH",
+                                .target = "/status",
+                                .headers = {{"Accept", metadataOnly}},
+                                .contentType = "application/json-patch+json",
+                                .body = patch});
 }
 
 Reply Client::remove(const ObjectRef& object, const std::string& uid) {

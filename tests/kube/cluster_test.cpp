@@ -171,13 +171,16 @@ TEST_F(Cluster, WritesAreGuardedByVersionAndUid) {
   EXPECT_THAT(admin.get({configMaps, space, "a b?c"}).error, HasSubstr("\"a b?c\" not found"));
 }
 
-TEST_F(Cluster, StatusIsReplacedAndPatched) {
+TEST_F(Cluster, APatchOfStatusIsAnsweredWithTheMetadataAlone) {
   const ObjectRef ref{defineWidgets(), space, "a"};
-  json object = create(ref.kind, "a", widget);
-  object["status"]["n"] = 1;
-  EXPECT_EQ(bodyOf(admin.replaceStatus(ref, object.dump()))["status"]["n"], 1);
-  const auto patched = admin.jsonPatchStatus(ref, R"([{"op": "replace", "path": "/status/n", "value": 2}])");
-  EXPECT_EQ(bodyOf(patched)["status"]["n"], 2);
+  create(ref.kind, "a", widget);
+  json answer =
+      bodyOf(admin.jsonPatchStatus(ref, R"([{"op": "add", "path": "/status", "value": {"n": 2}}])"));
+  json stored = bodyOf(admin.get(ref));
+  EXPECT_EQ(stored["status"]["n"], 2);
+  EXPECT_EQ(answer["metadata"]["resourceVersion"], stored["metadata"]["resourceVersion"]);
+  EXPECT_FALSE(answer.contains("status"));
+  EXPECT_THAT(admin.jsonPatchStatus({ref.kind, space, "b"}, "[]").error, HasSubstr("\"b\" not found"));
 }
 
 TEST_F(Cluster, TheServerMustMatchTheAuthorityAndTheName) {
