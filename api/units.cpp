@@ -33,7 +33,7 @@ constexpr std::array<std::pair<std::string_view, std::int64_t>, 13> kQuantityUni
     {"", 1},
 }};
 // Above any node's memory, and small enough to be summed over a cluster.
-constexpr double kMostBytes = 0x1p48;
+constexpr double kMostBytes = 0x1p56;  // a status sums a job's memory over all its nodes
 
 }  // namespace
 
@@ -78,7 +78,7 @@ Bytes parseQuantity(std::string_view text) {
     throw InputError(fmt::format("\"{}\" is no amount of memory; write it like 512Mi or 50Gi", text));
   }
   value *= static_cast<double>(unit->second);
-  if (value > kMostBytes) throw InputError(fmt::format("{} is more memory than the limit of 256Ti", text));
+  if (value > kMostBytes) throw InputError(fmt::format("{} is more memory than the limit of 64Pi", text));
   return {std::llround(value)};
 }
 

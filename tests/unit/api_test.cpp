@@ -40,7 +40,7 @@ TEST(Units, QuantitiesAreReadAndWritten) {
   EXPECT_EQ(parseQuantity("50Gi"), gibi(50));
   EXPECT_EQ(parseQuantity("1.5G").count, 1'500'000'000);
   EXPECT_EQ(parseQuantity("1e9").count, 1'000'000'000);
-  for (const char* text : {"0", "1023", "1536Mi", "2G", "1Ti"})
+  for (const char* text : {"0", "1023", "1536Mi", "2G", "1Ti", "258Ti", "20Pi"})
     EXPECT_EQ(formatQuantity(parseQuantity(text)), text);
   for (const char* text : {"", "Gi", "50GB", "-1", "nan", "500m"})
     EXPECT_THAT(refusalOf([&] { parseQuantity(text); }), HasSubstr("is no amount of memory")) << text;
