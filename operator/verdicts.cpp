@@ -109,6 +109,8 @@ class Judge {
         return failed(reason::kSignaled);
       case Ending::OutOfMemory:
         return failed(reason::kOutOfMemory);
+      case Ending::TimeLimit:
+        return failed(reason::kTimeLimit);
       case Ending::LaunchFailed:
         return failed(reason::kLaunchFailed);
       default:

@@ -15,9 +15,9 @@ Task* State::find(TaskKey key) {
 }
 
 Tier& State::tierNamed(const std::string& name) {
-  Tier& tier = tiers[name];
-  tier.name = name;
-  return tier;
+  // Where the rules are unknown, a node that has frozen a job at its limit is not overruled.
+  const api::TierSpec unknown{.onTimeLimit = api::OnTimeLimit::Suspend};
+  return tiers.try_emplace(name, Tier{name, unknown}).first->second;
 }
 
 Account& State::accountNamed(const std::string& name) {

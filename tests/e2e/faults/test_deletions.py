@@ -42,6 +42,24 @@ def test_jobs_outlive_their_tier_and_their_account_and_no_more_start(site: Site)
     assert not any(job.has_started for job in waiting)
 
 
+def test_a_job_that_is_frozen_at_its_limit_outlives_its_tier(site: Site) -> None:
+    site.add_tier("pausing", priority=60, onTimeLimit="Suspend")
+    site.add_tier("ending", priority=60)
+    paused = site.start("paused", tier="pausing", timeLimit="1s")
+    paused.wait_until_frozen("TimeLimit")
+    ended = site.start("ended", tier="ending", timeLimit="2s")
+    site.cluster.kill("operator")
+    site.api.delete("JobTier", "pausing")
+    site.api.delete("JobTier", "ending")
+    site.cluster.start("operator")
+    ended.wait("Failed", reason="TimeLimit")
+    paused.wait_until_frozen("TimeLimit")
+
+    site.add_tier("pausing", priority=60, onTimeLimit="Suspend")
+    paused.patch(timeLimit="1h")
+    paused.finish()
+
+
 def test_deleting_a_node_in_use_stops_its_jobs_and_its_agent_stays_out(site: Site) -> None:
     with extra_node(site, "retired") as node:
         with drained(site, *site.cluster.nodes):
