@@ -98,6 +98,12 @@ api::RunState ProcessLauncher::lost(const Run& run) const {
   const RunFolder folder = state_.run(run.launch.key);
   std::string lastWords;
   std::getline(std::ifstream(folder.lastWords()), lastWords);
+  // A supervisor stores a status before it starts anything.
+  if (run.launch.site.bootId == site_.bootId && !std::filesystem::exists(folder.status())) {
+    const std::string why = "no supervisor could be started" + (lastWords.empty() ? "" : ": " + lastWords);
+    return {.phase = api::RunPhase::Ended, .outcome = api::Outcome{api::Ending::LaunchFailed, {}, why, true}};
+  }
+
   const std::string why = run.launch.site.bootId != site_.bootId ? "the node was restarted"
                           : lastWords.empty()                    ? "its supervisor died"
                                                                  : "its supervisor failed: " + lastWords;

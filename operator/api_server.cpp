@@ -35,11 +35,11 @@ void ApiServer::watch(const kube::Kind& kind, Controller& controller) {
     });
   };
   kube::Informer::Handlers handlers;
-  handlers.onChanged = [deliver](const nlohmann::json& object) {
+  handlers.onChanged = [deliver, plural = kind.plural](const nlohmann::json& object) {
     try {
       deliver(api::read<Object>(object));
     } catch (const InputError& error) {
-      deliver(Unreadable{api::read<api::Metadata>(object.at("metadata")), error.what()});
+      deliver(Unreadable{plural, api::read<api::Metadata>(object.at("metadata")), error.what()});
     }
   };
   handlers.onRemoved = [deliver](const std::string& uid) { deliver(Removed{uid}); };

@@ -60,8 +60,9 @@ class Controller::Impl {
   }
 
   void take(const Unreadable& object) {
-    if (!object.metadata.space.empty()) return jobs.unreadable(object.metadata, object.error);
+    if (object.plural == kJobs.plural) return jobs.unreadable(object.metadata, object.error);
     log::error("cannot read an object", {{"name", object.metadata.name}, {"error", object.error}});
+    if (object.plural == kNodes.plural) fleet.unreadable(object.metadata);
   }
 
   Duration work() {
@@ -118,10 +119,12 @@ class Controller::Impl {
     wakeAtSteady(fleet.checkQuarantine());
     jobs.takeUpArrivals();
     const bool mayReview = context.clock.steady() >= nextReview_;
-    if (mayReview && (reviewWanted_ || accounts.isCharging())) accounts.correctCore();
+    // The core charges by the wall clock, and a step of that must not exhaust a budget.
+    const bool coreIsDue = context.core.now() >= coreWake_;
+    if (coreIsDue || (mayReview && (reviewWanted_ || accounts.isCharging()))) accounts.correctCore();
 
     scheduler::Round round;
-    if (std::exchange(context.roundWanted, false) || context.core.now() >= coreWake_) round = decide();
+    if (std::exchange(context.roundWanted, false) || coreIsDue) round = decide();
     const Duration delay = std::ranges::any_of(round.decisions, isOrderForNodes) ? kHeadStart : Duration{};
     for (const scheduler::Decision& decision : round.decisions) {
       jobs.announce(decision);

@@ -17,6 +17,7 @@ struct Removed {
   std::string uid;
 };
 struct Unreadable {
+  std::string plural;
   api::Metadata metadata;
   std::string error;
 };

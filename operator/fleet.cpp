@@ -14,10 +14,13 @@ constexpr const char* kAway = "Its agent is not connected.";
 void Fleet::changed(const api::Node& node) {
   const auto [found, isNew] = entries_.try_emplace(node.metadata.name);
   Entry& entry = found->second;
-  if (isNew)
+  unreadable_.erase(node.metadata.name);
+  if (isNew) {
     entry = {.object = node,
              .claimRecorded = !node.status.keyFingerprint.empty(),
              .leasedAt = context_.clock.steady()};
+    nextCheck_ = {};
+  }
   context_.recorder.track(kNodes, node, [this, &entry] {
     const bool claimed = !entry.object.status.keyFingerprint.empty();
     return Draft{api::write(entry.object.status), [this, &entry, claimed] {
@@ -34,7 +37,14 @@ void Fleet::changed(const api::Node& node) {
   continueJoin(node.metadata.name);
 }
 
+void Fleet::unreadable(const api::Metadata& node) {
+  if (!entries_.contains(node.name)) unreadable_[node.name] = node.uid;
+}
+
 void Fleet::removed(const std::string& uid) {
+  const auto unread = std::ranges::find_if(unreadable_, [&](const auto& node) { return node.second == uid; });
+  if (unread != unreadable_.end()) return giveUp(unreadable_.extract(unread).key(), context_.clock.steady());
+
   const auto found = std::ranges::find_if(
       entries_, [&](const auto& entry) { return entry.second.object.metadata.uid == uid; });
   if (found == entries_.end()) return;
@@ -42,25 +52,31 @@ void Fleet::removed(const std::string& uid) {
   if (Link* link = found->second.link) {
     refuse(*link, {.reason = fmt::format("the ComputeNode {} was deleted", name), .revoked = true});
   }
-  std::erase_if(deleted_, [&](const auto& earlier) { return earlier.second == name; });
-  deleted_.emplace(leaseEnd(found->second.leasedAt), name);
+  const Time leasedAt = found->second.leasedAt;
   entries_.erase(found);
   context_.changeCore().removeNode(name);
-  context_.quarantine.forget(name);
-  runs_.nodeDeleted(name, Contact::Silent);
+  context_.quarantine.acquit(name);
   accounts_.nodeFellSilent(uid);
+  giveUp(name, leasedAt);
+}
+
+void Fleet::giveUp(const std::string& name, Time leasedAt) {
+  std::erase_if(deleted_, [&](const auto& earlier) { return earlier.second == name; });
+  deleted_.emplace(leaseEnd(leasedAt), name);
+  runs_.nodeDeleted(name, Contact::Silent);
   nextCheck_ = {};
 }
 
 void Fleet::start() {
   std::set<std::string> uids;
   for (const auto& [name, entry] : entries_) uids.insert(entry.object.metadata.uid);
+  for (const auto& [name, uid] : unreadable_) uids.insert(uid);
   restartLeases();
   accounts_.keepWatermarksOf(uids);
   for (const std::string& name : runs_.nodesInUse()) {
-    if (entries_.contains(name)) continue;
-    deleted_.emplace(leaseEnd(context_.clock.steady()), name);
-    runs_.nodeDeleted(name, Contact::Silent);
+    // A node that no agent has claimed has only taken the name of the one that had these runs.
+    const bool isSame = entries_.contains(name) && entries_.at(name).claimRecorded;
+    if (!isSame && !unreadable_.contains(name)) giveUp(name, context_.clock.steady());
   }
 }
 
@@ -173,6 +189,8 @@ api::Certified Fleet::certify(const api::Node& node, const std::string& publicKe
 
 void Fleet::greet(Link& link, const net::CertificateFacts& peer, const api::Hello& hello) {
   const std::string& name = peer.subject.name;
+  if (unreadable_.contains(name))
+    return refuse(link, {.reason = fmt::format("the operator cannot read the ComputeNode {}", name)});
   const auto found = entries_.find(name);
   if (found == entries_.end() || found->second.object.metadata.uid != peer.subject.unit) {
     return refuse(link, {.reason = fmt::format("the ComputeNode {} was deleted", name), .revoked = true});
@@ -228,6 +246,9 @@ void Fleet::sendAssignment(Entry& entry) {
     return;
   }
   withheld_.erase(name);
+  const std::string job = runs_.jobLeftAloneOn(name);
+  if (std::exchange(entry.unreadableJob, job) != job) publish(entry);
+
   entry.link->send(runs_.assignmentFor(name));
 }
 
@@ -252,19 +273,26 @@ void Fleet::setReady(Entry& entry, bool ready) {
 void Fleet::publish(Entry& entry) {
   const std::string& name = entry.object.metadata.name;
   api::NodeStatus& status = entry.object.status;
-  const std::string problem = !entry.problem.empty() ? entry.problem : context_.quarantine.reasonFor(name);
+  std::string problem = entry.problem;
+  if (problem.empty() && !entry.unreadableJob.empty())
+    problem = fmt::format("It runs {}, which the operator cannot read; repair or delete that job.",
+                          entry.unreadableJob);
+  const bool drained = !problem.empty() || context_.quarantine.drains(name);
+  if (problem.empty()) problem = context_.quarantine.reasonFor(name);
+
   if (!problem.empty() && status.ready && problem != status.message)
     context_.events.emit("ComputeNode", entry.object.metadata, Severity::Warning, "Drained", problem);
   status.message = status.ready ? problem : kAway;
   api::Node effective = entry.object;
-  effective.spec.drain = effective.spec.drain || !problem.empty();
+  effective.spec.drain = effective.spec.drain || drained;
   context_.changeCore().set(effective);
-  context_.quarantine.setUsable(name, status.ready && !effective.spec.drain);
   context_.recorder.mark(entry.object.metadata.uid, Urgency::Change);
 }
 
 Time Fleet::checkQuarantine() {
-  for (const std::string& name : context_.quarantine.takeChanges()) {
+  const std::set<std::string> names = context_.quarantine.takeChanges();
+  if (!names.empty()) context_.changeCore().setAvoidedNodes(context_.quarantine.avoidedNodes());
+  for (const std::string& name : names) {
     if (const auto entry = entries_.find(name); entry != entries_.end()) publish(entry->second);
   }
   return context_.quarantine.nextRelease();

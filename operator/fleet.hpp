@@ -17,6 +17,8 @@ class Fleet {
 
   void changed(const api::Node& node);
   void removed(const std::string& uid);
+  void unreadable(const api::Metadata& node);  // it counts as silent, not as deleted
+
   void start();          // once all objects are known
   void restartLeases();  // silence counts only from when this operator could renew them
 
@@ -45,13 +47,15 @@ class Fleet {
     Time heardAt{};
     Time leasedAt{};  // no lease of this node began later
     bool pastLease = false;
-    std::string problem;  // as its agent reports
+    std::string problem;        // as its agent reports
+    std::string unreadableJob;  // whose processes are there
   };
   struct Joining {
     Link* link = nullptr;
     std::string publicKey;
   };
 
+  void giveUp(const std::string& name, Time leasedAt);
   void join(Link& link, const api::Join& request);
   void createNode(const api::Join& request);
   void continueJoin(const std::string& name);
@@ -71,7 +75,8 @@ class Fleet {
   std::map<std::string, Entry> entries_;  // by name
   std::map<const Link*, std::string> sessions_;
   std::map<std::string, Joining> joining_;
-  std::multimap<Time, std::string> deleted_;  // by the end of their last lease
+  std::multimap<Time, std::string> deleted_;       // by the end of their last lease
+  std::map<std::string, std::string> unreadable_;  // UIDs, by name
   std::set<std::string> withheld_;
   Time nextCheck_{};
 };

@@ -75,7 +75,10 @@ void Jobs::changed(api::Job job) {
 
 bool Jobs::removed(const std::string& uid) {
   const auto entry = entries_.find(uid);
-  if (entry == entries_.end()) return false;
+  if (entry == entries_.end()) {
+    runs_.forget(uid);  // it may have been unreadable
+    return false;
+  }
   if (const auto id = entry->second.id) {
     context_.changeCore().remove(*id);
     byId_.erase(*id);
@@ -93,6 +96,8 @@ bool Jobs::removed(const std::string& uid) {
 void Jobs::unreadable(const api::Metadata& metadata, const std::string& error) {
   context_.events.emit(kKind, metadata, Severity::Warning, "Unreadable",
                        "The operator cannot read this job: " + error);
+  const auto entry = entries_.find(metadata.uid);
+  if (entry == entries_.end() || !entry->second.id) runs_.leaveAlone(metadata.uid);
 }
 
 void Jobs::takeUpArrivals() {

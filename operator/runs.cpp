@@ -50,11 +50,31 @@ void Runs::recorded(const api::Job& job, const std::vector<int>& indices) {
     const auto previous = run++;
     if (!current.contains(previous->first)) drop(previous);
   }
+  stopLeavingAlone(uid);
 }
 
 void Runs::forget(const std::string& jobUid) {
   for (auto run = runs_.lower_bound({jobUid}); run != runs_.end() && run->first.jobUid == jobUid;)
     drop(run++);
+  stopLeavingAlone(jobUid);
+}
+
+void Runs::leaveAlone(const std::string& jobUid) { leftAlone_.insert(jobUid); }
+
+void Runs::stopLeavingAlone(const std::string& jobUid) {
+  if (leftAlone_.erase(jobUid) == 0) return;
+  for (const auto& [name, node] : nodes_) {
+    changedNodes_.insert(name);
+    countStrays(name);
+  }
+}
+
+std::string Runs::jobLeftAloneOn(const std::string& name) const {
+  if (leftAlone_.empty() || !nodes_.contains(name)) return "";
+  for (const auto& [key, seen] : nodes_.at(name).seen) {
+    if (leftAlone_.contains(key.jobUid) && !seen.report.state.outcome) return seen.report.job;
+  }
+  return "";
 }
 
 void Runs::drop(std::map<RunKey, Run>::iterator entry) {
@@ -88,16 +108,33 @@ void Runs::reported(const std::string& name, const std::vector<api::ReportedRun>
     const bool isNew = known == before.end();
     Seen& seen = node.seen[report.key] = isNew ? Seen{} : known->second;
     seen.report = report;
+    if (report.state.outcome && leftAlone_.contains(report.key.jobUid) && !isNew &&
+        !known->second.report.state.outcome)
+      changedNodes_.insert(name);  // it may take work again
+
     if (!node.assigned.contains(report.key) || (!isNew && known->second.report.state == report.state))
       continue;
     changed.push_back(report.key);
-    if (report.state.outcome)
-      seen.blamed = context_.quarantine.judge(name, report.key, *report.state.outcome);
+    if (report.state.outcome) seen.blamed = blames(name, report.key, *report.state.outcome);
     if (report.state.stepPort != (isNew ? 0 : known->second.report.state.stepPort))
       touch(runs_.at(report.key));
   }
   for (const RunKey& key : changed) evaluate(key);
   countStrays(name);
+}
+
+bool Runs::blames(const std::string& node, const RunKey& key, const api::Outcome& outcome) {
+  if (outcome.ending != api::Ending::LaunchFailed) {
+    if (outcome.exitCode) context_.quarantine.launched(node);
+    return false;
+  }
+  const api::Job& job = *runs_.at(key).job;
+  const bool isUnderWay = context_.core.record({*job.status.jobId, key.ordinal}) != nullptr;
+  return context_.quarantine.blames(
+      node, {.task = {key.jobUid, key.ordinal},
+             .space = job.metadata.space,
+             .canGoElsewhere = isUnderWay && context_.core.canAvoid(*job.status.jobId, node),
+             .provenCause = outcome.nodeAtFault ? std::optional(outcome.message) : std::nullopt});
 }
 
 void Runs::lostContact(const std::string& name, Contact contact) {
@@ -182,6 +219,15 @@ api::Assignment Runs::assignmentFor(const std::string& name) {
     spec.spec.notBefore.reset();  // no business of the node's, and of any year
     specBytes += api::write(spec.spec).size();
   }
+  for (const auto& [key, seen] : node.seen) {
+    if (!leftAlone_.contains(key.jobUid)) continue;
+    // One that froze itself may have been superseded, or be at its time limit.
+    const bool frozen = seen.report.state.phase == api::RunPhase::Frozen;
+    assignment.runs.push_back(
+        {key,
+         {.want = frozen ? api::Want::Frozen : api::Want::Running, .timeLimit = kNever.time_since_epoch()}});
+  }
+
   return assignment;
 }
 

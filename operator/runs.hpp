@@ -21,6 +21,8 @@ class Runs {
   // `job` holds a status that the API server has, and stays where it is until forget().
   void recorded(const api::Job& job, const std::vector<int>& indices);
   void forget(const std::string& jobUid);
+  void leaveAlone(const std::string& jobUid);  // it cannot be read; until it is recorded or forgotten
+  std::string jobLeftAloneOn(const std::string& node) const;  // one that has processes there, or empty
 
   void setPool(const std::string& node, const std::string& pool) { nodes_[node].pool = pool; }
   void connected(const std::string& node, const api::Peer& identity);
@@ -62,6 +64,8 @@ class Runs {
 
   void drop(std::map<api::RunKey, Run>::iterator run);
   void touch(const Run& run);
+  void stopLeavingAlone(const std::string& jobUid);
+  bool blames(const std::string& node, const api::RunKey& key, const api::Outcome& outcome);
   void evaluate(const api::RunKey& key);
   void countStrays(const std::string& name);
   api::Order orderFor(const api::RunKey& key, const Run& run) const;
@@ -71,6 +75,7 @@ class Runs {
   std::map<api::RunKey, Run> runs_;
   std::map<std::string, Node> nodes_;
   std::set<std::string> changedNodes_;
+  std::set<std::string> leftAlone_;
 };
 
 }  // namespace giveway::controller

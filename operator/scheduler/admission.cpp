@@ -136,6 +136,7 @@ Finding findObstacle(State& state, Job& job) {
   if (auto found = checkTimeLimit(job)) return found;
   if (auto found = checkReservation(state, job)) return found;
   if (auto found = checkSize(state, job)) return found;
+  steerClear(state, job);
   job.leastCpus = leastCpusOf(state, job);
   if (auto found = checkAccountLimit(job)) return found;
   if (dependency) return dependency;

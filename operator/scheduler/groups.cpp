@@ -51,6 +51,12 @@ void fill(const State& state, const NodeFilter& filter, NodeGroup& group) {
       group.nodes, [&](NodeIndex node) { return filter.named.contains(state.nodes[node].name); });
 }
 
+const NodeGroup& groupOf(State& state, NodeFilter filter) {
+  const auto [entry, added] = state.nodeGroups.try_emplace(std::move(filter));
+  if (added) fill(state, entry->first, entry->second);
+  return entry->second;
+}
+
 // "pools and nodeSelector": the fields that narrow its nodes.
 std::string narrowing(const api::JobSpec& spec) {
   std::vector<const char*> fields;
@@ -118,10 +124,20 @@ Obstacle explainTooLarge(const State& state, const Job& job) {
 
 }  // namespace
 
-const NodeGroup& groupFor(State& state, const api::JobSpec& spec) {
-  const auto [entry, added] = state.nodeGroups.try_emplace(filterOf(spec));
-  if (added) fill(state, entry->first, entry->second);
-  return entry->second;
+const NodeGroup& groupFor(State& state, const api::JobSpec& spec) { return groupOf(state, filterOf(spec)); }
+
+bool steerClear(State& state, Job& job, std::set<std::string> nodes) {
+  if (const auto avoided = state.avoidedNodes.find(job.metadata.space); avoided != state.avoidedNodes.end())
+    nodes.insert(avoided->second.begin(), avoided->second.end());
+  if (nodes.empty()) return true;
+  NodeFilter filter = filterOf(job.spec);
+  if (std::ranges::any_of(filter.named, [&](const std::string& name) { return nodes.contains(name); }))
+    return false;
+  filter.excluded.merge(nodes);
+  const NodeGroup* whole = std::exchange(job.group, &groupOf(state, std::move(filter)));
+  if (!checkSize(state, job)) return true;
+  job.group = whole;
+  return false;
 }
 
 void regroupNodes(State& state) {

@@ -6,6 +6,8 @@
 namespace giveway::scheduler {
 
 const NodeGroup& groupFor(State& state, const api::JobSpec& spec);
+// Takes these nodes, and those that its namespace avoids, from the job's group, if it can do without them.
+bool steerClear(State& state, Job& job, std::set<std::string> nodes = {});
 // Rebuilds what follows from the nodes' labels, pools and rooms.
 void regroupNodes(State& state);
 

@@ -26,7 +26,7 @@ void enter(State& state, Task& task, Phase phase, std::string why, std::string m
   dequeue(state, task);
   vacate(state, task);
   api::TaskRecord& record = task.record;
-    record.ranFor = task.ranAt(state.now());
+  record.ranFor = task.ranAt(state.now());
   record.since = state.now();
   record.phase = phase;
   record.reason = std::move(why);
@@ -206,7 +206,8 @@ void suspend(State& state, Task& task, const char* why, std::string message) {
 }
 
 void stop(State& state, Task& task, Verdict verdict, bool warn) {
-  if (verdict.next == Phase::Pending && !task.job->mayRunAgain()) verdict.next = Phase::Failed;
+  const bool hasRun = verdict.reason != reason::kLaunchFailed;
+  if (verdict.next == Phase::Pending && hasRun && !task.job->mayRunAgain()) verdict.next = Phase::Failed;
   tellToStop(state, task, std::move(verdict), warn);
   note(state, task, Stopped{});
 }

@@ -156,6 +156,18 @@ void Scheduler::removeReservation(const std::string& name) {
   impl_->clusterChanged = true;
 }
 
+void Scheduler::setAvoidedNodes(const std::map<std::string, std::set<std::string>>& nodes) {
+  if (std::exchange(impl_->avoidedNodes, nodes) != nodes) impl_->clusterChanged = true;
+}
+
+bool Scheduler::canAvoid(JobId id, const std::string& node) {
+  Job& job = impl_->jobs.at(id);
+  const NodeGroup* group = job.group;
+  const bool can = steerClear(*impl_, job, {node});
+  job.group = group;
+  return can;
+}
+
 void Scheduler::add(const api::Job& object) {
   const JobId id = object.status.jobId.value();
   if (impl_->jobs.contains(id)) throw InputError("status.jobId belongs to another job");

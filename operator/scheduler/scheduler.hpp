@@ -54,6 +54,10 @@ class Scheduler {
   void removeNode(const std::string& name);
   void removeReservation(const std::string& name);
 
+  // By namespace, the nodes that jobs keep off unless they cannot do without.
+  void setAvoidedNodes(const std::map<std::string, std::set<std::string>>& nodes);
+  bool canAvoid(JobId id, const std::string& node);  // that one too; for a job with a task under way
+
   // status.jobId must be set, with as many ids after it as the job has tasks. Whatever else the status
   // records is taken up. Throws InputError if that is broken.
   void add(const api::Job& job);

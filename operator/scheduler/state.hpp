@@ -239,6 +239,8 @@ struct State {
   std::deque<Node> nodes;
   std::map<std::string, NodeIndex> nodeNames;
   std::map<NodeFilter, NodeGroup> nodeGroups;
+  std::map<std::string, std::set<std::string>> avoidedNodes;  // by namespace
+
   mutable std::map<RankingKey, Ranking> rankings;  // a cache, brought up to date when it is used
   std::map<std::string, api::ReservationSpec> reservations;
 

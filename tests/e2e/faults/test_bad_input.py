@@ -82,6 +82,27 @@ def test_malformed_stored_objects_stop_nothing_else(site: Site) -> None:
     assert not broken.has_started
 
 
+def test_processes_outlive_a_job_or_a_node_that_cannot_be_read(site: Site) -> None:
+    job, guest = site.start("garbled", on="node-01"), site.start("guest", on="node-02")
+    of_job = path_of(KIND, "garbled", "default") + "/status"
+    of_node = path_of("ComputeNode", "node-02") + "/status"
+    site.cluster.stop("operator")
+    site.api.request("PATCH", of_job, {"status": {"peakMemory": "lots"}})
+    site.api.request("PATCH", of_node, {"status": {"capacity": {"memory": "lots"}}})
+    site.cluster.start("operator")
+    wait_for(lambda: "default/garbled" in node_status(site, "node-01").get("message", ""))
+    wait_for(lambda: "cannot read" in text_of(site.cluster.directory / "logs/node-02.log"))
+    job.wait_for_ticks()
+    guest.wait_for_ticks()
+
+    site.api.request("PATCH", of_job, {"status": {"peakMemory": None}})
+    site.api.request("PATCH", of_node, {"status": {"capacity": {"memory": "128Gi"}}})
+    site.start("afterwards", nodes=2).finish()
+    for survivor in (job, guest):
+        assert is_alive(survivor.pid())
+        survivor.finish()
+
+
 def test_slow_peers_stop_nothing_else(site: Site, tmp_path: Path) -> None:
     cluster = site.cluster
     with ExitStack() as peers:

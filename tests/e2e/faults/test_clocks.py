@@ -1,5 +1,6 @@
 """Clocks that disagree."""
 
+import os
 import time
 from datetime import datetime
 from pathlib import Path
@@ -11,16 +12,20 @@ from harness.faults import own_operator, wait_until_frozen
 from harness.namespaces import namespace
 from harness.nodes import extra_node
 from harness.site import Site
+from harness.waiting import wait_for
 
 # libfaketime would shift Asio's timers too, which no wrong clock does.
 SHIFTED_CALENDAR = """
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
 int clock_gettime(clockid_t clock, struct timespec* now) {
   const int result = syscall(SYS_clock_gettime, clock, now);
-  if (clock == CLOCK_REALTIME) now->tv_sec += SHIFT;
+  struct stat shift;
+  if (clock == CLOCK_REALTIME && syscall(SYS_newfstatat, -1, SHIFT, &shift, 0) == 0)
+    now->tv_sec += shift.st_size;
   return result;
 }
 
@@ -33,10 +38,11 @@ time_t time(time_t* copy) {
 
 
 def ahead_by(seconds: int, folder: Path) -> list[str]:
-    """Arguments for env(1)."""
-    library = folder / "shift.so"
-    run("cc", "-shared", "-fPIC", f"-DSHIFT={seconds}", "-o", library, "-x", "c", "-", stdin=SHIFTED_CALENDAR)
-    return [f"LD_PRELOAD={library}", "ASAN_OPTIONS=verify_asan_link_order=0"]
+    """Arguments for env(1). The size of the file `shift` is the number of seconds, and may be changed."""
+    library, shift = folder / "shift.so", folder / "shift"
+    shift.write_bytes(bytes(seconds))
+    run("cc", "-shared", "-fPIC", f'-DSHIFT="{shift}"', "-o", library, "-xc", "-", stdin=SHIFTED_CALENDAR)
+    return [f"LD_PRELOAD={library}"]
 
 
 def seconds_from_now(timestamp: str) -> float:
@@ -64,3 +70,16 @@ def test_no_job_runs_out_of_time_when_the_operators_clock_jumps(site: Site, tmp_
     site.submit("behind", "true").wait("Succeeded")
     job.wait_for_ticks()
     job.finish()
+
+
+def test_no_budget_runs_out_when_the_operators_clock_jumps(site: Site, tmp_path: Path) -> None:
+    site.add_account("thrifty", budget={"cpuTime": "2h"})
+    site.cluster.stop("operator")
+    with own_operator(site, [*ahead_by(0, tmp_path), *site.cluster.command_of("operator")]):
+        job = site.start("steady", user="thrifty", cpus=32)
+        wait_for(lambda: site.api.status("Account", "thrifty").get("usedCpuSeconds"))
+        for seconds in (300, 600, 900):  # each step is worth more than the budget
+            os.truncate(tmp_path / "shift", seconds)
+            site.settle()
+        job.wait_for_ticks()
+        job.finish()

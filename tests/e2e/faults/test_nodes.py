@@ -149,6 +149,19 @@ def test_a_node_that_never_returns_can_be_deleted(site: Site) -> None:
         assert not list(site.folder.glob("failing.2.*"))
 
 
+def test_a_node_that_is_replaced_unseen_gets_no_run_of_its_namesake(site: Site) -> None:
+    with extra_node(site, "twin") as old:
+        job = site.start("once", on="twin")
+        old.kill()
+        site.cluster.stop("operator")
+        site.api.delete("ComputeNode", "twin")
+        site.api.create("ComputeNode", "twin", {})
+        site.cluster.start("operator")
+        with extra_node(site, "twin"):
+            job.wait("Failed", reason="NodeLost", attempt=1)
+            assert is_alive(job.pid())
+
+
 def test_a_full_disk_loses_no_result_and_sends_new_jobs_elsewhere(site: Site) -> None:
     with namespace("mount") as mounts, extra_node(site, "full", prefix=mounts.prefix, started=False) as node:
         node.state.mkdir()
@@ -192,16 +205,3 @@ def test_a_process_that_will_not_die_drains_its_node_and_hangs_no_preemptor(site
     wait_until_dead(stuck.pid())
     site.submit("afterwards", "true", cpus=32, on="node-01").wait("Succeeded")
     assert not node_status(site, "node-01").get("message")
-
-
-def test_a_node_that_fails_every_launch_does_not_eat_the_queue(site: Site) -> None:
-    blocker = site.start("blocker", nodes=2, cpus=32)
-    with namespace("mount") as mounts, extra_node(site, "unmounted", prefix=mounts.prefix) as node:
-        mounts.run("mount", "--types", "tmpfs", "--options", "mode=700", "closed", site.folder)
-        array = site.submit("array", "echo $GIVEWAY_ARRAY_INDEX >> ran", cpus=32, array={"indices": "0-19"})
-        wait_for(lambda: "launches in a row" in node.status.get("message", ""))
-        blocker.finish()
-        # Two failures may still be the job's own mistake.
-        counts = array.wait("Failed")["array"]
-        ran = site.read("ran").split()
-        assert counts["failed"] == 2 and counts["succeeded"] == len(ran) == len(set(ran)) == 18
