@@ -99,7 +99,8 @@ api::RunState ProcessLauncher::lost(const Run& run) const {
   std::string lastWords;
   std::getline(std::ifstream(folder.lastWords()), lastWords);
   // A supervisor stores a status before it starts anything.
-  if (run.launch.site.bootId == site_.bootId && !std::filesystem::exists(folder.status())) {
+  const bool hasBegun = run.status.supervisor != 0 || std::filesystem::exists(folder.status());
+  if (!hasBegun && run.launch.site.bootId == site_.bootId) {
     const std::string why = "no supervisor could be started" + (lastWords.empty() ? "" : ": " + lastWords);
     return {.phase = api::RunPhase::Ended, .outcome = api::Outcome{api::Ending::LaunchFailed, {}, why, true}};
   }

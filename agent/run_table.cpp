@@ -85,7 +85,6 @@ bool RunTable::assign(const api::Assignment& assignment) {
     Run& run = runs_.at(assigned.key);
     run.listed = true;
     run.launch.installation = installation_;  // a new one has taken it up
-
     run.wanted.order = assigned.order;
   }
   for (auto& [key, run] : runs_) {

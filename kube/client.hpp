@@ -40,8 +40,8 @@ class Client {
   Reply create(const Kind& kind, const std::string& space, const std::string& json);
   Reply replace(const ObjectRef& object, const std::string& json);
   Reply mergePatch(const ObjectRef& object, const std::string& patch);
-  // The answer holds only the metadata: an array's status is costly to echo, and so is a long script.
 
+  // The answer holds only the metadata: an array's status is costly to echo, and so is a long script.
   Reply jsonPatchStatus(const ObjectRef& object, const std::string& patch);
   Reply remove(const ObjectRef& object, const std::string& uid);  // only the object with this UID
 

@@ -14,11 +14,12 @@ constexpr const char* kAway = "Its agent is not connected.";
 void Fleet::changed(const api::Node& node) {
   const auto [found, isNew] = entries_.try_emplace(node.metadata.name);
   Entry& entry = found->second;
-  unreadable_.erase(node.metadata.name);
   if (isNew) {
     entry = {.object = node,
              .claimRecorded = !node.status.keyFingerprint.empty(),
              .leasedAt = context_.clock.steady()};
+    if (unreadable_.erase(node.metadata.name) > 0)
+      entry.object.status.ready = false;  // until its agent is back
     nextCheck_ = {};
   }
   context_.recorder.track(kNodes, node, [this, &entry] {
@@ -210,6 +211,8 @@ void Fleet::greet(Link& link, const net::CertificateFacts& peer, const api::Hell
   api::NodeStatus& status = entry.object.status;
   std::tie(status.capacity, status.address, status.agentVersion) =
       std::tie(hello.capacity, hello.address, hello.version);
+  if (status.keyFingerprint.empty())
+    status.keyFingerprint = net::fingerprintOf(peer.publicKey);  // it was cleared
   runs_.connected(name, {peer.subject.unit, hello.address});
   nextCheck_ = {};
 }

@@ -55,10 +55,9 @@ std::string nodeList(const api::TaskRecord& record) {
 
 void Jobs::changed(api::Job job) {
   const api::Metadata& metadata = job.metadata;
-  const auto [found, isNew] = entries_.try_emplace(metadata.uid);
-  Entry& entry = found->second;
+  Entry& entry = entries_[metadata.uid];
   context_.recorder.track(kJobs, job, [this, &entry] { return compose(entry); });
-  if (isNew) {
+  if (!entry.id) {  // it is new, or the core has refused what it was before
     // Those that have ids come first. creationTimestamp counts whole seconds; resourceVersion orders the
     // rest.
     arrivals_.emplace(!job.status.jobId, metadata.creationTimestamp.value_or(Time{}),
@@ -68,7 +67,7 @@ void Jobs::changed(api::Job job) {
     entry.object.metadata.annotations.clear();
   } else if (entry.object.spec != job.spec) {
     entry.object.spec = std::move(job.spec);
-    if (entry.id) context_.changeCore().update(*entry.id, entry.object.spec);
+    context_.changeCore().update(*entry.id, entry.object.spec);
     setExpiry(entry);
   }
 }
@@ -103,7 +102,7 @@ void Jobs::unreadable(const api::Metadata& metadata, const std::string& error) {
 void Jobs::takeUpArrivals() {
   for (; !arrivals_.empty(); arrivals_.erase(arrivals_.begin())) {
     const auto found = entries_.find(std::get<4>(*arrivals_.begin()));
-    if (found == entries_.end()) continue;
+    if (found == entries_.end() || found->second.id) continue;
     const api::Job& job = found->second.object;
     const int count = scheduler::taskCountOf(job.spec);
     if (job.status.jobId) context_.installation.skipTo(*job.status.jobId + count);

@@ -108,10 +108,8 @@ void Runs::reported(const std::string& name, const std::vector<api::ReportedRun>
     const bool isNew = known == before.end();
     Seen& seen = node.seen[report.key] = isNew ? Seen{} : known->second;
     seen.report = report;
-    if (report.state.outcome && leftAlone_.contains(report.key.jobUid) && !isNew &&
-        !known->second.report.state.outcome)
-      changedNodes_.insert(name);  // it may take work again
-
+    const bool hasJustEnded = report.state.outcome && !isNew && !known->second.report.state.outcome;
+    if (hasJustEnded && leftAlone_.contains(report.key.jobUid)) changedNodes_.insert(name);  // to undrain it
     if (!node.assigned.contains(report.key) || (!isNew && known->second.report.state == report.state))
       continue;
     changed.push_back(report.key);
@@ -129,11 +127,10 @@ bool Runs::blames(const std::string& node, const RunKey& key, const api::Outcome
     return false;
   }
   const api::Job& job = *runs_.at(key).job;
-  const bool isUnderWay = context_.core.record({*job.status.jobId, key.ordinal}) != nullptr;
   return context_.quarantine.blames(
       node, {.task = {key.jobUid, key.ordinal},
              .space = job.metadata.space,
-             .canGoElsewhere = isUnderWay && context_.core.canAvoid(*job.status.jobId, node),
+             .canGoElsewhere = context_.core.canAvoid(*job.status.jobId, node),
              .provenCause = outcome.nodeAtFault ? std::optional(outcome.message) : std::nullopt});
 }
 
@@ -222,7 +219,7 @@ api::Assignment Runs::assignmentFor(const std::string& name) {
   for (const auto& [key, seen] : node.seen) {
     if (!leftAlone_.contains(key.jobUid)) continue;
     // One that froze itself may have been superseded, or be at its time limit.
-    const bool frozen = seen.report.state.phase == api::RunPhase::Frozen;
+    const bool frozen = seen.report.state.phase == api::RunPhase::Frozen || seen.report.state.unleased;
     assignment.runs.push_back(
         {key,
          {.want = frozen ? api::Want::Frozen : api::Want::Running, .timeLimit = kNever.time_since_epoch()}});

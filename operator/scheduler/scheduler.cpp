@@ -162,6 +162,7 @@ void Scheduler::setAvoidedNodes(const std::map<std::string, std::set<std::string
 
 bool Scheduler::canAvoid(JobId id, const std::string& node) {
   Job& job = impl_->jobs.at(id);
+  if (job.tier == nullptr || job.account == nullptr) return false;
   const NodeGroup* group = job.group;
   const bool can = steerClear(*impl_, job, {node});
   job.group = group;

@@ -80,14 +80,20 @@ def test_malformed_stored_objects_stop_nothing_else(site: Site) -> None:
     site.start("sound").finish()
     broken.wait_for_event("Unreadable")
     assert not broken.has_started
+    site.api.request("PATCH", path_of("ComputeNode", "broken") + "/status",
+                     {"status": {"capacity": {"memory": "1Gi"}}})
+    wait_for(lambda: not node_status(site, "broken").get("ready"), "a node with no agent not to be ready")
 
 
-def test_processes_outlive_a_job_or_a_node_that_cannot_be_read(site: Site) -> None:
+@pytest.mark.parametrize("damage", [{"peakMemory": "lots"}, {"tasks": [{"ordinal": 7, "phase": "Running"}]}],
+                         ids=["quantity", "task"])
+def test_processes_outlive_a_job_or_a_node_that_cannot_be_read(site: Site, damage: dict[str, Any]) -> None:
     job, guest = site.start("garbled", on="node-01"), site.start("guest", on="node-02")
     of_job = path_of(KIND, "garbled", "default") + "/status"
     of_node = path_of("ComputeNode", "node-02") + "/status"
     site.cluster.stop("operator")
-    site.api.request("PATCH", of_job, {"status": {"peakMemory": "lots"}})
+    sound = {field: job.status.get(field) for field in damage}
+    site.api.request("PATCH", of_job, {"status": damage})
     site.api.request("PATCH", of_node, {"status": {"capacity": {"memory": "lots"}}})
     site.cluster.start("operator")
     wait_for(lambda: "default/garbled" in node_status(site, "node-01").get("message", ""))
@@ -95,9 +101,10 @@ def test_processes_outlive_a_job_or_a_node_that_cannot_be_read(site: Site) -> No
     job.wait_for_ticks()
     guest.wait_for_ticks()
 
-    site.api.request("PATCH", of_job, {"status": {"peakMemory": None}})
-    site.api.request("PATCH", of_node, {"status": {"capacity": {"memory": "128Gi"}}})
+    site.api.request("PATCH", of_job, {"status": sound})
+    site.api.request("PATCH", of_node, {"status": {"capacity": None, "keyFingerprint": None}})
     site.start("afterwards", nodes=2).finish()
+    wait_for(lambda: node_status(site, "node-02").get("keyFingerprint"))
     for survivor in (job, guest):
         assert is_alive(survivor.pid())
         survivor.finish()
