@@ -75,8 +75,10 @@ void Fleet::start() {
   restartLeases();
   accounts_.keepWatermarksOf(uids);
   for (const std::string& name : runs_.nodesInUse()) {
-    // A node that no agent has claimed has only taken the name of the one that had these runs.
-    const bool isSame = entries_.contains(name) && entries_.at(name).claimRecorded;
+    // A node that has never had an agent has only taken the name of the one that had these runs.
+    const auto entry = entries_.find(name);
+    const bool isSame = entry != entries_.end() &&
+                        (entry->second.claimRecorded || entry->second.object.status.capacity.cpus > 0);
     if (!isSame && !unreadable_.contains(name)) giveUp(name, context_.clock.steady());
   }
 }
