@@ -1,10 +1,16 @@
-add_library(giveway_system STATIC
+set(system_sources
   steps/wire.cpp system/cgroup_files.cpp system/file_pattern.cpp system/posix.cpp system/unix_socket.cpp)
+add_library(giveway_system STATIC ${system_sources})
 
+# Static, so that it runs in any container. Sanitizers cannot be linked that way, so it goes without.
 add_executable(giveway-srun srun/main.cpp srun/options.cpp srun/printer.cpp)
-target_link_libraries(giveway-srun PRIVATE giveway_system)
-if(NOT GIVEWAY_SANITIZED) # sanitizers cannot be linked statically
-  target_link_options(giveway-srun PRIVATE -static -s LINKER:--gc-sections)
+target_link_options(giveway-srun PRIVATE -static -s LINKER:--gc-sections)
+if(GIVEWAY_SANITIZED)
+  target_sources(giveway-srun PRIVATE ${system_sources})
+  target_compile_options(giveway-srun PRIVATE -fno-sanitize=all)
+  target_link_options(giveway-srun PRIVATE -fno-sanitize=all)
+else()
+  target_link_libraries(giveway-srun PRIVATE giveway_system)
 endif()
 set_source_files_properties(srun/options.cpp PROPERTIES COMPILE_DEFINITIONS GIVEWAY_VERSION="${PROJECT_VERSION}")
 

@@ -12,7 +12,7 @@ declare -rA package_groups=(
   [shipping]="buildah debootstrap containernetworking-plugins iptables prometheus dpkg-dev file git"
   [containerd]="containerd runc"
   [npm]="nodejs npm"
-  [fuzz]="clang-19 libclang-rt-19-dev llvm-19"
+  [clang]="clang-19 libclang-rt-19-dev llvm-19"
   [lint]="clang-format-19 clang-tidy-19 clang-tools-19 shellcheck flake8 mypy git jq"
 )
 

@@ -18,7 +18,7 @@ from harness.job import COUNT, KIND, Job
 from harness.kubelet import ADDRESS, IMAGE, NODE, Kubernetes, kubernetes
 from harness.waiting import wait_for
 
-pytestmark = pytest.mark.needs_root
+pytestmark = [pytest.mark.needs_root, pytest.mark.shipping]
 
 NAMESPACE = "batch"
 VERSION = yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"]

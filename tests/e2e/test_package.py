@@ -9,13 +9,13 @@ import pytest
 
 import test_story
 from harness.buildah import build, buildah, files_of, temporary_image
-from harness.cluster import PROGRAMS, REPOSITORY, local_cluster, public_folder, run
+from harness.cluster import BUILD, REPOSITORY, local_cluster, public_folder, run
 from harness.job import Job
 from harness.machine import Machine, machine
 from harness.site import Site
 from harness.waiting import wait_for
 
-pytestmark = pytest.mark.needs_root
+pytestmark = [pytest.mark.needs_root, pytest.mark.shipping]
 
 UNIT = "giveway-agent.service"
 # Debian with systemd, and only the libraries that the package asks for. It boots with no service at all.
@@ -32,7 +32,7 @@ RUN apt-get update && apt-get satisfy --yes --no-install-recommends systemd "$DE
 def package() -> Iterator[Path]:
     """Beside it, its files are unpacked."""
     with public_folder() as folder:
-        run("cpack", "--config", PROGRAMS.parent / "CPackConfig.cmake", "-B", folder)
+        run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", folder)
         [file] = folder.glob("*.deb")
         run("dpkg-deb", "--extract", file, folder / "unpacked")
         yield file

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Iterator
 
-from harness.cluster import PROGRAMS, REPOSITORY, run
+from harness.cluster import BUILD, REPOSITORY, run
 from harness.tools import cache_folder
 
 BASE = "localhost/debootstrap:bookworm"
@@ -60,7 +60,7 @@ def giveway_image() -> Iterator[str]:
     """The Dockerfile, with the programs that are already built in place of its build stage."""
     build("localhost/giveway-runtime", REPOSITORY, "--target=runtime")  # a tag keeps that layer
     with tempfile.TemporaryDirectory() as stage:
-        run("cmake", "--install", PROGRAMS.parent, "--prefix", f"{stage}/installed", "--strip")
+        run("cmake", "--install", BUILD, "--prefix", f"{stage}/installed", "--strip")
         with temporary_image(REPOSITORY, f"--build-context=build={stage}") as tag:
             yield tag
 

@@ -15,8 +15,8 @@ from harness.processes import is_alive, text_of
 from harness.waiting import wait_for
 
 REPOSITORY = Path(__file__).resolve().parents[3]
-BUILD = REPOSITORY / "build"
-PROGRAMS = Path(os.environ.get("GIVEWAY_BIN", BUILD / "bin"))
+PROGRAMS = Path(os.environ.get("GIVEWAY_BIN", REPOSITORY / "build/bin"))
+BUILD = PROGRAMS.parent
 EXAMPLES = REPOSITORY / "examples"
 
 
