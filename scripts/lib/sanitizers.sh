@@ -9,7 +9,6 @@ judge_reports() {
     exit 1
   fi
   rmdir -- "$report_folder"
-  exit "$exit_status"
 }
 
 fail_on_sanitizer_reports() {

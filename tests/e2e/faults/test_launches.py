@@ -1,10 +1,10 @@
 """Launches fail, by the node's fault or by the job's."""
 
-import resource
 from pathlib import Path
 
 import pytest
 
+from harness.faults import paused
 from harness.namespaces import namespace
 from harness.nodes import drained, extra_node
 from harness.processes import text_of
@@ -30,9 +30,11 @@ def test_a_node_that_fails_every_launch_does_not_eat_the_queue(site: Site) -> No
 def test_a_node_that_cannot_start_supervisors_fails_no_job(site: Site) -> None:
     with extra_node(site, "exhausted") as node:
         nursery = int(text_of(Path(f"/proc/{node.pid}/task/{node.pid}/children")))
-        resource.prlimit(nursery, resource.RLIMIT_NOFILE, (5, 5))
         with drained(site, *site.cluster.nodes):
-            job = site.submit("once", "echo $GIVEWAY_NODE_NAME >> trace", requeue=False)
+            with paused(nursery):
+                job = site.submit("once", "echo $GIVEWAY_NODE_NAME >> trace", requeue=False)
+                [control] = wait_for(lambda: list(node.state.glob("runs/*.1/control")))
+                control.with_name("launch.json").write_text("")  # as from a failing disk
             wait_for(lambda: "no supervisor could be started" in node.status.get("message", ""))
         [elsewhere] = job.wait("Succeeded")["nodes"]
         assert site.read("trace") == f"{elsewhere}\n" and elsewhere != "exhausted"
