@@ -32,7 +32,6 @@ constexpr std::array<std::pair<std::string_view, std::int64_t>, 13> kQuantityUni
     {"k", 1000},
     {"", 1},
 }};
-// Above any node's memory, and small enough to be summed over a cluster.
 constexpr double kMostBytes = 0x1p56;  // a status sums a job's memory over all its nodes
 
 }  // namespace

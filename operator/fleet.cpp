@@ -253,7 +253,6 @@ void Fleet::sendAssignment(Entry& entry) {
   withheld_.erase(name);
   const std::string job = runs_.jobLeftAloneOn(name);
   if (std::exchange(entry.unreadableJob, job) != job) publish(entry);
-
   entry.link->send(runs_.assignmentFor(name));
 }
 

@@ -18,9 +18,8 @@ class Fleet {
   void changed(const api::Node& node);
   void removed(const std::string& uid);
   void unreadable(const api::Metadata& node);  // it counts as silent, not as deleted
-
-  void start();          // once all objects are known
-  void restartLeases();  // silence counts only from when this operator could renew them
+  void start();                                // once all objects are known
+  void restartLeases();                        // silence counts only from when this operator could renew them
 
   // `peer` is the certificate that the link showed, if any.
   void heard(Link& link, const std::optional<net::CertificateFacts>& peer, const api::Message& message);

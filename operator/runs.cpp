@@ -224,7 +224,6 @@ api::Assignment Runs::assignmentFor(const std::string& name) {
         {key,
          {.want = frozen ? api::Want::Frozen : api::Want::Running, .timeLimit = kNever.time_since_epoch()}});
   }
-
   return assignment;
 }
 

@@ -296,7 +296,6 @@ class Cycle {
     const Time end = state_.now() + task.remainingAt(state_.now());
     for (const Share& share : task.shares) {
       // An owner that its plan held back may be able to displace it.
-
       planMoved_ = planMoved_ || (hadPlan && !state_.nodes[share.node].rooms.empty());
       for (const Span& span : state_.timeline.spans(share.node)) {
         if (span.tag.use != Use::Planned || span.begin >= end || span.begin <= state_.now()) continue;

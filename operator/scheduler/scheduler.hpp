@@ -56,7 +56,7 @@ class Scheduler {
 
   // By namespace, the nodes that jobs keep off unless they cannot do without.
   void setAvoidedNodes(const std::map<std::string, std::set<std::string>>& nodes);
-  bool canAvoid(JobId id, const std::string& node);  // that one too; for a job with a task under way
+  bool canAvoid(JobId id, const std::string& node);  // beside those
 
   // status.jobId must be set, with as many ids after it as the job has tasks. Whatever else the status
   // records is taken up. Throws InputError if that is broken.

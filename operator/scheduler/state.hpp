@@ -240,8 +240,7 @@ struct State {
   std::map<std::string, NodeIndex> nodeNames;
   std::map<NodeFilter, NodeGroup> nodeGroups;
   std::map<std::string, std::set<std::string>> avoidedNodes;  // by namespace
-
-  mutable std::map<RankingKey, Ranking> rankings;  // a cache, brought up to date when it is used
+  mutable std::map<RankingKey, Ranking> rankings;             // a cache, brought up to date when it is used
   std::map<std::string, api::ReservationSpec> reservations;
 
   std::map<JobId, Job> jobs;
