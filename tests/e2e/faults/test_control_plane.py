@@ -126,3 +126,18 @@ def test_what_changed_in_compacted_history_is_not_missed(site: Site) -> None:
     kept.wait_for_ticks()
     kept.finish()
     assert is_alive(operator)
+
+
+def test_a_new_installation_takes_up_the_runs_that_it_knows_and_freezes_the_rest(site: Site) -> None:
+    with extra_node(site, "witness"):
+        known, unknown = site.start("known", on="witness"), site.start("unknown", on="witness")
+        site.cluster.stop("operator")
+        site.cluster.kubectl("delete", "configmap", "giveway-state", "--namespace", "giveway-system")
+        unknown.delete()
+        site.cluster.start("operator")
+        wait_until_frozen(unknown.pid())
+        newcomer = site.start("newcomer")
+        assert newcomer.finish()["jobId"] > known.status["jobId"]
+        known.wait_for_ticks()
+        known.finish()
+        assert is_alive(unknown.pid())
