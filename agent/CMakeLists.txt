@@ -1,5 +1,6 @@
 set(system_sources
-  steps/wire.cpp system/cgroup_files.cpp system/file_pattern.cpp system/posix.cpp system/unix_socket.cpp)
+  steps/limits.cpp steps/wire.cpp
+  system/cgroup_files.cpp system/file_pattern.cpp system/posix.cpp system/unix_socket.cpp)
 add_library(giveway_system STATIC ${system_sources})
 
 # Static, so that it runs in any container. Sanitizers cannot be linked that way, so it goes without.

@@ -11,6 +11,8 @@
 #include <map>
 #include <sstream>
 
+#include "agent/steps/limits.hpp"
+
 namespace giveway::agent::srun {
 namespace {
 
@@ -193,7 +195,8 @@ std::optional<Options> parseOptions(int count, char** arguments) {
   const std::filesystem::path here = std::filesystem::current_path();
   options.request.invocation = {{arguments + optind, arguments + count},
                                 environmentFor(exported),
-                                folder.empty() ? here : here / folder};
+                                folder.empty() ? here : here / folder,
+                                steps::limitsOfThisProcess()};
   if (!name.empty()) options.request.invocation.environment.push_back("SLURM_JOB_NAME=" + name);
   return options;
 }

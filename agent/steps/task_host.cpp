@@ -91,7 +91,7 @@ void TaskHost::startTask(const StartTasks& order, Program program, int localId) 
   Pipe errors = makePipe();
   for (const Pipe* pipe : {&input, &output, &errors}) workload_.giveToUser(*pipe);
   const pid_t process = workload_.startTask(
-      program, {input.reading.get(), output.writing.get(), errors.writing.get()},
+      program, order.invocation.limits, {input.reading.get(), output.writing.get(), errors.writing.get()},
       [this, number](const Exit& exit) { ended(*std::ranges::find(tasks_, number, &Task::number), exit); });
   Task& task = tasks_.emplace_back();
   task.number = number;

@@ -33,11 +33,18 @@ struct Shape {
   }
 };
 
+struct Limits {
+  int umask = 022;
+  std::vector<std::string> soft;  // by RLIMIT_ number; in decimal, because they have 64 bits
+  auto members() { return std::tie(umask, soft); }
+};
+
 struct Invocation {
   std::vector<std::string> command;
   std::vector<std::string> environment;  // NAME=value
   std::string folder;
-  auto members() { return std::tie(command, environment, folder); }
+  Limits limits;
+  auto members() { return std::tie(command, environment, folder, limits); }
 };
 
 // From srun to the supervisor of its node, which coordinates the step.

@@ -88,9 +88,14 @@ pid_t Workload::startMain(OnExit onExit) {
   return children_.start(user_, {.enclosure = &enclosure_, .body = body, .onExit = std::move(onExit)});
 }
 
-pid_t Workload::startTask(const Program& program, const std::array<int, 3>& streams, OnExit onExit) {
+pid_t Workload::startTask(const Program& program, const steps::Limits& limits,
+                          const std::array<int, 3>& streams, OnExit onExit) {
   if (closed_) throw std::runtime_error("the job has ended");
-  return children_.start(user_, {&enclosure_, streams, [&] { run(program); }, std::move(onExit)});
+  const auto body = [&] {
+    steps::adopt(limits);
+    run(program);
+  };
+  return children_.start(user_, {&enclosure_, streams, body, std::move(onExit)});
 }
 
 void Workload::abandon(pid_t task) {

@@ -4,6 +4,7 @@
 #include <functional>
 #include <string>
 
+#include "agent/steps/limits.hpp"
 #include "agent/supervisor/children.hpp"
 #include "agent/supervisor/image_cache.hpp"
 #include "agent/supervisor/program.hpp"
@@ -26,7 +27,8 @@ class Workload {
   void prepare(const OnExit& done);  // an Exit with code 0 says that programs can start
   bool hasMain() const { return launch_.spec.spec.script.empty() || launch_.spec.rank == 0; }
   pid_t startMain(OnExit onExit);
-  pid_t startTask(const Program& program, const std::array<int, 3>& streams, OnExit onExit);
+  pid_t startTask(const Program& program, const steps::Limits& limits, const std::array<int, 3>& streams,
+                  OnExit onExit);
   void disown(pid_t task) { children_.disown(task); }  // forgets its OnExit
   void abandon(pid_t task);                            // also kills its process group
   void close() { closed_ = true; }                     // no task starts from now on

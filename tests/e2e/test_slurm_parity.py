@@ -28,6 +28,7 @@ show="env | grep -E '^SLURM_($names)=' | sort | xargs"
 echo "$# $1 $FROM_SUBMITTER $([[ $PWD == "$SLURM_SUBMIT_DIR" ]] && echo in the submit folder)"
 sh -c "$show"
 srun -l sh -c "$show" | sort
+(ulimit -S -s 65536 -n 333; srun sh -c 'echo stack $(ulimit -s) files $(ulimit -n)')
 """
 LAYOUTS = [
     "-N2 -n2 -c32 --mem=50G",

@@ -73,6 +73,14 @@ def test_options_choose_a_steps_files_folder_and_variables(site: Site) -> None:
     assert not (site.folder / "ran").exists()
 
 
+def test_tasks_on_every_node_get_the_scripts_ulimits_and_umask(site: Site) -> None:
+    job = site.submit("limits", nodes=2, script="""#!/bin/bash
+        ulimit -S -s unlimited -n 333; umask 077
+        srun sh -c 'echo $(ulimit -s) $(ulimit -n) $(umask)'""")
+    job.wait("Succeeded")
+    assert job.output == 2 * "unlimited 333 0077\n"
+
+
 def test_large_input_and_output_pass_through_whole(site: Site) -> None:
     data = random.randbytes(24 << 20)
     (site.folder / "data").write_bytes(data)
