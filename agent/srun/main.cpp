@@ -52,7 +52,13 @@ class Step {
   }
 
  private:
-  void send(steps::Message message) { writeAll(socket_.get(), framed(steps::pack(std::move(message)))); }
+  void send(steps::Message message) {
+    const std::string bytes = steps::pack(std::move(message));
+    if (bytes.size() > steps::kMaxMessageBytes)
+      throw std::runtime_error(
+          "the command and environment are over the limit of 4 MiB; pass a file instead");
+    writeAll(socket_.get(), framed(bytes));
+  }
 
   // What the supervisor sends, it sends to the tasks too.
   void passOnSignal() {

@@ -38,6 +38,18 @@ def test_the_longest_script_runs_and_too_large_an_array_fails_at_once(site: Site
     assert large.output == "130000 x\n" and not array.has_started
 
 
+def test_a_step_past_its_limit_is_refused_and_the_job_goes_on(site: Site) -> None:
+    job = site.submit("wordy", script="""#!/bin/bash
+        ulimit -s 65536  # or the kernel refuses first
+        for count in 42 41; do
+            srun sh -c 'echo "got $#"' - $(printf '%0100000d ' $(seq $count)) || echo "exit $?"
+        done""")
+    job.wait("Succeeded")
+    refusal, *rest = job.output.splitlines()
+    assert "command and environment" in refusal and "4 MiB" in refusal
+    assert rest == ["exit 1", "got 41"]
+
+
 def test_an_account_with_too_many_waiting_jobs_keeps_no_other_out(site: Site) -> None:
     site.add_account("greedy")
     held = [site.submit(f"held-{number}", hold=True, user="greedy") for number in range(MOST_WAITING_JOBS)]
