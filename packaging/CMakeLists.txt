@@ -1,6 +1,7 @@
 # The Debian package: cpack --config build/CPackConfig.cmake -B build
 
 install(FILES giveway-agent.service DESTINATION lib/systemd/system)
+install(FILES profile.sh DESTINATION ${CMAKE_INSTALL_DATADIR}/giveway)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC RENAME copyright)
 
 set(CPACK_GENERATOR DEB)

@@ -91,7 +91,7 @@ def test_under_systemd_jobs_give_way_and_outlive_the_agent(package: Path, empty_
 
     server.env["KUBECONFIG"] = site.cluster.env["KUBECONFIG"]
     server.run("/usr/libexec/giveway/slurm/sbatch", "--job-name=urgent", "--cpus-per-task=4", "--mem=64M",
-               f"--chdir={site.folder}", "--wrap=srun echo made room")
+               f"--chdir={site.folder}", "--wrap=bash --login -c 'srun echo made room'")
     [name] = {job["metadata"]["name"] for job in site.api.items("PreemptibleJob")} - {"scavenger"}
     Job(site.api, name, "default", site.folder).wait("Succeeded")
     assert server.run("giveway", "logs", name) == "made room\n"
@@ -102,6 +102,7 @@ def test_under_systemd_jobs_give_way_and_outlive_the_agent(package: Path, empty_
     agent = agent_pid()
     server.run("dpkg", "--remove", "giveway")
     assert not server.is_alive(agent) and not server.path("/usr/bin/giveway").exists()
+    assert not server.path("/etc/profile.d/giveway.sh").is_symlink()
     scavenger.wait_for_ticks(attempt=2)
 
 
