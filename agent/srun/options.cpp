@@ -16,6 +16,8 @@
 namespace giveway::agent::srun {
 namespace {
 
+using namespace std::string_literals;
+
 constexpr const char* kHelp = R"(Usage: srun [OPTION]... PROGRAM [ARGUMENT]...
 Starts a step: copies of PROGRAM on this job's nodes. It waits its turn if other steps hold the CPUs.
 
@@ -32,9 +34,12 @@ Starts a step: copies of PROGRAM on this job's nodes. It waits its turn if other
   -l, --label                put the task's number before each line
   -u, --unbuffered           pass output on without waiting for whole lines
   -i, --input=FILE|none, -o, --output=PATTERN, -e, --error=PATTERN
+      --open-mode=append|truncate
+                             for those files; default: append
   -D, --chdir=FOLDER
       --export=ALL|NONE[,NAME[=VALUE]]...
   -J, --job-name=NAME        SLURM_JOB_NAME for the tasks
+  -Q, --quiet                no warnings
       --help, --version
 
 It exits with the highest of the tasks' codes. Start MPI programs with mpirun.
@@ -69,6 +74,8 @@ std::vector<std::string> environmentFor(const std::string& exported) {
                        [](const std::string& item) { return item.find('=') != item.npos; });
   return variables;
 }
+
+using Warnings = std::map<std::string, std::string>;  // by option
 
 struct Known {
   const char* name;
@@ -114,15 +121,16 @@ std::vector<Known> shapeOptions(steps::Shape& shape) {
 }
 
 // Scripts often give these, and they change no result.
-std::vector<Known> harmlessOptions() {
-  const auto warn = [](const char* why) {
-    return [why](const std::string& name, const std::string& value) {
-      if (value != "none" && value != "no") say("warning: --" + name + " has no effect: " + why);
+std::vector<Known> harmlessOptions(Warnings& warnings) {
+  const auto warn = [&warnings](const char* why) {
+    return [&warnings, why](const std::string& name, const std::string& value) {
+      if (value != "none" && value != "no") warnings[name] = "--" + name + " has no effect: " + why;
     };
   };
   const auto binding = warn("tasks share the job's CPUs");
   const auto memory = warn("memory is limited for the job as a whole");
-  const auto mpi = [](const std::string& /*name*/, const std::string& value) {
+  const auto mpi = [&warnings](const std::string& name, const std::string& value) {
+    warnings.erase(name);
     if (value != "none")
       throw std::runtime_error("--mpi=" + value + " is not supported; start MPI programs with mpirun");
   };
@@ -132,10 +140,34 @@ std::vector<Known> harmlessOptions() {
           {"mem", 0, required_argument, memory},
           {"mem-per-cpu", 0, required_argument, memory},
           {"mpi", 0, required_argument, mpi},
+          {"verbose", 'v', no_argument, warn("there is no more to say")},
           {"mem-bind", 0, required_argument, binding},
           {"threads-per-core", 0, required_argument, binding},
           {"gpu-bind", 0, required_argument, warn("use --gpus-per-task to give each task its own")},
           {"distribution", 'm', required_argument, warn("tasks are numbered node by node")}};
+}
+
+// SLURM_NTASKS and its like are not among these: they tell of the job, whose layout is the default anyway.
+void applyVariables(const std::vector<Known>& known, Warnings& warnings) {
+  const auto valueOf = [](const char* variable) {
+    const char* value = std::getenv(variable);
+    return std::string(value != nullptr ? value : "");
+  };
+  for (const auto& [variable, name] : {std::pair("SRUN_CPUS_PER_TASK", "cpus-per-task"),
+                                       {"SLURM_EXPORT_ENV", "export"},
+                                       {"SRUN_EXPORT_ENV", "export"},
+                                       {"SLURM_KILL_BAD_EXIT", "kill-on-bad-exit"},
+                                       {"SLURM_LABELIO", "label"},
+                                       {"SLURM_OPEN_MODE", "open-mode"},
+                                       {"SLURM_OVERLAP", "overlap"},
+                                       {"SLURM_UNBUFFEREDIO", "unbuffered"}}) {
+    if (const std::string value = valueOf(variable); !value.empty())
+      std::ranges::find(known, std::string_view(name), &Known::name)
+          ->apply(name + " (from "s + variable + ")", value);
+  }
+  // Sites set it for every job, so it cannot be refused as --mpi is.
+  if (const std::string type = valueOf("SLURM_MPI_TYPE"); !type.empty() && type != "none")
+    warnings["mpi"] = "SLURM_MPI_TYPE has no effect: start MPI programs with mpirun";
 }
 
 void applyOptions(const std::vector<Known>& known, int count, char** arguments) {
@@ -170,8 +202,15 @@ std::optional<Options> parseOptions(int count, char** arguments) {
   std::string folder;
   std::string name;
   std::string answer;
+  Warnings warnings;
+  bool quiet = false;
   const auto text = [](std::string& target) { return [&target](Text, Text value) { target = value; }; };
   const auto flag = [](bool& target) { return [&target](Text, Text value) { target = value != "0"; }; };
+  const auto openMode = [&options](Text option, Text value) {
+    if (value != "append" && value != "truncate")
+      throw std::runtime_error("--" + option + " is append or truncate, not '" + value + "'");
+    options.truncates = value == "truncate";
+  };
   std::vector<Known> known{
       {"label", 'l', no_argument, flag(options.label)},
       {"unbuffered", 'u', no_argument, flag(options.unbuffered)},
@@ -179,19 +218,24 @@ std::optional<Options> parseOptions(int count, char** arguments) {
       {"input", 'i', required_argument, text(options.input)},
       {"output", 'o', required_argument, text(options.output)},
       {"error", 'e', required_argument, text(options.error)},
+      {"open-mode", 0, required_argument, openMode},
+      {"quiet", 'Q', no_argument, flag(quiet)},
       {"chdir", 'D', required_argument, text(folder)},
       {"export", 0, required_argument, text(exported)},
       {"job-name", 'J', required_argument, text(name)},
       {"help", 'h', no_argument, [&](Text, Text) { answer = kHelp; }},
       {"version", 'V', no_argument, [&](Text, Text) { answer = "giveway-srun " GIVEWAY_VERSION "\n"; }}};
   std::ranges::copy(shapeOptions(options.request.shape), std::back_inserter(known));
-  std::ranges::copy(harmlessOptions(), std::back_inserter(known));
+  std::ranges::copy(harmlessOptions(warnings), std::back_inserter(known));
+  applyVariables(known, warnings);
   applyOptions(known, count, arguments);
   if (!answer.empty()) {
     std::fputs(answer.c_str(), stdout);
     return std::nullopt;
   }
   if (optind == count) throw std::runtime_error("name a program to run; see srun --help");
+  if (quiet) warnings.clear();
+  for (const auto& [option, warning] : warnings) say("warning: " + warning);
   const std::filesystem::path here = std::filesystem::current_path();
   options.request.invocation = {{arguments + optind, arguments + count},
                                 environmentFor(exported),

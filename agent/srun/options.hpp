@@ -13,6 +13,7 @@ struct Options {
   bool label = false;
   bool unbuffered = false;
   bool killOnBadExit = false;
+  bool truncates = false;
   std::string input;
   std::string output;
   std::string error;

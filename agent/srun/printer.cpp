@@ -17,6 +17,7 @@ std::string variable(const char* name, const std::string& otherwise = "") {
 
 Printer::Printer(const Options& options, const steps::Started& step)
     : labelWidth_(options.label ? std::to_string(step.nodeOfTask.size() - 1).size() : 0),
+      truncates_(options.truncates),
       waitsForLines_(!options.unbuffered && step.nodeOfTask.size() > 1) {
   for (int task = 0; task < std::ssize(step.nodeOfTask); ++task) {
     const int output = destinationOf(options.output, step, task, STDOUT_FILENO);
@@ -42,7 +43,7 @@ int Printer::destinationOf(const std::string& pattern, const steps::Started& ste
   Descriptor& file = files_[name];
   if (file) return file.get();
   if (name.has_parent_path()) std::filesystem::create_directories(name.parent_path());
-  file = openFile(name, O_WRONLY | O_CREAT | O_APPEND, 0666);
+  file = openFile(name, O_WRONLY | O_CREAT | O_APPEND | (truncates_ ? O_TRUNC : 0), 0666);
   return file.get();
 }
 

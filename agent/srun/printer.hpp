@@ -27,6 +27,7 @@ class Printer {
   void flush(int task, Stream& stream, std::size_t size) const;
 
   std::size_t labelWidth_;  // 0 for no labels
+  bool truncates_;
   bool waitsForLines_;
   std::map<std::pair<int, int>, Stream> streams_;  // by task and stream
   std::map<std::string, Descriptor> files_;

@@ -57,9 +57,10 @@ bool Coordinator::tryToStart(int step) {
     for (const Share& share : layout_) {
       const std::string& name = around_.run.parts.at(static_cast<std::size_t>(share.rank)).node;
       Node& node = nodes_.emplace_back(Node{around_.connect(share.rank), share.rank, share.tasks});
-      const auto onClose = [this, &node,
-                            lost = "its tasks on " + name + " are lost: "](const std::string& reason) {
-        if (node.tasksLeft > 0) fail(lost + reason);
+      const auto onClose = [this, &node, name](const std::string& reason) {
+        if (node.tasksLeft == 0) return;
+        fail("its tasks on " + name +
+             " are lost: " + (around_.runIsEnding ? "the job is being stopped" : reason));
       };
       node.channel->start({[this, &node](const std::string& bytes) { hearFromNode(node, bytes); }, onClose},
                           kMaxMessageBytes);

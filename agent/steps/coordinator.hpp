@@ -19,6 +19,7 @@ class Coordinator {
     std::function<std::unique_ptr<net::Channel>(int rank)> connect;
     std::function<void(const RunEnding&)> onRunEnding;
     net::Callback onChange;  // it has begun to wait, or has given room back
+    bool runIsEnding = false;
   };
 
   // `onDone` may destroy it.

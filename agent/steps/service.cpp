@@ -153,6 +153,7 @@ void Service::signalOtherNodes(int number) {
 }
 
 void Service::announce(const api::Outcome& outcome) {
+  surroundings_.runIsEnding = true;
   const std::string place = run_.rank == 0 ? "" : " on " + run_.part().node;
   for (const auto& host : hosts_) host->announce({static_cast<int>(outcome.ending), outcome.message + place});
 }

@@ -73,6 +73,31 @@ def test_options_choose_a_steps_files_folder_and_variables(site: Site) -> None:
     assert not (site.folder / "ran").exists()
 
 
+def test_slurms_variables_stand_for_options_and_options_win(site: Site) -> None:
+    job = run_script(site, """
+        SRUN_CPUS_PER_TASK=2 SLURM_LABELIO=1 srun -n1 printenv SLURM_CPUS_PER_TASK
+        SRUN_CPUS_PER_TASK=2 srun -n1 -c3 printenv SLURM_CPUS_PER_TASK
+        SRUN_CPUS_PER_TASK= SLURM_EXPORT_ENV=NONE DROPPED=1 srun -n1 sh -c 'echo "[$DROPPED]"'
+        SRUN_CPUS_PER_TASK=many srun true
+        export SLURM_MPI_TYPE=pmix
+        srun --mpi=none true; srun --quiet --cpu-bind=cores true; srun true
+        for word in old new; do srun -Q -n1 -o results --open-mode=truncate echo $word; done""")
+    *printed, refusal, warning = job.output.splitlines()
+    assert printed == ["0: 2", "3", "[]"]
+    assert "SRUN_CPUS_PER_TASK" in refusal and "SLURM_MPI_TYPE has no effect" in warning
+    assert site.read("results") == "new\n"
+
+
+def test_a_step_that_comes_too_late_says_that_the_job_is_being_stopped(site: Site) -> None:
+    job = site.submit("late", nodes=2, script="""#!/bin/bash
+        trap 'while srun true; do :; done; exit' TERM
+        echo ready; sleep 600 & wait""")
+    job.wait_for_output("ready")
+    job.patch(cancel=True)
+    job.wait("Cancelled")
+    assert "are lost: the job is being stopped" in job.output
+
+
 def test_tasks_on_every_node_get_the_scripts_ulimits_and_umask(site: Site) -> None:
     job = site.submit("limits", nodes=2, script="""#!/bin/bash
         ulimit -S -s unlimited -n 333; umask 077
