@@ -139,3 +139,19 @@ def test_slow_peers_stop_nothing_else(site: Site, tmp_path: Path) -> None:
         assert cluster.probe("/healthz") == 200
         job.finish()
         wait_for(lambda: "not connected" in node_status(site, "deaf").get("message", ""))
+
+
+def test_a_peer_that_talks_and_never_reads_is_dropped(site: Site, tmp_path: Path) -> None:
+    cluster = site.cluster
+    pings = framed(b'{"type": "Ping", "body": {}}') * 50_000
+    with connected(cluster, join(cluster, "chatty", tmp_path)) as peer:
+        peer.send("Hello", capacity=CAPACITY)
+        peer.send("Report")
+
+        def pings_until_dropped() -> bool:
+            peer.write(pings)
+            return "it does not read" in text_of(cluster.directory / "logs/operator.log")
+
+        wait_for(pings_until_dropped)
+        wait_for(lambda: "not connected" in node_status(site, "chatty").get("message", ""))
+    site.start("afterwards", nodes=2).finish()
