@@ -149,24 +149,20 @@ std::vector<Known> harmlessOptions(Warnings& warnings) {
 
 // SLURM_NTASKS and its like are not among these: they tell of the job, whose layout is the default anyway.
 void applyVariables(const std::vector<Known>& known, Warnings& warnings) {
-  const auto valueOf = [](const char* variable) {
-    const char* value = std::getenv(variable);
-    return std::string(value != nullptr ? value : "");
-  };
-  for (const auto& [variable, name] : {std::pair("SRUN_CPUS_PER_TASK", "cpus-per-task"),
-                                       {"SLURM_EXPORT_ENV", "export"},
-                                       {"SRUN_EXPORT_ENV", "export"},
-                                       {"SLURM_KILL_BAD_EXIT", "kill-on-bad-exit"},
-                                       {"SLURM_LABELIO", "label"},
-                                       {"SLURM_OPEN_MODE", "open-mode"},
-                                       {"SLURM_OVERLAP", "overlap"},
-                                       {"SLURM_UNBUFFEREDIO", "unbuffered"}}) {
-    if (const std::string value = valueOf(variable); !value.empty())
+  for (const auto& [source, name] : {std::pair("SRUN_CPUS_PER_TASK", "cpus-per-task"),
+                                     {"SLURM_EXPORT_ENV", "export"},
+                                     {"SRUN_EXPORT_ENV", "export"},
+                                     {"SLURM_KILL_BAD_EXIT", "kill-on-bad-exit"},
+                                     {"SLURM_LABELIO", "label"},
+                                     {"SLURM_OPEN_MODE", "open-mode"},
+                                     {"SLURM_OVERLAP", "overlap"},
+                                     {"SLURM_UNBUFFEREDIO", "unbuffered"}}) {
+    if (const std::string value = variable(source); !value.empty())
       std::ranges::find(known, std::string_view(name), &Known::name)
-          ->apply(name + " (from "s + variable + ")", value);
+          ->apply(name + " (from "s + source + ")", value);
   }
   // Sites set it for every job, so it cannot be refused as --mpi is.
-  if (const std::string type = valueOf("SLURM_MPI_TYPE"); !type.empty() && type != "none")
+  if (const std::string type = variable("SLURM_MPI_TYPE"); !type.empty() && type != "none")
     warnings["mpi"] = "SLURM_MPI_TYPE has no effect: start MPI programs with mpirun";
 }
 
@@ -192,6 +188,11 @@ void applyOptions(const std::vector<Known>& known, int count, char** arguments) 
 }
 
 }  // namespace
+
+std::string variable(const char* name, const std::string& otherwise) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : otherwise;
+}
 
 void say(const std::string& text) { std::fprintf(stderr, "srun: %s\n", text.c_str()); }
 

@@ -22,6 +22,7 @@ struct Options {
 // Nothing, after help or the version has been printed. Throws std::runtime_error.
 std::optional<Options> parseOptions(int count, char** arguments);
 
-void say(const std::string& text);  // one line on standard error
+std::string variable(const char* name, const std::string& otherwise = "");  // of the environment
+void say(const std::string& text);                                          // one line on standard error
 
 }  // namespace giveway::agent::srun

@@ -6,14 +6,6 @@
 #include "agent/system/file_pattern.hpp"
 
 namespace giveway::agent::srun {
-namespace {
-
-std::string variable(const char* name, const std::string& otherwise = "") {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : otherwise;
-}
-
-}  // namespace
 
 Printer::Printer(const Options& options, const steps::Started& step)
     : labelWidth_(options.label ? std::to_string(step.nodeOfTask.size() - 1).size() : 0),
