@@ -8,7 +8,7 @@ image:
   pullSecrets: []
 
 # Accounts by name, each with the spec of an Account (kubectl explain account.spec). A job runs only in a
-# namespace that is an account's member. Taking an account out of here deletes it, with its recorded usage.
+# namespace that is an account's member. An account that is taken out of here loses its members and keeps its usage.
 #   physics:
 #     members: [{namespace: ada, uid: 1001, gid: 1001}]
 #     floor: {cpus: 8}
@@ -68,7 +68,7 @@ agent:
   stateDir: /var/lib/giveway
   # On the host, for jobs. It is outside the pod's cgroup, so that they outlive the pod.
   cgroup: /giveway
-  # Where the agent looks on the host for apptainer and nvidia-smi.
+  # Where the agent looks on the host for apptainer, skopeo and nvidia-smi.
   path: /usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
   logLevel: info
   # See giveway-agent --help.

@@ -1,6 +1,7 @@
 #!/bin/sh
-# Applies the files jobtiers.NAME and accounts.NAME of this folder, then deletes the tiers and accounts that
-# other values of the chart had made. Exits with 2 if the API server finds one invalid.
+# Applies the files jobtiers.NAME and accounts.NAME of this folder. Of those that other values of the chart had
+# made, it deletes the tiers, and takes the members out of the accounts. Exits with 2 if the API server finds one
+# invalid.
 set -eu
 
 credentials=/var/run/secrets/kubernetes.io/serviceaccount
@@ -42,6 +43,14 @@ for file in jobtiers.* accounts.*; do
   echo "applied $file"
 done
 
-for kind in accounts jobtiers; do
-  call DELETE "$kind?labelSelector=giveway.dev/chart-policy,giveway.dev/chart-policy!=$(cat digest)"
+left_out="labelSelector=giveway.dev/chart-policy,giveway.dev/chart-policy!=$(cat digest)"
+call DELETE "jobtiers?$left_out"
+
+# An account's status holds its usage, so it is never deleted. Without the label, it is the chart's no longer.
+call GET "accounts?$left_out&pretty=true" \
+  --header 'Accept: application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1'
+for name in $(printf '%s\n' "$answer" | sed -n 's/^        "name": "\([-a-z0-9.]*\)",$/\1/p'); do
+  call PATCH "accounts/$name?fieldManager=giveway-chart" --header 'Content-Type: application/merge-patch+json' \
+    --data-binary '{"metadata": {"labels": {"giveway.dev/chart-policy": null}}, "spec": {"members": null}}'
+  echo "the account $name is not in the values: it has lost its members, and keeps its usage"
 done

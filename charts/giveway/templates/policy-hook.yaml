@@ -21,8 +21,11 @@ metadata:
   {{- include "giveway.hook" . | nindent 2 }}
 rules:
   - apiGroups: [giveway.dev]
-    resources: [jobtiers, accounts]
+    resources: [jobtiers]
     verbs: [create, patch, deletecollection]
+  - apiGroups: [giveway.dev]
+    resources: [accounts]
+    verbs: [create, patch, list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
