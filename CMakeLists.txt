@@ -21,6 +21,7 @@ include(CTest)
 include(cmake/dependencies.cmake)
 
 add_subdirectory(api)
+add_subdirectory(input)
 add_subdirectory(log)
 add_subdirectory(net)
 add_subdirectory(kube)

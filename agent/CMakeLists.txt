@@ -1,10 +1,10 @@
 set(system_sources
   steps/limits.cpp steps/wire.cpp
-  system/cgroup_files.cpp system/file_pattern.cpp system/posix.cpp system/unix_socket.cpp)
+  system/cgroup_files.cpp system/file_pattern.cpp system/output_file.cpp system/posix.cpp system/unix_socket.cpp)
 add_library(giveway_system STATIC ${system_sources})
 
 # Static, so that it runs in any container. Sanitizers cannot be linked that way, so it goes without.
-add_executable(giveway-srun srun/main.cpp srun/options.cpp srun/printer.cpp)
+add_executable(giveway-srun srun/main.cpp srun/options.cpp srun/printer.cpp ../api/slurm_memory.cpp)
 target_link_options(giveway-srun PRIVATE -static -s LINKER:--gc-sections)
 if(GIVEWAY_SANITIZED)
   target_sources(giveway-srun PRIVATE ${system_sources})
@@ -16,13 +16,14 @@ endif()
 set_source_files_properties(srun/options.cpp PROPERTIES COMPILE_DEFINITIONS GIVEWAY_VERSION="${PROJECT_VERSION}")
 
 add_library(giveway_agent STATIC
-  cgroup_tree.cpp hardware.cpp nursery.cpp process_launcher.cpp records.cpp run_store.cpp run_table.cpp
-  session.cpp state_folder.cpp
+  cgroup_tree.cpp gpus.cpp hardware.cpp nursery.cpp process_launcher.cpp records.cpp run_store.cpp
+  run_table.cpp session.cpp state_folder.cpp
   steps/allocation.cpp steps/coordinator.cpp steps/service.cpp steps/task_host.cpp
   supervisor/agent_link.cpp supervisor/cgroup_enclosure.cpp supervisor/children.cpp supervisor/container.cpp
-  supervisor/environment.cpp supervisor/image_cache.cpp supervisor/log_reader.cpp supervisor/program.cpp
+  supervisor/environment.cpp supervisor/image_cache.cpp supervisor/image_tag.cpp supervisor/log_reader.cpp
+  supervisor/output.cpp supervisor/program.cpp supervisor/shared_memory.cpp
   supervisor/session_enclosure.cpp supervisor/supervisor.cpp supervisor/user.cpp supervisor/workload.cpp)
-target_link_libraries(giveway_agent PUBLIC giveway_api giveway_log giveway_net giveway_system)
+target_link_libraries(giveway_agent PUBLIC giveway_api giveway_input giveway_log giveway_net giveway_system)
 
 add_executable(giveway-agent main.cpp options.cpp)
 target_link_libraries(giveway-agent PRIVATE giveway_agent CLI11::CLI11)

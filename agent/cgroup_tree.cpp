@@ -52,6 +52,12 @@ std::vector<Hierarchy> mountedHierarchies() {
   return found;
 }
 
+std::vector<const char*> controllersFor(bool pinsCpus) {
+  std::vector<const char*> names{"memory", "pids", "cpu"};
+  if (pinsCpus) names.push_back("cpuset");
+  return names;
+}
+
 void makeCgroups(const Path& folder) {
   if (!std::filesystem::exists(folder.parent_path())) makeCgroups(folder.parent_path());
   makeCgroup(folder);
@@ -99,7 +105,7 @@ CgroupTree::CgroupTree(const Path& place, bool pinsCpus) {
         {{"cause", obstacle}});
     return;
   }
-  for (const char* name : {"memory", "pids", pinsCpus ? "cpuset" : "cpu"}) {
+  for (const char* name : controllersFor(pinsCpus)) {
     if (folderOf(name, pinsCpus)->empty())
       log::warning(
           "a limit is not enforced, because its cgroup controller is not the agent's to use; see --cgroup",
@@ -111,7 +117,7 @@ std::string* CgroupTree::folderOf(const std::string& controller, bool pinsCpus) 
   if (controller == "memory") return &folders_.memory;
   if (controller == "pids") return &folders_.pids;
   if (controller == "cpuset" && pinsCpus) return &folders_.cpuset;
-  return controller == "cpu" && !pinsCpus ? &folders_.cpu : nullptr;
+  return controller == "cpu" ? &folders_.cpu : nullptr;
 }
 
 void CgroupTree::useVersionTwo(const Path& root, const Path& own, bool pinsCpus) {
@@ -123,7 +129,7 @@ void CgroupTree::useVersionTwo(const Path& root, const Path& own, bool pinsCpus)
     makeCgroup(root / "agent");
     setControl(root / "agent" / "cgroup.procs", "0");
   }
-  for (const char* name : {"memory", "pids", pinsCpus ? "cpuset" : "cpu"}) {
+  for (const char* name : controllersFor(pinsCpus)) {
     try {
       handDown(root, name);
       *folderOf(name, pinsCpus) = root;

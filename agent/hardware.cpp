@@ -11,7 +11,6 @@
 #include <fmt/format.h>
 
 #include "agent/system/cgroup_files.hpp"
-#include "log/log.hpp"
 
 namespace giveway::agent {
 namespace {
@@ -23,8 +22,8 @@ std::vector<int> usableCores() {
   for (int core = 0; core < static_cast<int>(allowed.size()) * CPU_SETSIZE; ++core) {
     if (!CPU_ISSET_S(core, sizeof allowed, allowed.data())) continue;
     const Path topology = fmt::format("/sys/devices/system/cpu/cpu{}/topology", core);
-    places.push_back(
-        {readControl(topology / "physical_package_id"), readControl(topology / "core_id"), core});
+    const auto fact = [&](const char* name) { return numberIn(readFileIfAny(topology / name).value_or("")); };
+    places.push_back({fact("physical_package_id"), fact("core_id"), core});
   }
   std::ranges::sort(places);
   std::vector<int> cores(places.size());
@@ -38,48 +37,20 @@ Bytes installedMemory() {
   return {static_cast<std::int64_t>(facts.totalram) * facts.mem_unit / kMebibyte * kMebibyte};
 }
 
-std::vector<std::string> gpuNames() {
-  if (findProgram("nvidia-smi").empty()) return {};
-  std::FILE* tool = ::popen("nvidia-smi --query-gpu=name --format=csv,noheader", "re");
-  std::istringstream lines(tool != nullptr ? readAll(::fileno(tool)) : "");
-  if (tool == nullptr || ::pclose(tool) != 0) {
-    log::warning("nvidia-smi has failed, so this node offers no GPUs", {{"output", lines.str()}});
-    return {};
-  }
-  std::vector<std::string> names;
-  for (std::string name; std::getline(lines >> std::ws, name);) names.push_back(name);
-  return names;
-}
-
-// "NVIDIA A100-SXM4-80GB" becomes nvidia-a100-sxm4-80gb.
-std::string asLabel(const std::string& name) {
-  constexpr std::size_t kLongestLabel = 63;
-  std::string label;
-  for (const unsigned char letter : name.substr(0, kLongestLabel)) {
-    if (std::isalnum(letter) != 0) {
-      label += static_cast<char>(std::tolower(letter));
-    } else if (!label.empty() && label.back() != '-') {
-      label += '-';
-    }
-  }
-  return label.substr(0, label.find_last_not_of('-') + 1);
-}
-
 }  // namespace
 
-Hardware discoverHardware(const Options& options) {
+Hardware discoverHardware(const Options& options, const Gpus& gpus) {
   const std::vector<int> cores = options.cpus ? std::vector<int>() : usableCores();
-  const std::vector<std::string> gpus = options.gpus ? std::vector<std::string>() : gpuNames();
   const Resources whole{options.cpus.value_or(cores.size()), options.memory.value_or(installedMemory()).count,
-                        options.gpus.value_or(gpus.size())};
+                        gpus.count};
   Hardware hardware{whole - Resources{options.reservedCpus, options.reservedMemory.value_or(Bytes{}).count}};
   if (hardware.capacity.cpus < 1 || hardware.capacity.memory < 1) {
     throw InputError("the node has " + describe(whole) +
                      ", of which --reserve-cpus and --reserve-memory leave nothing for jobs");
   }
   if (!cores.empty()) hardware.cores.assign(cores.begin() + options.reservedCpus, cores.end());
-  if (!gpus.empty() && std::ranges::count(gpus, gpus[0]) == std::ssize(gpus))
-    hardware.gpuType = asLabel(gpus[0]);
+  hardware.gpuType = gpus.type;
+  hardware.problem = gpus.problem;
   return hardware;
 }
 

@@ -12,6 +12,7 @@
 #include "agent/process_launcher.hpp"
 #include "agent/session.hpp"
 #include "agent/state_folder.hpp"
+#include "agent/supervisor/shared_memory.hpp"
 #include "api/version.hpp"
 #include "log/log.hpp"
 
@@ -33,6 +34,18 @@ Path cgroupPlace(const Options& options) {
                      static_cast<std::uint32_t>(std::hash<std::string>{}(options.stateFolder)));
 }
 
+// All that depends on what the node offers.
+struct Service {
+  Service(net::EventLoop& loop, const Options& options, Nursery& nursery, const Site& site, Hardware offered)
+      : hardware(std::move(offered)),
+        launcher(loop, nursery, site),
+        session(loop, options, launcher, nursery, hardware) {}
+
+  Hardware hardware;
+  ProcessLauncher launcher;
+  Session session;
+};
+
 void serve(Options& options) {
   log::info("starting", {{"version", version()}, {"node", options.node}});
   std::string srun =
@@ -47,25 +60,44 @@ void serve(Options& options) {
   checked(::chdir("/"), "cannot enter /");
   const Descriptor lock = lockStateFolder(state);
   prepareSpool(spool, std::exchange(srun, {}));
-  const Hardware hardware = discoverHardware(options);
-  const CgroupTree cgroups(cgroupPlace(options), !hardware.cores.empty());
+  discoverHardware(options, {});  // a mistake in the options must leave no cgroup behind
+  const CgroupTree cgroups(cgroupPlace(options), !options.cpus);
   rememberBelongings(state, spool, cgroups.roots());
   if (::geteuid() != 0)
     log::warning("it is not root, so it runs only its own user's jobs",
                  {{"uid", std::to_string(::geteuid())}});
 
+  Site site{.bootId = bootId(),
+            .stateFolder = state.path,
+            .spoolFolder = spool.path,
+            .authority = options.authority,
+            .apptainer = findProgram("apptainer"),
+            .imageCacheSize = *options.imageCacheSize,
+            .maxProcesses = options.maxProcesses,
+            .cgroup = cgroups.folders(),
+            .killTimeout = options.killTimeout,
+            .allowSetuid = options.allowSetuid,
+            .skopeo = findProgram("skopeo"),
+            .privateSharedMemory = canHavePrivateSharedMemory({state.path, spool.path})};
   std::signal(SIGPIPE, SIG_IGN);
   Nursery nursery([&](pid_t process) { cgroups.placeSupervisor(process); });
   net::EventLoop loop;
   const net::DescriptorWatch lifeline(loop, nursery.lifeline(), net::Readiness::Readable, [] {
     throw std::runtime_error("its helper process, giveway-nursery, has died; start the agent again");
   });
-  ProcessLauncher launcher(loop, nursery,
-                           {bootId(), state.path, spool.path, options.authority, findProgram("apptainer"),
-                            *options.imageCacheSize, options.maxProcesses, hardware.capacity.gpus > 0,
-                            cgroups.folders(), options.killTimeout, options.allowSetuid});
-  Session session(loop, options, launcher, nursery, hardware);
   for (const int signal : {SIGTERM, SIGINT}) loop.onSignal(signal, [&] { loop.stop(); });
+
+  // Once the GPUs are found, the session begins again and takes up the runs, as a new agent would.
+  std::unique_ptr<Service> service;
+  std::optional<GpuSurvey> survey;
+  const auto begin = [&] {
+    const Hardware hardware = discoverHardware(options, survey ? survey->result() : Gpus{*options.gpus});
+    site.hasGpus = hardware.capacity.gpus > 0 || std::filesystem::exists("/dev/nvidiactl");
+    service.reset();
+    service = std::make_unique<Service>(loop, options, nursery, site, hardware);
+  };
+  if (!options.gpus) survey.emplace([&] { loop.post(begin); });
+  begin();
   loop.run();
   log::info("stopped; jobs run on");
 }

@@ -7,7 +7,7 @@
 #include <CLI/CLI.hpp>
 
 #include "api/version.hpp"
-#include "net/text_file.hpp"
+#include "input/file.hpp"
 
 namespace giveway::agent {
 namespace {
@@ -39,11 +39,11 @@ void addJoining(CLI::App& app, Options& options) {
             [&](Text text) { options.operators.push_back(net::parseEndpoint(text)); })
       ->trigger_on_parse();
   addParsed(app, "--ca-cert", "FILE", "The installation's certificate authority; required", [&](Text path) {
-    options.authority = net::readTextFile(path);
+    options.authority = input::readText(path);
     net::inspect(options.authority);
   });
   addParsed(app, "--join-token-file", "FILE", "The secret that lets it join; not needed once it has",
-            [&](Text path) { options.joinToken = net::readToken(path); });
+            [&](Text path) { options.joinToken = input::readToken(path); });
   app.add_option("--node-name", options.node, "Default: the host's name, up to the first dot");
   app.add_option("--pool", options.pool, "For the ComputeNode that joining makes; default: compute");
   const auto takeLabels = [&](const std::vector<std::string>& labels) {
@@ -72,7 +72,9 @@ void addCapacity(CLI::App& app, Options& options) {
                  "Declare this many, and do not pin jobs; default: those it may run on")
       ->check(CLI::Range(1, 100'000));
   quantity("--memory", "Default: the machine's", options.memory);
-  app.add_option("--gpus", options.gpus, "Default: those that nvidia-smi lists")->check(CLI::Range(0, 1000));
+  app.add_option("--gpus", options.gpus,
+                 "Default: those that nvidia-smi lists; while it fails, no job starts")
+      ->check(CLI::Range(0, 1000));
   app.add_option("--reserve-cpus", options.reservedCpus, "Kept for the system and for pods")
       ->check(CLI::Range(0, 100'000));
   quantity("--reserve-memory", "Likewise", options.reservedMemory);

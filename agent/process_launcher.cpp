@@ -4,6 +4,7 @@
 
 #include "agent/run_store.hpp"
 #include "agent/system/unix_socket.hpp"
+#include "log/log.hpp"
 
 namespace giveway::agent {
 namespace {
@@ -54,6 +55,7 @@ void ProcessLauncher::start(const Launch& launch) {
   replaceFile(draft.launch(), toJson(run.launch));
   std::filesystem::rename(draft.path, folder.path);
   run.launch.spec.spec = {};
+  run.launch.spec.inheritedEnv = {};
   Descriptor listener = listenAt(folder.control());
   Descriptor socket = connectTo(folder.control());
   nursery_.startSupervisor(folder, std::move(listener));
@@ -75,7 +77,19 @@ void ProcessLauncher::supervisorGone(Run& run) {
   if (run.status.hasEnded() && !run.status.lingering) return;
   run.burial = std::make_unique<net::Timer>(loop_);
   run.orphanedAt = now();
-  run.burial->after({}, [this, &run] { bury(run); });
+  buryAfter({}, run);
+}
+
+// A run whose processes cannot be looked at keeps its room.
+void ProcessLauncher::buryAfter(Duration delay, Run& run) {
+  run.burial->after(delay, [this, &run] {
+    try {
+      bury(run);
+    } catch (const std::system_error& error) {
+      log::warning("cannot clear away a run; will try again", {{"error", error.what()}});
+      buryAfter(std::chrono::seconds{1}, run);
+    }
+  });
 }
 
 void ProcessLauncher::bury(Run& run) {
@@ -85,7 +99,7 @@ void ProcessLauncher::bury(Run& run) {
   if (stored.hasEnded() && !stored.lingering) return onStatus_(run.launch.key, run.status);
   run.status.supervisor = std::max(run.status.supervisor, stored.supervisor);
   const bool lingering = !killOrphans(run);
-  if (lingering) run.burial->after(kBurialPace, [this, &run] { bury(run); });
+  if (lingering) buryAfter(kBurialPace, run);
   if (lingering && !run.status.hasEnded() && now() < run.orphanedAt + site_.killTimeout) return;
   if (!run.status.hasEnded()) run.status.state = lost(run);
   run.status.counting = false;

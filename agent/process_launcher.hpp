@@ -32,6 +32,7 @@ class ProcessLauncher final : public Launcher {
   void attach(Run& run, Descriptor socket);
   void supervisorGone(Run& run);
   void bury(Run& run);
+  void buryAfter(Duration delay, Run& run);
   api::RunState lost(const Run& run) const;
 
   net::EventLoop& loop_;

@@ -26,6 +26,8 @@ void fields(Visitor& field, Site& value) {
   field("cgroup", value.cgroup);
   field("killTimeoutMillis", api::Millis{{value.killTimeout}});
   field("allowSetuid", value.allowSetuid);
+  field("skopeo", value.skopeo);
+  field("privateSharedMemory", value.privateSharedMemory);
 }
 
 template <class Visitor>

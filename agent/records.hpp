@@ -32,6 +32,8 @@ struct Site {
   CgroupFolders cgroup;  // the parent of each run's
   Duration killTimeout{};
   bool allowSetuid = false;
+  std::string skopeo;  // its path, if the node has it
+  bool privateSharedMemory = false;
 };
 
 struct Command {

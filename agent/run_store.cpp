@@ -10,8 +10,8 @@ namespace {
 template <class Record>
 Record readOr(const Path& file, Record otherwise) {
   try {
-    return fromJson<Record>(readFile(file));
-  } catch (const std::runtime_error&) {
+    return fromJson<Record>(readFileIfAny(file).value_or(""));
+  } catch (const InputError&) {
     return otherwise;
   }
 }

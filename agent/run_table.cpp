@@ -72,6 +72,13 @@ bool RunTable::assign(const api::Assignment& assignment) {
   doubtingSince_.reset();
   informed_ = true;
   term_ = assignment.term;
+  if (const bool isOlder = assignment.protocol < api::kProtocol;
+      std::exchange(operatorIsOlder_, isOlder) != isOlder) {
+    if (isOlder)
+      log::warning(
+          "the operator is older than this agent; jobs run on, and none starts until it is upgraded");
+    onChange_();
+  }
   installation_ = assignment.installation;
   for (auto& [key, run] : runs_) {
     run.listed = false;
@@ -99,7 +106,8 @@ bool RunTable::assign(const api::Assignment& assignment) {
 }
 
 bool RunTable::stopAll() {
-  return !installation_.empty() && assign({.installation = installation_, .term = term_});
+  return !installation_.empty() &&
+         assign({.installation = installation_, .term = term_, .protocol = api::kProtocol});
 }
 
 // A lease thaws runs, so it counts only once the operator has said which runs may go on.
@@ -167,6 +175,7 @@ void RunTable::reconcile(Run& run, Resources& free) {
 void RunTable::start(Run& run, Resources& free) {
   const Want want = run.wanted.order.want;
   if (want == Want::Stopped) return end(run, api::Ending::Stopped, "it was stopped before it started");
+  if (!hardware_.problem.empty()) return end(run, api::Ending::LaunchFailed, "the node's GPUs are unknown");
   if (!run.resources().fitsIn(hardware_.capacity))
     return end(
         run, api::Ending::LaunchFailed,
@@ -189,7 +198,8 @@ void RunTable::start(Run& run, Resources& free) {
             {{"job", run.launch.spec.job.qualifiedName()}, {"run", run.launch.key.text()}});
   run.started = true;
   run.sent = run.wanted;
-  run.launch.spec.spec = {};  // the supervisor has it, and it may be large
+  run.launch.spec.spec = {};  // the supervisor has these, and they may be large
+  run.launch.spec.inheritedEnv = {};
   free -= run.resources();
 }
 
@@ -231,7 +241,9 @@ void RunTable::settle() {
 }
 
 api::Report RunTable::report() const {
-  api::Report report;
+  api::Report report{.problem = operatorIsOlder_
+                                    ? "The operator is older than its agent; upgrade the operator."
+                                    : hardware_.problem};
   for (const auto& [account, cpuSeconds] : ledger_.cpuSeconds) report.usage[account].cpuSeconds = cpuSeconds;
   for (const auto& [key, run] : runs_) {
     const api::RunSpec& spec = run.launch.spec;

@@ -12,6 +12,7 @@ struct Hardware {
   Resources capacity;
   std::vector<int> cores;  // neighbours are adjacent; none if the CPUs are declared
   std::string gpuType;
+  std::string problem;  // a sentence on why no run may start
 };
 
 class RunTable {
@@ -63,6 +64,7 @@ class RunTable {
   std::int64_t term_ = 0;
   std::optional<Duration> doubtingSince_;
   bool informed_ = false;
+  bool operatorIsOlder_ = false;
   std::string address_;
   Duration leaseUntil_{};
   Duration leaseLength_{};

@@ -68,7 +68,7 @@ void Session::greet() {
   const std::string address = options_.address.empty() ? channel_->localAddress() : options_.address;
   runs_.connected(net::inspect(identity_.certificate).subject.unit, address);
   greeted_ = true;
-  send(api::Hello{version(), hardware_.capacity, address});
+  send(api::Hello{version(), hardware_.capacity, address, hardware_.gpuType, api::kProtocol});
   report();
   ping();
 }
@@ -187,7 +187,7 @@ void Session::report() {
 
 void Session::reportSoon() {
   if (std::exchange(reportDue_, true)) return;
-  loop_.post([this] {
+  reportTimer_.after({}, [this] {
     reportDue_ = false;
     if (greeted_) report();
     if (!runs_.hasForgottenRuns() || std::exchange(settlementDue_, true)) return;

@@ -57,6 +57,7 @@ class Session {
   net::Timer dialTimer_{loop_};
   net::Timer pingTimer_{loop_};
   net::Timer usageTimer_{loop_};
+  net::Timer reportTimer_{loop_};
   net::Timer silenceTimer_{loop_};
   net::Timer settleTimer_{loop_};
 };

@@ -101,6 +101,7 @@ struct NodeStatus {
   Resources capacity;
   std::string address;
   std::string agentVersion;
+  std::string gpuType;         // as its agent last found it
   std::string keyFingerprint;  // of the agent that claimed the node
   std::string message;
   bool operator==(const NodeStatus&) const = default;

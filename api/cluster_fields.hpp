@@ -38,8 +38,8 @@ void fields(Visitor& field, Tier& value) {
 template <class Visitor>
 void fields(Visitor& field, Member& value) {
   field("namespace", value.space, Presence::Required);
-  field("uid", value.uid, Presence::Required);
-  field("gid", value.gid, Presence::Required);
+  field("uid", value.uid);  // the CRD requires both, and a simulation needs neither
+  field("gid", value.gid);
   field("groups", value.groups);
   field("home", value.home);
 }
@@ -99,6 +99,7 @@ void fields(Visitor& field, NodeStatus& value) {
   field("capacity", value.capacity);
   field("address", value.address);
   field("agentVersion", value.agentVersion);
+  field("gpuType", value.gpuType);
   field("keyFingerprint", value.keyFingerprint);
   field("message", value.message);
 }

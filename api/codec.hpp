@@ -85,6 +85,7 @@ class Reader {
   void into(Quantity member);
   void into(IntOrString member);
   void into(Shown member) { into(member.value); }
+  void into(Ulimit& value) { into(IntOrString{{value.text}}); }
 
  private:
   template <class T>
@@ -162,6 +163,7 @@ class Writer {
   void put(Quantity member) { put(Bytes{member.value}); }
   void put(IntOrString member) { put(member.value); }
   void put(Shown member) { put(member.value); }
+  void put(const Ulimit& value) { put(value.text); }
 
   std::string take() { return std::move(text_); }
 

@@ -1,6 +1,9 @@
 #include "api/hostlist.hpp"
 
+#include <algorithm>
 #include <charconv>
+#include <iterator>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -56,30 +59,46 @@ std::vector<std::string_view> items(std::string_view text) {
   return found;
 }
 
-void expand(const std::string& prefix, std::string_view rest, std::vector<std::string>& names) {
-  const std::size_t open = rest.find('[');
-  const std::size_t close = rest.find(']');
-  // This also bounds the memory and the depth of the recursion.
-  if (prefix.size() + std::min(open, rest.size()) > kLongestName)
-    throw InputError(fmt::format("a node's name has at most {} characters", kLongestName));
-  if (open == std::string_view::npos && close == std::string_view::npos) {
-    if (names.size() == kMostNames) throw InputError(fmt::format("it names over {} nodes", kMostNames));
-    names.push_back(prefix + std::string(rest));
-    return;
-  }
-  if (close == std::string_view::npos || close <= open + 1 || open == std::string_view::npos)
-    throw InputError("its brackets are empty or do not match");
-  for (const std::string_view range : items(rest.substr(open + 1, close - open - 1))) {
+void requireRoomFor(std::size_t names) {
+  if (names > kMostNames) throw InputError(fmt::format("it names over {} nodes", kMostNames));
+}
+
+// What stands between one pair of brackets: 01-03,07
+std::vector<std::string> numbersIn(std::string_view list) {
+  std::vector<std::string> numbers;
+  for (const std::string_view range : items(list)) {
     const std::string_view first = range.substr(0, range.find('-'));
     const std::string_view last = range.substr(range.find('-') + 1);
     const auto isNumber = [](std::string_view text) { return !text.empty() && split(text).prefix.empty(); };
     if (!isNumber(first) || !isNumber(last) || valueOf(last) < valueOf(first))
       throw InputError(fmt::format("{} is not a number or a rising range", range));
-    for (int value = valueOf(first); value <= valueOf(last); ++value) {
-      expand(fmt::format("{}{}{:0{}}", prefix, rest.substr(0, open), value, first.size()),
-             rest.substr(close + 1), names);
-    }
+    requireRoomFor(numbers.size() + static_cast<std::size_t>(valueOf(last) - valueOf(first)) + 1);
+    for (int value = valueOf(first); value <= valueOf(last); ++value)
+      numbers.push_back(fmt::format("{:0{}}", value, first.size()));
   }
+  if (numbers.empty()) throw InputError("it has brackets with no number in them");
+  return numbers;
+}
+
+std::vector<std::string> expand(std::string_view rest) {
+  std::vector<std::string> names{""};
+  while (!rest.empty()) {
+    const std::size_t open = rest.find('[');
+    const std::size_t close = rest.find(']');
+    if (close < open || (close == rest.npos && open != rest.npos))
+      throw InputError("its brackets do not match");
+    const std::vector<std::string> numbers =
+        open != rest.npos ? numbersIn(rest.substr(open + 1, close - open - 1)) : std::vector<std::string>{""};
+    requireRoomFor(names.size() * numbers.size());
+    for (const std::string& stem : std::exchange(names, {})) {
+      for (const std::string& number : numbers) {
+        if (names.emplace_back(stem).append(rest.substr(0, open)).append(number).size() > kLongestName)
+          throw InputError(fmt::format("a node's name has at most {} characters", kLongestName));
+      }
+    }
+    rest.remove_prefix(close != rest.npos ? close + 1 : rest.size());
+  }
+  return names;
 }
 
 }  // namespace
@@ -103,9 +122,12 @@ std::string compressHostlist(const std::vector<std::string>& names) {
 std::vector<std::string> expandHostlist(std::string_view text) {
   std::vector<std::string> names;
   try {
-    for (const std::string_view item : items(text)) expand("", item, names);
+    for (const std::string_view item : items(text)) {
+      std::ranges::move(expand(item), std::back_inserter(names));
+      requireRoomFor(names.size());
+    }
   } catch (const InputError& error) {
-    throw InputError(fmt::format("{} is not a list of nodes: {}", text, error.what()));
+    throw InputError(fmt::format("{:.200} is not a list of nodes: {}", text, error.what()));
   }
   return names;
 }

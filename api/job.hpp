@@ -23,6 +23,7 @@ struct Tasks {
   int count = 1;
   int cpus = 1;
   std::optional<Bytes> memory;
+  std::optional<int> maxPerNode;
   bool operator==(const Tasks&) const = default;
 };
 
@@ -30,6 +31,12 @@ struct EnvVar {
   std::string name;
   std::string value;
   bool operator==(const EnvVar&) const = default;
+};
+
+// A soft limit in the kernel's units: digits, or "unlimited".
+struct Ulimit {
+  std::string text;
+  bool operator==(const Ulimit&) const = default;
 };
 
 // Main is the script's or the command's own process, Steps what srun started, and All every process.
@@ -63,6 +70,7 @@ enum class OpenMode { Append, Truncate };
 struct JobSpec {
   std::string displayName;
   std::string tier;
+  std::string account;
   std::optional<int> nodes;
   std::optional<int> maxNodes;
   std::optional<int> tasksPerNode;
@@ -73,10 +81,13 @@ struct JobSpec {
   std::vector<std::string> args;  // for the script
   std::string image;
   std::vector<EnvVar> env;
+  std::string sealedEnv;  // base64; see api/inherited.hpp
+  std::string umask;      // octal
+  std::map<std::string, Ulimit> ulimits;
   std::string workingDir;
   std::string output;
   std::string error;
-  OpenMode openMode = OpenMode::Append;
+  OpenMode openMode = OpenMode::Truncate;
   std::optional<Time> notBefore;
   std::optional<Duration> timeLimit;
   std::optional<Duration> timeMin;
@@ -89,6 +100,7 @@ struct JobSpec {
   bool exclusive = false;
   std::optional<ArraySpec> array;
   std::vector<Dependency> dependsOn;
+  bool singleton = false;
   bool opportunistic = false;
   std::optional<bool> requeue;
   int restartRequest = 0;
@@ -193,6 +205,7 @@ struct JobStatus {
   std::optional<double> lostCpuSeconds;       // thrown away by preemptions
   std::optional<int> observedRestartRequest;  // the spec.restartRequest that has been acted on
   std::string logToken;
+  std::string imageDigest;  // what the tag in spec.image stood for when a node first looked
   std::optional<Forecast> forecast;
   std::optional<ArrayStatus> array;
   std::vector<Condition> conditions;

@@ -14,6 +14,16 @@ void fields(Visitor& field, Resources& value) {
 }
 
 template <class Visitor>
+void fields(Visitor& field, OwnerReference& value) {
+  field("apiVersion", value.apiVersion);
+  field("kind", value.kind);
+  field("name", value.name);
+  field("uid", value.uid);
+  field("controller", value.controller);
+  field("blockOwnerDeletion", value.blockOwnerDeletion);
+}
+
+template <class Visitor>
 void fields(Visitor& field, Metadata& value) {
   field("name", value.name);
   field("namespace", value.space);
@@ -22,6 +32,12 @@ void fields(Visitor& field, Metadata& value) {
   field("creationTimestamp", value.creationTimestamp);
   field("labels", value.labels);
   field("annotations", value.annotations);
+  field("generateName", value.generateName);
+  field("deletionTimestamp", value.deletionTimestamp);
+  field("finalizers", value.finalizers);
+  field("ownerReferences", value.ownerReferences);
+  field.skip("deletionGracePeriodSeconds");
+  field.skip("selfLink");
   field.skip("generation");
   field.skip("managedFields");
 }
@@ -48,6 +64,7 @@ void fields(Visitor& field, Tasks& value) {
   field("count", value.count, Presence::Required);
   field("cpus", value.cpus);
   field("memory", value.memory);
+  field("maxPerNode", value.maxPerNode);
 }
 
 template <class Visitor>
@@ -81,6 +98,7 @@ template <class Visitor>
 void fields(Visitor& field, JobSpec& value) {
   field("displayName", value.displayName);
   field("tier", value.tier);
+  field("account", value.account);
   field("nodes", value.nodes);
   field("maxNodes", value.maxNodes);
   field("tasksPerNode", value.tasksPerNode);
@@ -91,6 +109,9 @@ void fields(Visitor& field, JobSpec& value) {
   field("args", value.args);
   field("image", value.image);
   field("env", value.env);
+  field("sealedEnv", value.sealedEnv);
+  field("umask", value.umask);
+  field("ulimits", value.ulimits);
   field("workingDir", value.workingDir);
   field("output", value.output);
   field("error", value.error);
@@ -107,6 +128,7 @@ void fields(Visitor& field, JobSpec& value) {
   field("exclusive", value.exclusive);
   field("array", value.array);
   field("dependsOn", value.dependsOn);
+  field("singleton", value.singleton);
   field("opportunistic", value.opportunistic);
   field("requeue", value.requeue);
   field("restartRequest", value.restartRequest);
@@ -201,6 +223,7 @@ void fields(Visitor& field, JobStatus& value) {
   field("lostCpuSeconds", value.lostCpuSeconds);
   field("observedRestartRequest", value.observedRestartRequest);
   field("logToken", value.logToken);
+  field("imageDigest", value.imageDigest);
   field("forecast", value.forecast);
   field("array", value.array);
   field("conditions", value.conditions);

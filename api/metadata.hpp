@@ -4,6 +4,8 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "api/units.hpp"
 
@@ -15,6 +17,15 @@ inline constexpr const char* kGpuTypeLabel = "giveway.dev/gpu-type";  // on a Co
 
 using Labels = std::map<std::string, std::string>;
 
+struct OwnerReference {
+  std::string apiVersion;
+  std::string kind;
+  std::string name;
+  std::string uid;
+  bool controller = false;
+  bool blockOwnerDeletion = false;
+};
+
 struct Metadata {
   std::string name;
   std::string space;  // the namespace
@@ -23,8 +34,15 @@ struct Metadata {
   std::optional<Time> creationTimestamp;
   Labels labels;
   Labels annotations;
+  std::string generateName;
+  std::optional<Time> deletionTimestamp;  // it was deleted, and a finalizer keeps it
+  std::vector<std::string> finalizers;
+  std::vector<OwnerReference> ownerReferences;
 
   std::string qualifiedName() const { return space.empty() ? name : space + "/" + name; }
+
+  // Of two Accounts that list one namespace, the lower keeps it, so that a new one cannot take over its jobs.
+  std::pair<Time, std::string> seniority() const { return {creationTimestamp.value_or(Time{}), name}; }
 };
 
 struct Condition {

@@ -14,6 +14,10 @@
 
 namespace giveway::api {
 
+// It rises when passing over a new field would run a job wrongly. No job starts on a node whose agent has
+// another number than the operator, and those that are there go on.
+inline constexpr int kProtocol = 2;
+
 inline constexpr std::size_t kMaxMessageBytes = 16 << 20;
 inline constexpr std::size_t kMaxJoinBytes = 64 << 10;
 // The subject of the operator's certificate. A node's has its name, and its UID as the unit.
@@ -52,7 +56,8 @@ struct RunSpec {
   Duration overtime{};
   OnTimeLimit onTimeLimit = OnTimeLimit::Fail;
   double usageFactor = 1;
-  bool mayRequeue = false;  // so it must freeze when the lease runs out
+  bool mayRequeue = false;   // so it must freeze when the lease runs out
+  std::string inheritedEnv;  // spec.sealedEnv, opened; base64
 
   const Part& part() const { return parts.at(static_cast<std::size_t>(rank)); }
 };
@@ -74,6 +79,7 @@ struct Order {
   bool warn = false;  // a stop begins with spec.signal, if the job has one
   std::string note;   // for the job's output: why it is stopped
   std::vector<Peer> peers;
+  std::string imageDigest;  // once it is on record; a run whose image has a tag waits for it
   bool operator==(const Order&) const = default;
 };
 
@@ -102,6 +108,7 @@ struct RunState {
   double cpuSeconds = 0;
   Bytes peakMemory;
   int stepPort = 0;
+  std::string imageDigest;  // what the image's tag stands for, if this run had to look it up
   bool operator==(const RunState&) const = default;
 };
 
@@ -132,6 +139,8 @@ struct Hello {
   std::string version;
   Resources capacity;
   std::string address;
+  std::string gpuType;
+  int protocol = 1;
 };
 
 struct ReportedRun {
@@ -166,6 +175,7 @@ struct Assignment {
   std::string installation;
   std::vector<AssignedRun> runs;
   std::int64_t term = 0;  // a later leader has a higher one
+  int protocol = 1;
 };
 
 struct Ping {
@@ -187,6 +197,7 @@ struct ReadLog {
   RunSpec spec;
   bool errors = false;  // the file of spec.error
   std::int64_t offset = 0;
+  int attempt = 0;  // an earlier one, whose file was set aside
 };
 
 struct LogPiece {

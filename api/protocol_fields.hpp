@@ -38,6 +38,7 @@ void fields(Visitor& field, RunSpec& value) {
   field("onTimeLimit", value.onTimeLimit);
   field("usageFactor", value.usageFactor);
   field("mayRequeue", value.mayRequeue);
+  field("inheritedEnv", value.inheritedEnv);
 }
 
 template <class Visitor>
@@ -54,6 +55,7 @@ void fields(Visitor& field, Order& value) {
   field("warn", value.warn);
   field("note", value.note);
   field("peers", value.peers);
+  field("imageDigest", value.imageDigest);
 }
 
 template <class Visitor>
@@ -74,6 +76,7 @@ void fields(Visitor& field, RunState& value) {
   field("cpuSeconds", value.cpuSeconds);
   field("peakMemory", value.peakMemory);
   field("stepPort", value.stepPort);
+  field("imageDigest", value.imageDigest);
 }
 
 template <class Visitor>
@@ -101,6 +104,8 @@ void fields(Visitor& field, Hello& value) {
   field("version", value.version);
   field("capacity", value.capacity);
   field("address", value.address);
+  field("gpuType", value.gpuType);
+  field("protocol", value.protocol);
 }
 
 template <class Visitor>
@@ -136,6 +141,7 @@ template <class Visitor>
 void fields(Visitor& field, Assignment& value) {
   field("installation", value.installation);
   field("term", value.term);
+  field("protocol", value.protocol);
   field("runs", value.runs);
 }
 
@@ -157,6 +163,7 @@ void fields(Visitor& field, ReadLog& value) {
   field("spec", value.spec, Presence::Required);
   field("errors", value.errors);
   field("offset", value.offset);
+  field("attempt", value.attempt);
 }
 
 template <class Visitor>

@@ -33,6 +33,7 @@ constexpr std::array<std::pair<std::string_view, std::int64_t>, 13> kQuantityUni
     {"", 1},
 }};
 constexpr double kMostBytes = 0x1p56;  // a status sums a job's memory over all its nodes
+constexpr const char* kDigits = "0123456789";
 
 }  // namespace
 
@@ -92,25 +93,48 @@ std::string formatQuantity(Bytes bytes) {
   return shortest;
 }
 
+// The API server takes more than RFC 3339 does: either case, any character before the fraction, a zone of up
+// to 99:99, and whatever follows a second T.
 Time parseTime(std::string_view text) {
   const auto refusal = [&] {
     return InputError(fmt::format("\"{}\" is no time; write it like 2030-01-31T08:00:00Z", text));
   };
-  const std::string copy(text);
-  std::tm fields{};
-  const char* rest = strptime(copy.c_str(), "%Y-%m-%dT%H:%M:%S", &fields);
-  if (rest == nullptr) throw refusal();
-  double fraction = 0;
-  if (*rest == '.')
-    rest = std::from_chars(rest, copy.data() + copy.size(), fraction, std::chars_format::fixed).ptr;
-  std::tm zone{};
-  rest = strptime(rest, "%z", &zone);
-  if (rest == nullptr || *rest != '\0') throw refusal();
-  return Time{std::chrono::seconds{timegm(&fields) - zone.tm_gmtoff}} +
-         Duration{std::llround(fraction * 1000)};
+  const std::string clock(text.substr(0, text.find_first_of("Tt", text.find_first_of("Tt") + 1)));
+  constexpr std::string_view kLayout = "0000-00-00T00:00:00";
+  const auto fitsLayout = [](char letter, char wanted) {
+    return wanted == '0' ? letter >= '0' && letter <= '9'
+                         : letter == wanted || (wanted == 'T' && letter == 't');
+  };
+  const std::size_t zoneAt = clock.find_last_of("Zz+-");
+  if (zoneAt == clock.npos || zoneAt < kLayout.size() ||
+      !std::ranges::equal(clock.substr(0, kLayout.size()), kLayout, fitsLayout))
+    throw refusal();
+  const auto numberAt = [&](std::size_t at, std::size_t size = 2) {
+    return std::stoi(clock.substr(at, size));
+  };
+  const auto date = std::chrono::year{numberAt(0, 4)} / numberAt(5) / numberAt(8);
+  if (!date.ok() || numberAt(11) > 23 || numberAt(14) > 59 || numberAt(17) > 60) throw refusal();
+  Time time = std::chrono::sys_days{date} +
+              std::chrono::seconds{numberAt(11) * 3600 + numberAt(14) * 60 + numberAt(17)};
+
+  if (zoneAt > kLayout.size()) {
+    const std::size_t mark = std::max(clock.find_last_not_of(kDigits, zoneAt - 1), kLayout.size());
+    if (mark + 1 == zoneAt) throw refusal();
+    time += Duration{std::stoi((clock.substr(mark + 1, zoneAt - mark - 1) + "00").substr(0, 3))};
+  }
+  std::string zone = clock.substr(zoneAt + 1);
+  if (clock[zoneAt] == 'Z' || clock[zoneAt] == 'z') return zone.empty() ? time : throw refusal();
+  if (zone.find(':') == 2) zone.erase(2, 1);
+  if (zone.size() == 2) zone += "00";
+  if (zone.size() != 4 || zone.find_first_not_of(kDigits) != zone.npos) throw refusal();
+  const std::chrono::minutes offset{std::stoi(zone.substr(0, 2)) * 60 + std::stoi(zone.substr(2))};
+  return clock[zoneAt] == '+' ? time - offset : time + offset;
 }
 
 std::string formatTime(Time time) {
+  // The API server refuses a year that has not four digits, and with it the whole status.
+  time = std::clamp<Time>(time, std::chrono::sys_days{std::chrono::year{1} / 1 / 1},
+                          std::chrono::sys_days{std::chrono::year{10000} / 1 / 1} - Duration{1});
   const auto whole = std::chrono::floor<std::chrono::seconds>(time);
   std::string text = fmt::format("{:%Y-%m-%dT%H:%M:%S}", fmt::gmtime(whole.time_since_epoch().count()));
   if (time != whole) text += fmt::format(".{:03}", (time - whole).count());

@@ -182,11 +182,13 @@ class ClusterCommands {
         ->required();
     CLI::App& logs = add("logs", "Print a job's output", [this] { return showLogs(common_, logs_); });
     logs.add_option("JOB", logs_.job, "An id, a name, or a task such as 17_3")->required();
-    logs.add_flag("-f,--follow", logs_.follow, "Go on until the job has ended");
+    auto* follow = logs.add_flag("-f,--follow", logs_.follow, "Go on until the job has ended");
+    logs.add_option("--attempt", logs_.attempt, "What an earlier attempt wrote, from 1")
+        ->check(CLI::PositiveNumber)
+        ->excludes(follow);
     logs.add_flag("--stderr", logs_.errors, "The file for standard error, if the job has one of its own");
     logs.add_option_function<int>(
-            "--rank", [this](int rank) { logs_.rank = rank; },
-            "The file as this node of the job has it, from 0")
+            "--rank", [this](int rank) { logs_.rank = rank; }, "Only what this node of the job wrote, from 0")
         ->check(CLI::Range(0, 100'000));
   }
 
@@ -290,6 +292,8 @@ int run(Words words) {
     app.exit(request);
   } catch (const CLI::ParseError& error) {
     return complain(std::string(error.what()) + " (see --help)", kExitUsage);
+  } catch (const std::bad_alloc&) {
+    return complain("there is too little memory for this input; see ulimit -v", kExitFailure);
   } catch (const std::exception& error) {
     return complain(error.what(), kExitFailure);
   }

@@ -109,6 +109,9 @@ spec:
                 agentVersion:
                   description: The version of the node's agent.
                   type: string
+                gpuType:
+                  description: The model of its GPUs, as its agent found it. The label giveway.dev/gpu-type wins.
+                  type: string
                 keyFingerprint:
                   description: The operator's bookkeeping. The fingerprint of the key of the agent that claimed the node.
                   type: string

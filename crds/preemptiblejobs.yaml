@@ -64,6 +64,13 @@ spec:
                   type: string
                   maxLength: 253
                   pattern: &objectName '^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$'
+                account:
+                  description: >-
+                    The Account that the job expects to be charged to. It does not start if its namespace
+                    belongs to another.
+                  type: string
+                  maxLength: 253
+                  pattern: *withoutNul
                 # nodes, tasksPerNode, cpus and memory get their defaults in the operator: a default here
                 # would hide whether the field was given.
                 nodes:
@@ -100,7 +107,9 @@ spec:
                       minimum: 1
                       maximum: 65536
                     memory:
-                      description: Memory on each node, such as 512Mi or 50Gi. Without it, 1Gi for each CPU.
+                      description: >-
+                        Memory on each node, such as 512Mi or 50Gi. Without it, 1Gi for each CPU, or all of
+                        the node's if the job is exclusive.
                       x-kubernetes-int-or-string: true
                       maxLength: 32
                       pattern: &quantity '^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP]|[eE][0-9]{1,2})?$'
@@ -158,6 +167,12 @@ spec:
                       maxLength: 32
                       pattern: *quantity
                       x-kubernetes-validations: *memoryRules
+                    maxPerNode:
+                      description: The most tasks on any one node.
+                      type: integer
+                      format: int32
+                      minimum: 1
+                      maximum: 100000
                 command:
                   description: A program and its arguments, run on every node with no shell. Give this or `script`.
                   type: array
@@ -194,7 +209,9 @@ spec:
                   maxLength: 4096
                   pattern: *withoutNul
                 env:
-                  description: Environment variables for the job's processes.
+                  description: >-
+                    Environment variables for the job's processes. They win over an image's. Whoever may read
+                    the job can read them.
                   type: array
                   maxItems: 4096
                   x-kubernetes-list-type: map
@@ -215,6 +232,84 @@ spec:
                         type: string
                         maxLength: 130000
                         pattern: *withoutNul
+                sealedEnv:
+                  description: >-
+                    The variables of the shell that submitted the job, as sbatch has encrypted them. Only the
+                    operator can open them, and only for this namespace. `env` and an image's variables win.
+                  type: string
+                  maxLength: 720000
+                umask:
+                  description: The job's umask, in octal and in quotes, such as "027". Without it, "077".
+                  type: string
+                  maxLength: 4
+                  pattern: '^0?[0-7]{3}$'
+                ulimits:
+                  description: >-
+                    Soft limits for each process, as a number or `unlimited`. They go no higher than the node's
+                    hard limits. Those left out are the agent's own.
+                  type: object
+                  x-kubernetes-map-type: atomic
+                  properties:
+                    as:
+                      description: Address space, in bytes.
+                      x-kubernetes-int-or-string: true
+                      minimum: 0
+                      maxLength: 19
+                      pattern: &ulimit '^(unlimited|[0-9]{1,19})$'
+                    core:
+                      description: The size of a core dump, in bytes.
+                      x-kubernetes-int-or-string: true
+                      minimum: 0
+                      maxLength: 19
+                      pattern: *ulimit
+                    cpu:
+                      description: CPU time, in seconds.
+                      x-kubernetes-int-or-string: true
+                      minimum: 0
+                      maxLength: 19
+                      pattern: *ulimit
+                    data:
+                      description: The data segment, in bytes.
+                      x-kubernetes-int-or-string: true
+                      minimum: 0
+                      maxLength: 19
+                      pattern: *ulimit
+                    fsize:
+                      description: The size of a file, in bytes.
+                      x-kubernetes-int-or-string: true
+                      minimum: 0
+                      maxLength: 19
+                      pattern: *ulimit
+                    memlock:
+                      description: Locked memory, in bytes.
+                      x-kubernetes-int-or-string: true
+                      minimum: 0
+                      maxLength: 19
+                      pattern: *ulimit
+                    nofile:
+                      description: Open files.
+                      x-kubernetes-int-or-string: true
+                      minimum: 0
+                      maxLength: 19
+                      pattern: *ulimit
+                    nproc:
+                      description: The user's processes.
+                      x-kubernetes-int-or-string: true
+                      minimum: 0
+                      maxLength: 19
+                      pattern: *ulimit
+                    rss:
+                      description: Resident memory, in bytes.
+                      x-kubernetes-int-or-string: true
+                      minimum: 0
+                      maxLength: 19
+                      pattern: *ulimit
+                    stack:
+                      description: The stack, in bytes.
+                      x-kubernetes-int-or-string: true
+                      minimum: 0
+                      maxLength: 19
+                      pattern: *ulimit
                 workingDir:
                   description: The absolute path of the folder that the job starts in. Without it, the user's home.
                   type: string
@@ -225,9 +320,10 @@ spec:
                       message: workingDir must be an absolute path
                 output:
                   description: >-
-                    The file for standard output, relative to the working folder. Every attempt appends to it.
-                    Takes Slurm's patterns: %j (job id), %x (name), %N (node), %u (user), %A (array id), %a
-                    (array index) and %%. Without it, slurm-%j.out, or slurm-%A_%a.out for an array.
+                    The file for standard output, relative to the working folder. Takes Slurm's patterns:
+                    %j (job id), %x (name), %N (node), %u (user), %A (array id), %a (array index) and %%.
+                    Without it, slurm-%j.out, or slurm-%A_%a.out for an array. Unless it has %N, a command's
+                    second node writes to NAME.rank-1, and so on.
                   type: string
                   maxLength: 4096
                   pattern: *withoutNul
@@ -238,11 +334,11 @@ spec:
                   pattern: *withoutNul
                 openMode:
                   description: >-
-                    What becomes of output files that exist already. Truncate empties them at the start of the
-                    first attempt; later attempts append either way.
+                    What becomes of output files that exist already. With Truncate each attempt starts with
+                    an empty file, and what attempt 1 wrote is kept as NAME.attempt-1. With Append all stays.
                   type: string
                   enum: [Append, Truncate]
-                  default: Append
+                  default: Truncate
                 notBefore:
                   description: The job does not start before this time. Until then it is in nobody's way.
                   type: string
@@ -338,7 +434,9 @@ spec:
                   maxLength: 253
                   pattern: *objectName
                 exclusive:
-                  description: If true, no other job runs on this job's nodes.
+                  description: >-
+                    If true, no other job runs on this job's nodes. It has all their CPUs, and all their memory
+                    unless it names an amount.
                   type: boolean
                   default: false
                 array:
@@ -394,6 +492,11 @@ spec:
                     x-kubernetes-validations:
                       - rule: "has(self.job) != has(self.jobId)"
                         message: give exactly one of job and jobId
+                singleton:
+                  description: >-
+                    If true, the job waits until every earlier job of its namespace with the same displayName
+                    has ended.
+                  type: boolean
                 opportunistic:
                   description: >-
                     If true, the job may start in a gap shorter than its time limit. Should it still be there
@@ -455,6 +558,9 @@ spec:
                 - rule: "!has(self.tasks) || !has(self.nodes) || self.tasks.count >= self.nodes"
                   fieldPath: .tasks.count
                   message: tasks.count must be at least nodes, so that every node has a task
+                - rule: "!has(self.singleton) || !self.singleton || has(self.displayName)"
+                  fieldPath: .singleton
+                  message: singleton needs a displayName
                 - rule: "!has(self.args) || has(self.script)"
                   fieldPath: .args
                   message: args are for a script; put a command's arguments in command
@@ -559,6 +665,21 @@ spec:
                 - rule: "has(self.requeue) ? has(oldSelf.requeue) && self.requeue == oldSelf.requeue : !has(oldSelf.requeue)"
                   fieldPath: .requeue
                   message: requeue is immutable
+                - rule: "has(self.account) ? has(oldSelf.account) && self.account == oldSelf.account : !has(oldSelf.account)"
+                  fieldPath: .account
+                  message: account is immutable
+                - rule: "has(self.sealedEnv) ? has(oldSelf.sealedEnv) && self.sealedEnv == oldSelf.sealedEnv : !has(oldSelf.sealedEnv)"
+                  fieldPath: .sealedEnv
+                  message: sealedEnv is immutable
+                - rule: "has(self.umask) ? has(oldSelf.umask) && self.umask == oldSelf.umask : !has(oldSelf.umask)"
+                  fieldPath: .umask
+                  message: umask is immutable
+                - rule: "has(self.ulimits) ? has(oldSelf.ulimits) && self.ulimits == oldSelf.ulimits : !has(oldSelf.ulimits)"
+                  fieldPath: .ulimits
+                  message: ulimits is immutable
+                - rule: "has(self.singleton) ? has(oldSelf.singleton) && self.singleton == oldSelf.singleton : !has(oldSelf.singleton)"
+                  fieldPath: .singleton
+                  message: singleton is immutable
                 - rule: "self.openMode == oldSelf.openMode"
                   fieldPath: .openMode
                   message: openMode is immutable
@@ -627,7 +748,9 @@ spec:
                   description: The most memory that the job's processes were seen to use.
                   x-kubernetes-int-or-string: true
                 resources:
-                  description: What the latest attempt was given, summed over its nodes.
+                  description: >-
+                    What the latest attempt was given, summed over its nodes. For an exclusive job that has
+                    yet to start, the least that it would get.
                   type: object
                   properties: &amounts
                     cpus:
@@ -653,6 +776,9 @@ spec:
                   format: int32
                 logToken:
                   description: A random value. Whoever shows it to the operator may read the job's output.
+                  type: string
+                imageDigest:
+                  description: What the tag in spec.image stood for at the first start. Every node and attempt runs it.
                   type: string
                 forecast:
                   description: What the scheduler expects for a job near the front of the queue, or a held one.

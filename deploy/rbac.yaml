@@ -59,12 +59,16 @@ metadata:
 rules:
   # RBAC cannot limit create to one name.
   - apiGroups: [""]
-    resources: [configmaps]
+    resources: [configmaps, secrets]
     verbs: [create]
   - apiGroups: [""]
     resources: [configmaps]
     resourceNames: [giveway-state]
     verbs: [get, update]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [giveway-sealing]
+    verbs: [get]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [create]
@@ -87,7 +91,39 @@ subjects:
     name: giveway-operator
     namespace: giveway-system
 ---
-# Anyone may learn where logs are served.
+# It says where logs are served, and to which key sbatch seals variables. The chart makes its own.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: giveway
+  namespace: kube-public
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: giveway-operator-public
+  namespace: kube-public
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [giveway]
+    verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: giveway-operator-public
+  namespace: kube-public
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: giveway-operator-public
+subjects:
+  - kind: ServiceAccount
+    name: giveway-operator
+    namespace: giveway-system
+---
+# Anyone may read it.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:

@@ -7,10 +7,10 @@
 
 #include <nlohmann/json.hpp>
 
+#include "input/file.hpp"
 #include "kube/credentials.hpp"
 #include "kube/pause.hpp"
 #include "net/https_client.hpp"
-#include "net/text_file.hpp"
 
 namespace giveway::kube {
 namespace {
@@ -44,7 +44,7 @@ std::string wordsOf(const net::HttpsResponse& response) {
   const auto message = status.find("message");
   std::string words = message != status.end() && message->is_string()
                           ? message->get<std::string>()
-                          : net::trimmed(response.body.substr(0, 200));
+                          : input::trimmed(response.body.substr(0, 200));
   words += " (HTTP " + std::to_string(response.status) + ")";
   if (response.status == 401) words += "; the credentials were refused, so renew them";
   return words;
@@ -58,7 +58,8 @@ class Connections {
       : settings_{.url = config.server,
                   .authority = config.authority,
                   .serverName = config.serverName,
-                  .silenceLimit = silenceLimit} {}
+                  .silenceLimit = silenceLimit,
+                  .proxyUrl = config.proxyUrl} {}
 
   net::HttpsResponse send(net::HttpsRequest request, const Credentials& credentials,
                           const std::stop_token& stop) {
@@ -73,6 +74,11 @@ class Connections {
       if (client_ == client) client_.reset();
       throw;
     }
+  }
+
+  void drop() {
+    const std::lock_guard lock(mutex_);
+    client_.reset();
   }
 
  private:
@@ -94,7 +100,10 @@ class Connections {
 
 struct Client::Impl {
   explicit Impl(Config config)
-      : server(config.server), calls(config, 30s), watches(config, 2min), credentials(std::move(config)) {}
+      : server(config.server),
+        calls(config, 30s),
+        watches(config, kLongestWatchSilence),
+        credentials(std::move(config)) {}
 
   Reply send(const net::HttpsRequest& request, const std::stop_token& stop = {}) {
     return sendOver(calls, request, stop);
@@ -106,6 +115,8 @@ struct Client::Impl {
     const auto requestStop = [&stop] { stop.request_stop(); };
     const std::stop_callback onAbort(aborted.get_token(), requestStop);
     const std::stop_callback onCallersStop(callersStop, requestStop);
+    const std::stop_token dropped = currentConnections().get_token();
+    const std::stop_callback onDrop(dropped, requestStop);
     const std::string what =
         request.method + " " + server + request.target.substr(0, request.target.find('?'));
     try {
@@ -113,8 +124,23 @@ struct Client::Impl {
       if (response.status / 100 == 2) return {.status = response.status, .body = std::move(response.body)};
       return {.status = response.status, .error = what + ": " + wordsOf(response)};
     } catch (const std::exception& error) {
-      return {.error = what + ": " + error.what()};
+      const bool silent = dropped.stop_requested() || dynamic_cast<const net::Silence*>(&error) != nullptr;
+      return {.error = what + ": " + (silent ? "no answer in time" : error.what()), .silent = silent};
     }
+  }
+
+  std::stop_source currentConnections() {
+    const std::lock_guard lock(mutex);
+    return current;
+  }
+
+  void dropConnections() {
+    calls.drop();
+    watches.drop();
+    std::unique_lock lock(mutex);
+    std::stop_source former = std::exchange(current, {});
+    lock.unlock();
+    former.request_stop();
   }
 
   net::HttpsResponse sendWithRetries(Connections& connections, const net::HttpsRequest& request,
@@ -166,6 +192,8 @@ struct Client::Impl {
   Connections watches;
   CredentialSource credentials;
   std::stop_source aborted;
+  std::mutex mutex;
+  std::stop_source current;  // stops the calls on the connections that there are now
 };
 
 Client::Client(Config config) : impl_(std::make_unique<Impl>(std::move(config))) {}
@@ -175,8 +203,10 @@ Reply Client::get(const ObjectRef& object) { return impl_->sendTo(object, {}); }
 
 Reply Client::create(const Kind& kind, const std::string& space, const std::string& json) {
   if (!space.empty() && !isPathSegment(space)) return refuseName(space);
-  return impl_->send(
-      {.method = "POST", .target = pathOf(kind, space), .contentType = jsonType, .body = json});
+  return impl_->send({.method = "POST",
+                      .target = pathOf(kind, space) + "?fieldValidation=Strict",
+                      .contentType = jsonType,
+                      .body = json});
 }
 
 Reply Client::replace(const ObjectRef& object, const std::string& json) {
@@ -229,6 +259,8 @@ Reply Client::getPath(const std::string& target, const std::map<std::string, std
                       const std::stop_token& stop) {
   return impl_->send({.target = target, .headers = headers}, stop);
 }
+
+void Client::dropConnections() { impl_->dropConnections(); }
 
 void Client::abort() { impl_->aborted.request_stop(); }
 

@@ -1,6 +1,7 @@
 // Blocking calls to the Kubernetes API. Objects travel as JSON text. Safe to share between threads.
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <map>
 #include <memory>
@@ -23,12 +24,15 @@ struct ObjectRef {
 };
 
 struct Reply {
-  int status = 0;     // HTTP; 0 if no answer came, and then a write may or may not have happened
-  std::string body;   // the object, on success
-  std::string error;  // what failed, on what, in the server's words where it gave any
+  int status = 0;       // HTTP; 0 if no answer came, and then a write may or may not have happened
+  std::string body;     // the object, on success
+  std::string error;    // what failed, on what, in the server's words where it gave any
+  bool silent = false;  // the connection was given up because nothing came
 
   bool ok() const { return status >= 200 && status < 300; }
 };
+
+inline constexpr std::chrono::seconds kLongestWatchSilence{10};
 
 class Client {
  public:
@@ -37,6 +41,7 @@ class Client {
 
   // None of these throws. Each honours Retry-After a few times, and fetches new credentials once on a 401.
   Reply get(const ObjectRef& object);
+  // The server refuses a field that it does not know, and does not drop it.
   Reply create(const Kind& kind, const std::string& space, const std::string& json);
   Reply replace(const ObjectRef& object, const std::string& json);
   Reply mergePatch(const ObjectRef& object, const std::string& patch);
@@ -48,7 +53,7 @@ class Client {
   // One page of a list across all namespaces; `query` is already encoded.
   Reply list(const Kind& kind, const std::string& query, const std::stop_token& stop = {});
   // Hands over each line until the server ends the stream, `onLine` returns false or a stop is requested.
-  // Two minutes of silence count as a broken connection, so ask for a shorter `timeoutSeconds`.
+  // kLongestWatchSilence counts as a broken connection, so ask for a shorter `timeoutSeconds`.
   // `query` need not say `watch=true`.
   Reply watch(const Kind& kind, const std::string& query, const std::function<bool(std::string)>& onLine,
               const std::stop_token& stop);
@@ -63,6 +68,10 @@ class Client {
   // For what the API server passes on to a service. `target` is a path and a query, already encoded.
   Reply getPath(const std::string& target, const std::map<std::string, std::string>& headers,
                 const std::stop_token& stop = {});
+
+  // Fails calls under way as silent, and makes later ones on new connections. Where one connection has died
+  // without a word, the others most likely have too.
+  void dropConnections();
 
   void abort();  // fails calls under way and later ones, so that their threads can be joined
 

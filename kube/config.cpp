@@ -1,13 +1,15 @@
 #include "kube/config.hpp"
 
+#include <fmt/format.h>
+
 #include <cstdlib>
 #include <filesystem>
 #include <sstream>
 #include <stdexcept>
 
+#include "input/file.hpp"
 #include "kube/kubeconfig.hpp"
 #include "net/channel.hpp"
-#include "net/text_file.hpp"
 
 namespace giveway::kube {
 namespace {
@@ -24,10 +26,8 @@ std::vector<std::string> existingFilesIn(const std::string& list) {
   std::vector<std::string> paths;
   std::istringstream entries(list);
   for (std::string path; std::getline(entries, path, ':');) {
-    if (std::filesystem::exists(path)) paths.push_back(path);
+    if (std::error_code outOfReach; std::filesystem::exists(path, outOfReach)) paths.push_back(path);
   }
-  if (paths.empty())
-    throw std::runtime_error("KUBECONFIG names no file that exists (" + list + "); correct it");
   return paths;
 }
 
@@ -41,14 +41,15 @@ Config loadInClusterConfig(const std::string& folder) {
       throw std::runtime_error("KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT must both be set");
     }
     Config config{.server = "https://" + net::toString({host, net::parseEndpoint(":" + port).port}),
-                  .authority = net::readTextFile(folder + "/ca.crt"),
+                  .authority = input::readText(folder + "/ca.crt"),
                   .tokenFile = folder + "/token"};
     net::requireCertificate(config.authority);
-    net::readTextFile(config.tokenFile);
+    input::readText(config.tokenFile);
     if (std::filesystem::exists(folder + "/namespace")) {
-      const std::string space = net::trimmed(net::readTextFile(folder + "/namespace"));
+      const std::string space = input::trimmed(input::readText(folder + "/namespace"));
       if (!space.empty()) config.space = space;
     }
+    if (const std::string space = environment("POD_NAMESPACE"); !space.empty()) config.space = space;
     return config;
   } catch (const std::exception& error) {
     throw std::runtime_error("cannot use the service account in " + folder + ": " + error.what() +
@@ -57,19 +58,20 @@ Config loadInClusterConfig(const std::string& folder) {
 }
 
 Config loadConfig(const std::string& kubeconfigPath, const std::string& context) {
-  if (!kubeconfigPath.empty()) return loadKubeconfig({kubeconfigPath}, context);
-  if (const std::string list = environment("KUBECONFIG"); !list.empty()) {
-    return loadKubeconfig(existingFilesIn(list), context);
-  }
-  // A service account has no contexts, so asking for one means a kubeconfig.
-  if (context.empty() && !environment("KUBERNETES_SERVICE_HOST").empty()) {
-    return loadInClusterConfig(serviceAccountFolder);
-  }
+  const std::string list = environment("KUBECONFIG");
   const std::string usual = environment("HOME") + "/.kube/config";
-  if (!std::filesystem::exists(usual)) {
-    throw std::runtime_error("no cluster is configured: " + usual + " does not exist; set KUBECONFIG");
+  const std::vector<std::string> paths =
+      !kubeconfigPath.empty() ? std::vector{kubeconfigPath} : existingFilesIn(list.empty() ? usual : list);
+  if (std::optional<Config> config = loadKubeconfig(paths, context)) return std::move(*config);
+  if (!environment("KUBERNETES_SERVICE_HOST").empty()) return loadInClusterConfig(serviceAccountFolder);
+  if (!paths.empty()) {
+    throw std::runtime_error(
+        fmt::format("kubeconfig {}: there is no current-context; set one with `kubectl config use-context`",
+                    fmt::join(paths, ":")));
   }
-  return loadKubeconfig({usual}, context);
+  if (!list.empty())
+    throw std::runtime_error("KUBECONFIG names no file that exists (" + list + "); correct it");
+  throw std::runtime_error("no cluster is configured: " + usual + " does not exist; set KUBECONFIG");
 }
 
 }  // namespace giveway::kube

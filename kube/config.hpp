@@ -10,6 +10,8 @@
 
 namespace giveway::kube {
 
+enum class Prompting { Never, IfAvailable, Always };
+
 // A program that prints credentials, as a kubeconfig's `exec` describes it.
 struct ExecPlugin {
   std::string apiVersion;
@@ -18,12 +20,14 @@ struct ExecPlugin {
   std::map<std::string, std::string> env;
   std::string installHint;
   bool provideClusterInfo = false;
+  Prompting prompting = Prompting::IfAvailable;
   std::string clusterConfig;  // JSON: the cluster's extension for plugins, if it has one
 };
 
 struct Config {
   std::string server;      // https://host[:port][/prefix]
   std::string serverName;  // what its certificate must name, if not that host
+  std::string proxyUrl;    // if empty, as the environment says
   std::string authority;   // PEM; empty for the system's authorities
   std::string space = "default";
 
@@ -33,9 +37,9 @@ struct Config {
   std::optional<ExecPlugin> exec;  // as with kubectl, run only if none of the above is given
 };
 
-// With no path, tries $KUBECONFIG (a list, merged as kubectl does), the pod's service account, and then
-// ~/.kube/config. With no context, takes the current one. A setting that cannot be honoured is refused.
-// Throws std::runtime_error naming the file and the cause.
+// With no path, takes $KUBECONFIG (a list, merged as kubectl does) or else ~/.kube/config. With no context,
+// takes the current one, and if there is none, the pod's service account. A setting that cannot be honoured
+// is refused. Throws std::runtime_error naming the file and the cause.
 Config loadConfig(const std::string& kubeconfigPath, const std::string& context);
 
 // The service account mounted in `folder`, and the server that the pod's environment names.

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "input/file.hpp"
 #include "kube/exec_plugin.hpp"
-#include "net/text_file.hpp"
 
 namespace giveway::kube {
 namespace {
@@ -26,8 +26,7 @@ bool expired(const Credentials& credentials) {
 
 std::shared_ptr<const Credentials> CredentialSource::current(const std::stop_token& stop) {
   if (!config_.tokenFile.empty()) {
-    std::string token = net::trimmed(net::readTextFile(config_.tokenFile));
-    if (token.empty()) throw std::runtime_error("the token file " + config_.tokenFile + " is empty");
+    std::string token = input::readToken(config_.tokenFile);
     return checked({.token = std::move(token), .identity = config_.identity}, config_.tokenFile);
   }
   if (config_.exec && config_.token.empty() && !config_.identity) return fromPlugin(stop);

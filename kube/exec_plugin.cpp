@@ -1,45 +1,31 @@
 #include "kube/exec_plugin.hpp"
 
-#include <ctime>
 #include <stdexcept>
 #include <system_error>
 
-#include <yaml-cpp/binary.h>
+#include <unistd.h>
 #include <nlohmann/json.hpp>
 
-#include "kube/subprocess.hpp"
+#include "api/base64.hpp"
+#include "api/units.hpp"
+#include "net/subprocess.hpp"
 
 namespace giveway::kube {
 namespace {
 
 using nlohmann::json;
 
-std::string execInfo(const Config& config) {
-  json spec = {{"interactive", false}};
+std::string execInfo(const Config& config, bool interactive) {
+  json spec = {{"interactive", interactive}};
   if (config.exec->provideClusterInfo) {
     json& cluster = spec["cluster"];
     cluster["server"] = config.server;
     if (!config.serverName.empty()) cluster["tls-server-name"] = config.serverName;
-    if (!config.authority.empty()) {
-      cluster["certificate-authority-data"] = YAML::EncodeBase64(
-          reinterpret_cast<const unsigned char*>(config.authority.data()), config.authority.size());
-    }
+    if (!config.proxyUrl.empty()) cluster["proxy-url"] = config.proxyUrl;
+    if (!config.authority.empty()) cluster["certificate-authority-data"] = api::toBase64(config.authority);
     if (!config.exec->clusterConfig.empty()) cluster["config"] = json::parse(config.exec->clusterConfig);
   }
   return json{{"apiVersion", config.exec->apiVersion}, {"kind", "ExecCredential"}, {"spec", spec}}.dump();
-}
-
-std::chrono::sys_seconds parseTimestamp(std::string text) {
-  if (const auto dot = text.find('.'); dot != std::string::npos) {
-    text.erase(dot, text.find_first_not_of("0123456789", dot + 1) - dot);
-  }
-  std::tm parts = {};
-  const char* end = ::strptime(text.c_str(), "%Y-%m-%dT%H:%M:%S%z", &parts);
-  if (end == nullptr || *end != '\0') {
-    throw std::runtime_error("its expirationTimestamp \"" + text + "\" is not an RFC 3339 time");
-  }
-  const std::chrono::seconds offset(parts.tm_gmtoff);
-  return std::chrono::sys_seconds(std::chrono::seconds(::timegm(&parts))) - offset;
 }
 
 std::string textAt(const json& object, const char* key) {
@@ -71,7 +57,7 @@ Credentials parseAnswer(const std::string& output, const std::string& apiVersion
     throw std::runtime_error("it gave neither a token nor a certificate");
   }
   if (const auto expiry = textAt(status, "expirationTimestamp"); !expiry.empty()) {
-    credentials.expiry = parseTimestamp(expiry);
+    credentials.expiry = std::chrono::floor<std::chrono::seconds>(parseTime(expiry));
   }
   return credentials;
 }
@@ -82,9 +68,13 @@ Credentials runExecPlugin(const Config& config, const std::stop_token& stop) {
   const ExecPlugin& plugin = *config.exec;
   const std::string failed = "the credential plugin " + plugin.command + " failed: ";
   try {
-    Command command{.program = plugin.command, .args = plugin.args, .env = plugin.env};
-    command.env["KUBERNETES_EXEC_INFO"] = execInfo(config);
-    return parseAnswer(outputOf(command, std::chrono::minutes(2), stop), plugin.apiVersion);
+    const bool interactive = plugin.prompting != Prompting::Never && ::isatty(STDIN_FILENO) == 1;
+    if (plugin.prompting == Prompting::Always && !interactive)
+      throw std::runtime_error("its interactiveMode is Always, and standard input is not a terminal");
+    net::Command command{plugin.command, plugin.args, plugin.env, interactive};
+    command.env["KUBERNETES_EXEC_INFO"] = execInfo(config, interactive);
+    const std::chrono::minutes patience{interactive ? 60 : 5};  // a person may have to find a phone
+    return parseAnswer(net::outputOf(command, patience, stop), plugin.apiVersion);
   } catch (const std::system_error& error) {
     throw std::runtime_error(
         failed + error.what() + "; " +

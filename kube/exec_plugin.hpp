@@ -7,8 +7,9 @@
 
 namespace giveway::kube {
 
-// Runs `config.exec`, with no shell and no input; what it says on standard error reaches the user.
-// It is killed after two minutes, or on a stop request. Throws std::runtime_error naming the plugin.
+// Runs `config.exec`, with no shell. It may prompt on a terminal, and what it says on standard error reaches
+// the user. It is killed on a stop request, or if it takes too long. Throws std::runtime_error naming the
+// plugin.
 Credentials runExecPlugin(const Config& config, const std::stop_token& stop);
 
 }  // namespace giveway::kube

@@ -21,6 +21,7 @@ using nlohmann::json;
 
 constexpr int pageSize = 500;
 constexpr int maxDepth = 100;
+constexpr int tooManyRequests = 429;
 constexpr std::chrono::milliseconds shortestBackOff = 50ms;
 constexpr std::chrono::milliseconds longestBackOff = 2s;
 
@@ -104,12 +105,16 @@ struct Informer::Impl {
   }
 
   void watch(const std::stop_token& stop) {
-    const auto lifetime = std::chrono::duration_cast<std::chrono::seconds>(between(60s, 100s));
+    // A watch has no heartbeat but its end, so only a short one shows soon that its connection has died.
+    const auto lifetime = kLongestWatchSilence - 2s;
     const std::string query = "allowWatchBookmarks=true&timeoutSeconds=" + std::to_string(lifetime.count()) +
                               "&resourceVersion=" + net::percentEncode(version);
     const Reply reply =
         client.watch(kind, query, [this](const std::string& line) { return apply(json::parse(line)); }, stop);
-    if (!reply.ok()) throw std::runtime_error(reply.error);
+    if (reply.ok()) return;
+    // A list is the last thing that a busy server needs.
+    if (!reply.silent && reply.status != tooManyRequests) throw std::runtime_error(reply.error);
+    if (!stop.stop_requested()) report(reply.error);
   }
 
   // Returns whether the watch can go on.
@@ -117,6 +122,7 @@ struct Informer::Impl {
     const auto type = event.at("type").get<std::string>();
     const json& object = event.at("object");
     if (type == "ERROR") {
+      if (object.value("code", 0) == tooManyRequests) return false;
       if (object.value("code", 0) != 410)
         throw std::runtime_error(object.value("message", "the watch failed"));
       version.clear();  // history is gone, which is routine

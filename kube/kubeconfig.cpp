@@ -6,52 +6,60 @@
 #include <stdexcept>
 #include <string_view>
 
-#include <yaml-cpp/yaml.h>
 #include <nlohmann/json.hpp>
 
+#include "api/base64.hpp"
+#include "input/documents.hpp"
+#include "input/file.hpp"
 #include "net/https_client.hpp"
-#include "net/text_file.hpp"
+#include "net/proxy.hpp"
 
 namespace giveway::kube {
 namespace {
 
+using Json = nlohmann::json;
+
+// A name such as 2024 or `on` is no text to YAML.
+std::string textOf(const Json& scalar) {
+  return scalar.is_string() ? scalar.get<std::string>() : scalar.dump();
+}
+
 // A mapping in a kubeconfig, which knows where it is for the sake of relative paths and error messages.
 class Section {
  public:
-  Section(const YAML::Node& node, std::string file, std::string title)
-      : node_(node.IsDefined() ? node : YAML::Node()), file_(std::move(file)), title_(std::move(title)) {
-    if (!node_.IsMap() && !node_.IsNull()) fail("expected a mapping of names to values");
+  Section(Json node, std::string file, std::string title)
+      : node_(std::move(node)), file_(std::move(file)), title_(std::move(title)) {
+    if (!node_.is_object() && !node_.is_null()) fail("expected a mapping of names to values");
   }
 
   [[noreturn]] void fail(const std::string& why) const {
     throw std::runtime_error("kubeconfig " + file_ + ": " + (title_.empty() ? "" : title_ + ": ") + why);
   }
 
-  YAML::Node operator[](const std::string& key) const {
-    return node_.IsMap() && node_[key] ? node_[key] : YAML::Node();
+  const Json& operator[](const std::string& key) const {
+    static const Json kAbsent;
+    return node_.contains(key) ? node_[key] : kAbsent;
   }
 
-  Section section(const YAML::Node& node, const std::string& title) const {
+  Section section(const Json& node, const std::string& title) const {
     return {node, file_, title_.empty() ? title : title_ + ", " + title};
   }
 
   std::string text(const std::string& key) const {
-    const YAML::Node value = (*this)[key];
-    if (!value.IsNull() && !value.IsScalar()) fail(key + " must be text");
-    return value.IsNull() ? "" : value.Scalar();
+    const Json& value = (*this)[key];
+    if (value.is_structured()) fail(key + " must be text");
+    return value.is_null() ? "" : textOf(value);
   }
 
   bool flag(const std::string& key) const {
-    bool value = false;
-    if (!(*this)[key].IsNull() && !YAML::convert<bool>::decode((*this)[key], value)) {
-      fail(key + " must be true or false");
-    }
-    return value;
+    const Json& value = (*this)[key];
+    if (!value.is_null() && !value.is_boolean()) fail(key + " must be true or false");
+    return value == true;
   }
 
-  YAML::Node list(const std::string& key) const {
-    const YAML::Node value = (*this)[key];
-    if (!value.IsNull() && !value.IsSequence()) fail(key + " must be a list");
+  const Json& list(const std::string& key) const {
+    const Json& value = (*this)[key];
+    if (!value.is_null() && !value.is_array()) fail(key + " must be a list");
     return value;
   }
 
@@ -62,7 +70,7 @@ class Section {
 
   std::string fileText(const std::string& key) const {
     try {
-      return net::readTextFile(path(key));
+      return input::readText(path(key));
     } catch (const std::runtime_error& error) {
       fail(key + ": " + error.what());
     }
@@ -70,23 +78,25 @@ class Section {
 
   // From the file that `key` names, or from `key`-data.
   std::string pem(const std::string& key) const {
-    const std::string encoded = text(key + "-data");
+    std::string encoded = text(key + "-data");
+    std::erase_if(encoded, [](char letter) { return letter == '\n' || letter == ' '; });
     if (encoded.empty()) {
       std::string contents = text(key).empty() ? "" : fileText(key);
       if (contents.empty() && !text(key).empty()) fail(key + ": " + path(key) + " is empty");
       return contents;
     }
     if (!text(key).empty()) fail("both " + key + " and " + key + "-data are given; keep one");
-    const auto bytes = YAML::DecodeBase64(encoded);
-    if (bytes.empty()) fail(key + "-data is not base64");
-    return {bytes.begin(), bytes.end()};
+    try {
+      return api::fromBase64(encoded);
+    } catch (const InputError&) {
+      fail(key + "-data is not base64");
+    }
   }
 
   // Ignoring a setting could mean acting as someone else, or by another route, than the user intends.
   void refuseAllBut(std::initializer_list<std::string_view> honoured) const {
-    for (const auto& entry : node_) {
-      const std::string key = entry.first.Scalar();
-      const bool unset = entry.second.IsScalar() ? entry.second.Scalar().empty() : entry.second.size() == 0;
+    for (const auto& [key, value] : node_.items()) {
+      const bool unset = value.is_string() ? textOf(value).empty() : value.empty();
       if (!unset && std::ranges::find(honoured, key) == honoured.end()) {
         fail(key + " is not supported; remove it, or use a context that does without it");
       }
@@ -103,18 +113,15 @@ class Section {
   }
 
  private:
-  YAML::Node node_;
+  Json node_;
   std::string file_;
   std::string title_;
 };
 
 Section parseFile(const std::string& path) {
-  try {
-    return {YAML::Load(net::readTextFile(path)), path, ""};
-  } catch (const YAML::Exception& error) {
-    throw std::runtime_error("kubeconfig " + path + " is not valid YAML: line " +
-                             std::to_string(error.mark.line + 1) + ": " + error.msg);
-  }
+  std::vector<input::Document> documents =
+      input::parseDocuments(input::readBytes(path), "kubeconfig " + path);
+  return {documents.empty() ? Json() : std::move(documents.front().object), path, ""};
 }
 
 // `kind` is "context", "cluster" or "user".
@@ -132,35 +139,22 @@ Section lookUp(const std::vector<Section>& files, const std::string& kind, const
   wantedBy.fail("there is no " + title + known);
 }
 
-nlohmann::json toJson(const YAML::Node& node, int& valuesLeft) {
-  if (--valuesLeft < 0) throw std::runtime_error("it is too large, or contains itself");
-  if (node.IsNull()) return nullptr;
-  if (node.IsScalar()) {
-    const bool quoted = node.Tag() == "!";
-    auto literal = nlohmann::json::parse(node.Scalar(), nullptr, false);
-    if (!quoted && (literal.is_number() || literal.is_boolean())) return literal;
-    return node.Scalar();
-  }
-  auto json = node.IsMap() ? nlohmann::json::object() : nlohmann::json::array();
-  for (const auto& child : node) {
-    if (node.IsMap()) {
-      json[child.first.Scalar()] = toJson(child.second, valuesLeft);
-    } else {
-      json.push_back(toJson(child, valuesLeft));
-    }
-  }
-  return json;
-}
-
 std::string pluginExtensionOf(const Section& cluster) {
   std::string json;
   for (const auto& item : cluster.list("extensions")) {
     const Section entry = cluster.section(item, "extensions");
-    if (entry.text("name") != "client.authentication.k8s.io/exec") continue;
-    int valuesLeft = 2000;
-    entry.check("extension", [&] { json = toJson(entry["extension"], valuesLeft).dump(); });
+    if (entry.text("name") == "client.authentication.k8s.io/exec") json = entry["extension"].dump();
   }
   return json;
+}
+
+Prompting promptingOf(const Section& exec) {
+  const std::string mode = exec.text("interactiveMode");
+  if (mode == "Never") return Prompting::Never;
+  if (mode == "Always") return Prompting::Always;
+  if (!mode.empty() && mode != "IfAvailable")
+    exec.fail("interactiveMode must be Never, IfAvailable or Always");
+  return Prompting::IfAvailable;
 }
 
 ExecPlugin readExec(const Section& exec, const Section& cluster) {
@@ -168,23 +162,19 @@ ExecPlugin readExec(const Section& exec, const Section& cluster) {
       {"apiVersion", "command", "args", "env", "installHint", "provideClusterInfo", "interactiveMode"});
   ExecPlugin plugin{.apiVersion = exec.text("apiVersion"),
                     .command = exec.text("command"),
-                    .installHint = net::trimmed(exec.text("installHint")),
-                    .provideClusterInfo = exec.flag("provideClusterInfo")};
+                    .installHint = input::trimmed(exec.text("installHint")),
+                    .provideClusterInfo = exec.flag("provideClusterInfo"),
+                    .prompting = promptingOf(exec)};
   if (plugin.apiVersion != "client.authentication.k8s.io/v1" &&
       plugin.apiVersion != "client.authentication.k8s.io/v1beta1") {
     exec.fail("apiVersion \"" + plugin.apiVersion +
               "\" is not supported; use client.authentication.k8s.io/v1");
   }
-  if (const auto mode = exec.text("interactiveMode");
-      !mode.empty() && mode != "Never" && mode != "IfAvailable") {
-    exec.fail("interactiveMode " + mode +
-              " is not supported; log in beforehand, and use IfAvailable or Never");
-  }
   if (plugin.command.empty()) exec.fail("command is missing");
   if (plugin.command.find('/') != std::string::npos) plugin.command = exec.path("command");
   for (const auto& argument : exec.list("args")) {
-    if (!argument.IsScalar()) exec.fail("each of args must be text");
-    plugin.args.push_back(argument.Scalar());
+    if (argument.is_structured()) exec.fail("each of args must be text");
+    plugin.args.push_back(textOf(argument));
   }
   for (const auto& item : exec.list("env")) {
     const Section variable = exec.section(item, "env");
@@ -198,7 +188,7 @@ ExecPlugin readExec(const Section& exec, const Section& cluster) {
 void readCluster(const Section& cluster, Config& config) {
   // Compression is never asked for, so disable-compression always holds.
   cluster.refuseAllBut({"server", "tls-server-name", "certificate-authority", "certificate-authority-data",
-                        "insecure-skip-tls-verify", "disable-compression", "extensions"});
+                        "insecure-skip-tls-verify", "disable-compression", "extensions", "proxy-url"});
   if (cluster.flag("insecure-skip-tls-verify")) {
     cluster.fail(
         "insecure-skip-tls-verify is not supported; give the cluster's certificate-authority instead");
@@ -206,6 +196,8 @@ void readCluster(const Section& cluster, Config& config) {
   config.server = cluster.text("server");
   cluster.check("server", [&] { net::parseHttpsUrl(config.server); });
   config.serverName = cluster.text("tls-server-name");
+  config.proxyUrl = cluster.text("proxy-url");
+  if (!config.proxyUrl.empty()) cluster.check("proxy-url", [&] { net::parseProxy(config.proxyUrl); });
   config.authority = cluster.pem("certificate-authority");
   if (!config.authority.empty())
     cluster.check("certificate-authority", [&] { net::requireCertificate(config.authority); });
@@ -224,15 +216,15 @@ void readUser(const Section& user, const Section& cluster, Config& config) {
     });
     config.identity = identity;
   }
-  config.token = net::trimmed(user.text("token"));
+  config.token = input::trimmed(user.text("token"));
   config.tokenFile = user.path("tokenFile");
   if (!config.tokenFile.empty()) user.fileText("tokenFile");
-  if (!user["exec"].IsNull()) config.exec = readExec(user.section(user["exec"], "exec"), cluster);
+  if (!user["exec"].is_null()) config.exec = readExec(user.section(user["exec"], "exec"), cluster);
 }
 
 }  // namespace
 
-Config loadKubeconfig(const std::vector<std::string>& paths, const std::string& context) {
+std::optional<Config> loadKubeconfig(const std::vector<std::string>& paths, const std::string& context) {
   std::vector<Section> files;
   std::string allPaths;
   std::string name = context;
@@ -241,9 +233,8 @@ Config loadKubeconfig(const std::vector<std::string>& paths, const std::string& 
     allPaths += (allPaths.empty() ? "" : ":") + path;
     if (name.empty()) name = files.back().text("current-context");
   }
-  const Section merged(YAML::Node(), allPaths, "");
-  if (name.empty()) merged.fail("there is no current-context; set one with `kubectl config use-context`");
-
+  if (name.empty()) return std::nullopt;
+  const Section merged(Json(), allPaths.empty() ? "(none)" : allPaths, "");
   const Section chosen = lookUp(files, "context", name, merged);
   chosen.refuseAllBut({"cluster", "user", "namespace", "extensions"});
   Config config;

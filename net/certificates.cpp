@@ -133,6 +133,8 @@ std::string deriveSecret(std::string_view key, std::string_view purpose) {
   return inHex(digest).substr(0, digest.size());
 }
 
+std::string sha256InHex(std::string_view bytes) { return inHex(sha256(bytes)); }
+
 bool sameSecret(std::string_view a, std::string_view b) {
   // Digests are compared so that secrets of different lengths take the same path.
   return CRYPTO_memcmp(sha256(a).data(), sha256(b).data(), SHA256_DIGEST_LENGTH) == 0;

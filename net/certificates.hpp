@@ -40,6 +40,7 @@ CertificateFacts inspect(const std::string& certificate);
 bool isCurrent(const std::string& certificate, const std::string& authority);  // its, and not expired
 
 std::string deriveSecret(std::string_view key, std::string_view purpose);  // 128 bits, in hex
+std::string sha256InHex(std::string_view bytes);
 
 bool sameSecret(std::string_view a, std::string_view b);  // in constant time
 

@@ -13,6 +13,7 @@
 #include <openssl/x509v3.h>
 
 #include "net/openssl.hpp"
+#include "net/proxy.hpp"
 
 // cpprestsdk calls this for every connection, with no way to say no, and parsing the system's authorities
 // takes longer than all the rest of a short command. This definition stands in for OpenSSL's; configure()
@@ -44,7 +45,7 @@ struct Verifier {
   }
 };
 
-http::client::http_client_config configure(const HttpsSettings& settings,
+http::client::http_client_config configure(const HttpsSettings& settings, const std::optional<Proxy>& proxy,
                                            const std::shared_ptr<Verifier>& verifier) {
   // The default of 40 is slow to start. These only move bytes: callers block on their own threads.
   static std::once_flag once;
@@ -52,6 +53,12 @@ http::client::http_client_config configure(const HttpsSettings& settings,
   http::client::http_client_config config;
   config.set_timeout(settings.silenceLimit);
   config.set_max_redirects(0);
+  if (proxy) {
+    web::web_proxy through(
+        web::uri("http://" + proxy->endpoint.host + ":" + std::to_string(proxy->endpoint.port)));
+    if (!proxy->user.empty()) through.set_credentials({proxy->user, proxy->password});
+    config.set_proxy(through);
+  }
   config.set_tlsext_sni_enabled(!isIpAddress(verifier->name));
   config.set_ssl_context_callback([settings, verifier](boost::asio::ssl::context& context) {
     SSL_CTX* native = context.native_handle();
@@ -138,14 +145,23 @@ HttpsUrl parseHttpsUrl(const std::string& text) {
 
 std::string percentEncode(const std::string& text) { return web::uri::encode_data_string(text); }
 
+std::string percentDecode(const std::string& text) {
+  try {
+    return web::uri::decode(text);
+  } catch (const web::uri_exception& error) {
+    throw std::invalid_argument(error.what());
+  }
+}
+
 struct HttpsClient::Impl {
   explicit Impl(const HttpsSettings& settings)
       : url(parseHttpsUrl(settings.url)),
+        proxy(settings.proxyUrl.empty() ? proxyInEnvironment(url.endpoint) : parseProxy(settings.proxyUrl)),
         verifier(std::make_shared<Verifier>(settings.serverName.empty() ? url.endpoint.host
                                                                         : settings.serverName)),
         // An IPv6 address goes without brackets, as cpprestsdk would pass them on to the resolver.
         client("https://" + url.endpoint.host + ":" + std::to_string(url.endpoint.port),
-               configure(settings, verifier)) {}
+               configure(settings, proxy, verifier)) {}
 
   http::http_request translate(const HttpsRequest& request) const {
     http::http_request message(request.method);
@@ -167,16 +183,18 @@ struct HttpsClient::Impl {
 
   std::string explain(const http::http_exception& error) const {
     const std::string what = error.what();
-    if (error.error_code() == std::errc::timed_out) return "no answer in time";
     if (const int verdict = verifier->lastVerdict; verdict != X509_V_OK && what.ends_with("handshake")) {
       return "the server's certificate is not trusted for " + verifier->name + " (" +
              X509_verify_cert_error_string(verdict) +
              "); check the certificate authority and the server's name";
     }
+    if (proxy)
+      return what + "; check the proxy " + toString(proxy->endpoint) + ", and that it reaches the server";
     return what + "; check that the server is running and can be reached";
   }
 
   HttpsUrl url;
+  std::optional<Proxy> proxy;
   std::shared_ptr<Verifier> verifier;
   http::client::http_client client;
 };
@@ -191,6 +209,7 @@ HttpsResponse HttpsClient::send(const HttpsRequest& request, const std::stop_tok
     const auto response = impl_->client.request(impl_->translate(request), cancellation.get_token()).get();
     return receive(response, request, cancellation);
   } catch (const http::http_exception& error) {
+    if (error.error_code() == std::errc::timed_out) throw Silence("no answer in time");
     throw std::runtime_error(stop.stop_requested() ? "cancelled" : impl_->explain(error));
   } catch (const web::uri_exception& error) {
     throw std::runtime_error(std::string("the path is not properly encoded: ") + error.what());

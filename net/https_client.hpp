@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <stdexcept>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -22,6 +23,7 @@ struct HttpsUrl {
 
 HttpsUrl parseHttpsUrl(const std::string& text);  // throws std::invalid_argument
 std::string percentEncode(const std::string& text);
+std::string percentDecode(const std::string& text);  // throws std::invalid_argument
 
 struct HttpsSettings {
   std::string url;         // https://host[:port][/prefix]
@@ -29,6 +31,7 @@ struct HttpsSettings {
   std::string serverName;  // what the server's certificate must name, if not the URL's host
   std::optional<Identity> identity;
   std::chrono::seconds silenceLimit{30};
+  std::string proxyUrl;  // if empty, as the environment says
 };
 
 struct HttpsRequest {
@@ -48,6 +51,11 @@ struct HttpsResponse {
   std::optional<std::chrono::seconds> retryAfter;
 };
 
+class Silence : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
 // Connections are kept alive. If one turns out to have been closed, the request is sent again unasked, even
 // a POST. Redirects are not followed. cpprestsdk's sockets are not close-on-exec, so a program that uses
 // this class closes its descriptors when it starts another.
@@ -56,7 +64,8 @@ class HttpsClient {
   explicit HttpsClient(const HttpsSettings& settings);
   ~HttpsClient();
 
-  // Throws std::runtime_error if no whole answer came, which a stop request also causes.
+  // Throws std::runtime_error if no whole answer came, which a stop request also causes. It is a
+  // Silence if the limit on that has passed.
   HttpsResponse send(const HttpsRequest& request, const std::stop_token& stop);
 
  private:

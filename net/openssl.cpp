@@ -10,21 +10,6 @@
 namespace giveway::net::openssl {
 namespace {
 
-Owned<BIO> reader(const std::string& text) {
-  Owned<BIO> bio(BIO_new_mem_buf(text.data(), static_cast<int>(text.size())));
-  require(bio != nullptr, "allocate a buffer");
-  return bio;
-}
-
-template <typename Write>
-std::string written(const Write& write) {
-  const Owned<BIO> bio(BIO_new(BIO_s_mem()));
-  require(bio && write(bio.get()) == 1, "write PEM");
-  char* data = nullptr;
-  const auto size = BIO_get_mem_data(bio.get(), &data);
-  return {data, static_cast<std::size_t>(size)};
-}
-
 // Without this, OpenSSL asks at the terminal when it meets encrypted PEM.
 int noPassword(char*, int, int, void*) { return -1; }
 
@@ -61,6 +46,20 @@ std::chrono::system_clock::time_point toTimePoint(const ASN1_TIME* time) {
 }
 
 }  // namespace
+
+Owned<BIO> reader(const std::string& text) {
+  Owned<BIO> bio(BIO_new_mem_buf(text.data(), static_cast<int>(text.size())));
+  require(bio != nullptr, "allocate a buffer");
+  return bio;
+}
+
+std::string written(const std::function<int(BIO*)>& write) {
+  const Owned<BIO> bio(BIO_new(BIO_s_mem()));
+  require(bio && write(bio.get()) == 1, "encode");
+  char* data = nullptr;
+  const auto size = BIO_get_mem_data(bio.get(), &data);
+  return {data, static_cast<std::size_t>(size)};
+}
 
 void require(bool succeeded, const std::string& action) {
   if (succeeded) return;

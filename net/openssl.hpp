@@ -1,6 +1,7 @@
 // Ownership of OpenSSL's objects, and the steps that its users in net/ share.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -24,6 +25,9 @@ using Owned = std::unique_ptr<T, Free>;
 
 // Throws "cannot <action>: <OpenSSL's reason>" unless `succeeded`.
 void require(bool succeeded, const std::string& action);
+
+Owned<BIO> reader(const std::string& text);                  // which must outlive it
+std::string written(const std::function<int(BIO*)>& write);  // `write` returns 1 on success
 
 Owned<X509> readCertificate(const std::string& pem);
 Owned<EVP_PKEY> readPrivateKey(const std::string& pem);

@@ -69,17 +69,6 @@ void Accounts::keepWatermarksOf(const std::set<std::string>& nodeUids) {
   }
 }
 
-std::vector<std::string> Accounts::namespacesBeside(const std::string& space) const {
-  for (const auto& [uid, entry] : entries_) {
-    const std::vector<api::Member>& members = entry.object.spec.members;
-    if (std::ranges::find(members, space, &api::Member::space) == members.end()) continue;
-    std::vector<std::string> spaces(members.size());
-    std::ranges::transform(members, spaces.begin(), &api::Member::space);
-    return spaces;
-  }
-  return {space};
-}
-
 bool Accounts::isCharging() const {
   return std::ranges::any_of(
       entries_, [](const auto& entry) { return entry.second.charged || !entry.second.running.empty(); });

@@ -21,7 +21,6 @@ class Accounts {
   void nodeFellSilent(const std::string& nodeUid);
   void keepWatermarksOf(const std::set<std::string>& nodeUids);
 
-  std::vector<std::string> namespacesBeside(const std::string& space) const;  // in its account, with itself
   bool isCharging() const;
   void correctCore();
   void review();  // announces what is new, and has statuses written

@@ -8,7 +8,8 @@ namespace giveway::controller {
 
 ApiServer::ApiServer(net::EventLoop& loop, kube::Config config, Metrics& metrics, net::Callback onNews)
     : loop_(loop), client_(std::move(config)), metrics_(metrics), onNews_(std::move(onNews)) {
-  for (int thread = 0; thread < kMostAtOnce; ++thread)
+  constexpr int kSpareThreads = 3;  // so that the Lease seldom waits for one
+  for (int thread = 0; thread < kMostAtOnce + kSpareThreads; ++thread)
     threads_.emplace_back([this](const std::stop_token& stop) { serve(stop); });
 }
 
@@ -57,9 +58,18 @@ void ApiServer::watch(const kube::Kind& kind, Controller& controller) {
 }
 
 void ApiServer::submit(Request request, std::function<void(const Answer&)> done) {
+  const bool isPressing = request.patience > Duration{};
+  if (isPressing) {
+    const auto deadline = std::make_shared<net::Timer>(loop_);
+    deadline->after(request.patience, [this] { client_.dropConnections(); });
+    done = [deadline, done = std::move(done)](const Answer& answer) {
+      deadline->cancel();
+      done(answer);
+    };
+  }
   {
     const std::lock_guard lock(mutex_);
-    requests_.emplace_back(std::move(request), std::move(done));
+    requests_.emplace(isPressing ? requests_.begin() : requests_.end(), std::move(request), std::move(done));
   }
   wakeUp_.notify_one();
 }
@@ -70,7 +80,7 @@ void ApiServer::serve(const std::stop_token& stop) {
     auto next = std::move(requests_.front());
     requests_.pop_front();
     lock.unlock();
-    loop_.post([this, answer = perform(next.first), done = std::move(next.second)] {
+    loop_.post([this, answer = perform(next.first), done = std::exchange(next.second, nullptr)] {
       metrics_.requested(answer.reply.ok());
       done(answer);
       onNews_();

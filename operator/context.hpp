@@ -13,6 +13,7 @@
 #include "operator/quarantine.hpp"
 #include "operator/recorder.hpp"
 #include "operator/scheduler/scheduler.hpp"
+#include "operator/sealing_key.hpp"
 
 namespace giveway::controller {
 
@@ -39,6 +40,7 @@ struct Context {
   Quarantine quarantine{clock};
   Leadership leadership{store, clock, settings.space, settings.candidate};
   Installation installation{store, clock, settings.space};
+  SealingKey sealingKey{store, clock, settings.space};
   std::map<std::string, api::TierSpec> tiers{};  // deleted ones too, for the jobs that still run in them
   bool roundWanted = true;
 

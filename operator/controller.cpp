@@ -70,6 +70,8 @@ class Controller::Impl {
     wakeAtSteady(context.leadership.work());
     wakeAtSteady(logs.expire());
     if (!mayAct()) return sleep_;
+    wakeAtSteady(context.sealingKey.work());
+    if (context.sealingKey.isKnown()) runs.resendWhatAwaitsTheKey();
     if (stage == Stage::Listed && !context.installation.id().empty()) {
       jobs.takeUpArrivals();
       fleet.start();
@@ -91,7 +93,7 @@ class Controller::Impl {
   Runs runs{context};
   Accounts accounts{context};
   Fleet fleet{context, runs, accounts};
-  Jobs jobs{context, runs, accounts};
+  Jobs jobs{context, runs};
   Logs logs{context, jobs, fleet};
 
  private:
@@ -181,7 +183,15 @@ Controller::~Controller() = default;
 
 void Controller::observe(Change change) {
   impl_->context.core.advanceTo(impl_->context.clock.wall());
-  std::visit([&](auto& what) { impl_->take(what); }, change);
+  std::visit(
+      [&]<class What>(What& what) {
+        // A finalizer keeps the object, but not its effect. A job stays, to record how it ended.
+        if constexpr (requires { what.spec; } && !std::is_same_v<What, api::Job>) {
+          if (what.metadata.deletionTimestamp) return impl_->take(Removed{what.metadata.uid});
+        }
+        impl_->take(what);
+      },
+      change);
 }
 
 void Controller::allListed() { impl_->stage = std::max(impl_->stage, Impl::Stage::Listed); }

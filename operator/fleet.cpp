@@ -213,6 +213,8 @@ void Fleet::greet(Link& link, const net::CertificateFacts& peer, const api::Hell
   api::NodeStatus& status = entry.object.status;
   std::tie(status.capacity, status.address, status.agentVersion) =
       std::tie(hello.capacity, hello.address, hello.version);
+  if (!hello.gpuType.empty()) status.gpuType = hello.gpuType;
+  entry.agentIsOlder = hello.protocol < api::kProtocol;
   if (status.keyFingerprint.empty())
     status.keyFingerprint = net::fingerprintOf(peer.publicKey);  // it was cleared
   runs_.connected(name, {peer.subject.unit, hello.address});
@@ -278,6 +280,8 @@ void Fleet::publish(Entry& entry) {
   const std::string& name = entry.object.metadata.name;
   api::NodeStatus& status = entry.object.status;
   std::string problem = entry.problem;
+  if (entry.agentIsOlder)
+    problem = "Its agent is older than the operator. Its jobs go on; upgrade it to have new ones start.";
   if (problem.empty() && !entry.unreadableJob.empty())
     problem = fmt::format("It runs {}, which the operator cannot read; repair or delete that job.",
                           entry.unreadableJob);
@@ -288,6 +292,8 @@ void Fleet::publish(Entry& entry) {
     context_.events.emit("ComputeNode", entry.object.metadata, Severity::Warning, "Drained", problem);
   status.message = status.ready ? problem : kAway;
   api::Node effective = entry.object;
+  // A node that joined while its GPUs were unknown has no label for them.
+  if (!status.gpuType.empty()) effective.metadata.labels.try_emplace(api::kGpuTypeLabel, status.gpuType);
   effective.spec.drain = effective.spec.drain || drained;
   context_.changeCore().set(effective);
   context_.recorder.mark(entry.object.metadata.uid, Urgency::Change);

@@ -48,6 +48,7 @@ class Fleet {
     bool pastLease = false;
     std::string problem;        // as its agent reports
     std::string unreadableJob;  // whose processes are there
+    bool agentIsOlder = false;
   };
   struct Joining {
     Link* link = nullptr;

@@ -56,6 +56,10 @@ std::string nodeList(const api::TaskRecord& record) {
 void Jobs::changed(api::Job job) {
   const api::Metadata& metadata = job.metadata;
   Entry& entry = entries_[metadata.uid];
+  if (metadata.deletionTimestamp) {
+    job.spec.cancel = true;
+    if (entry.id) context_.core.noteDeletion(*entry.id, *metadata.deletionTimestamp);
+  }
   context_.recorder.track(kJobs, job, [this, &entry] { return compose(entry); });
   if (!entry.id) {  // it is new, or the core has refused what it was before
     // Those that have ids come first. creationTimestamp counts whole seconds; resourceVersion orders the
@@ -144,7 +148,8 @@ void Jobs::refuseIfExcessive(api::Job& job) {
                               formatQuantity(Bytes{kLargestSpec})));
   }
   int count = 0;
-  for (const std::string& space : accounts_.namespacesBeside(job.metadata.space)) count += unfinished_[space];
+  for (const std::string& space : context_.core.namespacesBeside(job.metadata.space))
+    count += unfinished_[space];
   if (count < context_.settings.mostWaitingJobs) return;
   refuse("TooManyJobs",
          fmt::format(
@@ -193,7 +198,7 @@ void Jobs::mark(JobId id, Urgency urgency, Duration delay) {
 std::string Jobs::tierOf(JobId id) const {
   const api::Job& job = byId_.at(id)->object;
   if (!job.spec.tier.empty()) return context_.tiers.contains(job.spec.tier) ? job.spec.tier : "";
-  return job.status.startTime ? job.status.tier : context_.core.status(id).tier;
+  return context_.core.tierOf(id);
 }
 
 void Jobs::announce(const scheduler::Decision& decision) {
@@ -237,13 +242,33 @@ Time Jobs::renewForecasts() {
   return forecastsDue_.next();
 }
 
+// A new operator would find no such job, so what it meant for those that wait for it must be on record first.
+bool Jobs::dependentsAreRecorded(Entry& entry) {
+  const auto isRecorded = [&](JobId id) {
+    const auto dependent = byId_.find(id);
+    if (dependent == byId_.end() || api::isFinal(dependent->second->object.status.phase)) return true;
+    const api::JobStatus latest = context_.core.status(id);
+    return !api::isFinal(latest.phase) &&
+           latest.metDependencies == dependent->second->object.status.metDependencies;
+  };
+  std::vector<JobId>& left = entry.unrecordedDependents;
+  while (!left.empty() && isRecorded(left.back())) left.pop_back();
+  if (left.empty())
+    std::ranges::remove_copy_if(context_.core.dependentsOf(*entry.id), std::back_inserter(left), isRecorded);
+  return left.empty();
+}
+
 Time Jobs::deleteExpired() {
+  const Time soon = context_.core.now() + Duration{100};
   while (!deleting_ && expiries_.next() <= context_.core.now()) {
-    // What depends on it must be on record first: a new operator would find no such job.
-    if (context_.recorder.isBehind()) return context_.core.now() + Duration{100};
+    if (!arrivals_.empty() || context_.roundWanted) return soon;  // the core has yet to see a dependent
     const std::string uid = expiries_.takeNext();
     const auto entry = entries_.find(uid);
     if (entry == entries_.end()) continue;
+    if (!dependentsAreRecorded(entry->second)) {
+      expiries_.set(uid, soon);
+      continue;
+    }
     const api::Metadata& metadata = entry->second.object.metadata;
     deleting_ = true;
     context_.store.submit(

@@ -6,7 +6,6 @@
 #include <set>
 #include <string>
 
-#include "operator/accounts.hpp"
 #include "operator/agenda.hpp"
 #include "operator/runs.hpp"
 
@@ -14,8 +13,7 @@ namespace giveway::controller {
 
 class Jobs {
  public:
-  Jobs(Context& context, Runs& runs, const Accounts& accounts)
-      : context_(context), runs_(runs), accounts_(accounts) {}
+  Jobs(Context& context, Runs& runs) : context_(context), runs_(runs) {}
 
   void changed(api::Job job);
   bool removed(const std::string& uid);  // whether it was a job's
@@ -37,7 +35,8 @@ class Jobs {
     api::Job object;  // with the status that is recorded
     std::optional<JobId> id;
     std::vector<int> indices;
-    bool unfinished = false;  // and counted as such
+    bool unfinished = false;                  // and counted as such
+    std::vector<JobId> unrecordedDependents;  // once it has expired
   };
 
   void takeUp(Entry& entry, JobId id);
@@ -46,11 +45,11 @@ class Jobs {
   Draft compose(Entry& entry);
   void recorded(Entry& entry);
   void setExpiry(const Entry& entry);
+  bool dependentsAreRecorded(Entry& entry);
   std::string tierOf(JobId id) const;
 
   Context& context_;
   Runs& runs_;
-  const Accounts& accounts_;
   std::map<std::string, int> unfinished_;  // by namespace
   std::map<std::string, Entry> entries_;   // by UID
   std::map<JobId, Entry*> byId_;

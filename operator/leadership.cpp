@@ -21,7 +21,7 @@ Time Leadership::work() {
   if (mayClaim_) {
     claim();
   } else {
-    store_.submit({Verb::Get, object_}, [this](const Answer& answer) { read(answer); });
+    store_.submit({Verb::Get, object_, "", patience()}, [this](const Answer& answer) { read(answer); });
   }
   return kNever;
 }
@@ -82,7 +82,7 @@ Request Leadership::write(const std::string& holder) const {
         {"leaseDurationSeconds", std::chrono::ceil<std::chrono::seconds>(candidate_.leaseDuration).count()},
         {"leaseTransitions", transitions_},
         {"renewTime", renewTime}}}};
-  return {resourceVersion_.empty() ? Verb::Create : Verb::Replace, object_, body.dump()};
+  return {resourceVersion_.empty() ? Verb::Create : Verb::Replace, object_, body.dump(), patience()};
 }
 
 Request Leadership::resignation() const { return write(""); }

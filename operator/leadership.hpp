@@ -31,6 +31,9 @@ class Leadership {
  private:
   void read(const Answer& answer);
   void claim();
+  Duration patience() const {
+    return candidate_.leaseDuration / 3;
+  }  // half of the hold, which leaves time to try again
   Request write(const std::string& holder) const;
   void retry(const Answer& answer);
 

@@ -27,12 +27,14 @@ LogQuery queryOf(const net::HttpRequest& request) {
       query.offset = numberIn<std::int64_t>(name, value);
     } else if (name == "index") {
       query.index = numberIn<int>(name, value);
+    } else if (name == "attempt") {
+      query.attempt = numberIn<int>(name, value);
     } else if (name == "rank") {
       query.rank = numberIn<int>(name, value);
     } else if (name == "stream" && (value == "stdout" || value == "stderr")) {
       query.errors = value == "stderr";
     } else {
-      throw InputError("the parameters are offset, index, rank, and stream=stdout or stderr");
+      throw InputError("the parameters are offset, index, rank, attempt, and stream=stdout or stderr");
     }
   }
   return query;

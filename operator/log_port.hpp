@@ -1,4 +1,5 @@
-// GET /logs/NAMESPACE/NAME?offset=N[&index=I][&rank=R][&stream=stderr], with the header Giveway-Log-Token.
+// GET /logs/NAMESPACE/NAME?offset=N[&index=I][&rank=R][&attempt=A][&stream=stderr], with the header
+// Giveway-Log-Token.
 #pragma once
 
 #include "net/http_server.hpp"

@@ -6,6 +6,7 @@
 #include "api/indices.hpp"
 #include "operator/fleet.hpp"
 #include "operator/jobs.hpp"
+#include "operator/scheduler/shape.hpp"
 
 namespace giveway::controller {
 namespace {
@@ -43,26 +44,32 @@ void Logs::ask(const api::Job& job, const LogQuery& query, int ordinal, const Lo
   const auto record = std::ranges::find(job.status.tasks, ordinal, &api::TaskRecord::ordinal);
   if (nodes.empty() && record != job.status.tasks.end())
     std::ranges::transform(record->parts, std::back_inserter(nodes), &api::Part::node);
-  if (query.rank >= std::max<std::ptrdiff_t>(std::ssize(nodes), 1))
+  // The nodes of a task that has ended, or of an earlier attempt, are not on record.
+  const int mostNodes = std::max(scheduler::shapeOf(job.spec).mostNodes(), static_cast<int>(nodes.size()));
+  if (query.rank >= mostNodes)
     return reply(kBadRequest, fmt::format("the job has no node of rank {}", query.rank));
   // Where the node is not on record or is away, another may share the file system.
-  const std::string ranOn = nodes.empty() ? "" : nodes.at(static_cast<std::size_t>(query.rank));
+  const std::string ranOn =
+      query.rank >= std::ssize(nodes) ? "" : nodes.at(static_cast<std::size_t>(query.rank));
   const std::string reader = fleet_.connectedNode(ranOn);
   if (reader.empty()) return reply(kUnavailable, "no node is connected");
 
   const api::JobSpec& spec = job.spec;
-  api::RunSpec run{.job = {.name = job.metadata.name, .space = job.metadata.space},
-                   .jobId = *job.status.jobId + ordinal,
-                   .spec = {.displayName = spec.displayName,
-                            .workingDir = spec.workingDir,
-                            .output = spec.output,
-                            .error = spec.error},
-                   .owner = *job.status.owner,
-                   .parts = std::vector<api::Part>(static_cast<std::size_t>(query.rank) + 1,
-                                                   {ranOn.empty() ? reader : ranOn}),
-                   .rank = query.rank};
+  api::RunSpec run{
+      .job = {.name = job.metadata.name, .space = job.metadata.space},
+      .jobId = *job.status.jobId + ordinal,
+      .spec = {.displayName = spec.displayName,
+               .command = std::vector<std::string>(spec.command.empty() ? 0 : 1),  // only whether it has one
+               .workingDir = spec.workingDir,
+               .output = spec.output,
+               .error = spec.error},
+      .owner = *job.status.owner,
+      .parts =
+          std::vector<api::Part>(static_cast<std::size_t>(query.rank) + 1, {ranOn.empty() ? reader : ranOn}),
+      .rank = query.rank};
   if (spec.array) run.array = placeIn(api::parseIndices(spec.array->indices), *job.status.jobId, ordinal);
-  fleet_.send(reader, api::ReadLog{++lastRequest_, std::move(run), query.errors, query.offset});
+  fleet_.send(reader,
+              api::ReadLog{++lastRequest_, std::move(run), query.errors, query.offset, query.attempt});
   open_[lastRequest_] = {reader, context_.clock.steady() + kLongestWait, reply};
 }
 

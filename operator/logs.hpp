@@ -20,6 +20,7 @@ struct LogQuery {
   int rank = 0;
   bool errors = false;
   std::int64_t offset = 0;
+  int attempt = 0;
 };
 
 using LogReply = std::function<void(int httpStatus, std::string body)>;

@@ -3,8 +3,8 @@
 #include <iostream>
 
 #include "api/version.hpp"
+#include "input/file.hpp"
 #include "log/log.hpp"
-#include "net/text_file.hpp"
 #include "operator/agent_port.hpp"
 #include "operator/api_server.hpp"
 #include "operator/log_port.hpp"
@@ -32,9 +32,9 @@ net::Identity makeIdentity(const Options& options) {
 
 // Only one process at a time can listen at an address in a network namespace of a running kernel.
 std::string candidateName(const std::string& listen) {
-  const std::string place = net::readTextFile("/proc/sys/kernel/random/boot_id") +
+  const std::string place = input::readText("/proc/sys/kernel/random/boot_id") +
                             std::filesystem::read_symlink("/proc/self/ns/net").string();
-  return net::trimmed(net::readTextFile("/proc/sys/kernel/hostname")) + "_" +
+  return input::trimmed(input::readText("/proc/sys/kernel/hostname")) + "_" +
          net::deriveSecret(place, listen).substr(0, 16);
 }
 

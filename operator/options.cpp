@@ -3,7 +3,7 @@
 #include <CLI/CLI.hpp>
 
 #include "api/version.hpp"
-#include "net/text_file.hpp"
+#include "input/file.hpp"
 
 namespace giveway::controller {
 
@@ -34,11 +34,11 @@ std::variant<Options, int> parseOptions(int count, char** arguments) {
   };
   app.set_version_flag("--version", std::string("giveway-operator ") + version());
   app.add_option("--kubeconfig", options.kubeconfig,
-                 "Default: $KUBECONFIG, the pod's service account, ~/.kube/config")
+                 "Default: $KUBECONFIG or ~/.kube/config, and then the pod's service account")
       ->type_name("FILE");
   app.add_option("--context", options.kubeContext, "The kubeconfig's context to use");
   app.add_option("--namespace", settings.space,
-                 "For its ConfigMap and its Lease; default: the pod's or the context's");
+                 "For its ConfigMap, Secret and Lease; default: the pod's or the context's");
   app.add_option("--listen", options.listen, "Where agents connect")
       ->type_name("HOST:PORT")
       ->capture_default_str();
@@ -52,9 +52,9 @@ std::variant<Options, int> parseOptions(int count, char** arguments) {
                  "A name or address by which users reach that port directly; repeatable")
       ->type_name("HOST");
   file("--ca-cert", "The authority that signs the operator's and the nodes' certificates",
-       settings.authority.certificate, net::readTextFile);
-  file("--ca-key", "Its private key", settings.authority.key, net::readTextFile);
-  file("--join-token-file", "The secret that lets an agent join", settings.joinToken, net::readToken);
+       settings.authority.certificate, input::readText);
+  file("--ca-key", "Its private key", settings.authority.key, input::readText);
+  file("--join-token-file", "The secret that lets an agent join", settings.joinToken, input::readToken);
   duration("--lease", "How long a node may be silent before its requeueable jobs freeze and start elsewhere",
            settings.lease);
   duration("--leader-lease", "How long a standby waits for a leader that has fallen silent",

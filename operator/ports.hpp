@@ -27,7 +27,8 @@ enum class Verb { Get, Create, Replace, PatchStatus, Delete };
 struct Request {
   Verb verb = Verb::Get;
   kube::ObjectRef object;
-  std::string body;  // for Delete, the UID
+  std::string body;     // for Delete, the UID
+  Duration patience{};  // if given, the request goes first, and fails once this has passed
 };
 
 struct Answer {

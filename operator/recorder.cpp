@@ -58,11 +58,6 @@ void Recorder::enqueue(const std::string& uid, const Entry& entry) {
     queues_.at(static_cast<std::size_t>(*entry.wanted)).push_back(uid);
 }
 
-bool Recorder::isBehind() const {
-  return !queues_[0].empty() || !queues_[1].empty() ||
-         (!delayed_.empty() && delayed_.begin()->first <= clock_.steady() + kRetryDelay);
-}
-
 Time Recorder::flush() {
   const Time now = clock_.steady();
   while (!delayed_.empty() && delayed_.begin()->first <= now) {

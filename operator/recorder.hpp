@@ -38,8 +38,7 @@ class Recorder {
 
   // Until then a decision is playing out, and writes that can wait should. It is never far off.
   Time calmAt() const { return calmAt_; }
-  bool isBehind() const;  // leaving aside writes that the API server refuses outright
-  Time flush();           // returns when to call it again, on the steady clock
+  Time flush();  // returns when to call it again, on the steady clock
 
  private:
   struct Entry {

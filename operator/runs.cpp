@@ -1,5 +1,7 @@
 #include "operator/runs.hpp"
 
+#include <fmt/format.h>
+
 namespace giveway::controller {
 namespace {
 
@@ -33,6 +35,7 @@ void Runs::recorded(const api::Job& job, const std::vector<int>& indices) {
     const RunKey key{uid, record.ordinal, record.attempt};
     current.insert(key);
     Run& run = runs_[key];
+    if (std::exchange(run.imageDigest, job.status.imageDigest) != job.status.imageDigest) touch(run);
     if (run.job != nullptr && run.record == record) continue;
     for (const api::Part& part : record.parts) {
       // The node may have been deleted while this placement was being written.
@@ -113,6 +116,8 @@ void Runs::reported(const std::string& name, const std::vector<api::ReportedRun>
     if (!node.assigned.contains(report.key) || (!isNew && known->second.report.state == report.state))
       continue;
     changed.push_back(report.key);
+    if (!report.state.imageDigest.empty())
+      context_.changeCore().pinImage(*runs_.at(report.key).job->status.jobId, report.state.imageDigest);
     if (report.state.outcome) seen.blamed = blames(name, report.key, *report.state.outcome);
     if (report.state.stepPort != (isNew ? 0 : known->second.report.state.stepPort))
       touch(runs_.at(report.key));
@@ -199,7 +204,9 @@ bool Runs::mustStayUninformed(const std::string& name) const {
 
 api::Assignment Runs::assignmentFor(const std::string& name) {
   Node& node = nodes_[name];
-  api::Assignment assignment{.installation = context_.installation.id(), .term = context_.leadership.term()};
+  api::Assignment assignment{.installation = context_.installation.id(),
+                             .term = context_.leadership.term(),
+                             .protocol = api::kProtocol};
   std::size_t specBytes = 0;
   for (const RunKey& key : node.assigned) {
     const Run& run = runs_.at(key);
@@ -211,10 +218,10 @@ api::Assignment Runs::assignmentFor(const std::string& name) {
       changedNodes_.insert(name);  // the rest follow in another message
       continue;
     }
+    const std::optional<api::RunSpec>& spec = assignment.runs.back().spec = specFor(run, name);
+    if (!spec) continue;
     node.specSent.insert(key);
-    api::RunSpec& spec = assignment.runs.back().spec.emplace(specFor(run, name));
-    spec.spec.notBefore.reset();  // no business of the node's, and of any year
-    specBytes += api::write(spec.spec).size();
+    specBytes += api::write(spec->spec).size() + spec->inheritedEnv.size();
   }
   for (const auto& [key, seen] : node.seen) {
     if (!leftAlone_.contains(key.jobUid)) continue;
@@ -229,7 +236,7 @@ api::Assignment Runs::assignmentFor(const std::string& name) {
 
 api::Order Runs::orderFor(const RunKey& key, const Run& run) const {
   const api::TaskRecord& record = run.record;
-  api::Order order{.timeLimit = record.granted};
+  api::Order order{.timeLimit = record.granted, .imageDigest = run.imageDigest};
   if (record.phase == Phase::Suspended) order.want = api::Want::Frozen;
   if (record.phase == Phase::Stopping) {
     order.want = api::Want::Stopped;
@@ -246,23 +253,41 @@ api::Order Runs::orderFor(const RunKey& key, const Run& run) const {
   return order;
 }
 
-api::RunSpec Runs::specFor(const Run& run, const std::string& node) const {
+// Nothing, if the run must not start for now.
+std::optional<api::RunSpec> Runs::specFor(const Run& run, const std::string& node) {
   const api::Job& job = *run.job;
   const api::TierSpec& tier = context_.tiers[job.status.tier];
   const auto& parts = run.record.parts;
-  return {.job = {.name = job.metadata.name, .space = job.metadata.space},
-          .jobId = *job.status.jobId + run.record.ordinal,
-          .spec = job.spec,
-          .owner = *job.status.owner,
-          .parts = parts,
-          .rank = static_cast<int>(std::ranges::find(parts, node, &api::Part::node) - parts.begin()),
-          .pool = nodes_.at(node).pool,
-          .array = run.array,
-          .gracePeriod = tier.gracePeriod,
-          .overtime = tier.overtime,
-          .onTimeLimit = tier.onTimeLimit,
-          .usageFactor = tier.usageFactor,
-          .mayRequeue = run.record.requeueable};
+  api::RunSpec spec{
+      .job = {.name = job.metadata.name, .space = job.metadata.space},
+      .jobId = *job.status.jobId + run.record.ordinal,
+      .spec = job.spec,
+      .owner = *job.status.owner,
+      .parts = parts,
+      .rank = static_cast<int>(std::ranges::find(parts, node, &api::Part::node) - parts.begin()),
+      .pool = nodes_.at(node).pool,
+      .array = run.array,
+      .gracePeriod = tier.gracePeriod,
+      .overtime = tier.overtime,
+      .onTimeLimit = tier.onTimeLimit,
+      .usageFactor = tier.usageFactor,
+      .mayRequeue = run.record.requeueable};
+  spec.spec.notBefore.reset();  // no business of the node's, and of any year
+  if (std::exchange(spec.spec.sealedEnv, {}).empty() || run.record.phase == Phase::Stopping) return spec;
+  if (!context_.sealingKey.isKnown()) {
+    awaitingKey_.insert(node);
+    return std::nullopt;
+  }
+  try {
+    spec.inheritedEnv = context_.sealingKey.open(job);
+  } catch (const std::runtime_error& error) {
+    context_.changeCore().conclude(
+        {*job.status.jobId, run.record.ordinal},
+        {Phase::Failed, scheduler::reason::kInvalidSpec,
+         fmt::format("spec.sealedEnv cannot be opened: {}. Submit the job again.", error.what())});
+    return std::nullopt;
+  }
+  return spec;
 }
 
 }  // namespace giveway::controller

@@ -35,6 +35,10 @@ class Runs {
   // that run would thaw while another attempt may be starting.
   bool mustStayUninformed(const std::string& node) const;
   api::Assignment assignmentFor(const std::string& node);
+  void resendWhatAwaitsTheKey() {
+    changedNodes_.merge(awaitingKey_);
+    awaitingKey_.clear();
+  }
   bool hasChangedNodes() const { return !changedNodes_.empty(); }
   std::set<std::string> takeChangedNodes() { return std::exchange(changedNodes_, {}); }
 
@@ -45,6 +49,7 @@ class Runs {
     std::optional<api::ArrayPlace> array;
     std::map<std::string, Contact> deletedNodes;  // a later node of the same name may be another machine
     bool givenUp = false;
+    std::string imageDigest;
   };
   struct Seen {
     api::ReportedRun report;
@@ -69,12 +74,13 @@ class Runs {
   void evaluate(const api::RunKey& key);
   void countStrays(const std::string& name);
   api::Order orderFor(const api::RunKey& key, const Run& run) const;
-  api::RunSpec specFor(const Run& run, const std::string& node) const;
+  std::optional<api::RunSpec> specFor(const Run& run, const std::string& node);
 
   Context& context_;
   std::map<api::RunKey, Run> runs_;
   std::map<std::string, Node> nodes_;
   std::set<std::string> changedNodes_;
+  std::set<std::string> awaitingKey_;  // nodes with a run whose variables cannot be opened yet
   std::set<std::string> leftAlone_;
 };
 

@@ -12,6 +12,7 @@ function(giveway_test name)
 endfunction()
 
 add_subdirectory(net)
+add_subdirectory(input)
 add_subdirectory(kube)
 add_subdirectory(unit)
 add_subdirectory(agent)

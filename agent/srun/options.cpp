@@ -12,6 +12,7 @@
 #include <sstream>
 
 #include "agent/steps/limits.hpp"
+#include "api/slurm_memory.hpp"
 
 namespace giveway::agent::srun {
 namespace {
@@ -19,23 +20,25 @@ namespace {
 using namespace std::string_literals;
 
 constexpr const char* kHelp = R"(Usage: srun [OPTION]... PROGRAM [ARGUMENT]...
-Starts a step: copies of PROGRAM on this job's nodes. It waits its turn if other steps hold the CPUs.
+Starts a step: copies of PROGRAM on this job's nodes. It waits its turn if other steps hold the CPUs or the memory.
 
   -n, --ntasks=N             how many copies; default: as many as the job has tasks
   -N, --nodes=N              on how many nodes
       --ntasks-per-node=N
   -c, --cpus-per-task=N
+      --mem=SIZE, --mem-per-cpu=SIZE
+                             memory that no other such step counts on; default: none is set aside
   -w, --nodelist=NODES       include these nodes
   -x, --exclude=NODES
       --gres=gpu:N, --gpus-per-node=N, --gpus-per-task=N, -G, --gpus=N
                              default: every task sees all of the job's GPUs on its node
-      --overlap              share CPUs with other steps; default: --exact
+      --overlap              share CPUs and memory with other steps; default: --exact
   -K, --kill-on-bad-exit     one failing task kills the others
   -l, --label                put the task's number before each line
   -u, --unbuffered           pass output on without waiting for whole lines
   -i, --input=FILE|none, -o, --output=PATTERN, -e, --error=PATTERN
       --open-mode=append|truncate
-                             for those files; default: append
+                             for those files; default: truncate, unless the job appends
   -D, --chdir=FOLDER
       --export=ALL|NONE[,NAME[=VALUE]]...
   -J, --job-name=NAME        SLURM_JOB_NAME for the tasks
@@ -98,6 +101,12 @@ std::vector<Known> shapeOptions(steps::Shape& shape) {
   const auto nodes = [&shape](Text name, Text value) {
     shape.nodes = countIn(name, value.substr(0, value.find('-')));
   };
+  const auto memory = [&shape](int& target) {
+    return [&shape, &target](Text /*name*/, Text value) {
+      shape.mebibytesPerNode = shape.mebibytesPerCpu = 0;
+      target = static_cast<int>(parseSlurmMemory(value).count / kMebibyte);
+    };
+  };
   const auto gres = [&shape](Text name, Text value) {
     if (value == "none" || value == "gpu:0") return;
     if (value != "gpu" && !value.starts_with("gpu:"))
@@ -111,6 +120,8 @@ std::vector<Known> shapeOptions(steps::Shape& shape) {
           {"cpus-per-task", 'c', required_argument, count(shape.cpusPerTask)},
           {"nodelist", 'w', required_argument, [&shape](Text, Text value) { shape.included = value; }},
           {"exclude", 'x', required_argument, [&shape](Text, Text value) { shape.excluded = value; }},
+          {"mem", 0, required_argument, memory(shape.mebibytesPerNode)},
+          {"mem-per-cpu", 0, required_argument, memory(shape.mebibytesPerCpu)},
           {"gres", 0, required_argument, gres},
           {"gpus", 'G', required_argument, gpus(shape.gpus)},
           {"gpus-per-node", 0, required_argument, gpus(shape.gpusPerNode)},
@@ -128,7 +139,6 @@ std::vector<Known> harmlessOptions(Warnings& warnings) {
     };
   };
   const auto binding = warn("tasks share the job's CPUs");
-  const auto memory = warn("memory is limited for the job as a whole");
   const auto mpi = [&warnings](const std::string& name, const std::string& value) {
     warnings.erase(name);
     if (value != "none")
@@ -137,8 +147,6 @@ std::vector<Known> harmlessOptions(Warnings& warnings) {
   return {{"cpu-bind", 0, required_argument, binding},
           {"cpu_bind", 0, required_argument, binding},
           {"hint", 0, required_argument, binding},
-          {"mem", 0, required_argument, memory},
-          {"mem-per-cpu", 0, required_argument, memory},
           {"mpi", 0, required_argument, mpi},
           {"verbose", 'v', no_argument, warn("there is no more to say")},
           {"mem-bind", 0, required_argument, binding},

@@ -13,7 +13,7 @@ struct Options {
   bool label = false;
   bool unbuffered = false;
   bool killOnBadExit = false;
-  bool truncates = false;
+  bool truncates = true;
   std::string input;
   std::string output;
   std::string error;

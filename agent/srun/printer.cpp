@@ -1,11 +1,33 @@
 #include "agent/srun/printer.hpp"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "agent/system/file_pattern.hpp"
+#include "agent/system/output_file.hpp"
 
 namespace giveway::agent::srun {
+namespace {
+
+bool isOwnStream(const Path& name) {
+  std::error_code other;
+  return std::filesystem::equivalent(name, "/proc/self/fd/1", other) ||
+         std::filesystem::equivalent(name, "/proc/self/fd/2", other);
+}
+
+// Empties it, unless the job, another step or another task of the array writes there too.
+void startAfresh(const Descriptor& file, const Path& name, const std::string& pattern) {
+  const auto empty = [&] {
+    if (isOwnStream(name) || (::flock(file.get(), LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)) return;
+    checked(::ftruncate(file.get(), 0), "cannot empty " + name.string());
+  };
+  const std::string task = variable("SLURM_ARRAY_TASK_ID");
+  if (task.empty() || !tasksMayShare(pattern)) return empty();
+  ifFirstInArray(name, variable("GIVEWAY_JOB_UID", variable("SLURM_ARRAY_JOB_ID")), task, empty);
+}
+
+}  // namespace
 
 Printer::Printer(const Options& options, const steps::Started& step)
     : labelWidth_(options.label ? std::to_string(step.nodeOfTask.size() - 1).size() : 0),
@@ -34,8 +56,9 @@ int Printer::destinationOf(const std::string& pattern, const steps::Started& ste
                                    {'a', variable("SLURM_ARRAY_TASK_ID", kNoArrayIndex)}});
   Descriptor& file = files_[name];
   if (file) return file.get();
-  if (name.has_parent_path()) std::filesystem::create_directories(name.parent_path());
-  file = openFile(name, O_WRONLY | O_CREAT | O_APPEND | (truncates_ ? O_TRUNC : 0), 0666);
+  file = openToAppend(name);
+  if (truncates_ && !isSpecial(name)) startAfresh(file, name, pattern);
+  ::flock(file.get(), LOCK_SH);  // tells later steps that this one writes here
   return file.get();
 }
 

@@ -13,6 +13,12 @@ constexpr int kLargestCount = 1'000'000;
 
 int dividedUp(int total, int among) { return (total + among - 1) / among; }
 
+const char* extrasOf(const Demand& demand) {
+  const bool gpus = demand.gpusPerNode + demand.gpusPerTask > 0;
+  if (demand.memoryPerNode + demand.memoryPerCpu == 0) return gpus ? ", with those GPUs," : "";
+  return gpus ? ", with that memory and those GPUs," : ", with that memory,";
+}
+
 void requireSane(const Shape& shape) {
   for (const int count : {shape.tasks, shape.nodes, shape.tasksPerNode, shape.cpusPerTask, shape.gpus,
                           shape.gpusPerNode, shape.gpusPerTask}) {
@@ -25,7 +31,8 @@ void requireSane(const Shape& shape) {
 
 Allocation::Allocation(const api::RunSpec& run) : run_(run) {
   for (const api::Part& part : run.parts) {
-    Room& room = whole_.emplace_back(Room{static_cast<int>(part.resources.cpus)});
+    Room& room = whole_.emplace_back(
+        Room{.cpus = static_cast<int>(part.resources.cpus), .memory = part.resources.memory});
     for (int slot = 0; slot < part.resources.gpus; ++slot) room.gpuSlots.insert(slot);
   }
   free_ = whole_;
@@ -34,7 +41,11 @@ Allocation::Allocation(const api::RunSpec& run) : run_(run) {
 std::set<int> Allocation::ranksOf(const std::string& hostlist, bool mustBelong) const {
   std::set<int> ranks;
   for (const std::string& name : api::expandHostlist(hostlist)) {
-    const auto part = std::ranges::find(run_.parts, name, &api::Part::node);
+    // mpirun asks for b.example.org as b.
+    const auto isShortFor = [&](const api::Part& part) { return part.node.starts_with(name + "."); };
+    auto part = std::ranges::find(run_.parts, name, &api::Part::node);
+    if (part == run_.parts.end() && std::ranges::count_if(run_.parts, isShortFor) == 1)
+      part = std::ranges::find_if(run_.parts, isShortFor);
     if (part != run_.parts.end()) {
       ranks.insert(static_cast<int>(part - run_.parts.begin()));
     } else if (mustBelong) {
@@ -48,7 +59,9 @@ Demand Allocation::resolve(const Shape& shape) const {
   requireSane(shape);
   Demand demand{.required = ranksOf(shape.included, true),
                 .gpusPerTask = shape.gpusPerTask,
-                .overlap = shape.overlap != 0};
+                .overlap = shape.overlap != 0,
+                .memoryPerNode = std::max(shape.mebibytesPerNode, 0) * kMebibyte,
+                .memoryPerCpu = std::max(shape.mebibytesPerCpu, 0) * kMebibyte};
   const std::set<int> excluded = ranksOf(shape.excluded, false);
   const bool onlyRequired = !demand.required.empty() && shape.nodes <= std::ssize(demand.required);
   std::vector<int> ownTasks;
@@ -89,18 +102,20 @@ Demand Allocation::resolve(const Shape& shape) const {
                             [](const api::Part& part) { return part.resources; });
   throw InputError(fmt::format("{} of {} on {}{} cannot fit in this job, which has {} on {}",
                                countOf(demand.tasks, "task"), countOf(demand.cpusPerTask, "CPU"),
-                               countOf(demand.nodes, "node"),
-                               demand.gpusPerNode + demand.gpusPerTask > 0 ? ", with those GPUs," : "",
-                               describe(total), countOf(std::ssize(run_.parts), "node")));
+                               countOf(demand.nodes, "node"), extrasOf(demand), describe(total),
+                               countOf(std::ssize(run_.parts), "node")));
 }
 
 std::optional<Layout> Allocation::fit(const Demand& demand, const std::vector<Room>& rooms) {
   const auto capacity = [&](int rank) {
     const Room& room = rooms.at(static_cast<std::size_t>(rank));
     const int gpus = static_cast<int>(room.gpuSlots.size());
-    if (gpus < demand.gpusPerNode) return 0;
+    if (gpus < demand.gpusPerNode || room.memory < demand.memoryPerNode) return 0;
     int tasks = std::min(room.cpus / demand.cpusPerTask, demand.mostTasksPerNode);
     if (demand.gpusPerTask > 0) tasks = std::min(tasks, gpus / demand.gpusPerTask);
+    if (demand.memoryPerCpu > 0)
+      tasks = static_cast<int>(
+          std::min<std::int64_t>(tasks, room.memory / demand.memoryPerCpu / demand.cpusPerTask));
     return demand.fixedTasks.empty() ? tasks
                                      : std::min(tasks, demand.fixedTasks.at(static_cast<std::size_t>(rank)));
   };
@@ -128,6 +143,7 @@ std::optional<Layout> Allocation::fit(const Demand& demand, const std::vector<Ro
   }
   for (Share& share : layout) {
     share.cpus = demand.overlap ? 0 : share.tasks * demand.cpusPerTask;
+    share.memory = demand.memoryPerNode + demand.memoryPerCpu * share.cpus;
     const std::set<int>& slots = rooms.at(static_cast<std::size_t>(share.rank)).gpuSlots;
     share.gpuSlots.assign(
         slots.begin(),
@@ -143,6 +159,7 @@ std::optional<Layout> Allocation::take(const Demand& demand) {
   for (const Share& share : *layout) {
     Room& room = free_.at(static_cast<std::size_t>(share.rank));
     room.cpus -= share.cpus;
+    room.memory -= share.memory;
     for (const int slot : share.gpuSlots) room.gpuSlots.erase(slot);
   }
   return layout;
@@ -153,6 +170,7 @@ void Allocation::giveBack(const Layout& layout) {
     if (share.cpus == 0) continue;  // it overlapped
     Room& room = free_.at(static_cast<std::size_t>(share.rank));
     room.cpus += share.cpus;
+    room.memory += share.memory;
     room.gpuSlots.insert(share.gpuSlots.begin(), share.gpuSlots.end());
   }
 }

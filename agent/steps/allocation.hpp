@@ -1,4 +1,4 @@
-// Shares out a run's CPUs and GPUs among its steps.
+// Shares out a run's CPUs, memory and GPUs among its steps.
 #pragma once
 
 #include <optional>
@@ -15,6 +15,7 @@ struct Share {
   int tasks = 0;
   int cpus = 0;
   std::vector<int> gpuSlots;
+  std::int64_t memory = 0;
 };
 using Layout = std::vector<Share>;
 
@@ -30,6 +31,8 @@ struct Demand {
   int gpusPerNode = 0;
   int gpusPerTask = 0;
   bool overlap = false;
+  std::int64_t memoryPerNode = 0;
+  std::int64_t memoryPerCpu = 0;
 };
 
 class Allocation {
@@ -44,6 +47,7 @@ class Allocation {
   struct Room {
     int cpus = 0;
     std::set<int> gpuSlots;
+    std::int64_t memory = 0;
   };
 
   std::set<int> ranksOf(const std::string& hostlist, bool mustBelong) const;

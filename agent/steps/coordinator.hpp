@@ -26,6 +26,7 @@ class Coordinator {
   Coordinator(const Surroundings& around, std::unique_ptr<net::Channel> srun, net::Callback onDone);
 
   bool tryToStart(int step);  // whether it was waiting and has now started
+  bool isUnderWay() const { return !nodes_.empty(); }
   void signalOtherNodes(int number);
   void fail(const std::string& reason);  // tells srun, and hears no more from it
 

@@ -2,6 +2,8 @@
 
 #include <sys/socket.h>
 
+#include <algorithm>
+
 #include "agent/folders.hpp"
 #include "agent/system/unix_socket.hpp"
 #include "log/log.hpp"
@@ -142,6 +144,10 @@ std::unique_ptr<net::Channel> Service::connect(int rank) {
   return net::connectTls(loop_, {peer.address, static_cast<std::uint16_t>(peer.port)},
                          currentSettings(workload_.launch().site),
                          {run_.parts.at(position).node, peer.nodeUid});
+}
+
+bool Service::hasTasks() const {
+  return !hosts_.empty() || std::ranges::any_of(steps_, [](const auto& step) { return step->isUnderWay(); });
 }
 
 void Service::signalTasks(int number) {

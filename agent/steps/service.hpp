@@ -18,6 +18,7 @@ class Service {
   int port() const { return port_; }  // a run of one node has none
   void open();                        // tasks can start from now on
   void setPeers(const std::vector<api::Peer>& peers);
+  bool hasTasks() const;                       // on this node, or on any for a step that was started here
   void signalTasks(int number);                // on this node
   void signalOtherNodes(int number);           // the tasks there of steps that were started here
   void announce(const api::Outcome& outcome);  // this part of the run is on its way out

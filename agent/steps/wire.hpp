@@ -27,9 +27,11 @@ struct Shape {
   int overlap = 0;  // it shares CPUs with other steps
   std::string included;
   std::string excluded;
+  int mebibytesPerNode = 0;
+  int mebibytesPerCpu = 0;
   auto members() {
     return std::tie(tasks, nodes, tasksPerNode, cpusPerTask, gpus, gpusPerNode, gpusPerTask, overlap,
-                    included, excluded);
+                    included, excluded, mebibytesPerNode, mebibytesPerCpu);
   }
 };
 

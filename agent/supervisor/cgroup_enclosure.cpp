@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <fstream>
 #include <iterator>
 #include <set>
+#include <sstream>
 
 #include <fmt/format.h>
 
@@ -42,8 +42,16 @@ class CgroupEnclosure final : public Enclosure {
     if (!memory_.empty()) limitMemory(std::to_string(resources.memory));
     if (!pids_.empty()) setControl(pids_ / "pids.max", std::to_string(launch.site.maxProcesses));
     // More than the machine has is no limit.
-    if (!cpu_.empty() && resources.cpus < ::sysconf(_SC_NPROCESSORS_ONLN)) limitCpus(resources.cpus);
+    if (!cpu_.empty() && launch.command.cores.empty() && resources.cpus < ::sysconf(_SC_NPROCESSORS_ONLN))
+      limitCpus(resources.cpus);
     pin(launch.command.cores);
+    for (const char* name : {"cgroup.freeze", "cgroup.kill"}) files_.open(unified_ / name, O_WRONLY);
+    for (const char* name : {"cgroup.events", "cgroup.procs", "cpu.stat"})
+      files_.open(unified_ / name, O_RDONLY);
+    if (!memory_.empty()) {
+      files_.open(memoryEvents(), O_RDONLY);
+      files_.read(memoryPeak());  // which an older kernel lacks
+    }
   }
 
   void remove() override {
@@ -64,44 +72,55 @@ class CgroupEnclosure final : public Enclosure {
   }
 
   std::vector<pid_t> members() const override {
-    std::ifstream list(unified_ / "cgroup.procs");
+    std::istringstream list(files_.read(unified_ / "cgroup.procs"));
     return {std::istream_iterator<pid_t>(list), std::istream_iterator<pid_t>()};
   }
 
-  bool isEmpty() const override { return readControl(unified_ / "cgroup.events", "populated") == 0; }
+  bool isEmpty() const override {
+    return numberIn(files_.read(unified_ / "cgroup.events"), "populated") == 0;
+  }
 
   bool freeze() override {
-    setControl(unified_ / "cgroup.freeze", "1");
-    return readControl(unified_ / "cgroup.events", "frozen") == 1;
+    files_.write(unified_ / "cgroup.freeze", "1");
+    return numberIn(files_.read(unified_ / "cgroup.events"), "frozen") == 1;
   }
 
   void kill() override {
-    if (!isEmpty()) setControl(unified_ / "cgroup.kill", "1");
+    if (!isEmpty()) files_.write(unified_ / "cgroup.kill", "1");
   }
 
-  void thaw() override { setControl(unified_ / "cgroup.freeze", "0"); }
+  void thaw() override { files_.write(unified_ / "cgroup.freeze", "0"); }
 
   void pin(const std::vector<int>& cores) override {
     if (!cpuset_.empty() && !cores.empty())
-      setControl(cpuset_ / "cpuset.cpus", fmt::format("{}", fmt::join(cores, ",")));
+      files_.write(cpuset_ / "cpuset.cpus", fmt::format("{}", fmt::join(cores, ",")));
+  }
+
+  void lowerCpuWeight() override {
+    if (cpu_.empty()) return lowerPriorityOf(members());
+    cpu_ == unified_ ? setControl(cpu_ / "cpu.weight", "1") : setControl(cpu_ / "cpu.shares", "2");
   }
 
   bool ranOutOfMemory() const override {
-    return !memory_.empty() &&
-           readControl(memory_ / (memory_ == unified_ ? "memory.events" : "memory.oom_control"), "oom_kill") >
-               0;
+    return !memory_.empty() && numberIn(files_.read(memoryEvents()), "oom_kill") > 0;
   }
 
   int memoryAlarm() const override { return memoryAlarm_.get(); }
 
   Consumption consumption() const override {
-    const char* peakFile = memory_ == unified_ ? "memory.peak" : "memory.max_usage_in_bytes";
-    const Bytes peak{memory_.empty() ? 0 : readControl(memory_ / peakFile)};
-    return {static_cast<double>(readControl(unified_ / "cpu.stat", "usage_usec")) / 1e6,
+    const Bytes peak{memory_.empty() ? 0 : numberIn(files_.read(memoryPeak()))};
+    return {static_cast<double>(numberIn(files_.read(unified_ / "cpu.stat"), "usage_usec")) / 1e6,
             peak.count > 0 ? peak : consumptionOfChildren().peakMemory};
   }
 
  private:
+  Path memoryEvents() const {
+    return memory_ / (memory_ == unified_ ? "memory.events" : "memory.oom_control");
+  }
+  Path memoryPeak() const {
+    return memory_ / (memory_ == unified_ ? "memory.peak" : "memory.max_usage_in_bytes");
+  }
+
   void limitCpus(std::int64_t cpus) {
     try {
       setControl(cpu_ / (cpu_ == unified_ ? "cpu.max" : "cpu.cfs_quota_us"),
@@ -136,6 +155,7 @@ class CgroupEnclosure final : public Enclosure {
   Path cpuset_;
   std::set<Path> versionOne_;
   Descriptor memoryAlarm_;
+  mutable ControlFiles files_;
 };
 
 }  // namespace

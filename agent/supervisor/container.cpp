@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "agent/folders.hpp"
+#include "agent/supervisor/image_tag.hpp"
 
 namespace giveway::agent {
 namespace {
@@ -22,7 +23,9 @@ bool isShellName(const std::string& name) {
 // Apptainer's own environment: its helpers are beside it, and the job may give it credentials or a proxy.
 Environment outerEnvironment(const Launch& launch, const User& user) {
   Environment outer{{"HOME", user.owner.home}};
-  for (const auto& [name, value] : launch.spec.spec.env) {
+  Environment given = inheritedEnvironment(launch.spec);
+  for (const auto& [name, value] : launch.spec.spec.env) given[name] = value;
+  for (const auto& [name, value] : given) {
     if (steersApptainer(name) || name.ends_with("_proxy") || name.ends_with("_PROXY")) outer[name] = value;
   }
   outer["PATH"] = fmt::format("{}:{}", kDefaultPath, Path(launch.site.apptainer).parent_path().string());
@@ -36,11 +39,12 @@ std::string bindMount(const Path& folder) {
   return fmt::format(R"(--mount=type=bind,"source={0}","destination={0}")", quoted);
 }
 
-CachedImage obtainSandbox(const Launch& launch, const User& user) {
+CachedImage obtainSandbox(const Launch& launch, const User& user, const std::string& digest) {
   constexpr std::string_view kArchive = "oci-archive:";
   const Path folder = workingFolder(launch.spec, user);
-  std::string source = launch.spec.spec.image;
-  std::string identity = source;
+  std::string source = digest.empty() ? launch.spec.spec.image : withDigest(launch.spec.spec.image, digest);
+  // What any other address leads to may change unseen, so each job fetches it anew.
+  std::string identity = source.find("@sha256:") != source.npos ? source : source + " " + launch.key.jobUid;
   if (source.find("://") == source.npos) {
     const std::string_view scheme = source.starts_with(kArchive) ? kArchive : "";
     const Path file = folder / source.substr(scheme.size());
@@ -67,10 +71,14 @@ Path imageFolderOf(const Site& site, const User& user) {
   return SpoolFolder{site.spoolFolder}.images() / std::to_string(user.owner.uid);
 }
 
-CachedImage prepareImage(const Launch& launch, const User& user) {
+std::string lookUpImage(const Launch& launch, const User& user) {
+  return lookUpDigest(launch.spec.spec.image, launch.site.skopeo, outerEnvironment(launch, user));
+}
+
+CachedImage prepareImage(const Launch& launch, const User& user, const std::string& digest) {
   const Path folder = workingFolder(launch.spec, user);
   enterFolder(folder);
-  CachedImage image = obtainSandbox(launch, user);
+  CachedImage image = obtainSandbox(launch, user, digest);
   // Later, a failure of Apptainer's could not be told from one of the job's.
   const Program probe{{SpoolFolder{launch.site.spoolFolder}.srun(), "--version"}, {}, folder};
   runToEnd(inContainer(probe, image.sandbox, launch, user),
@@ -82,7 +90,10 @@ Program inContainer(const Program& program, const Path& sandbox, const Launch& l
   const SpoolFolder spool{launch.site.spoolFolder};
   Program outer{{launch.site.apptainer, "--silent", "exec", "--no-eval", "--pwd", program.folder},
                 outerEnvironment(launch, user),
-                program.folder};
+                program.folder,
+                program.inherited};  // Apptainer passes these on where the image does not set them
+  // Apptainer itself is the node's program, and must not load the user's libraries. It never passes these on.
+  std::erase_if(outer.inherited, [](const auto& variable) { return variable.first.starts_with("LD_"); });
   std::error_code ignored;
   outer.command.push_back(
       std::filesystem::is_directory(user.owner.home, ignored) ? "--home=" + user.owner.home : "--no-home");

@@ -1,4 +1,4 @@
-// A job's image, under Apptainer. Both functions run as the job's user.
+// A job's image, under Apptainer. These run as the job's user.
 #pragma once
 
 #include "agent/supervisor/image_cache.hpp"
@@ -8,8 +8,10 @@ namespace giveway::agent {
 
 Path imageFolderOf(const Site& site, const User& user);
 
+std::string lookUpImage(const Launch& launch, const User& user);  // the digest that its tag stands for now
+
 // Gives a sandbox folder in which a program was seen to start, or throws with Apptainer's reason.
-CachedImage prepareImage(const Launch& launch, const User& user);
+CachedImage prepareImage(const Launch& launch, const User& user, const std::string& digest);
 
 Program inContainer(const Program& program, const Path& sandbox, const Launch& launch, const User& user);
 

@@ -15,6 +15,7 @@ struct Consumption {
   Bytes peakMemory;
 };
 
+// What cannot be found out is never taken for "empty": the methods throw std::system_error instead.
 class Enclosure {
  public:
   virtual ~Enclosure() = default;
@@ -32,6 +33,7 @@ class Enclosure {
   virtual void kill() = 0;
   virtual void thaw() = 0;
   virtual void pin(const std::vector<int>& cores) = 0;
+  virtual void lowerCpuWeight() = 0;  // to the least, for a run whose CPUs are another's
 
   virtual bool ranOutOfMemory() const = 0;
   virtual int memoryAlarm() const = 0;  // an eventfd that is signalled when it may have, or -1
@@ -46,6 +48,7 @@ inline std::unique_ptr<Enclosure> enclosureOf(const Launch& launch, pid_t superv
                                             : cgroupEnclosure(launch.site.cgroup, launch.key);
 }
 
-Consumption consumptionOfChildren();  // as far as this process has reaped them
+Consumption consumptionOfChildren();                        // as far as this process has reaped them
+void lowerPriorityOf(const std::vector<pid_t>& processes);  // where there is no controller for CPUs
 
 }  // namespace giveway::agent

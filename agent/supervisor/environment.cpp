@@ -1,21 +1,26 @@
 #include "agent/supervisor/environment.hpp"
 
 #include <numeric>
+#include <set>
 
 #include <fmt/format.h>
 
 #include "agent/folders.hpp"
 #include "agent/steps/wire.hpp"
-#include "agent/system/file_pattern.hpp"
+#include "api/base64.hpp"
 #include "api/hostlist.hpp"
+#include "api/inherited.hpp"
 
 namespace giveway::agent {
 namespace {
 
 using std::to_string;
 
-const std::string& nameOf(const api::RunSpec& run) {
-  return run.spec.displayName.empty() ? run.job.name : run.spec.displayName;
+// Open MPI cuts a name at its first dot, unless it is told not to.
+bool shortNamesCollide(const std::vector<std::string>& nodes) {
+  std::set<std::string> names;
+  for (const std::string& node : nodes) names.insert(node.substr(0, node.find('.')));
+  return names.size() < nodes.size();
 }
 
 void describeAllocation(Environment& variables, const api::RunSpec& run) {
@@ -28,6 +33,7 @@ void describeAllocation(Environment& variables, const api::RunSpec& run) {
     cpus.push_back(static_cast<int>(part.resources.cpus));
   }
   variables["GIVEWAY_NODES"] = fmt::format("{}", fmt::join(nodes, ","));
+  if (shortNamesCollide(nodes)) variables.try_emplace("OMPI_MCA_orte_keep_fqdn_hostnames", "1");
   variables["SLURM_JOB_NODELIST"] = variables["SLURM_NODELIST"] = api::compressHostlist(nodes);
   variables["SLURM_JOB_NUM_NODES"] = variables["SLURM_NNODES"] = to_string(nodes.size());
   // As in Slurm, so that a bare mpirun fills whole nodes.
@@ -44,7 +50,7 @@ void describeAllocation(Environment& variables, const api::RunSpec& run) {
   if (spec.tasksPerNode) variables["SLURM_NTASKS_PER_NODE"] = to_string(*spec.tasksPerNode);
   if (spec.tasks && spec.tasks->cpus > 1) variables["SLURM_CPUS_PER_TASK"] = to_string(spec.tasks->cpus);
   const Resources& here = run.part().resources;
-  if (spec.tasks && !spec.resources.memory) {
+  if (spec.tasks && !spec.resources.memory && (spec.tasks->memory || !spec.exclusive)) {
     variables["SLURM_MEM_PER_CPU"] = to_string(here.memory / here.cpus / kMebibyte);
   } else if (!variables.contains("SLURM_MEM_PER_CPU")) {
     variables["SLURM_MEM_PER_NODE"] = to_string(here.memory / kMebibyte);
@@ -62,6 +68,14 @@ void describeArray(Environment& variables, const api::ArrayPlace& array) {
 
 }  // namespace
 
+const std::string& nameOf(const api::RunSpec& run) {
+  return run.spec.displayName.empty() ? run.job.name : run.spec.displayName;
+}
+
+Environment inheritedEnvironment(const api::RunSpec& run) {
+  return api::unpackVariables(api::fromBase64(run.inheritedEnv));
+}
+
 Environment jobEnvironment(const Launch& launch, const User& user) {
   const api::RunSpec& run = launch.spec;
   Environment variables{{"HOME", user.owner.home},
@@ -69,8 +83,11 @@ Environment jobEnvironment(const Launch& launch, const User& user) {
                         {"LOGNAME", user.name},
                         {"SHELL", user.shell},
                         {"SLURM_SUBMIT_DIR", workingFolder(run, user)}};
+  for (const auto& [name, value] : inheritedEnvironment(run)) variables.erase(name);
+  if (run.spec.openMode == api::OpenMode::Append) variables["SLURM_OPEN_MODE"] = "append";  // for its steps
   for (const auto& [name, value] : run.spec.env) variables[name] = value;
   variables["GIVEWAY_JOB_NAME"] = run.job.name;
+  variables["GIVEWAY_JOB_UID"] = launch.key.jobUid;
   variables["GIVEWAY_ATTEMPT"] = to_string(launch.key.attempt);
   variables["GIVEWAY_TIME_LIMIT"] =
       to_string(std::chrono::floor<std::chrono::seconds>(launch.command.order.timeLimit).count());
@@ -109,23 +126,6 @@ Path workingFolder(const api::RunSpec& spec, const User& user) {
                     user.owner.uid));
   }
   return spec.spec.workingDir.empty() ? Path(user.owner.home) : Path(user.owner.home) / spec.spec.workingDir;
-}
-
-Path outputFile(const api::RunSpec& spec, const User& user, Stream stream) {
-  std::string pattern =
-      stream == Stream::Errors && !spec.spec.error.empty() ? spec.spec.error : spec.spec.output;
-  if (pattern.empty()) pattern = spec.array ? "slurm-%A_%a.out" : "slurm-%j.out";
-  const std::string id = to_string(number(spec.jobId));
-  return workingFolder(spec, user) /
-         expandPattern(pattern, {{'j', id},
-                                 {'J', id},
-                                 {'x', nameOf(spec)},
-                                 {'N', spec.part().node},
-                                 {'n', to_string(spec.rank)},
-                                 {'t', to_string(spec.rank)},
-                                 {'u', user.name},
-                                 {'A', spec.array ? to_string(number(spec.array->arrayJobId)) : id},
-                                 {'a', spec.array ? to_string(spec.array->index) : kNoArrayIndex}});
 }
 
 }  // namespace giveway::agent

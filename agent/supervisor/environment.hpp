@@ -15,14 +15,16 @@ using Environment = std::map<std::string, std::string>;
 
 inline constexpr const char* kDefaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
-// For the script or the command. It has no PATH unless the job gives one.
+// From the shell that submitted the job. It yields to an image's variables.
+Environment inheritedEnvironment(const api::RunSpec& run);
+
+// For the script or the command, and it wins over both. It has no PATH unless the job names one.
 Environment jobEnvironment(const Launch& launch, const User& user);
 // Sets the variables that differ from node to node.
 void describeNode(Environment& environment, const Launch& launch, const std::vector<int>& gpus);
 
 Path workingFolder(const api::RunSpec& spec, const User& user);
 
-enum class Stream { Output, Errors };
-Path outputFile(const api::RunSpec& spec, const User& user, Stream stream);
+const std::string& nameOf(const api::RunSpec& run);
 
 }  // namespace giveway::agent

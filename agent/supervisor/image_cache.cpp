@@ -3,10 +3,14 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
+#include <csignal>
 #include <fstream>
 #include <map>
+#include <thread>
 
 #include <fmt/format.h>
+#include <sys/stat.h>
+#include <sys/time.h>
 
 namespace giveway::agent {
 namespace {
@@ -22,6 +26,41 @@ Descriptor locked(const Path& entry, const char* purpose, int how) {
   return TEMP_FAILURE_RETRY(::flock(file.get(), how)) == 0 ? std::move(file) : Descriptor();
 }
 
+// Touches a file every second, for as long as this process is not frozen.
+class Heartbeat {
+ public:
+  explicit Heartbeat(const Descriptor& file) {
+    static int beating = -1;
+    beating = file.get();
+    struct sigaction action{};
+    action.sa_handler = [](int /*signal*/) { ::futimens(beating, nullptr); };
+    action.sa_flags = SA_RESTART;
+    ::sigaction(SIGALRM, &action, nullptr);
+    const itimerval pace{{1, 0}, {0, 1}};
+    ::setitimer(ITIMER_REAL, &pace, nullptr);
+  }
+  Heartbeat(const Heartbeat&) = delete;
+  Heartbeat& operator=(const Heartbeat&) = delete;
+  ~Heartbeat() {
+    const itimerval never{};
+    ::setitimer(ITIMER_REAL, &never, nullptr);
+  }
+};
+
+// Nothing, if the run that has the turn shows no sign of life.
+Descriptor awaitTurnToConvert(const Path& entry) {
+  using namespace std::chrono_literals;
+  constexpr int kMostLooksAtSilence = 50;
+  fs::file_time_type beat;
+  for (int looks = 0; looks < kMostLooksAtSilence; ++looks) {
+    if (Descriptor turn = locked(entry, ".convert", LOCK_EX | LOCK_NB)) return turn;
+    const fs::file_time_type latest = fs::last_write_time(entry.string() + ".convert");
+    if (std::exchange(beat, latest) != latest) looks = 0;
+    std::this_thread::sleep_for(100ms);
+  }
+  return {};
+}
+
 std::int64_t sizeOf(const Path& folder) {
   std::int64_t bytes = 0;
   for (const auto& entry : fs::recursive_directory_iterator(folder)) {
@@ -32,14 +71,21 @@ std::int64_t sizeOf(const Path& folder) {
 
 }  // namespace
 
+// A run that is frozen in the middle of a conversion may stay so for days. The next entry is tried then.
 CachedImage ImageCache::obtain(const std::string& identity, const Convert& convert) const {
-  const Path entry = folder_ / fmt::format("{:016x}", std::hash<std::string>{}(identity));
-  CachedImage image{entry / kSandbox, locked(entry, ".use", LOCK_SH)};
-  const Descriptor converting = locked(entry, ".convert", LOCK_EX);
-  if (!fs::exists(entry / kSize)) add(entry, convert);
-  fs::last_write_time(entry, fs::file_time_type::clock::now());
-  evict();
-  return image;
+  for (std::string name = fmt::format("{:016x}", std::hash<std::string>{}(identity));; name += '+') {
+    const Path entry = folder_ / name;
+    CachedImage image{entry / kSandbox, locked(entry, ".use", LOCK_SH)};
+    if (!fs::exists(entry / kSize)) {
+      const Descriptor converting = awaitTurnToConvert(entry);
+      if (!converting) continue;
+      const Heartbeat heartbeat(converting);
+      if (!fs::exists(entry / kSize)) add(entry, convert);
+    }
+    fs::last_write_time(entry, fs::file_time_type::clock::now());
+    evict();
+    return image;
+  }
 }
 
 void ImageCache::add(const Path& entry, const Convert& convert) const {

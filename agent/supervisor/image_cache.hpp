@@ -22,7 +22,8 @@ class ImageCache {
 
   ImageCache(Path folder, Bytes limit) : folder_(std::move(folder)), limit_(limit) {}
 
-  // Converts only if no run has before. A run that wants the same image meanwhile waits.
+  // Converts only if no run has before. A run that wants the same image meanwhile waits, unless
+  // that one is frozen.
   CachedImage obtain(const std::string& identity, const Convert& convert) const;
 
  private:

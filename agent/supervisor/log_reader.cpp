@@ -5,7 +5,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "agent/supervisor/environment.hpp"
+#include "agent/supervisor/output.hpp"
 #include "api/base64.hpp"
 
 namespace giveway::agent {
@@ -15,7 +15,8 @@ api::LogPiece readLogAsUser(const api::ReadLog& request) {
   try {
     const User user = lookUp(request.spec.owner);
     become(user);
-    const Path path = outputFile(request.spec, user, request.errors ? Stream::Errors : Stream::Output);
+    const Path latest = outputFile(request.spec, user, request.errors ? Stream::Errors : Stream::Output);
+    const Path path = request.attempt > 0 ? fileOfAttempt(latest, request.attempt) : latest;
     const Descriptor file = openFile(path, O_RDONLY | O_NONBLOCK);
     // Files under /proc would show this process, which is a copy of the agent.
     struct statfs place{};

@@ -1,11 +1,12 @@
 #include "agent/supervisor/program.hpp"
 
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <cstdlib>
 
-#include "net/text_file.hpp"
+#include "input/file.hpp"
 
 namespace giveway::agent {
 
@@ -16,6 +17,7 @@ void enterFolder(const Path& folder) {
 void execute(const Program& program) {
   enterFolder(program.folder);
   ::clearenv();
+  for (const auto& [name, value] : program.inherited) ::setenv(name.c_str(), value.c_str(), 1);
   for (const auto& [name, value] : program.environment) ::setenv(name.c_str(), value.c_str(), 1);
   ::setenv("PWD", program.folder.c_str(), 1);
   std::vector<char*> arguments;
@@ -26,12 +28,13 @@ void execute(const Program& program) {
   throw std::system_error(errno, std::generic_category(), "cannot run " + program.command[0]);
 }
 
-void runToEnd(const Program& program, const std::string& failure) {
+std::string runToEnd(const Program& program, const std::string& failure) {
   Pipe output = makePipe();
+  const Descriptor errors(checked(::memfd_create("errors", MFD_CLOEXEC), failure));
   const pid_t child = checked(::fork(), failure);
   if (child == 0) {
     ::dup2(output.writing.get(), STDOUT_FILENO);
-    ::dup2(output.writing.get(), STDERR_FILENO);
+    ::dup2(errors.get(), STDERR_FILENO);
     try {
       execute(program);
     } catch (const std::exception& error) {
@@ -40,16 +43,18 @@ void runToEnd(const Program& program, const std::string& failure) {
     }
   }
   output.writing = {};
-  const std::string said = net::trimmed(readAll(output.reading.get()));
+  std::string printed = readAll(output.reading.get());
   int status = 0;
   checked(TEMP_FAILURE_RETRY(::waitpid(child, &status, 0)), failure);
-  if (status == 0) return;
+  if (status == 0) return printed;
+  ::lseek(errors.get(), 0, SEEK_SET);
+  const std::string said = input::trimmed(readAll(errors.get()));
   // Apptainer's verdict may run over several lines.
   constexpr std::string_view kVerdict = "FATAL:";
   const std::size_t verdict = said.rfind(kVerdict);
   std::string reason = said.substr(verdict != said.npos ? verdict + kVerdict.size() : said.rfind('\n') + 1);
   std::ranges::replace(reason, '\n', ' ');
-  throw std::runtime_error(failure + ": " + net::trimmed(reason));
+  throw std::runtime_error(failure + ": " + input::trimmed(reason));
 }
 
 }  // namespace giveway::agent

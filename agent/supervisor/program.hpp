@@ -12,12 +12,13 @@ struct Program {
   std::vector<std::string> command;
   Environment environment;
   Path folder;
+  Environment inherited;  // for the names that neither `environment` nor an image has
 };
 
 void enterFolder(const Path& folder);
 [[noreturn]] void execute(const Program& program);  // or throws
 
-// Waits for it. If it fails, throws `failure` with the last thing that it said.
-void runToEnd(const Program& program, const std::string& failure);
+// Waits for it, and returns its output. If it fails, throws `failure` with the last thing that it said.
+std::string runToEnd(const Program& program, const std::string& failure);
 
 }  // namespace giveway::agent

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <csignal>
-#include <fstream>
 #include <map>
 #include <sstream>
 
@@ -25,9 +24,10 @@ std::map<pid_t, Process> livingProcesses() {
   std::map<pid_t, Process> found;
   for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
     pid_t id = 0;
-    std::string text;
     if (!(std::istringstream(entry.path().filename().string()) >> id)) continue;
-    std::getline(std::ifstream(entry.path() / "stat"), text, '\0');
+    // With hidepid, the processes of others are listed but closed.
+    if (::access((entry.path() / "stat").c_str(), R_OK) != 0) continue;
+    const std::string text = readFileIfAny(entry.path() / "stat").value_or("");
     Process process;
     std::istringstream(text.substr(text.rfind(')') + 1)) >> process.state >> process.parent >>
         process.group >> process.session;
@@ -65,6 +65,7 @@ class SessionEnclosure final : public Enclosure {
   void kill() override { signal(SIGKILL); }
   void thaw() override { signal(SIGCONT); }
   void pin(const std::vector<int>& /*cores*/) override {}
+  void lowerCpuWeight() override { lowerPriorityOf(members()); }
   bool ranOutOfMemory() const override { return false; }
   int memoryAlarm() const override { return -1; }
   Consumption consumption() const override { return consumptionOfChildren(); }
@@ -96,6 +97,14 @@ class SessionEnclosure final : public Enclosure {
 
 std::unique_ptr<Enclosure> sessionEnclosure(pid_t supervisor) {
   return std::make_unique<SessionEnclosure>(supervisor);
+}
+
+void lowerPriorityOf(const std::vector<pid_t>& processes) {
+  constexpr int kNicest = 19;
+  for (const pid_t process : processes) {
+    const pid_t group = ::getpgid(process);  // a group takes in every thread
+    if (group > 0) ::setpriority(PRIO_PGRP, static_cast<id_t>(group), kNicest);
+  }
 }
 
 Consumption consumptionOfChildren() {

@@ -10,6 +10,8 @@
 
 #include "agent/steps/service.hpp"
 #include "agent/supervisor/agent_link.hpp"
+#include "agent/supervisor/image_tag.hpp"
+#include "agent/supervisor/shared_memory.hpp"
 #include "agent/supervisor/workload.hpp"
 
 namespace giveway::agent {
@@ -66,6 +68,7 @@ class Supervisor {
   void begin() {
     link_.saveFirst(status_);
     flushToDisk(folder_.path.parent_path());  // or it might start again after a power cut
+    if (launch_.site.privateSharedMemory) sharedMemory_.emplace();
     workload_.emplace(launch_, children_, *enclosure_);
     enclosure_->create(launch_);
     // A slow disk may have used up the lease, and the job may be running elsewhere by now.
@@ -80,7 +83,23 @@ class Supervisor {
     }
     steps_.emplace(loop_, *workload_, [this](const api::Outcome& outcome) { endingElsewhere_ = outcome; });
     status_.state.stepPort = steps_->port();
-    workload_->prepare([this](const Exit& exit) {
+    if (hasMovingTag(run_.spec.image) && command_.order.imageDigest.empty() && run_.rank == 0) lookUpImage();
+    prepareOnceImageIsKnown();
+  }
+
+  // The operator records the first answer that it hears for the job, and every run gets that one.
+  void lookUpImage() {
+    workload_->lookUpImage([this](const Exit& exit, const std::string& digest) {
+      if (!exit.failure.empty() && !preparing_) abort({Ending::LaunchFailed, {}, exit.failure});
+      status_.state.imageDigest = digest;
+    });
+  }
+
+  void prepareOnceImageIsKnown() {
+    const std::string& digest = command_.order.imageDigest;
+    if (outcome_ || (hasMovingTag(run_.spec.image) && digest.empty()) || std::exchange(preparing_, true))
+      return;
+    workload_->prepare(digest, [this](const Exit& exit) {
       if (outcome_) return;
       launching([&] {
         if (!exit.failure.empty()) throw std::runtime_error(exit.failure);
@@ -111,11 +130,21 @@ class Supervisor {
     command_ = command;
     command_.leaseUntil = leaseUntil;
     if (steps_) steps_->setPeers(command_.order.peers);
+    launching([this] { prepareOnceImageIsKnown(); });
     advance();
   }
 
   // Brings the processes into line with the order, the clock and the lease. Any event may call it.
   void advance() {
+    try {
+      tryToAdvance();
+    } catch (const std::system_error&) {
+      // The processes could not be looked at or reached. They count as being there, and keep their room.
+      timer_.after(kLongestPoll, [this] { advance(); });
+    }
+  }
+
+  void tryToAdvance() {
     if (status_.lingering) return linger();
     if (closing_) return;
     now_ = sinceBoot();
@@ -204,8 +233,10 @@ class Supervisor {
       }
       return;
     }
-    if (command_.cores != status_.cores) enclosure_->pin(status_.cores = command_.cores);
-    if (std::exchange(frozen_, false)) enclosure_->thaw();
+    if (command_.cores != status_.cores) enclosure_->pin(command_.cores);
+    status_.cores = command_.cores;
+    if (frozen_) enclosure_->thaw();
+    frozen_ = false;
     status_.state.phase = RunPhase::Running;
     warnOfLimit();
   }
@@ -228,26 +259,36 @@ class Supervisor {
 
   void abort(const api::Outcome& outcome) { decide(outcome, {}); }
 
-  // A frozen run is killed as it is: its CPUs are someone else's.
   void stop(const api::Outcome& outcome, bool warn) {
-    if (frozen_) return abort(outcome);
+    // Past its lease, another attempt may be running, and this one must not write anything more.
+    if (frozen_ && leaseHasLapsed()) return abort(outcome);
     if (!decide(outcome, run_.gracePeriod)) return;
+    // A frozen run has had no chance to save its work, whatever stops it.
     const auto& warning = run_.spec.signal;
-    if (!warn || !warning) return signal(SIGTERM, SignalTarget::All);
-    warnedOnlySome_ = warning->target != SignalTarget::All;
-    signal(signalNumber(warning->name), warning->target);
+    const bool isHeard =
+        warning && (warning->target != SignalTarget::Steps || (steps_ && steps_->hasTasks()));
+    if ((warn || frozen_) && isHeard) {
+      warnedOnlySome_ = warning->target != SignalTarget::All;
+      signal(signalNumber(warning->name), warning->target);
+    } else {
+      signal(SIGTERM, SignalTarget::All);
+    }
+    if (!frozen_) return;
+    enclosure_->lowerCpuWeight();
+    enclosure_->thaw();
   }
 
   void advanceStop() {
-    status_.state.phase = RunPhase::Stopping;
+    // A run that was thawed only to leave has no CPUs of its own, so to the others it is still frozen.
+    if (status_.state.phase != RunPhase::Frozen) status_.state.phase = RunPhase::Stopping;
     if (isDue(killAt_) || leaseHasLapsed()) enclosure_->kill();
     lookAgainSoon();
   }
 
   void close() {
+    enclosure_->kill();
     closing_ = true;
     if (workload_) workload_->close();
-    enclosure_->kill();
     std::string note = command_.order.note;
     if (outcome_->ending == Ending::TimeLimit || outcome_->ending == Ending::OutOfMemory)
       note = fmt::format("On {}, {}.", run_.part().node, outcome_->message);
@@ -261,6 +302,7 @@ class Supervisor {
   void finish() {
     if (status_.hasEnded()) return;
     const Consumption consumption = enclosure_->consumption();
+    sharedMemory_.reset();  // before its memory counts as free
     status_.counting = false;
     status_.state.phase = RunPhase::Ended;
     status_.state.unleased = false;
@@ -296,6 +338,7 @@ class Supervisor {
   AgentLink link_;
   std::unique_ptr<Enclosure> enclosure_ = enclosureOf(launch_, ::getpid());
   Children children_{loop_, [this] { advance(); }};
+  std::optional<PrivateSharedMemory> sharedMemory_;
   std::optional<Workload> workload_;
   std::optional<steps::Service> steps_;
   std::optional<net::DescriptorWatch> memoryWatch_;
@@ -305,6 +348,7 @@ class Supervisor {
   Duration warnedOf_{};                  // that time limit
   std::optional<api::Outcome> outcome_;  // once it is on its way out
   std::optional<api::Outcome> endingElsewhere_;
+  bool preparing_ = false;
   bool warnedOnlySome_ = false;
   bool closing_ = false;
   api::RunState published_;

@@ -8,10 +8,31 @@
 #include <csignal>
 
 #include "agent/folders.hpp"
+#include "agent/steps/limits.hpp"
 #include "agent/supervisor/container.hpp"
-#include "agent/system/unix_socket.hpp"
+#include "agent/supervisor/output.hpp"
+#include "agent/system/output_file.hpp"
+#include "api/inherited.hpp"
 
 namespace giveway::agent {
+namespace {
+
+steps::Limits limitsOf(const api::JobSpec& spec) {
+  constexpr int kPrivate = 077;
+  steps::Limits limits = steps::limitsOfThisProcess();
+  limits.umask = spec.umask.empty() ? kPrivate : std::stoi(spec.umask, nullptr, 8);
+  for (const auto& [name, resource] : api::kUlimits) {
+    const auto given = spec.ulimits.find(std::string(name));
+    if (given == spec.ulimits.end()) continue;
+    limits.soft.at(static_cast<std::size_t>(resource)) =
+        given->second.text == api::kNoUlimit ? std::to_string(RLIM_INFINITY) : given->second.text;
+  }
+  return limits;
+}
+
+void adoptUmaskOf(const api::JobSpec& spec) { ::umask(static_cast<mode_t>(limitsOf(spec).umask)); }
+
+}  // namespace
 
 Workload::Workload(const Launch& launch, Children& children, Enclosure& enclosure)
     : launch_(launch), children_(children), enclosure_(enclosure), user_(lookUp(launch.spec.owner)) {
@@ -39,32 +60,49 @@ void Workload::giveToUser(const Pipe& pipe) const {
 
 bool Workload::contains(pid_t process) const { return std::ranges::count(enclosure_.members(), process) > 0; }
 
-void Workload::prepare(const OnExit& done) {
+void Workload::fetch(const std::function<Parcel()>& work,
+                     const std::function<void(const Exit&, Parcel)>& done) {
+  auto [ours, theirs] = socketPair(SOCK_SEQPACKET | SOCK_NONBLOCK);
+  const auto onExit = [done, socket = std::make_shared<Descriptor>(std::move(ours))](Exit exit) {
+    std::optional<Parcel> parcel = receiveParcel(socket->get());
+    if (!parcel && exit.failure.empty())
+      exit.failure = "the process that prepares the image " + exit.describe();
+    done(exit, parcel ? std::move(*parcel) : Parcel());
+  };
+  children_.start(user_,
+                  {&enclosure_, {0, theirs.get(), 2}, [&] { sendParcel(STDOUT_FILENO, work()); }, onExit});
+}
+
+void Workload::lookUpImage(const std::function<void(const Exit&, const std::string&)>& done) {
+  if (launch_.site.skopeo.empty())
+    throw std::runtime_error(
+        "its image has a tag, and skopeo, which looks tags up, is not on the agent's PATH; have it "
+        "installed, or name the image's digest");
+  fetch([this] { return Parcel{agent::lookUpImage(launch_, user_)}; },
+        [done](const Exit& exit, const Parcel& parcel) { done(exit, parcel.text); });
+}
+
+void Workload::prepare(const std::string& digest, const OnExit& done) {
   if (launch_.spec.spec.image.empty()) return done({});
   if (launch_.site.apptainer.empty())
     throw std::runtime_error("the job has an image, and apptainer is not on the agent's PATH");
   const Path cache = imageFolderOf(launch_.site, user_);
   makeFolder(cache, 0700);
   giveToUser(cache, 0700);
-  auto [ours, theirs] = socketPair(SOCK_SEQPACKET | SOCK_NONBLOCK);
-  const auto body = [this] {
-    CachedImage image = prepareImage(launch_, user_);
-    sendParcel(STDOUT_FILENO, {image.sandbox, std::move(image.inUse)});
+  const auto work = [&] {
+    CachedImage image = prepareImage(launch_, user_, digest);
+    return Parcel{image.sandbox, std::move(image.inUse)};
   };
-  const auto onExit = [this, done, socket = std::make_shared<Descriptor>(std::move(ours))](Exit exit) {
-    if (std::optional<Parcel> parcel = receiveParcel(socket->get())) {
-      image_ = {parcel->text, std::move(parcel->descriptor)};
-    } else if (exit.failure.empty()) {
-      exit.failure = "the process that prepares the image " + exit.describe();
-    }
+  fetch(work, [this, done](const Exit& exit, Parcel parcel) {
+    image_ = {parcel.text, std::move(parcel.descriptor)};
     done(exit);
-  };
-  children_.start(user_, {&enclosure_, {0, theirs.get(), 2}, body, onExit});
+  });
 }
 
 pid_t Workload::startMain(OnExit onExit) {
   const api::JobSpec& spec = launch_.spec.spec;
-  Program program{spec.command, jobEnvironment(launch_, user_), workingFolder(launch_.spec, user_)};
+  Program program{spec.command, jobEnvironment(launch_, user_), workingFolder(launch_.spec, user_),
+                  inheritedEnvironment(launch_.spec)};
   if (!spec.script.empty()) {
     const Path script = spoolFolder() / "script";
     replaceFile(script, (spec.script.starts_with("#!") ? "" : "#!/bin/sh\n") + spec.script);
@@ -74,9 +112,9 @@ pid_t Workload::startMain(OnExit onExit) {
   program.command.insert(program.command.end(), spec.args.begin(), spec.args.end());
   const auto body = [&] {
     enterFolder(program.folder);
-    const bool mayTruncate = spec.openMode == api::OpenMode::Truncate && launch_.key.attempt == 1;
-    ::dup2(openOutput(Stream::Output, mayTruncate).get(), STDOUT_FILENO);
-    ::dup2(spec.error.empty() ? STDOUT_FILENO : openOutput(Stream::Errors, mayTruncate).get(), STDERR_FILENO);
+    adoptUmaskOf(spec);
+    redirectOutput(launch_, user_);
+    steps::adopt(limitsOf(spec));
     try {
       run(program);
     } catch (const std::system_error& error) {
@@ -105,29 +143,23 @@ void Workload::abandon(pid_t task) {
 
 // The writer is outside the enclosure, which is dead by now, so it bounds its own life.
 void Workload::appendNote(const std::string& note, Duration patience, OnExit done) {
-  const auto body = [&] { writeAll(openOutput(Stream::Errors, false).get(), "giveway: " + note + "\n"); };
+  const auto body = [&] {
+    adoptUmaskOf(launch_.spec.spec);
+    writeAll(openToAppend(outputFile(launch_.spec, user_, Stream::Errors)).get(), "giveway: " + note + "\n");
+  };
   children_.start(user_, {.body = body, .onExit = std::move(done), .lifetime = patience});
 }
 
 void Workload::run(Program program) const {
-  if (image_.sandbox.empty()) program.environment.try_emplace("PATH", kDefaultPath);
+  if (image_.sandbox.empty()) {
+    program.environment.merge(program.inherited);
+    program.environment.try_emplace("PATH", kDefaultPath);
+  }
   const std::string programs = SpoolFolder{launch_.site.spoolFolder}.programs().string() + ":";
   const auto path = program.environment.find("PATH");
   if (path != program.environment.end() && !path->second.starts_with(programs))
     path->second.insert(0, programs);
   execute(image_.sandbox.empty() ? program : inContainer(program, image_.sandbox, launch_, user_));
-}
-
-Descriptor Workload::openOutput(Stream stream, bool mayTruncate) const {
-  const Path file = outputFile(launch_.spec, user_, stream);
-  std::error_code error;
-  std::filesystem::create_directories(file.parent_path(), error);
-  if (error) throw std::system_error(error, "cannot make the output folder " + file.parent_path().string());
-  // Of the parts that share a file, only the first empties it.
-  api::RunSpec first = launch_.spec;
-  first.rank = 0;
-  const bool truncate = mayTruncate && (launch_.spec.rank == 0 || outputFile(first, user_, stream) != file);
-  return openFile(file, O_WRONLY | O_CREAT | O_APPEND | (truncate ? O_TRUNC : 0), 0666);
 }
 
 }  // namespace giveway::agent

@@ -8,6 +8,7 @@
 #include "agent/supervisor/children.hpp"
 #include "agent/supervisor/image_cache.hpp"
 #include "agent/supervisor/program.hpp"
+#include "agent/system/unix_socket.hpp"
 
 namespace giveway::agent {
 
@@ -24,7 +25,9 @@ class Workload {
   void giveToUser(const Pipe& pipe) const;
   bool contains(pid_t process) const;
 
-  void prepare(const OnExit& done);  // an Exit with code 0 says that programs can start
+  void lookUpImage(const std::function<void(const Exit&, const std::string& digest)>& done);
+  void prepare(const std::string& digest,
+               const OnExit& done);  // an Exit with code 0 says that programs can start
   bool hasMain() const { return launch_.spec.spec.script.empty() || launch_.spec.rank == 0; }
   pid_t startMain(OnExit onExit);
   pid_t startTask(const Program& program, const steps::Limits& limits, const std::array<int, 3>& streams,
@@ -36,7 +39,8 @@ class Workload {
 
  private:
   [[noreturn]] void run(Program program) const;
-  Descriptor openOutput(Stream stream, bool mayTruncate) const;
+  // Runs `work` in a child, as the user and within the job's limits.
+  void fetch(const std::function<Parcel()>& work, const std::function<void(const Exit&, Parcel)>& done);
 
   const Launch& launch_;
   Children& children_;

@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <fstream>
+#include <sstream>
 
 namespace giveway::agent {
 
@@ -23,13 +23,35 @@ void setControl(const Path& file, const std::string& value) {
           "cannot write " + value + " to " + file.string());
 }
 
-std::int64_t readControl(const Path& file, const std::string& key) {
-  std::ifstream text(file);
-  for (std::string word; !key.empty() && word != key && text >> word;) {
+std::int64_t numberIn(const std::string& text, const std::string& key) {
+  std::istringstream words(text);
+  for (std::string word; !key.empty() && word != key && words >> word;) {
   }
   std::int64_t number = 0;
-  text >> number;
+  words >> number;
   return number;
+}
+
+void ControlFiles::open(const Path& file, int flags) {
+  if (!files_.contains(file)) files_.emplace(file, openFile(file, flags));
+}
+
+std::string ControlFiles::read(const Path& file) {
+  try {
+    open(file, O_RDONLY);
+    const int descriptor = files_.at(file).get();
+    checked(::lseek(descriptor, 0, SEEK_SET), "cannot rewind " + file.string());
+    return readAll(descriptor);
+  } catch (const std::system_error& error) {
+    if (error.code().value() != ENOENT && error.code().value() != ENODEV) throw;
+    return {};
+  }
+}
+
+void ControlFiles::write(const Path& file, const std::string& value) {
+  open(file, O_WRONLY);
+  checked(::write(files_.at(file).get(), value.data(), value.size()),
+          "cannot write " + value + " to " + file.string());
 }
 
 }  // namespace giveway::agent

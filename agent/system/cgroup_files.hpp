@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 
 #include "agent/system/posix.hpp"
@@ -11,7 +12,19 @@ namespace giveway::agent {
 void makeCgroup(const Path& folder);  // its parent must exist; it may too
 void setControl(const Path& file, const std::string& value);
 
-// The number after `key` in a file of such pairs, or the file's only number. 0 if there is no such file.
-std::int64_t readControl(const Path& file, const std::string& key = "");
+// The number after `key` in text of such pairs, or its only number. 0 if there is none.
+std::int64_t numberIn(const std::string& text, const std::string& key = "");
+
+// Keeps each file open from its first use, so that a shortage of descriptors cannot keep a run from being
+// frozen or killed.
+class ControlFiles {
+ public:
+  void open(const Path& file, int flags);
+  std::string read(const Path& file);  // empty if the cgroup has no such file, or is gone
+  void write(const Path& file, const std::string& value);
+
+ private:
+  std::map<Path, Descriptor> files_;
+};
 
 }  // namespace giveway::agent

@@ -80,6 +80,18 @@ void writeAll(int descriptor, std::string_view bytes) {
 
 std::string readFile(const Path& path) { return readAll(openFile(path, O_RDONLY).get()); }
 
+std::optional<std::string> readFileIfAny(const Path& path) {
+  try {
+    return readFile(path);
+  } catch (const std::system_error& error) {
+    // The last two are for a cgroup and a process that go while they are read.
+    for (const int gone : {ENOENT, ENODEV, ESRCH}) {
+      if (error.code().value() == gone) return std::nullopt;
+    }
+    throw;
+  }
+}
+
 void replaceFile(const Path& path, std::string_view bytes, mode_t mode) { replace(path, bytes, mode, false); }
 void replaceFileDurably(const Path& path, std::string_view bytes) { replace(path, bytes, 0600, true); }
 

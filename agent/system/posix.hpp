@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <chrono>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <system_error>
@@ -51,6 +52,7 @@ std::string readAll(int descriptor);  // to the end, or as far as a non-blocking
 void writeAll(int descriptor, std::string_view bytes);
 
 std::string readFile(const Path& path);
+std::optional<std::string> readFileIfAny(const Path& path);  // any other failure than its absence throws
 void replaceFile(const Path& path, std::string_view bytes, mode_t mode = 0600);  // whole or not at all
 void replaceFileDurably(const Path& path, std::string_view bytes);               // even if the power fails
 void updateFile(const Path& path, std::string_view bytes, mode_t mode = 0600);   // only if it differs

@@ -2,4 +2,4 @@ add_library(giveway_client STATIC
   cluster.cpp documents.cpp entries.cpp interrupt.cpp jobs.cpp logs.cpp submission.cpp words.cpp)
 target_link_libraries(giveway_client
   PUBLIC giveway_api giveway_kube giveway_terminal
-  PRIVATE giveway_scheduler giveway_simulate_command yaml-cpp)
+  PRIVATE giveway_scheduler yaml-cpp)

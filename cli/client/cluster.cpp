@@ -1,8 +1,10 @@
 #include "cli/client/cluster.hpp"
 
+#include <cerrno>
 #include <set>
 #include <tuple>
 
+#include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include "api/json.hpp"
@@ -52,6 +54,21 @@ bool mayPass(const kube::Reply& reply) {
 
 api::Job jobIn(const kube::Reply& reply) { return api::read<api::Job>(bodyOf(reply)); }
 
+// One object must not break the listing of all the others.
+template <class Object>
+std::optional<Object> readOrName(const json& item) {
+  try {
+    return api::read<Object>(item);
+  } catch (const InputError& error) {
+    const json& metadata = item.at("metadata");
+    const api::Metadata name{metadata.value("name", ""), metadata.value("namespace", "")};
+    say(std::string(program_invocation_short_name) + ": warning",
+        fmt::format("the {} {} cannot be read, and is left out: {}", item.value("kind", "object"),
+                    name.qualifiedName(), error.what()));
+    return std::nullopt;
+  }
+}
+
 // Returns the list's resourceVersion.
 template <class Object>
 std::string listInto(std::vector<Object>& objects, kube::Client& client, const kube::Kind& kind,
@@ -59,7 +76,9 @@ std::string listInto(std::vector<Object>& objects, kube::Client& client, const k
   for (std::string next;;) {
     const std::string query = "limit=500&continue=" + net::percentEncode(next) + filter;
     const json page = bodyOf(client.listIn(kind, space, query));
-    for (const json& item : page.at("items")) objects.push_back(api::read<Object>(item));
+    for (const json& item : page.at("items")) {
+      if (auto object = readOrName<Object>(item)) objects.push_back(std::move(*object));
+    }
     next = page.at("metadata").value("continue", "");
     if (next.empty()) return page.at("metadata").value("resourceVersion", "");
   }
@@ -116,7 +135,7 @@ const api::Account* Cluster::accountOf(const std::string& space) {
   for (const api::Account& account : accounts()) {
     for (const api::Member& member : account.spec.members) {
       if (member.space == space &&
-          (oldest == nullptr || account.metadata.creationTimestamp < oldest->metadata.creationTimestamp))
+          (oldest == nullptr || account.metadata.seniority() < oldest->metadata.seniority()))
         oldest = &account;
     }
   }
@@ -163,6 +182,10 @@ std::optional<api::Job> Cluster::job(const std::string& space, const std::string
 std::optional<api::Job> Cluster::create(const api::Job& job) {
   const kube::Reply reply = client_.create(jobKind(), job.metadata.space, manifestOf(job));
   if (reply.status == kConflict) return std::nullopt;
+  if (reply.error.find("unknown field \"spec.") != std::string::npos)
+    throw std::runtime_error(
+        reply.error +
+        "; if the name is right, the cluster's CRDs are older than this program, and need an upgrade");
   return jobIn(reply);
 }
 
@@ -232,7 +255,8 @@ void Cluster::watch(const JobList& list, const std::function<void(const api::Job
       return false;
     }
     version = object.at("metadata").value("resourceVersion", "");
-    if (event.at("type") != "BOOKMARK") onChange(api::read<api::Job>(object), event.at("type") == "DELETED");
+    if (event.at("type") == "BOOKMARK") return true;
+    if (const auto job = readOrName<api::Job>(object)) onChange(*job, event.at("type") == "DELETED");
     return true;
   };
   for (;;) {

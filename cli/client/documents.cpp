@@ -5,8 +5,9 @@
 
 #include "api/json.hpp"
 #include "cli/client/words.hpp"
-#include "cli/simulator/manifest.hpp"
 #include "cli/terminal.hpp"
+#include "input/documents.hpp"
+#include "input/file.hpp"
 
 namespace giveway::cli {
 namespace {
@@ -62,12 +63,6 @@ void emit(YAML::Emitter& out, const json& value) {
 
 }  // namespace
 
-bool isUtf8Text(const std::string& bytes) {
-  return bytes.find('\0') == std::string::npos &&
-         json(bytes).dump(-1, ' ', false, json::error_handler_t::ignore) ==
-             json(bytes).dump(-1, ' ', false, json::error_handler_t::replace);
-}
-
 std::string documentOf(const api::Job& job) { return jsonOf(job).dump(); }
 
 std::string manifestOf(const api::Job& job) {
@@ -95,10 +90,16 @@ std::string reformat(const std::string& text, const std::string& format) {
   return std::string(out.c_str()) + "\n";
 }
 
-api::Job jobInManifest(const std::string& text, const std::string& file) {
-  const std::vector<simulator::Manifest> manifests = simulator::parseManifests(text, file);
-  if (manifests.size() != 1 || manifests.front().object.value("kind", json()) != kindOf(api::Job{}))
+api::Job jobInManifest(const std::string& path) {
+  const std::string file = input::nameOf(path);
+  const std::vector<input::Document> manifests = input::parseDocuments(input::readBytes(path), file);
+  const auto has = [&](const char* field, const char* value) {
+    return manifests.front().object.contains(field) && manifests.front().object[field] == value;
+  };
+  if (manifests.size() != 1 || !has("kind", kindOf(api::Job{})))
     throw InputError(file + " must hold one PreemptibleJob and nothing else; kubectl apply takes the rest");
+  if (!has("apiVersion", api::kApiVersion))
+    throw InputError(manifests.front().locate(std::string("apiVersion must be ") + api::kApiVersion));
   try {
     return api::read<api::Job>(manifests.front().object, api::UnknownFields::Refuse);
   } catch (const InputError& error) {

@@ -9,9 +9,6 @@
 
 namespace giveway::cli {
 
-// JSON, and so a job, can carry nothing else.
-bool isUtf8Text(const std::string& bytes);
-
 std::string documentOf(const api::Job& job);  // JSON
 std::string manifestOf(const api::Job& job);  // the same without the status
 
@@ -22,7 +19,7 @@ std::string listOf(const std::vector<Object>& objects);
 inline bool isDocumentFormat(const std::string& format) { return format == "json" || format == "yaml"; }
 std::string reformat(const std::string& json, const std::string& format);
 
-// The one PreemptibleJob in YAML or JSON text. Throws InputError.
-api::Job jobInManifest(const std::string& text, const std::string& file);
+// The one PreemptibleJob in a file of YAML or JSON. Throws InputError.
+api::Job jobInManifest(const std::string& path);
 
 }  // namespace giveway::cli

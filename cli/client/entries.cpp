@@ -73,7 +73,7 @@ Resources Entry::resources() const {
     for (const api::Part& part : task.parts) total += part.resources;
   }
   if (total.cpus > 0) return total;
-  if (api::isFinal(phase) && job->status.resources) return *job->status.resources;
+  if ((api::isFinal(phase) || job->spec.exclusive) && job->status.resources) return *job->status.resources;
   const scheduler::Shape shape = scheduler::shapeOf(job->spec);
   return shape.perSlot * shape.need.slots + shape.perNode * shape.need.minNodes;
 }
@@ -127,15 +127,17 @@ std::vector<Entry> taskEntriesOf(const api::Job& job, Waiting waiting) {
   if (!job.spec.array) return {entryOf(job)};
   std::vector<int> indices;
   std::vector<int> cancelled;
+  std::vector<bool> done;
+  std::vector<bool> failed;
   try {
     indices = api::parseIndices(job.spec.array->indices);
     if (!job.spec.array->cancelled.empty()) cancelled = api::parseIndices(job.spec.array->cancelled);
+    const api::ArrayStatus progress = job.status.array.value_or(api::ArrayStatus{});
+    done = api::decodeBitmap(progress.doneBitmap, indices.size());
+    failed = api::decodeBitmap(progress.failedBitmap, indices.size());
   } catch (const InputError&) {
     return {entryOf(job)};  // someone else's mistake must not break the listing
   }
-  const api::ArrayStatus progress = job.status.array.value_or(api::ArrayStatus{});
-  const std::vector<bool> done = api::decodeBitmap(progress.doneBitmap, indices.size());
-  const std::vector<bool> failed = api::decodeBitmap(progress.failedBitmap, indices.size());
   std::map<int, const api::TaskRecord*> records;
   for (const api::TaskRecord& record : job.status.tasks) records[record.ordinal] = &record;
 

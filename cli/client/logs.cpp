@@ -4,9 +4,10 @@
 
 #include "cli/client/entries.hpp"
 #include "cli/client/words.hpp"
+#include "input/file.hpp"
 #include "kube/pause.hpp"
 #include "net/https_client.hpp"
-#include "net/text_file.hpp"
+#include "operator/scheduler/shape.hpp"
 
 namespace giveway::cli {
 namespace {
@@ -19,6 +20,39 @@ constexpr int kStandingBy = 503;
 constexpr int kTriesForLeader = 8;
 constexpr Duration kPollInterval = 1s;
 constexpr Duration kPatience = 10s;
+constexpr std::size_t kLongestTail = 4 << 10;
+constexpr std::size_t kLongestLine = 64 << 10;
+
+// How far one file has been copied.
+struct Cursor {
+  LogStream stream;
+  bool mayBeAbsent = false;
+  std::size_t offset = 0;
+  std::string
+      tail;  // the last bytes before the offset. They are read again, to notice a file that starts anew
+};
+
+int attemptOf(const api::Job& job, std::optional<int> index) {
+  if (!index) return job.status.attempt;
+  for (const Entry& task : taskEntriesOf(job, Waiting::Together)) {
+    if (task.record != nullptr && task.indices == std::vector{*index}) return task.record->attempt;
+  }
+  return 0;
+}
+
+// A command has a file on each of its nodes.
+std::vector<Cursor> cursorsFor(const api::Job& job, const std::vector<LogStream>& streams) {
+  const bool nodesAreKnown = !job.spec.array && !job.status.nodes.empty();
+  const int nodes =
+      nodesAreKnown ? static_cast<int>(job.status.nodes.size()) : scheduler::shapeOf(job.spec).mostNodes();
+  std::vector<Cursor> cursors;
+  for (const LogStream& stream : streams) {
+    cursors.push_back({stream});
+    for (int rank = 1; rank < nodes && !stream.rank && !job.spec.command.empty(); ++rank)
+      cursors.emplace_back(Cursor{stream, true}).stream.rank = rank;
+  }
+  return cursors;
+}
 
 class LogSource {
  public:
@@ -35,25 +69,43 @@ class LogSource {
     }
   }
 
-  // Copies from `offset` to the end of the file as it is now. Returns the reply that ended the copying.
-  kube::Reply drain(const api::Job& job, const LogStream& stream, std::size_t& offset,
-                    const std::stop_token& stop) {
+  // Copies to the end of the file as it is now, or to its last whole line. Returns the reply that ended the
+  // copying.
+  kube::Reply drain(const api::Job& job, Cursor& cursor, bool wholeLines, const std::stop_token& stop) {
     for (;;) {
-      kube::Reply reply = fetch(job, stream, offset, stop);
-      // A Service picks an operator anew for each request, and only the leader has logs.
-      for (int tries = 1; reply.status == kStandingBy && tries < kTriesForLeader; ++tries)
-        reply = fetch(job, stream, offset, stop);
+      kube::Reply reply = fetchFromLeader(job, cursor, stop);
       if (!reply.ok()) return reply;
-      stream.write(reply.body);
-      offset += reply.body.size();
-      if (reply.body.empty()) return reply;
+      if (!reply.body.starts_with(cursor.tail)) {
+        if (cursor.stream.attempt > 0) return reply;
+        Cursor former = std::exchange(cursor, {cursor.stream, cursor.mayBeAbsent});
+        former.stream.attempt = attemptOf(job, cursor.stream.index) - 1;
+        if (former.stream.attempt > 0)
+          drain(job, former, false, stop);  // a requeue has moved it, and it may have more
+        continue;
+      }
+      std::string piece = reply.body.substr(cursor.tail.size());
+      if (wholeLines && piece.size() < kLongestLine) piece.resize(piece.rfind('\n') + 1);
+      cursor.stream.write(piece);
+      if (piece.empty()) return reply;
+      cursor.offset += piece.size();
+      cursor.tail += piece;
+      cursor.tail.erase(0, cursor.tail.size() - std::min(cursor.tail.size(), kLongestTail));
     }
   }
 
  private:
+  // A Service picks an operator anew for each request, and only the leader has logs.
+  kube::Reply fetchFromLeader(const api::Job& job, const Cursor& cursor, const std::stop_token& stop) {
+    kube::Reply reply{kStandingBy};
+    for (int tries = 0; reply.status == kStandingBy && tries < kTriesForLeader; ++tries)
+      reply = fetch(job, cursor.stream, cursor.offset - cursor.tail.size(), stop);
+    return reply;
+  }
+
   kube::Reply fetch(const api::Job& job, const LogStream& stream, std::size_t offset,
                     const std::stop_token& stop) {
     std::string target = fmt::format("/logs/{}/{}?offset={}", job.metadata.space, job.metadata.name, offset);
+    if (stream.attempt > 0) target += fmt::format("&attempt={}", stream.attempt);
     if (stream.index) target += fmt::format("&index={}", *stream.index);
     if (stream.rank) target += fmt::format("&rank={}", *stream.rank);
     if (stream.errors) target += "&stream=stderr";
@@ -61,7 +113,7 @@ class LogSource {
     if (!direct_) return cluster_.client().getPath(service_ + target, headers, stop);
     try {
       const net::HttpsResponse response = direct_->send({.target = target, .headers = headers}, stop);
-      return {response.status, response.body, response.status == 200 ? "" : net::trimmed(response.body)};
+      return {response.status, response.body, response.status == 200 ? "" : input::trimmed(response.body)};
     } catch (const std::runtime_error& error) {
       return {.error = url_ + ": " + error.what()};
     }
@@ -80,12 +132,16 @@ std::runtime_error failure(const api::Job& job, const kube::Reply& reply) {
 }
 
 // Only this long is an outage waited out, where no more output is to come.
-void drainOrThrow(LogSource& source, const api::Job& job, const LogStream& stream, std::size_t& offset,
-                  const std::stop_token& stop) {
+void drainOrThrow(LogSource& source, const api::Job& job, Cursor& cursor, const std::stop_token& stop) {
   const auto deadline = std::chrono::steady_clock::now() + kPatience;
   for (;;) {
-    const kube::Reply reply = source.drain(job, stream, offset, stop);
+    const kube::Reply reply = source.drain(job, cursor, false, stop);
     if (reply.ok() || stop.stop_requested()) return;
+    if (cursor.mayBeAbsent && reply.status == kNotFound) {
+      // An array's task may have had fewer nodes than the most.
+      if (!job.spec.array) say("giveway: warning", failure(job, reply).what());
+      return;
+    }
     if (!isOutage(reply) || std::chrono::steady_clock::now() > deadline) throw failure(job, reply);
     kube::pause(kPollInterval, stop);
   }
@@ -106,11 +162,12 @@ bool isComplete(const api::Job& job, std::optional<int> index) {
 
 }  // namespace
 
-void copyLog(Cluster& cluster, const api::Job& job, const LogStream& stream) {
+void copyLog(Cluster& cluster, const api::Job& job, LogStream stream) {
   requireStarted(job);
+  if (stream.attempt == attemptOf(job, stream.index))
+    stream.attempt = 0;  // the latest has the file's own name
   LogSource source(cluster);
-  std::size_t offset = 0;
-  drainOrThrow(source, job, stream, offset, {});
+  for (Cursor& cursor : cursorsFor(job, {stream})) drainOrThrow(source, job, cursor, {});
 }
 
 api::Job followLogs(Cluster& cluster, api::Job job, const std::vector<LogStream>& streams,
@@ -122,10 +179,15 @@ api::Job followLogs(Cluster& cluster, api::Job job, const std::vector<LogStream>
   requireStarted(job);
 
   const auto isOver = [&](const api::Job& seen) { return isComplete(seen, streams.front().index); };
-  std::vector<std::size_t> offsets(streams.size());
-  while (!isOver(job) && !stop.stop_requested()) {
-    for (std::size_t stream = 0; stream < streams.size(); ++stream) {
-      const kube::Reply reply = source.drain(job, streams[stream], offsets[stream], stop);
+  std::vector<Cursor> cursors;
+  const auto addCursorsForNewNodes = [&] {
+    const std::vector<Cursor> wanted = cursorsFor(job, streams);
+    if (wanted.size() > cursors.size())
+      cursors.insert(cursors.end(), wanted.begin() + std::ssize(cursors), wanted.end());
+  };
+  for (addCursorsForNewNodes(); !isOver(job) && !stop.stop_requested(); addCursorsForNewNodes()) {
+    for (Cursor& cursor : cursors) {
+      const kube::Reply reply = source.drain(job, cursor, cursors.size() > streams.size(), stop);
       // The start is recorded before the node has made the file.
       const bool isEarly = reply.status == kNotStarted || reply.status == kNotFound;
       if (!reply.ok() && !isEarly && !isOutage(reply)) throw failure(job, reply);
@@ -133,8 +195,7 @@ api::Job followLogs(Cluster& cluster, api::Job job, const std::vector<LogStream>
     job = cluster.await(job, isOver, kPollInterval, stop);
   }
   if (job.status.reason == "LaunchFailed") return job;  // there may be no file; the status says why
-  for (std::size_t stream = 0; stream < streams.size(); ++stream)
-    drainOrThrow(source, job, streams[stream], offsets[stream], stop);
+  for (Cursor& cursor : cursors) drainOrThrow(source, job, cursor, stop);
   return job;
 }
 

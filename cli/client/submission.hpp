@@ -4,6 +4,7 @@
 #include <stop_token>
 #include <string>
 
+#include "api/inherited.hpp"
 #include "cli/client/cluster.hpp"
 
 namespace giveway::cli {
@@ -11,7 +12,11 @@ namespace giveway::cli {
 // Scripts are submitted again and again, so their jobs get a suffix. A manifest's name stands.
 enum class Naming { WithSuffix, AsGiven };
 
-// Returns the job once the operator has given it an id, or without one if the operator is away.
+// Puts the variables in the job so that only the operator can read them, and only for the job's namespace.
+void sealEnvironment(Cluster& cluster, api::Job& job, const api::Variables& inherited);
+
+// Returns the job once the operator has given it an id, or without one if the operator is away. Throws if the
+// operator refuses it outright.
 api::Job submit(Cluster& cluster, api::Job job, Naming naming, const std::stop_token& stop = {});
 // What its submitter should know at once: that it has no id, or will not start as things are. Mostly empty.
 std::string noticeOn(const api::Job& submitted);

@@ -41,6 +41,7 @@ struct LogsOptions {
   bool follow = false;
   bool errors = false;
   std::optional<int> rank;
+  int attempt = 0;
 };
 int showLogs(const Common& common, const LogsOptions& options);
 

@@ -98,7 +98,11 @@ int showLogs(const Common& common, const LogsOptions& options) {
     throw InputError(
         fmt::format("job {} is an array; name one of its tasks, such as {}", label(job), first.id()));
   }
-  LogStream stream{.index = index, .rank = options.rank, .errors = options.errors, .write = TerminalWriter()};
+  LogStream stream{.index = index,
+                   .rank = options.rank,
+                   .attempt = options.attempt,
+                   .errors = options.errors,
+                   .write = TerminalWriter()};
   if (isatty(STDOUT_FILENO) == 0)
     stream.write = [](const std::string& piece) { std::cout << piece << std::flush; };
   if (!options.follow) {

@@ -22,15 +22,17 @@ struct Draft {
   Naming naming = Naming::WithSuffix;
   bool wait = false;
   bool onlyForecast = false;
+  api::Variables inherited;
 };
 
-Draft draftOfManifest(const Script& file, const Common& common, const SubmitOptions& options) {
+Draft draftOfManifest(const Common& common, const SubmitOptions& options) {
   if (!options.arguments.empty() || !options.sbatchOptions.empty())
-    throw InputError(file.name + " is a manifest, which takes neither arguments nor sbatch options");
-  api::Job job = jobInManifest(file.text, file.name);
+    throw InputError(options.file + " is a manifest, which takes neither arguments nor sbatch options");
+  api::Job job = jobInManifest(options.file);
   const std::string& named = common.access.space;
   if (!named.empty() && !job.metadata.space.empty() && named != job.metadata.space)
-    throw InputError(fmt::format("{} names the namespace {}, not {}", file.name, job.metadata.space, named));
+    throw InputError(
+        fmt::format("{} names the namespace {}, not {}", options.file, job.metadata.space, named));
   job.metadata.uid.clear();  // of the job that the file was saved from
   job.metadata.resourceVersion.clear();
   return {.job = job, .naming = Naming::AsGiven, .wait = options.wait};
@@ -38,10 +40,10 @@ Draft draftOfManifest(const Script& file, const Common& common, const SubmitOpti
 
 // `cluster` is null in a dry run.
 Draft draftOf(const Common& common, const SubmitOptions& options, Cluster* cluster) {
-  const Script file = readScript(options.file);
   const std::filesystem::path path(options.file);
-  if (contains({".yaml", ".yml", ".json"}, path.extension().string()))
-    return draftOfManifest(file, common, options);
+  if (contains({".yaml", ".yml", ".json"}, lowercase(path.extension())))
+    return draftOfManifest(common, options);
+  const Script file = readScript(options.file);
 
   const Arguments commandLine =
       parseArguments(allSbatchOptions(), options.sbatchOptions, FirstOperand::Ordinary);
@@ -59,6 +61,10 @@ Draft draftOf(const Common& common, const SubmitOptions& options, Cluster* clust
   Draft draft{.job = jobOf(request, thisProcess()),
               .wait = options.wait || batch.arguments.has("wait"),
               .onlyForecast = batch.arguments.has("test-only")};
+  draft.inherited = std::move(request.inherited);
+  if (cluster == nullptr && !draft.inherited.empty())
+    request.warnings.emplace_back(
+        "your environment is left out; name the variables that belong in the manifest with --export");
   say("giveway: warning", join(request.warnings, "\n"));
   return draft;
 }
@@ -108,8 +114,9 @@ int submitFile(const Common& common, const SubmitOptions& options) {
     return 0;
   }
   Cluster cluster(common.access);
-  const Draft draft = draftOf(common, options, &cluster);
+  Draft draft = draftOf(common, options, &cluster);
   if (draft.onlyForecast) return showForecast(common, cluster, draft.job);
+  sealEnvironment(cluster, draft.job, draft.inherited);
   const api::Job job = submit(cluster, draft.job, draft.naming);
   say(kProgram, noticeOn(job));
   if (isDocumentFormat(common.output)) {

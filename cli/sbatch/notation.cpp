@@ -99,24 +99,6 @@ Duration parseTimeLimit(const std::string& text) {
   return total == Duration{} ? kUnlimited : std::chrono::ceil<std::chrono::minutes>(total);
 }
 
-Bytes parseMemory(const std::string& text) {
-  constexpr double kMostMebibytes = 64 << 20;
-  const std::map<std::string, double> mebibytesIn{{"k", 1.0 / 1024}, {"m", 1}, {"g", 1024}, {"t", 1 << 20}};
-  double amount = 0;
-  const char* const end = text.data() + text.size();
-  const auto [rest, error] = std::from_chars(text.data(), end, amount, std::chars_format::fixed);
-  const std::string suffix = lowercase({rest, end});
-  // Without a unit, a fraction is more likely a thousands separator or a slip than meant.
-  const bool isBareFraction = suffix.empty() && text.find('.') != std::string::npos;
-  const std::string unit = valueOr(suffix, "m");
-  const auto size = mebibytesIn.find(unit.substr(0, 1));
-  if (error != std::errc{} || !(amount >= 0) || isBareFraction || size == mebibytesIn.end() ||
-      !contains({"", "b", "i", "ib"}, unit.substr(1)))
-    throw InputError(fmt::format("\"{}\" is no amount of memory; write it like 4000, 500M or 50G", text));
-  if (amount * size->second > kMostMebibytes) throw InputError(text + " is more than the most, 64T");
-  return {std::llround(std::ceil(amount * size->second)) * kMebibyte};
-}
-
 Time parseMoment(const std::string& text, Time now, BareClock bareClock) {
   const std::string lower = lowercase(text);
   if (lower.starts_with("now")) {

@@ -14,8 +14,6 @@ int parseCount(const std::string& text, int least = 1);
 // MINUTES, M:S, H:M:S, D-H, D-H:M or D-H:M:S, rounded up to a minute. 0 and UNLIMITED give kUnlimited.
 Duration parseTimeLimit(const std::string& text);
 
-Bytes parseMemory(const std::string& text);  // 4000 (MiB), 50G, 2gb
-
 // In local time: now+1hour, 16:00, noon, tomorrow, 2030-01-31T08:00, 01/31/30.
 enum class BareClock { Next, Today };  // which day a time with no date is on
 Time parseMoment(const std::string& text, Time now, BareClock bareClock);

@@ -16,7 +16,6 @@ inline constexpr std::string_view kNoNodeControl = "a job cannot change how its 
 
 // They cannot change what the job computes, so each gets a warning.
 inline const Options kHarmlessOptions{
-    {"account", 'A', "NAME", "a job is charged to the account of its namespace"},
     {"acctg-freq", 0, "RATES", "usage is counted continuously"},
     {"comment", 0, "TEXT", "comments are not stored"},
     {"gpu-bind", 0, "TYPE", kNoBinding},
@@ -71,7 +70,6 @@ inline const Options kLackingOptions{
     {"power", 0, "FLAGS", kNoNodeControl},
     {"prefer", 0, "FEATURES", "give --constraint"},
     {"priority", 0, "VALUE", kNoPriority},
-    {"propagate", 0, "[LIMITS]", "set limits in the script, with ulimit"},
     {"reboot", 0, "", kNoNodeControl},
     {"sockets-per-node", 0, "COUNT", kNoTopology},
     {"spread-job", 0, "", "give --nodes"},

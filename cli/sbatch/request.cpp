@@ -4,6 +4,7 @@
 
 #include "api/hostlist.hpp"
 #include "api/indices.hpp"
+#include "api/slurm_memory.hpp"
 #include "cli/client/cluster.hpp"
 #include "cli/sbatch/notation.hpp"
 #include "cli/sbatch/other_options.hpp"
@@ -27,7 +28,7 @@ void setNodes(Request& request, Value value) {
 
 template <Per kPer>
 void setMemory(Request& request, Value value) {
-  request.memory = parseMemory(value);
+  request.memory = parseSlurmMemory(value);
   request.memoryPer = request.memory->count == 0 ? Per::Node : kPer;
 }
 
@@ -55,7 +56,7 @@ void setArray(Request& request, Value value) {
 void setDependencies(Request& request, Value value) {
   Dependencies dependencies = parseDependencies(value);
   request.spec.dependsOn = std::move(dependencies.onJobs);
-  request.singleton = dependencies.singleton;
+  request.spec.singleton = dependencies.singleton;
 }
 
 void setOpenMode(Request& request, Value value) {
@@ -78,6 +79,17 @@ void setExclusive(Request& request, Value value) {
   if (!value.empty())
     throw InputError("sharing nodes by " + value + " is not supported; leave out the value");
   request.spec.exclusive = true;
+}
+
+void setPropagated(Request& request, Value value) {
+  Words known;
+  for (const auto& [name, resource] : api::kUlimits) known.emplace_back(name);
+  const std::string wish = lowercase(valueOr(value, "all"));
+  request.propagated = wish == "all" ? known : wish == "none" ? Words{} : split(wish, ",");
+  for (const std::string& name : request.propagated) {
+    if (!contains(known, name))
+      throw InputError(uppercase(name) + " is none of ALL, NONE, " + uppercase(join(known, ", ")));
+  }
 }
 
 void checkInput(Request& /*unused*/, Value value) {
@@ -109,6 +121,8 @@ const std::vector<Rule> kRules{
     {{"exclusive", 0, "[user]", "Share no node with another job"}, setExclusive},
     {{"partition", 'p', "NAMES", "Pools, or a tier where no pool has that name"},
      [](Request& to, Value value) { to.partitions = split(value, ","); }},
+    {{"account", 'A', "NAME", "Your account; any other is refused"},
+     [](Request& to, Value value) { to.spec.account = lowercase(value); }},
     {{"qos", 'q', "TIER", "The tier"}, [](Request& to, Value value) { to.spec.tier = value; }},
     {{"constraint", 'C', "FEATURES", "Labels that the nodes must have: VALUE or KEY=VALUE"}, setConstraint},
     {{"nodelist", 'w', "NODES", "Nodes that must be among the job's"},
@@ -133,11 +147,13 @@ const std::vector<Rule> kRules{
     {{"error", 'e', "FILE", "Standard error"},
      [](Request& to, Value value) { to.spec.error = parseFilePattern(value); }},
     {{"input", 'i', "/dev/null", "Standard input"}, checkInput},
-    {{"open-mode", 0, "MODE", "append, or truncate on the first start (the default)"}, setOpenMode},
+    {{"open-mode", 0, "MODE", "append, or truncate (the default)"}, setOpenMode},
     {{"chdir", 'D', "FOLDER", "The working folder"},
      [](Request& to, Value value) { to.spec.workingDir = value; }},
     {{"export", 0, "VARIABLES", "What to send of the environment: ALL, NONE, NAME, NAME=VALUE"},
      [](Request& to, Value value) { to.exported = value; }},
+    {{"propagate", 0, "[LIMITS]", "Which of your soft ulimits go with the job; default: all but MEMLOCK"},
+     setPropagated},
     {{"image", 0, "IMAGE", "Run in this container image (not in Slurm)"},
      [](Request& to, Value value) { to.spec.image = value; }},
     {{"opportunistic", 0, "", "Start sooner, at the risk of being displaced (not in Slurm)"},

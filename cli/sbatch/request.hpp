@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "api/inherited.hpp"
 #include "api/job.hpp"
 #include "cli/sbatch/arguments.hpp"
 
@@ -13,7 +14,7 @@ namespace giveway::cli {
 enum class Per { Job, Node, Task, Cpu, Gpu };
 
 struct Request {
-  api::JobSpec spec{.openMode = api::OpenMode::Truncate};  // the options that are simply fields
+  api::JobSpec spec;  // the options that are simply fields
 
   std::optional<int> nodes;
   std::optional<int> maxNodes;
@@ -22,13 +23,18 @@ struct Request {
   std::optional<int> cpusPerTask;
   std::optional<Bytes> memory;  // 0 for all that a node has
   Per memoryPer = Per::Node;
+  bool takesAllMemory = false;  // in place of `memory`
   int gpus = 0;
   Per gpusPer = Per::Node;
 
   Words partitions;
   Words features;
-  bool singleton = false;
   std::string exported = "ALL";
+  // A login node's small limit on locked memory would break InfiniBand, so that one goes only when it is
+  // named.
+  Words propagated{"as", "core", "cpu", "data", "fsize", "nofile", "nproc", "rss", "stack"};
+
+  api::Variables inherited;  // what jobOf() has kept out of the job, to be sealed
   Words warnings;
 };
 

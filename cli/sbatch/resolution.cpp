@@ -71,20 +71,42 @@ void selectNodes(Request& request, const std::function<Label(const std::string&)
   }
 }
 
-// The least, so that the job fits whichever of them it gets.
-Bytes memoryOfWholeNode(const api::JobSpec& spec, Cluster& cluster) {
-  std::set<std::int64_t> sizes;
+std::vector<Resources> sizesOfNodesFor(const api::JobSpec& spec, Cluster& cluster) {
+  std::vector<Resources> sizes;
   for (const api::Node& node : cluster.nodes()) {
     const bool isWanted = spec.nodeNames.empty() || contains(spec.nodeNames, node.metadata.name);
     if (isWanted && mayUse(spec, node) && node.status.capacity.memory > 0)
-      sizes.insert(node.status.capacity.memory);
+      sizes.push_back(node.status.capacity);
   }
-  if (sizes.empty()) throw InputError("--mem=0 asks for all of a node's memory, but no node matches the job");
-  return {*sizes.begin()};
+  return sizes;
 }
 
-void resolveDependencies(Request& request, Cluster& cluster) {
-  api::JobSpec& spec = request.spec;
+// The least, so that the job fits whichever of them it gets.
+Bytes memoryOfWholeNode(const api::JobSpec& spec, Cluster& cluster) {
+  const std::vector<Resources> sizes = sizesOfNodesFor(spec, cluster);
+  if (sizes.empty()) throw InputError("--mem=0 asks for all of a node's memory, but no node matches the job");
+  return {std::ranges::min(sizes, {}, &Resources::memory).memory};
+}
+
+// An exclusive job has all of a node's CPUs, so --mem-per-cpu counts for each of them. The whole node covers
+// that, unless the job's own tasks need more than some node has.
+bool anyWholeNodeWillDo(const Request& request, Cluster& cluster) {
+  const std::int64_t cpus = std::int64_t{request.cpusPerTask.value_or(1)} *
+                            request.tasksPerNode.value_or(request.tasks.value_or(1));
+  return std::ranges::all_of(sizesOfNodesFor(request.spec, cluster), [&](const Resources& node) {
+    return std::min(cpus, node.cpus) <= node.memory / request.memory->count;
+  });
+}
+
+void requireOwnAccount(const std::string& name, Cluster& cluster) {
+  const api::Account* own = cluster.accountOf(cluster.space());
+  if (own != nullptr && own->metadata.name == name) return;
+  throw InputError(fmt::format(
+      "invalid account specified: {}; {}", name,
+      own != nullptr ? "yours is " + own->metadata.name : "no Account has the namespace " + cluster.space()));
+}
+
+void requireDependencies(const api::JobSpec& spec, Cluster& cluster) {
   for (const api::Dependency& dependency : spec.dependsOn) {
     const bool exists = dependency.jobId ? !cluster.jobsIn(cluster.space(), dependency.jobId).jobs.empty()
                                          : cluster.job(cluster.space(), dependency.job).has_value();
@@ -92,11 +114,6 @@ void resolveDependencies(Request& request, Cluster& cluster) {
     throw InputError(fmt::format(
         "--dependency: there is no job {} in the namespace {}",
         dependency.jobId ? std::to_string(number(*dependency.jobId)) : dependency.job, cluster.space()));
-  }
-  if (!request.singleton) return;
-  for (const api::Job& job : cluster.jobsIn(cluster.space()).jobs) {
-    if (job.spec.displayName == spec.displayName && !api::isFinal(job.status.phase))
-      spec.dependsOn.push_back({.job = job.metadata.name, .condition = api::DependencyCondition::Finished});
   }
 }
 
@@ -106,14 +123,18 @@ bool wantsWholeMemory(const Request& request) { return request.memory == Bytes{}
 
 void resolve(Request& request, Cluster& cluster) {
   api::JobSpec& spec = request.spec;
+  if (!spec.account.empty()) requireOwnAccount(spec.account, cluster);
   resolvePartitions(request, cluster);
   selectNodes(request, [&](const std::string& feature) { return labelFor(feature, cluster); });
   for (const std::string& node : spec.nodeNames) {
     if (cluster.nodeNamed(node) == nullptr) throw InputError("--nodelist: there is no node " + node);
   }
-  if (wantsWholeMemory(request)) request.memory = memoryOfWholeNode(spec, cluster);
+  if (spec.exclusive && request.memory && request.memoryPer == Per::Cpu)
+    request.takesAllMemory = anyWholeNodeWillDo(request, cluster);
+  if (wantsWholeMemory(request) && !spec.exclusive) request.memory = memoryOfWholeNode(spec, cluster);
+  if (wantsWholeMemory(request)) request.memory.reset();
   if (spec.timeLimit == kUnlimited) spec.timeLimit = longestTimeLimit(cluster, spec.tier);
-  resolveDependencies(request, cluster);
+  requireDependencies(spec, cluster);
 }
 
 void resolveOffline(Request& request) {
@@ -134,10 +155,9 @@ void resolveOffline(Request& request) {
     return Label(feature, "true");
   });
   if (wantsWholeMemory(request)) {
-    warn("the memory of a whole node (--mem=0) is unknown, and is left out");
+    if (!request.spec.exclusive) warn("the memory of a whole node (--mem=0) is unknown, and is left out");
     request.memory.reset();
   }
-  if (request.singleton) warn("the jobs that singleton waits for are unknown, and are left out");
 }
 
 }  // namespace giveway::cli

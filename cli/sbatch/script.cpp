@@ -1,10 +1,11 @@
 #include "cli/sbatch/script.hpp"
 
+#include <fmt/core.h>
+
 #include <sstream>
 #include <utility>
 
-#include "cli/client/documents.hpp"
-#include "cli/simulator/input.hpp"
+#include "input/file.hpp"
 
 namespace giveway::cli {
 namespace {
@@ -50,10 +51,12 @@ std::vector<Given> optionsOn(std::string_view line, const Given& place, const Op
 }  // namespace
 
 Script readScript(const std::string& path) {
-  Script script{.name = simulator::inputName(path)};
-  for (const char letter : simulator::readInput(path)) {
-    if (letter == '\n' && script.text.ends_with('\r')) script.text.pop_back();
-    script.text += letter;
+  constexpr std::ptrdiff_t kMostCharacters = 200'000;
+  Script script{input::nameOf(path), input::readText(path)};
+  if (std::ranges::count_if(script.text, [](char byte) { return (byte & 0xC0) != 0x80; }) > kMostCharacters) {
+    throw InputError(
+        fmt::format("{} is longer than the limit of {} characters; keep its data in a file of its own",
+                    script.name, kMostCharacters));
   }
   return script;
 }
@@ -70,7 +73,7 @@ std::vector<Given> directivesIn(const Script& script, const Options& known, Othe
   std::istringstream lines(script.text);
   for (std::string line; std::getline(lines, line);) {
     ++place.line;
-    if (!isUtf8Text(line))
+    if (!input::isUtf8Text(line))
       throw InputError(place.where() + "this is not UTF-8 text; save the script as UTF-8");
     if (place.line == 1 && !line.starts_with("#!"))
       throw InputError(place.where() +

@@ -1,13 +1,14 @@
 #include "cli/sbatch/translation.hpp"
 
 #include <fmt/core.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
 #include <climits>
 #include <filesystem>
 
-#include "cli/client/documents.hpp"
+#include "input/file.hpp"
 
 namespace giveway::cli {
 namespace {
@@ -85,10 +86,10 @@ void layOut(Request& request, api::JobSpec& spec) {
     spec.resources.cpus = static_cast<int>(
         std::min<std::int64_t>(std::int64_t{cpusPerTask} * request.tasksPerNode.value_or(1), INT_MAX));
   } else {
-    spec.tasks = {.count = *request.tasks, .cpus = cpusPerTask};
+    spec.tasks = {.count = *request.tasks, .cpus = cpusPerTask, .maxPerNode = request.tasksPerNode};
   }
 
-  if (!request.memory) return;
+  if (!request.memory || request.takesAllMemory) return;
   if (request.memoryPer == Per::Node) {
     spec.resources.memory = request.memory;
   } else if (request.memoryPer == Per::Gpu) {
@@ -109,31 +110,33 @@ bool describesAllocation(std::string_view name) {
   return std::ranges::any_of(kPrefixes, [&](const char* prefix) { return name.starts_with(prefix); });
 }
 
-std::map<std::string, std::string> exportedBy(const Request& request, const Origin& origin) {
+// Returns the variables that the user has named, and leaves the others that go with the job in
+// request.inherited.
+api::Variables exportedBy(Request& request, const Origin& origin) {
   const Words items = split(request.exported, ",");
-  const auto isKeyword = [](const std::string& item, const char* keyword) {
-    return uppercase(item) == keyword;
-  };
   const bool all =
-      std::ranges::any_of(items, [&](const std::string& item) { return isKeyword(item, "ALL"); });
-  std::map<std::string, std::string> variables;
+      std::ranges::any_of(items, [](const std::string& item) { return uppercase(item) == "ALL"; });
+  api::Variables named;
   for (const std::string& entry : origin.environment) {
     const auto equals = entry.find('=');
     const std::string name = entry.substr(0, equals);
     if (equals == std::string::npos || name.empty()) continue;
-    if (contains(items, name) || (all && !describesAllocation(name)))
-      variables[name] = entry.substr(equals + 1);
+    if (contains(items, name)) {
+      named[name] = entry.substr(equals + 1);
+    } else if (all && !describesAllocation(name)) {
+      request.inherited[name] = entry.substr(equals + 1);
+    }
   }
   for (const std::string& item : items) {
     const auto equals = item.find('=');
     if (equals == 0) throw InputError(fmt::format("--export: \"{}\" names no variable", item));
-    if (equals != std::string::npos) variables[item.substr(0, equals)] = item.substr(equals + 1);
+    if (equals != std::string::npos) named[item.substr(0, equals)] = item.substr(equals + 1);
   }
-  return variables;
+  return named;
 }
 
 std::vector<api::EnvVar> environmentOf(Request& request, const Origin& origin) {
-  std::map<std::string, std::string> variables = exportedBy(request, origin);
+  api::Variables variables = exportedBy(request, origin);
   variables["SLURM_SUBMIT_DIR"] = origin.folder;
   variables["SLURM_SUBMIT_HOST"] = origin.host;
   // A job's spec does not show that these were asked for.
@@ -143,10 +146,10 @@ std::vector<api::EnvVar> environmentOf(Request& request, const Origin& origin) {
     variables["SLURM_MEM_PER_CPU"] = std::to_string(request.memory->count / kMebibyte);
   std::vector<api::EnvVar> environment;
   for (const auto& [name, value] : variables) {
-    if (isUtf8Text(name) && isUtf8Text(value)) {
+    if (input::isUtf8Text(name) && input::isUtf8Text(value)) {
       environment.push_back({name, value});
     } else {
-      request.warnings.push_back(fmt::format("the variable {} is not UTF-8 text, and is not sent", name));
+      request.inherited[name] = value;  // which may hold any bytes
     }
   }
   return environment;
@@ -155,9 +158,10 @@ std::vector<api::EnvVar> environmentOf(Request& request, const Origin& origin) {
 // Any other bytes would reach the job changed.
 void requireText(const api::JobSpec& spec) {
   Words texts = spec.args;
-  texts.insert(texts.end(), {spec.displayName, spec.workingDir, spec.output, spec.error, spec.image});
+  texts.insert(texts.end(),
+               {spec.displayName, spec.workingDir, spec.output, spec.error, spec.image, spec.account});
   for (const std::string& text : texts) {
-    if (!isUtf8Text(text)) throw InputError(fmt::format("\"{}\" is not UTF-8 text", text));
+    if (!input::isUtf8Text(text)) throw InputError(fmt::format("\"{}\" is not UTF-8 text", text));
   }
 }
 
@@ -168,6 +172,14 @@ Origin thisProcess() {
   gethostname(host.data(), HOST_NAME_MAX);
   Origin origin{.folder = std::filesystem::current_path(), .host = host.data()};
   for (char** entry = environ; *entry != nullptr; ++entry) origin.environment.emplace_back(*entry);
+  origin.umask = umask(0);
+  umask(origin.umask);
+  for (const auto& [name, resource] : api::kUlimits) {
+    rlimit limit{};
+    getrlimit(resource, &limit);
+    origin.ulimits[std::string(name)] = {limit.rlim_cur > INT64_MAX ? api::kNoUlimit
+                                                                    : std::to_string(limit.rlim_cur)};
+  }
   return origin;
 }
 
@@ -176,6 +188,9 @@ api::Job jobOf(Request& request, const Origin& origin) {
   api::JobSpec& spec = job.spec;
   layOut(request, spec);
   spec.env = environmentOf(request, origin);
+  spec.umask = fmt::format("{:03o}", origin.umask);
+  spec.ulimits = origin.ulimits;
+  std::erase_if(spec.ulimits, [&](const auto& limit) { return !contains(request.propagated, limit.first); });
   spec.workingDir = spec.workingDir.empty()
                         ? origin.folder
                         : (std::filesystem::path(origin.folder) / spec.workingDir).string();

@@ -14,11 +14,13 @@ struct Origin {
   std::string folder;
   std::string host;
   Words environment;  // NAME=VALUE
+  unsigned umask = 077;
+  std::map<std::string, api::Ulimit> ulimits;
 };
 Origin thisProcess();
 
 // Settles what only the cluster knows: whether a partition is a pool or a tier, which label a feature is, how
-// much memory a whole node has, and which jobs are waited for.
+// much memory a whole node has, and whether the account and the jobs that are waited for exist.
 void resolve(Request& request, Cluster& cluster);
 // The same as far as it goes with no cluster, and a warning for each guess.
 void resolveOffline(Request& request);

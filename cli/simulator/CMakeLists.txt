@@ -1,5 +1,5 @@
-add_library(giveway_simulator STATIC history.cpp input.cpp simulation.cpp trace.cpp)
-target_link_libraries(giveway_simulator PUBLIC giveway_scheduler PRIVATE ZLIB::ZLIB)
+add_library(giveway_simulator STATIC history.cpp simulation.cpp trace.cpp)
+target_link_libraries(giveway_simulator PUBLIC giveway_scheduler PRIVATE giveway_input)
 
 # embed(VARIABLE FILE...): the files as a list of C++ string literals, read again whenever one changes.
 function(embed variable)
@@ -19,6 +19,6 @@ embed(STYLE ${CMAKE_CURRENT_SOURCE_DIR}/page.css)
 configure_file(embedded.cpp.in embedded.cpp @ONLY)
 
 add_library(giveway_simulate_command STATIC
-  chart.cpp chart_load.cpp chart_runs.cpp command.cpp html.cpp manifest.cpp page.cpp report.cpp
+  chart.cpp chart_load.cpp chart_runs.cpp command.cpp html.cpp page.cpp report.cpp
   report_json.cpp rules.cpp scenario.cpp schema.cpp ${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp)
-target_link_libraries(giveway_simulate_command PRIVATE giveway_simulator giveway_terminal yaml-cpp)
+target_link_libraries(giveway_simulate_command PRIVATE giveway_simulator giveway_input giveway_terminal)

@@ -7,11 +7,11 @@
 #include <filesystem>
 #include <fstream>
 
-#include "cli/simulator/input.hpp"
 #include "cli/simulator/page.hpp"
 #include "cli/simulator/report.hpp"
 #include "cli/simulator/scenario.hpp"
 #include "cli/simulator/trace.hpp"
+#include "input/file.hpp"
 
 namespace giveway::simulator {
 namespace {
@@ -29,7 +29,7 @@ std::vector<std::string> inputsOf(const Options& options) {
 
 std::string titleOf(const Options& options) {
   std::vector<std::string> names = inputsOf(options);
-  for (std::string& name : names) name = std::filesystem::path(inputName(name)).filename();
+  for (std::string& name : names) name = std::filesystem::path(input::nameOf(name)).filename();
   return fmt::format("{}", fmt::join(names, ", "));
 }
 
@@ -68,10 +68,10 @@ void runScenario(const Options& options, Simulation& simulation, Report& report)
 }
 
 void protectInputs(const Options& options) {
-  for (const std::string& input : inputsOf(options)) {
+  for (const std::string& path : inputsOf(options)) {
     std::error_code absent;
-    if (std::filesystem::equivalent(input, options.pageFile, absent))
-      throw InputError(fmt::format("--html would overwrite {}, which is the input", input));
+    if (std::filesystem::equivalent(path, options.pageFile, absent))
+      throw InputError(fmt::format("--html would overwrite {}, which is the input", path));
   }
 }
 

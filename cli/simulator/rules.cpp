@@ -21,6 +21,7 @@ void check(const api::Job& job) {
   require(spec.args.empty() || !spec.script.empty(),
           "spec.args are for a script; put a command's in command");
   require(spec.resources.gpuType.empty() || spec.resources.gpus > 0, "spec.resources.gpuType needs gpus");
+  require(!spec.singleton || !spec.displayName.empty(), "spec.singleton needs a displayName");
   require(!spec.maxNodes || spec.maxNodes >= spec.nodes, "spec.maxNodes must be at least nodes");
   require(!spec.maxNodes || spec.maxNodes >= std::ssize(spec.nodeNames),
           "spec.nodeNames lists more nodes than maxNodes allows");

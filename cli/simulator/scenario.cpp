@@ -7,10 +7,10 @@
 #include "api/indices.hpp"
 #include "api/json.hpp"
 #include "cli/simulator/embedded.hpp"
-#include "cli/simulator/input.hpp"
-#include "cli/simulator/manifest.hpp"
 #include "cli/simulator/rules.hpp"
 #include "cli/simulator/schema.hpp"
+#include "input/documents.hpp"
+#include "input/file.hpp"
 
 namespace giveway::simulator {
 namespace {
@@ -23,7 +23,7 @@ constexpr const char* kStopDelay = "giveway.dev/simulate-stop-delay";
 constexpr Duration kLongestAnnotation = std::chrono::days{99'999};
 
 struct Entry {
-  Manifest manifest;
+  input::Document manifest;
   std::string kind;
   Step step;
 };
@@ -133,8 +133,8 @@ bool readEntry(Entry& entry, std::size_t serial) {
   return true;
 }
 
-void readEntries(const std::string& text, const std::string& file, std::vector<Entry>& entries) {
-  for (Manifest& manifest : parseManifests(text, file)) {
+void readEntries(std::string bytes, const std::string& file, std::vector<Entry>& entries) {
+  for (input::Document& manifest : input::parseDocuments(std::move(bytes), file)) {
     Entry entry{std::move(manifest)};
     try {
       if (readEntry(entry, entries.size() + 1)) entries.push_back(std::move(entry));
@@ -211,7 +211,8 @@ void addDefaultAccounts(const std::vector<Entry>& entries, std::vector<Step>& st
 Scenario readScenario(const std::vector<std::string>& paths) {
   require(std::ranges::count(paths, "-") <= 1, "standard input can be read only once");
   std::vector<Entry> entries;
-  for (const std::string& path : paths) readEntries(readInput(path), inputName(path), entries);
+  for (const std::string& path : paths)
+    readEntries(input::readMaybeGzip(path, input::kLargestScenario), input::nameOf(path), entries);
   Scenario scenario;
   admitInOrder(entries, scenario);
   for (const char* kind : {"ComputeNode", "PreemptibleJob"}) {
@@ -221,10 +222,9 @@ Scenario readScenario(const std::vector<std::string>& paths) {
   std::vector<Step> defaults;
   addDefaultTiers(entries, defaults);
   addDefaultAccounts(entries, defaults);
-  for (Step& step : defaults) {
-    const auto position = std::ranges::upper_bound(scenario.steps, step.at, {}, &Step::at);
-    scenario.steps.insert(position, std::move(step));
-  }
+  const auto firstDefault = scenario.steps.insert(scenario.steps.end(), defaults.begin(), defaults.end());
+  std::ranges::stable_sort(firstDefault, scenario.steps.end(), {}, &Step::at);
+  std::ranges::inplace_merge(scenario.steps, firstDefault, {}, &Step::at);
   return scenario;
 }
 

@@ -7,12 +7,14 @@
 
 #include "api/units.hpp"
 #include "cli/simulator/embedded.hpp"
-#include "cli/simulator/manifest.hpp"
+#include "input/documents.hpp"
 
 namespace giveway::simulator {
 namespace {
 
 using Json = nlohmann::json;
+using input::fieldPath;
+using input::itemPath;
 
 constexpr const char* kRules = "x-kubernetes-validations";
 
@@ -50,7 +52,7 @@ const Json& schemaOf(const std::string& kind) {
   static const Json kSchemas = [] {
     Json schemas;
     for (const std::string& text : embeddedCrds()) {
-      const Json spec = parseManifests(text, "crds").at(0).object.at("spec");
+      const Json spec = input::parseDocuments(text, "crds").at(0).object.at("spec");
       schemas[spec.at("names").at("kind").get<std::string>()] =
           spec.at("versions").at(0).at("schema").at("openAPIV3Schema");
     }
@@ -71,7 +73,9 @@ void checkRange(const Json& amount, const Json& least, const Json& most, const s
 }
 
 void checkText(const std::string& text, const Json& schema, const std::string& path) {
-  checkRange(text.size(), memberOf(schema, "minLength"), memberOf(schema, "maxLength"), path, " bytes long");
+  const auto characters = std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });
+  checkRange(characters, memberOf(schema, "minLength"), memberOf(schema, "maxLength"), path,
+             " characters long");
   // Rules before the pattern, because they come with a sentence.
   constexpr std::string_view kOpening = "self.matches('";
   for (const Json& rule : memberOf(schema, kRules)) {

@@ -149,7 +149,7 @@ bool Simulation::play(const Decision& decision) {
   if (record.phase == Phase::Running) {
     const bool starts = std::holds_alternative<scheduler::Started>(decision.what);
     if (starts) run.work = job.behaviour.runtime.value_or(record.granted);
-    if (starts && job.object.spec.tier.empty()) history_.jobs[job.entry].tier = core_->status(key.job).tier;
+    if (starts && job.object.spec.tier.empty()) history_.jobs[job.entry].tier = core_->tierOf(key.job);
     run.frozen = false;
     noteEvent(decision, starts ? EventKind::Started : EventKind::Resumed);
     openSegment(decision);
@@ -162,8 +162,7 @@ bool Simulation::play(const Decision& decision) {
     return true;
   } else if (record.phase == Phase::Stopping && record.next != Phase::Succeeded) {
     if (preempted != nullptr || record.next == Phase::Pending) noteEvent(decision, EventKind::Preempted, by);
-    const Duration grace =
-        run.frozen ? Duration{} : tiers_.at(history_.jobs[job.entry].tier).spec.gracePeriod;
+    const Duration grace = tiers_.at(history_.jobs[job.entry].tier).spec.gracePeriod;
     expect(key, core_->now() + std::min(job.behaviour.stopDelay, grace), Happening::IsGone);
   } else if (const auto* requeued = std::get_if<scheduler::Requeued>(&decision.what)) {
     history_.lostCpuSeconds += requeued->lostCpuSeconds;

@@ -5,15 +5,15 @@
 #include <array>
 #include <charconv>
 #include <cmath>
-#include <sstream>
 
-#include "cli/simulator/input.hpp"
+#include "input/file.hpp"
 
 namespace giveway::simulator {
 namespace {
 
 constexpr std::size_t kFields = 18;
 constexpr std::size_t kMostLinesReported = 10;
+constexpr std::size_t kMostBadLines = 10'000;  // by then it is no trace
 constexpr double kLargestValue = 1e12;
 enum Field { kNumber = 0, kSubmitTime = 1, kRunTime = 3, kAllocated = 4, kRequested = 7, kRequestedTime = 8 };
 
@@ -45,10 +45,13 @@ Duration fromSeconds(double count) { return Duration{std::llround(count * 1000)}
 Trace readTrace(const std::string& path, const Machine& machine) {
   Trace trace;
   std::vector<std::string> complaints;
-  std::istringstream text(readInput(path));
-  std::string line;
-  for (std::size_t lineNumber = 1; std::getline(text, line); ++lineNumber) {
-    const std::string_view data = std::string_view(line).substr(0, line.find(';'));
+  std::size_t badLines = 0;
+  const std::string text = input::asText(input::readMaybeGzip(path, input::kLargestTrace), path);
+  std::string_view rest = text;
+  for (std::size_t lineNumber = 1; !rest.empty() && badLines < kMostBadLines; ++lineNumber) {
+    const std::string_view line = rest.substr(0, rest.find('\n'));
+    rest.remove_prefix(std::min(line.size() + 1, rest.size()));
+    const std::string_view data = line.substr(0, line.find(';'));
     if (data.find_first_not_of(" \t\r") == std::string_view::npos) continue;
     try {
       const auto values = parseLine(data);
@@ -63,16 +66,15 @@ Trace readTrace(const std::string& path, const Machine& machine) {
       trace.jobs.push_back({std::llround(values[kNumber]), Time{fromSeconds(values[kSubmitTime])}, runtime,
                             limit, static_cast<int>(processors), lineNumber});
     } catch (const InputError& error) {
-      complaints.push_back(fmt::format("{}, line {}: {}", inputName(path), lineNumber, error.what()));
+      if (++badLines <= kMostLinesReported)
+        complaints.push_back(fmt::format("{}, line {}: {}", input::nameOf(path), lineNumber, error.what()));
     }
   }
-  if (complaints.size() > kMostLinesReported) {
-    const std::size_t more = complaints.size() - kMostLinesReported;
-    complaints.resize(kMostLinesReported);
-    complaints.push_back(fmt::format("and {} more", more));
-  }
+  if (badLines > kMostLinesReported)
+    complaints.push_back(
+        fmt::format("and {}{} more", rest.empty() ? "" : "at least ", badLines - kMostLinesReported));
   if (!complaints.empty()) throw InputError(fmt::format("{}", fmt::join(complaints, "\n")));
-  if (trace.jobs.empty() && trace.skipped == 0) throw InputError(inputName(path) + " holds no jobs");
+  if (trace.jobs.empty() && trace.skipped == 0) throw InputError(input::nameOf(path) + " holds no jobs");
   std::ranges::sort(trace.jobs, {}, [](const TraceJob& job) { return std::pair(job.submitted, job.line); });
   return trace;
 }

@@ -10,6 +10,7 @@
 #include "cli/client/jobs.hpp"
 #include "cli/sbatch/notation.hpp"
 #include "operator/scheduler/decisions.hpp"
+#include "operator/scheduler/shape.hpp"
 
 namespace giveway::cli::slurm {
 namespace {
@@ -129,6 +130,8 @@ std::string JobRow::dependency() const {
     terms.push_back(fmt::format("{}:{}(unfulfilled)", kTypes.at(static_cast<std::size_t>(on.condition)),
                                 on.jobId ? std::to_string(number(*on.jobId)) : on.job));
   }
+  if (job->spec.singleton && phase == Phase::Pending && reason == "Dependency")
+    terms.emplace_back("singleton(unfulfilled)");
   return valueOr(join(terms, ","), "(null)");
 }
 
@@ -150,11 +153,14 @@ int JobRow::cpusPerTask() const {
                     : std::max(spec.resources.cpus.value_or(1) / spec.tasksPerNode.value_or(1), 1);
 }
 
-bool JobRow::memoryIsPerCpu() const { return !job->spec.resources.memory; }
+bool JobRow::memoryIsPerCpu() const {
+  return !job->spec.resources.memory && !scheduler::shapeOf(job->spec).wholeMemory;
+}
 
 Bytes JobRow::minMemory() const {
   const Resources total = resources();
-  return job->spec.resources.memory.value_or(Bytes{total.memory / total.cpus});
+  return job->spec.resources.memory.value_or(
+      Bytes{total.memory / std::max<std::int64_t>(memoryIsPerCpu() ? total.cpus : nodeCount(), 1)});
 }
 
 std::string JobRow::gres() const {

@@ -51,6 +51,22 @@ std::string fitted(const std::string& text, const Column& column) {
                            : fmt::format("{:<{}.{}}", text, column.width, column.width);
 }
 
+// Each of `marks` is written as an escape, as a control character is, so that it cannot be taken for a
+// column's end.
+std::string cellOf(const std::string& text, const Column& column, std::string_view marks) {
+  std::string cell;
+  for (const char letter : printable(text)) {
+    const bool isMark = column.isUsersText && marks.find(letter) != marks.npos;
+    cell += isMark ? fmt::format("\\x{:02x}", static_cast<unsigned char>(letter)) : std::string(1, letter);
+  }
+  return cell;
+}
+
+Columns withKinds(Columns columns, const FieldNames& names) {
+  for (Column& column : columns) column.isUsersText = names[column.field].isUsersText;
+  return columns;
+}
+
 // A cell that had to be cut ends in a plus.
 std::string ruledCell(const std::string& text, const Column& column) {
   const bool fits = fmt::format("{:.{}}", text, column.width) == text;
@@ -89,7 +105,7 @@ Columns parseLetterFormat(const FieldNames& names, const std::string& format) {
   }
   if (columns.empty()) throw InputError(fmt::format("the format \"{}\" has no field", format));
   columns.back().after = literal;
-  return columns;
+  return withKinds(std::move(columns), names);
 }
 
 Columns parseNameFormat(const FieldNames& names, const std::string& format) {
@@ -105,7 +121,7 @@ Columns parseNameFormat(const FieldNames& names, const std::string& format) {
     columns.push_back(column);
   }
   if (columns.empty()) throw InputError("the format has no field");
-  return columns;
+  return withKinds(std::move(columns), names);
 }
 
 Columns parseRuledFormat(const FieldNames& names, const std::string& format) {
@@ -121,7 +137,7 @@ Columns parseRuledFormat(const FieldNames& names, const std::string& format) {
     columns.push_back({.field = field, .width = std::abs(width), .onTheRight = width > 0});
   }
   if (columns.empty()) throw InputError("the format has no field");
-  return columns;
+  return withKinds(std::move(columns), names);
 }
 
 Columns chosenColumns(const FieldNames& names, const Arguments& arguments, const std::string& usual) {
@@ -135,9 +151,13 @@ void printFormatted(Columns columns, const Table& table, const Arguments& argume
     for (const Words& row : table)
       columns[column].width = std::max(columns[column].width, static_cast<int>(row[column].size()));
   }
+  std::string marks;
+  for (const Column& column : columns) marks += column.before + column.after;
+  std::erase_if(marks, [](char letter) { return letter != '|' && letter != ',' && letter != ';'; });
   for (auto row = table.begin() + (arguments.has("noheader") ? 1 : 0); row != table.end(); ++row) {
     for (std::size_t column = 0; column < columns.size(); ++column)
-      std::cout << columns[column].before << fitted(printable((*row)[column]), columns[column])
+      std::cout << columns[column].before
+                << fitted(cellOf((*row)[column], columns[column], marks), columns[column])
                 << columns[column].after;
     std::cout << '\n';
   }
@@ -150,7 +170,8 @@ void printRuled(const Columns& columns, const Table& table, const Arguments& arg
     const bool isHeading = row == table.begin();
     Words cells;
     for (std::size_t column = 0; column < columns.size(); ++column) {
-      const std::string text = printable((*row)[column]);
+      const std::string text =
+          cellOf((*row)[column], columns[column], isParsable && !isHeading ? delimiter : "");
       cells.push_back(isParsable  ? text
                       : isHeading ? fitted(text, columns[column]) + " "
                                   : ruledCell(text, columns[column]));

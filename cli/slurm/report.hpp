@@ -15,7 +15,8 @@ struct FieldName {
   char letter = 0;        // for -o
   std::string_view name;  // for -O, and for sacct
   std::string_view heading;
-  int width = 0;  // in a ruled table; negative for the left
+  int width = 0;             // in a ruled table; negative for the left
+  bool isUsersText = false;  // so it may hold whatever stands between the columns
 };
 
 template <class Row>
@@ -26,12 +27,18 @@ struct Field {
 
 inline constexpr int kAsWideAsNeeded = -1;
 
+constexpr FieldName usersText(FieldName field) {
+  field.isUsersText = true;
+  return field;
+}
+
 struct Column {
   std::size_t field = 0;
   int width = 0;  // 0 neither pads nor cuts
   bool onTheRight = false;
   std::string before;
   std::string after;
+  bool isUsersText = false;
 };
 using Columns = std::vector<Column>;
 using FieldNames = std::vector<FieldName>;

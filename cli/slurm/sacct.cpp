@@ -38,7 +38,7 @@ std::string peakMemory(Row row) {
 const std::vector<Field<JobRow>> kJobFields{
     {{0, "JobID", "", -12}, [](Row row) { return row.id(); }},
     {{0, "JobIDRaw", "", -12}, [](Row row) { return row.rawId(); }},
-    {{0, "JobName", "", 10}, [](Row row) { return displayName(*row.job); }},
+    {usersText({0, "JobName", "", 10}), [](Row row) { return displayName(*row.job); }},
     {{0, "User", "", 9}, [](Row row) { return row.user(); }},
     {{0, "UID", "", 6}, [](Row row) { return row.member() ? std::to_string(row.member()->uid) : ""; }},
     {{0, "Account", "", 10}, [](Row row) { return row.account(); }},
@@ -75,7 +75,7 @@ const std::vector<Field<JobRow>> kJobFields{
     {{0, "NodeList", "", 15}, [](Row row) { return valueOr(row.nodeList(), "None assigned"); }},
     {{0, "AllocTRES", "", 10}, [](Row row) { return cpusHeld(row) == "0" ? "" : row.tres(); }},
     {{0, "ReqTRES", "", 10}, [](Row row) { return row.tres(); }},
-    {{0, "WorkDir", "", 20}, [](Row row) { return row.job->spec.workingDir; }},
+    {usersText({0, "WorkDir", "", 20}), [](Row row) { return row.job->spec.workingDir; }},
 };
 
 std::string accountingFormat(const Arguments& arguments) {

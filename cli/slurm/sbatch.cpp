@@ -6,7 +6,6 @@
 #include <filesystem>
 #include <iostream>
 
-#include "cli/client/documents.hpp"
 #include "cli/client/interrupt.hpp"
 #include "cli/client/jobs.hpp"
 #include "cli/client/logs.hpp"
@@ -16,6 +15,7 @@
 #include "cli/sbatch/translation.hpp"
 #include "cli/slurm/commands.hpp"
 #include "cli/slurm/job_row.hpp"
+#include "input/file.hpp"
 
 namespace giveway::cli::slurm {
 namespace {
@@ -29,6 +29,7 @@ const Options kStepOptions{
     {"output", 'o', "FILE", "Write standard output here, in place of streaming it; %t is the task"},
     {"error", 'e', "FILE", "The same for standard error"},
     {"input", 'i', "FILE", "Standard input for every task"},
+    {"open-mode", 0, "MODE", "For those files: append, or truncate (the default)"},
     {"label", 'l', "", "Put the task's rank before each line"},
     {"kill-on-bad-exit", 'K', "[0|1]", "Stop all tasks when one fails"},
     {"unbuffered", 'u', "", "Pass output on without waiting for whole lines"},
@@ -79,7 +80,7 @@ Batch batchOf(const Arguments& arguments) {
   if (!operands.empty() && operands.front() == ":") throw InputError(kNoHeterogeneousJobs);
   if (const auto command = arguments.value("wrap")) {
     if (!operands.empty()) throw InputError("--wrap takes the place of a script and its arguments");
-    if (!isUtf8Text(*command)) throw InputError("--wrap: the command is not UTF-8 text");
+    if (!input::isUtf8Text(*command)) throw InputError("--wrap: the command is not UTF-8 text");
     // The command goes in afterwards, so that nothing in it is taken for a directive.
     Batch batch = readBatch({"--wrap", "#!/bin/sh\n"}, "wrap", arguments.options);
     batch.request.spec.script += *command + "\n";
@@ -101,6 +102,7 @@ int runSbatch(const Arguments& commandLine) {
   if (!commandLine.operands.empty())
     job.metadata.annotations[kScriptAnnotation] = std::filesystem::absolute(commandLine.operands.front());
 
+  sealEnvironment(cluster, job, batch.request.inherited);
   job = submit(cluster, std::move(job), Naming::WithSuffix);
   say("sbatch", noticeOn(job));
   if (arguments.has("parsable") || !arguments.has("quiet"))
@@ -136,7 +138,8 @@ void spoolOutput(api::JobSpec& spec) {
   const std::string stem = "/tmp/giveway-srun-" + randomLetters(16);
   spec.output = stem + ".out";
   spec.error = stem + ".err";
-  spec.script = fmt::format("#!/bin/sh\nchmod -f 600 {} {}\nexec srun \"$@\"\n", spec.output, spec.error);
+  // The files are private from the start, and the user's own umask is for the tasks.
+  spec.script = fmt::format("#!/bin/sh\numask {}\nexec srun \"$@\"\n", std::exchange(spec.umask, "077"));
 }
 
 api::Job runToEnd(Cluster& cluster, api::Job job, bool quiet, const std::stop_token& stop) {
@@ -161,6 +164,7 @@ int runSrun(const Arguments& arguments) {
   api::Job job = translate("srun", request, cluster, arguments);
   if (arguments.has("test-only")) return forecast("srun", cluster, job);
   spoolOutput(job.spec);
+  sealEnvironment(cluster, job, request.inherited);
 
   const Interrupt interrupt;
   job = submit(cluster, std::move(job), Naming::WithSuffix, interrupt.token());
@@ -201,14 +205,13 @@ Command sbatch() {
 
 Command srun() {
   const Options own{kTestOnly, {"quiet", 'Q', "", "Print only errors and the job's output"}};
-  return {.synopsis = "[OPTION]... PROGRAM [ARGUMENT]...",
-          .options = joined(
-              joined(without(jobOptions(), joined(kStepOptions, {{"array"}, {"requeue"}, {"open-mode"}})),
-                     kStepOptions),
-              own),
-          .unlisted = joined(without(allJobOptions(), jobOptions()), {{"pty"}}),
-          .firstOperand = FirstOperand::EndsOptions,
-          .run = runSrun};
+  return {
+      .synopsis = "[OPTION]... PROGRAM [ARGUMENT]...",
+      .options = joined(
+          joined(without(jobOptions(), joined(kStepOptions, {{"array"}, {"requeue"}})), kStepOptions), own),
+      .unlisted = joined(without(allJobOptions(), jobOptions()), {{"pty"}}),
+      .firstOperand = FirstOperand::EndsOptions,
+      .run = runSrun};
 }
 
 }  // namespace giveway::cli::slurm

@@ -4,6 +4,7 @@
 #SBATCH --qos=scavenger
 #SBATCH --time=1:00:00
 #SBATCH --signal=B:USR1@60
+#SBATCH --open-mode=append
 saved=count-$SLURM_JOB_ID.saved
 count=0
 [[ ! -e $saved ]] || count=$(<"$saved")

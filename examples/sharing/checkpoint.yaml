@@ -6,6 +6,8 @@ metadata: {name: sum-of-squares}
 spec:
   tier: scavenger
   resources: {cpus: 32}
+  # Each attempt goes on from the one before, and so does its output.
+  openMode: Append
   signal: {name: USR1, before: 60s}
   command:
     - python3

@@ -66,6 +66,10 @@ Finding checkStanding(const State& state, const Job& job) {
     return because(reason::kNoAccount, "No Account has the namespace {} among its members.",
                    job.metadata.space);
   }
+  if (!job.spec.account.empty() && job.spec.account != job.account->name) {
+    return because(reason::kNoAccount, "It names the account {}, but its namespace belongs to {}.",
+                   job.spec.account, job.account->name);
+  }
   const auto& tiers = job.account->spec.tiers;
   if (tiers && std::ranges::find(*tiers, job.tier->name) == tiers->end()) {
     return because(reason::kTierNotAllowed, "Account {} may not use the tier {}; it may use: {}.",
@@ -135,9 +139,14 @@ Finding findObstacle(State& state, Job& job) {
   if (auto found = checkStanding(state, job)) return found;
   if (auto found = checkTimeLimit(job)) return found;
   if (auto found = checkReservation(state, job)) return found;
-  if (auto found = checkSize(state, job)) return found;
+  // Or a node that comes and goes would change the status of every job in a chain, again and again.
+  if (auto found = checkSize(state, job))
+    return dependency && isFor(found, reason::kNodesUnavailable) ? dependency : found;
   steerClear(state, job);
-  job.leastCpus = leastCpusOf(state, job);
+  const Resources least = leastOf(state, job);
+  job.leastCpus = least.cpus;
+  if (job.shape.exclusive && !job.status.startTime && std::exchange(job.status.resources, least) != least)
+    state.changed.insert(job.id);
   if (auto found = checkAccountLimit(job)) return found;
   if (dependency) return dependency;
   if (job.spec.hold) return because(reason::kHeld, "Held; set spec.hold to false to release it.");
@@ -185,9 +194,6 @@ void admit(State& state, Job& job) {
     return finishJob(state, job, {api::Phase::Failed, obstacle->reason, obstacle->message});
   }
   if (obstacle != job.obstacle) state.changed.insert(job.id);
-  // The news of a cycle, or of its end, goes round it.
-  if (isFor(obstacle, reason::kDependencyCycle) != isFor(job.obstacle, reason::kDependencyCycle))
-    notifyDependents(state, job);
   job.obstacle = std::move(obstacle);
   if (isFor(job.obstacle, reason::kBeginTime)) state.deferred.emplace(earliestStartOf(state, job), job.id);
   if (!job.obstacle && latestStartOf(state, job) < kNever)

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "api/names.hpp"
+#include "operator/scheduler/dependency_cycles.hpp"
 #include "operator/scheduler/lifecycle.hpp"
 
 namespace giveway::scheduler {
@@ -59,15 +60,6 @@ Target targetOf(const State& state, const Job& job, const api::Dependency& depen
   return {&other, static_cast<int>(ordinal)};
 }
 
-std::set<JobId> dependentsOf(const State& state, const Job& job) {
-  const auto byName = state.dependents.find(job.name());
-  std::set<JobId> waiting = byName == state.dependents.end() ? std::set<JobId>{} : byName->second;
-  const auto last = state.dependentsById.lower_bound(job.id + job.taskCount());
-  for (auto byId = state.dependentsById.lower_bound(job.id); byId != last; ++byId)
-    waiting.insert(byId->second.begin(), byId->second.end());
-  return waiting;
-}
-
 template <class Key>
 void forget(std::map<Key, std::set<JobId>>& dependents, const Key& key, JobId id) {
   const auto waiting = dependents.find(key);
@@ -76,14 +68,27 @@ void forget(std::map<Key, std::set<JobId>>& dependents, const Key& key, JobId id
   if (waiting->second.empty()) dependents.erase(waiting);
 }
 
-bool isMet(const Job& job, std::size_t position) {
-  return std::ranges::find(job.status.metDependencies, static_cast<int>(position)) !=
-         job.status.metDependencies.end();
+void doubtCycleThrough(State& state, const Job& job) {
+  if (!job.nextInCycle) return;
+  state.cycleSuspects.insert({job.id, *job.nextInCycle});
+  for (const JobId id : awaitedBy(state, job)) state.cycleSuspects.insert(id);
 }
 
 void markMet(State& state, Job& job, std::size_t position) {
+  doubtCycleThrough(state, job);
+  job.met[position] = true;
   job.status.metDependencies.push_back(static_cast<int>(position));
   state.changed.insert(job.id);
+}
+
+auto nameKeyOf(const Job& job) { return std::pair(job.metadata.space, job.spec.displayName); }
+
+// It does not name the job in front, or each ending would change the status of every job behind it.
+std::optional<Obstacle> checkSingleton(const State& state, const Job& job) {
+  if (!job.spec.singleton || job.spec.displayName.empty() ||
+      *state.namesakes.at(nameKeyOf(job)).begin() == job.id)
+    return std::nullopt;
+  return Obstacle{reason::kDependency, "Waits for the earlier jobs of the same name to end."};
 }
 
 std::string wish(const Job& job, const api::Dependency& dependency, const Target& target) {
@@ -96,37 +101,46 @@ std::string wish(const Job& job, const api::Dependency& dependency, const Target
   return fmt::format("{} to {}", name, kVerbs.at(static_cast<std::size_t>(dependency.condition)));
 }
 
-std::optional<Obstacle> findCycle(const State& state, const Job& job) {
-  std::map<const Job*, const Job*> reachedFrom;
-  std::deque<const Job*> frontier{&job};
-  for (; !frontier.empty() && !reachedFrom.contains(&job); frontier.pop_front()) {
-    const Job& from = *frontier.front();
-    for (std::size_t position = 0; position < from.spec.dependsOn.size(); ++position) {
-      const Job* target =
-          isMet(from, position) ? nullptr : targetOf(state, from, from.spec.dependsOn[position]).job;
-      if (target != nullptr && !target->finished() && reachedFrom.try_emplace(target, &from).second)
-        frontier.push_back(target);
-    }
-  }
-  if (!reachedFrom.contains(&job)) return std::nullopt;
-  constexpr std::size_t kMostNamed = 10;
-  std::deque<std::string> names{job.metadata.name};
-  for (const Job* link = reachedFrom[&job]; link != &job; link = reachedFrom[link])
-    names.push_front(link->metadata.name);
-  if (names.size() > kMostNamed) names.insert(names.erase(names.begin() + kMostNamed, names.end()), "...");
-  return Obstacle{reason::kDependencyCycle,
-                  fmt::format("These jobs wait for each other, so none can start: {} -> {}.",
-                              job.metadata.name, fmt::join(names, " -> "))};
-}
-
 }  // namespace
 
-void watchDependencies(State& state, const Job& job) {
+std::set<JobId> dependentsOf(const State& state, const Job& job) {
+  const auto byName = state.dependents.find(job.name());
+  std::set<JobId> waiting = byName == state.dependents.end() ? std::set<JobId>{} : byName->second;
+  const auto last = state.dependentsById.lower_bound(job.id + job.taskCount());
+  for (auto byId = state.dependentsById.lower_bound(job.id); byId != last; ++byId)
+    waiting.insert(byId->second.begin(), byId->second.end());
+  return waiting;
+}
+
+std::vector<JobId> awaitedBy(const State& state, const Job& job) {
+  std::vector<JobId> awaited;
+  for (std::size_t position = 0; position < job.spec.dependsOn.size(); ++position) {
+    const Job* target = job.met[position] ? nullptr : targetOf(state, job, job.spec.dependsOn[position]).job;
+    if (target != nullptr && !target->finished()) awaited.push_back(target->id);
+  }
+  return awaited;
+}
+
+void watchDependencies(State& state, Job& job) {
+  job.met.resize(job.spec.dependsOn.size());
+  for (const int position : job.status.metDependencies) {
+    if (position >= 0 && position < std::ssize(job.met)) job.met[static_cast<std::size_t>(position)] = true;
+  }
   for (const api::Dependency& dependency : job.spec.dependsOn) {
     (dependency.jobId ? state.dependentsById[*dependency.jobId]
                       : state.dependents[targetName(job, dependency)])
         .insert(job.id);
   }
+  if (job.finished()) return;
+  if (mayCloseCycle(state, job)) state.cycleSuspects.insert(job.id);
+  if (!job.spec.displayName.empty()) state.namesakes[nameKeyOf(job)].insert(job.id);
+}
+
+void stopWaiting(State& state, Job& job) {
+  doubtCycleThrough(state, job);
+  forget(state.namesakes, nameKeyOf(job), job.id);
+  if (const auto others = state.namesakes.find(nameKeyOf(job)); others != state.namesakes.end())
+    state.toAdmit.insert(*others->second.begin());
 }
 
 void unwatchDependencies(State& state, const Job& job) {
@@ -154,7 +168,7 @@ void abandonDependents(State& state, const Job& job) {
          ++position) {
       const api::Dependency& dependency = dependent.spec.dependsOn[position];
       const Target target = targetOf(state, dependent, dependency);
-      if (target.job != &job || isMet(dependent, position)) continue;
+      if (target.job != &job || dependent.met[position]) continue;
       if (target.meets(dependency.condition) || dependency.condition == DependencyCondition::Finished) {
         markMet(state, dependent, position);
       } else {
@@ -171,7 +185,7 @@ void abandonDependents(State& state, const Job& job) {
 std::optional<Obstacle> checkDependencies(State& state, Job& job) {
   std::optional<Obstacle> first;
   for (std::size_t position = 0; position < job.spec.dependsOn.size(); ++position) {
-    if (isMet(job, position)) continue;
+    if (job.met[position]) continue;
     const api::Dependency& dependency = job.spec.dependsOn[position];
     const Target target = targetOf(state, job, dependency);
     if (target.job != nullptr && target.meets(dependency.condition)) {
@@ -187,8 +201,8 @@ std::optional<Obstacle> checkDependencies(State& state, Job& job) {
                                                 target.job != nullptr ? "" : missing)};
     }
   }
-  if (!first || dependentsOf(state, job).empty()) return first;
-  return findCycle(state, job).value_or(*first);
+  if (!first) return checkSingleton(state, job);
+  return job.nextInCycle ? explainCycle(state, job) : first;
 }
 
 }  // namespace giveway::scheduler

@@ -96,12 +96,15 @@ bool fits(const State& state, const Job& job, RoomOn roomOn) {
 }
 
 std::string request(const Shape& shape) {
-  const std::string each = describe(shape.amount(1, {}));
+  const Resources slot = shape.amount(1, {});
+  const std::string each = shape.wholeMemory && slot.gpus == 0 ? countOf(slot.cpus, "CPU") : describe(slot);
   if (shape.mostPerNode == 1) return fmt::format("{} with {}", countOf(shape.need.slots, "node"), each);
   const auto& [slots, least, most, required] = shape.need;
   std::string nodes =
       least == most ? " on " + countOf(least, "node") : fmt::format(" on {} to {} nodes", least, most);
   if (least == 1 && most == slots) nodes.clear();
+  if (shape.mostPerNode <= slots - least)
+    nodes += fmt::format(", at most {} on each node", shape.mostPerNode);
   return fmt::format("{} of {}{}", countOf(slots, "task"), each, nodes);
 }
 
@@ -153,21 +156,26 @@ void regroupNodes(State& state) {
   for (const Node& node : state.nodes) state.totalCpus += node.capacity.cpus;
 }
 
-std::int64_t leastCpusOf(const State& state, const Job& job) {
-  if (!job.shape.exclusive) return job.shape.cpus();
-  std::vector<std::pair<std::int64_t, int>> nodes;  // CPUs and slots
+Resources leastOf(const State& state, const Job& job) {
+  const Shape& shape = job.shape;
+  if (!shape.exclusive) return shape.perSlot * shape.need.slots + shape.perNode * shape.need.minNodes;
+  std::vector<std::pair<const Node*, int>> nodes;  // with their slots
   for (const NodeIndex index : job.group->nodes) {
     const Node& node = state.nodes[index];
-    const int slots = node.takesWork() ? job.shape.slotsIn(lastingLimit(job, node), node.capacity) : 0;
-    if (slots > 0) nodes.emplace_back(node.capacity.cpus, slots);
+    const int slots = node.takesWork() ? shape.slotsIn(lastingLimit(job, node), node.capacity) : 0;
+    if (slots > 0) nodes.emplace_back(&node, slots);
   }
-  std::sort(nodes.begin() + job.shape.need.required, nodes.end());
+  std::ranges::sort(nodes.begin() + shape.need.required, nodes.end(), {}, [](const auto& node) {
+    return std::tuple(node.first->capacity.cpus, node.second, node.first->capacity.memory);
+  });
   std::vector<int> offers(nodes.size());
   std::ranges::transform(nodes, offers.begin(), [](const auto& node) { return node.second; });
-  const std::vector<int> taken = spread(job.shape.need, offers);
-  std::int64_t cpus = 0;
-  for (std::size_t node = 0; node < taken.size(); ++node) cpus += taken[node] > 0 ? nodes[node].first : 0;
-  return cpus;
+  const std::vector<int> taken = spread(shape.need, offers);
+  Resources least;
+  for (std::size_t node = 0; node < taken.size(); ++node) {
+    if (taken[node] > 0) least += shape.amount(taken[node], nodes[node].first->capacity);
+  }
+  return least;
 }
 
 std::optional<Obstacle> checkSize(const State& state, const Job& job) {

@@ -12,7 +12,7 @@ bool steerClear(State& state, Job& job, std::set<std::string> nodes = {});
 void regroupNodes(State& state);
 
 // An exclusive job takes whole nodes, and so more than it asks for. It must have passed checkSize.
-std::int64_t leastCpusOf(const State& state, const Job& job);
+Resources leastOf(const State& state, const Job& job);
 
 // Why the job's nodes cannot hold it even when they are empty.
 std::optional<Obstacle> checkSize(const State& state, const Job& job);

@@ -118,7 +118,10 @@ Verdict arrayVerdict(const Job& job) {
           job.status.exitCode};
 }
 
-Verdict cancellation() { return {Phase::Cancelled, reason::kCancelled, "Cancelled by spec.cancel."}; }
+Verdict cancellation(const Job& job) {
+  return {Phase::Cancelled, reason::kCancelled,
+          job.metadata.deletionTimestamp ? "Cancelled because it was deleted." : "Cancelled by spec.cancel."};
+}
 
 void finishTask(State& state, Task& task, double lostCpuSeconds) {
   Job& job = *task.job;
@@ -140,7 +143,7 @@ void finishTask(State& state, Task& task, double lostCpuSeconds) {
   if (!job.spec.array) {
     finishJob(state, job, verdict);
   } else if (job.spec.cancel && job.tasks.empty()) {
-    finishJob(state, job, cancellation());
+    finishJob(state, job, cancellation(job));
   } else if (job.doneCount == job.taskCount()) {
     finishJob(state, job, arrayVerdict(job));
   } else {
@@ -261,6 +264,7 @@ void finishJob(State& state, Job& job, const Verdict& verdict) {
   job.obstacle.reset();
   state.held.erase(job.id);
   state.changed.insert(job.id);
+  stopWaiting(state, job);
   notifyDependents(state, job);
 }
 
@@ -287,11 +291,11 @@ void cancelJob(State& state, Job& job) {
       entry = job.tasks.erase(entry);
       continue;
     }
-    stopForGood(state, task, cancellation());
+    stopForGood(state, task, cancellation(job));
     ++entry;
   }
   state.changed.insert(job.id);
-  if (job.tasks.empty()) finishJob(state, job, cancellation());
+  if (job.tasks.empty()) finishJob(state, job, cancellation(job));
 }
 
 }  // namespace giveway::scheduler

@@ -26,12 +26,11 @@ void linkTiers(State& state) {
 }
 
 void linkAccounts(State& state) {
-  // The older account keeps a namespace, so that a new one cannot take over its jobs.
   std::vector<Account*> oldestFirst;
   for (auto& [name, account] : state.accounts) {
     if (account.exists) oldestFirst.push_back(&account);
   }
-  std::ranges::stable_sort(oldestFirst, {}, &Account::created);
+  std::ranges::sort(oldestFirst, {}, &Account::seniority);
   state.accountOfNamespace.clear();
   for (Account* account : oldestFirst) {
     for (const api::Member& member : account->spec.members)

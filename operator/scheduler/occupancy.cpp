@@ -42,7 +42,7 @@ void occupy(State& state, Task& task) {
     } else if (task.holdsCpus) {
       add(Use::Leaving, share.amount, left > Duration{} ? since + task.tier().spec.gracePeriod : since);
     } else {
-      add(Use::Leaving, share.amount.keptWhileFrozen(), since);
+      add(Use::Leaving, share.amount.keptWhileFrozen(), since + task.tier().spec.gracePeriod);
     }
   }
   count(state, task, 1);

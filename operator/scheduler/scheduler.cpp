@@ -7,6 +7,7 @@
 #include "operator/scheduler/admission.hpp"
 #include "operator/scheduler/cycle.hpp"
 #include "operator/scheduler/dependencies.hpp"
+#include "operator/scheduler/dependency_cycles.hpp"
 #include "operator/scheduler/enforcement.hpp"
 #include "operator/scheduler/groups.hpp"
 #include "operator/scheduler/lifecycle.hpp"
@@ -26,9 +27,15 @@ struct Scheduler::Impl : State {
   std::map<JobId, Prospect> prospects;
   bool clusterChanged = false;  // a tier, account, node or reservation; rare, so every job is looked at again
 
+  bool accountsChanged = false;
+
+  void relinkAccounts() {
+    if (std::exchange(accountsChanged, false)) linkAccounts(*this);
+  }
+
   void applyClusterChanges() {
     linkTiers(*this);
-    linkAccounts(*this);
+    relinkAccounts();
     for (auto& [name, account] : accounts) refreshRate(*this, account);
     refreshTotals(*this);
     layOutRooms(*this);
@@ -39,13 +46,16 @@ struct Scheduler::Impl : State {
   }
 
   void admitChanged() {
-    while (!toAdmit.empty()) {
-      const auto job = jobs.find(toAdmit.extract(toAdmit.begin()).value());
-      if (job == jobs.end()) continue;
-      admit(*this, job->second);
-      restorePlans(*this, job->second);
-      enforce(*this, job->second);
-    }
+    do {
+      settleCycles(*this);
+      while (!toAdmit.empty()) {
+        const auto job = jobs.find(toAdmit.extract(toAdmit.begin()).value());
+        if (job == jobs.end()) continue;
+        admit(*this, job->second);
+        restorePlans(*this, job->second);
+        enforce(*this, job->second);
+      }
+    } while (!cycleSuspects.empty());
   }
 
   // The next moment at which a reservation begins or ends.
@@ -105,7 +115,7 @@ void Scheduler::set(const api::Account& object) {
   if (isNew) {
     const Duration age = std::max(now() - object.status.usageTime.value_or(now()), Duration{});
     account.uid = object.metadata.uid;
-    account.created = object.metadata.creationTimestamp.value_or(Time{});
+    account.seniority = object.metadata.seniority();
     account.used = object.status.usedCpuSeconds;
     account.decayed =
         object.status.decayedCpuSeconds * std::exp2(-seconds(age) / seconds(impl_->settings.halfLife));
@@ -113,7 +123,7 @@ void Scheduler::set(const api::Account& object) {
   // Only a new budget ends exhaustion: a small correction of the usage must not thaw jobs for a moment.
   if (isNew || account.spec.budget != object.spec.budget) account.exhausted = false;
   account.spec = object.spec;
-  account.exists = impl_->clusterChanged = true;
+  account.exists = impl_->clusterChanged = impl_->accountsChanged = true;
 }
 
 void Scheduler::set(const api::Node& object) {
@@ -142,7 +152,7 @@ void Scheduler::removeAccount(const std::string& name) {
   Account& account = impl_->accountNamed(name);
   account.exists = account.exhausted = false;
   account.spec = {};
-  impl_->clusterChanged = true;
+  impl_->clusterChanged = impl_->accountsChanged = true;
 }
 
 void Scheduler::removeNode(const std::string& name) {
@@ -215,12 +225,15 @@ void Scheduler::update(JobId id, const api::JobSpec& spec) {
   impl_->changed.insert(id);
 }
 
+void Scheduler::noteDeletion(JobId id, Time when) { impl_->jobs.at(id).metadata.deletionTimestamp = when; }
+
 void Scheduler::remove(JobId id) {
   Job& job = impl_->jobs.at(id);
   for (auto& [ordinal, task] : job.tasks) {
     dequeue(*impl_, task);
     if (!task.waiting()) vacate(*impl_, task);
   }
+  stopWaiting(*impl_, job);
   unwatchDependencies(*impl_, job);
   abandonDependents(*impl_, job);
   const auto named = impl_->jobNames.find(job.name());
@@ -277,6 +290,13 @@ void Scheduler::addMeasuredUse(JobId id, double cpuSeconds, Bytes peakMemory) {
   api::JobStatus& status = impl_->jobs.at(id).status;
   status.cpuSeconds = std::round((status.cpuSeconds.value_or(0) + cpuSeconds) * 1000) / 1000;
   status.peakMemory = std::max(status.peakMemory.value_or(Bytes{}), peakMemory);
+}
+
+void Scheduler::pinImage(JobId id, const std::string& digest) {
+  std::string& pinned = impl_->jobs.at(id).status.imageDigest;
+  if (!pinned.empty()) return;
+  pinned = digest;
+  impl_->changed.insert(id);
 }
 
 void Scheduler::setStrays(const std::string& name, const std::vector<Stray>& strays) {
@@ -336,6 +356,24 @@ api::JobStatus Scheduler::status(JobId id) const {
 const api::TaskRecord* Scheduler::record(TaskKey key) const {
   const Task* task = impl_->find(key);
   return task != nullptr ? &task->record : nullptr;
+}
+
+std::string Scheduler::tierOf(JobId id) const { return impl_->jobs.at(id).status.tier; }
+
+std::set<JobId> Scheduler::dependentsOf(JobId id) const {
+  return scheduler::dependentsOf(*impl_, impl_->jobs.at(id));
+}
+
+std::vector<std::string> Scheduler::namespacesBeside(const std::string& space) {
+  impl_->relinkAccounts();
+  const auto& accountOf = impl_->accountOfNamespace;
+  const auto own = accountOf.find(space);
+  if (own == accountOf.end()) return {space};
+  std::vector<std::string> spaces;
+  for (const api::Member& member : own->second->spec.members) {
+    if (accountOf.at(member.space) == own->second) spaces.push_back(member.space);
+  }
+  return spaces;
 }
 
 std::string Scheduler::tierNotice(const std::string& name) const {

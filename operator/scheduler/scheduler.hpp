@@ -62,7 +62,8 @@ class Scheduler {
   // records is taken up. Throws InputError if that is broken.
   void add(const api::Job& job);
   void update(JobId id, const api::JobSpec& spec);
-  void remove(JobId id);  // its room is free unless strays say otherwise
+  void noteDeletion(JobId id, Time when);  // a finalizer keeps its object; it only words the cancellation
+  void remove(JobId id);                   // its room is free unless strays say otherwise
 
   // What the nodes report. A report on a task that is in no state for it changes nothing.
   void confirmFrozen(TaskKey task);
@@ -72,6 +73,7 @@ class Scheduler {
                      const Verdict& verdict);  // it ended by itself before it could be told to stop
   void confirmGone(TaskKey task);
   void addMeasuredUse(JobId id, double cpuSeconds, Bytes peakMemory);
+  void pinImage(JobId id, const std::string& digest);  // the first stands
   void setStrays(const std::string& node, const std::vector<Stray>& strays);
   void correctUsage(const std::string& account, double usedCpuSeconds);
 
@@ -82,6 +84,9 @@ class Scheduler {
 
   api::JobStatus status(JobId id) const;
   const api::TaskRecord* record(TaskKey task) const;
+  std::string tierOf(JobId id) const;
+  std::set<JobId> dependentsOf(JobId id) const;
+  std::vector<std::string> namespacesBeside(const std::string& space);  // in its account, with itself
   std::string tierNotice(const std::string& name) const;
   AccountFigures accountFigures(const std::string& name) const;
   api::ReservationStatus reservationStatus(const std::string& name) const;

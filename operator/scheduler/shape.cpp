@@ -10,6 +10,7 @@ namespace giveway::scheduler {
 Resources Shape::amount(int slots, const Resources& capacity) const {
   Resources total = perNode + perSlot * slots;
   if (exclusive) total.cpus = std::max(total.cpus, capacity.cpus);
+  if (wholeMemory) total.memory = capacity.memory;
   return total;
 }
 
@@ -23,14 +24,17 @@ int Shape::slotsIn(const Resources& room, const Resources& capacity) const {
 
 Shape shapeOf(const api::JobSpec& spec) {
   const auto& [cpus, memory, gpus, gpuType] = spec.resources;
-  Shape shape{.exclusive = spec.exclusive};
+  Shape shape{.exclusive = spec.exclusive,
+              .wholeMemory = spec.exclusive && !memory && !(spec.tasks && spec.tasks->memory)};
+  const std::int64_t unstatedPerCpu = shape.wholeMemory ? 0 : kGibibyte;
   const int named = static_cast<int>(std::set(spec.nodeNames.begin(), spec.nodeNames.end()).size());
   const int nodes = std::max(spec.nodes.value_or(1), named);
   if (const auto& tasks = spec.tasks) {
     const int most = std::min(spec.maxNodes.value_or(spec.nodes.value_or(tasks->count)), tasks->count);
     shape.need = {tasks->count, nodes, std::max(most, nodes), named};
-    shape.mostPerNode = tasks->count - shape.need.minNodes + 1;
-    const Bytes unstated{memory ? 0 : tasks->cpus * kGibibyte};
+    shape.mostPerNode =
+        std::min(tasks->count - shape.need.minNodes + 1, tasks->maxPerNode.value_or(tasks->count));
+    const Bytes unstated{memory ? 0 : tasks->cpus * unstatedPerCpu};
     shape.perSlot = {tasks->cpus, tasks->memory.value_or(unstated).count, 0};
     shape.perNode = {0, memory.value_or(Bytes{}).count, gpus};
     return shape;
@@ -39,7 +43,7 @@ Shape shapeOf(const api::JobSpec& spec) {
   shape.spareNodes = std::max(spec.maxNodes.value_or(nodes) - nodes, 0);
   shape.tasksPerSlot = spec.tasksPerNode.value_or(1);
   const int cpusOnNode = cpus.value_or(shape.tasksPerSlot);
-  shape.perSlot = {cpusOnNode, memory.value_or(Bytes{cpusOnNode * kGibibyte}).count, gpus};
+  shape.perSlot = {cpusOnNode, memory.value_or(Bytes{cpusOnNode * unstatedPerCpu}).count, gpus};
   return shape;
 }
 

@@ -27,7 +27,8 @@ struct Shape {
   int tasksPerSlot = 1;
   Resources perSlot;
   Resources perNode;
-  bool exclusive = false;  // it takes all the CPUs of each node
+  bool exclusive = false;    // it takes all the CPUs of each node
+  bool wholeMemory = false;  // and all its memory
 
   std::int64_t cpus() const { return perSlot.cpus * need.slots; }
   int mostNodes() const { return need.maxNodes + spareNodes; }
@@ -36,7 +37,7 @@ struct Shape {
 
   auto key() const {
     return std::tuple(need, mostPerNode, spareNodes, perSlot.cpus, perSlot.memory, perSlot.gpus,
-                      perNode.memory, perNode.gpus, exclusive);
+                      perNode.memory, perNode.gpus, exclusive, wholeMemory);
   }
 };
 

@@ -40,7 +40,7 @@ struct Account {
   std::string name;
   std::string uid;
   api::AccountSpec spec;
-  Time created;
+  std::pair<Time, std::string> seniority;
   bool exists = false;
   double used = 0;     // CPU seconds, weighted
   double decayed = 0;  // the same, by the half-life
@@ -171,6 +171,9 @@ struct Job {
   std::int64_t leastCpus = 0;        // that a task can get
   std::optional<Obstacle> obstacle;  // why no task of it may start
 
+  std::vector<bool> met;             // by position in spec.dependsOn
+  std::optional<JobId> nextInCycle;  // one that it waits for, and that in the end waits for it
+
   std::vector<int> indices;  // an array's
   std::vector<bool> done;    // by ordinal
   std::vector<bool> failed;
@@ -247,6 +250,9 @@ struct State {
   std::map<std::string, JobId> jobNames;
   std::map<std::string, std::set<JobId>> dependents;  // by the name that they depend on
   std::map<JobId, std::set<JobId>> dependentsById;
+  std::set<JobId> cycleSuspects;  // whose nextInCycle, and that of all that they wait for, may be out of date
+  std::map<std::pair<std::string, std::string>, std::set<JobId>>
+      namesakes;  // unfinished, by namespace and displayName
   std::set<JobId> held;
   std::set<std::pair<Time, JobId>> deferred;  // who is to be admitted again, and when; some may be gone
 

@@ -96,5 +96,26 @@ TEST_F(AllocationTest, AListOfNodesCannotFillTheSupervisor) {
   expectRefusal({.excluded = std::string(100'000, 'n') + "[1-99999]"}, "at most 253 characters");
 }
 
+TEST(StepMemory, ThatIsTakenMakesTheNextStepWait) {
+  const api::RunSpec run{.parts = {{"n1", {8, 200 * kMebibyte}, 8}}};
+  Allocation allocation(run);
+  const Demand large = allocation.resolve({.tasks = 1, .mebibytesPerNode = 150});
+  const std::optional<Layout> first = allocation.take(large);
+  EXPECT_EQ(text(allocation.take(large)), "waits");
+  EXPECT_EQ(text(allocation.take(allocation.resolve({.tasks = 2, .mebibytesPerCpu = 30}))), "waits");
+  EXPECT_EQ(text(allocation.take(allocation.resolve({.tasks = 2, .mebibytesPerCpu = 25}))), "0:2");
+  allocation.giveBack(*first);
+  EXPECT_EQ(text(allocation.take(large)), "0:1");
+  EXPECT_THAT([&] { allocation.resolve({.mebibytesPerNode = 201}); },
+              ThrowsMessage<InputError>(HasSubstr("with that memory")));
+}
+
+TEST(StepNodes, MayBeNamedWithoutTheirDomainWhereThatIsClear) {
+  const api::RunSpec run{.parts = {{"a.one.test", {1}}, {"a.two.test", {1}}, {"b.one.test", {1}}}};
+  Allocation allocation(run);
+  EXPECT_EQ(text(allocation.take(allocation.resolve({.included = "b"}))), "2:1");
+  EXPECT_THROW(allocation.resolve({.included = "a"}), InputError);
+}
+
 }  // namespace
 }  // namespace giveway::agent::steps

@@ -1,7 +1,11 @@
+#include <csignal>
+
 #include "agent/supervisor/image_cache.hpp"
 
 #include <gmock/gmock.h>
+#include <sys/wait.h>
 
+#include "agent/supervisor/image_tag.hpp"
 #include "tests/kube/scratch_folder.hpp"
 
 namespace giveway::agent {
@@ -69,6 +73,25 @@ TEST_F(ImageCacheTest, AConversionThatWasCutShortIsNotUsed) {
   obtain("a");
   EXPECT_THAT(converted_, ElementsAre("a", "a"));
   EXPECT_FALSE(fs::exists(sandbox / "debris"));
+}
+
+TEST_F(ImageCacheTest, ARunThatIsFrozenWhileItConvertsHoldsUpNoOther) {
+  const pid_t frozen = ::fork();
+  if (frozen == 0) {
+    cache_.obtain("a", [](const Path& /*sandbox*/, const Path& /*scratch*/) { ::raise(SIGSTOP); });
+    ::_exit(0);
+  }
+  ::waitpid(frozen, nullptr, WUNTRACED);
+  EXPECT_TRUE(fs::exists(obtain("a").sandbox / "a"));
+  ::kill(frozen, SIGKILL);
+  ::waitpid(frozen, nullptr, 0);
+}
+
+TEST(ImageTags, GiveWayToADigest) {
+  EXPECT_EQ(withDigest("docker://host:5000/a/b:1.0", "sha256:0"), "docker://host:5000/a/b@sha256:0");
+  EXPECT_EQ(withDigest("docker://host:5000/b", "sha256:0"), "docker://host:5000/b@sha256:0");
+  EXPECT_EQ(withDigest("docker://python:3", "sha256:0"), "docker://python@sha256:0");
+  EXPECT_FALSE(hasMovingTag("docker://python@sha256:0"));
 }
 
 }  // namespace

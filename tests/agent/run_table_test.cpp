@@ -36,6 +36,14 @@ TEST_F(Assignments, ADeposedLeaderIsIgnoredButARestoredStoreIsNotForLong) {
   EXPECT_EQ(machine.told, Want::Stopped);
 }
 
+TEST_F(Assignments, AnOlderOperatorIsToldSoAndTheRunsGoOn) {
+  table.assign({"first", {run}, 5, api::kProtocol - 1});
+  EXPECT_EQ(table.report().problem, "The operator is older than its agent; upgrade the operator.");
+  EXPECT_EQ(machine.told, Want::Running);
+  table.assign({"first", {run}, 6, api::kProtocol});
+  EXPECT_EQ(table.report().problem, "");
+}
+
 TEST_F(Assignments, ARunThatANewInstallationDoesNotKnowIsFrozen) {
   table.assign({"second", {}, 1});
   EXPECT_EQ(machine.told, Want::Frozen);

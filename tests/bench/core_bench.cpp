@@ -22,7 +22,7 @@ double megabytesInUse() {
 // Plays the agents' part: whatever is told to stop is gone at once.
 class Stage {
  public:
-  Stage(int nodes, const Resources& capacity) {
+  Stage(int nodes, const Resources& capacity) : capacity_(capacity) {
     core_.advanceTo(moment(1'800'000'000));
     for (const auto& [name, spec] : standardTiers()) core_.set(api::Tier{{.name = name}, spec});
     for (int account = 0; account < kAccounts; ++account) {
@@ -35,7 +35,7 @@ class Stage {
 
   JobId submit(JobBuilder job) {
     const JobId id{++lastId_};
-    job.of("a" + std::to_string(dice.between(0, kAccounts - 1)));
+    if (job.object.metadata.space == "default") job.of("a" + std::to_string(dice.between(0, kAccounts - 1)));
     job.object.metadata.name = "j" + std::to_string(lastId_);
     job.object.metadata.creationTimestamp = core_.now();
     job.object.status.jobId = id;
@@ -71,11 +71,16 @@ class Stage {
     }
   }
 
+  void drainFirstNode(bool drain) {
+    core_.set(api::Node{{.name = "n0"}, {.drain = drain}, {true, capacity_}});
+  }
+
   bool isRunning(JobId id) const { return running_.contains(id); }
 
   Dice dice{1};
 
  private:
+  Resources capacity_;
   scheduler::Scheduler core_{{}};
   std::int64_t lastId_ = 0;
   std::set<JobId> running_;
@@ -169,6 +174,23 @@ void halfOfTheGpus(benchmark::State& run) {
   }
 }
 
+// Each job waits for the one before it, or all for the first, and a node leaves service and comes back.
+void flapUnder(benchmark::State& run, bool isChain) {
+  Stage stage(20, {32, 128 * kGibibyte});
+  const JobId first = stage.submit(normal("").of("a0").hold());
+  for (int job = 1; job < run.range(0); ++job)
+    stage.submit(normal("").of("a0").after(first + (isChain ? job - 1 : 0)));
+  stage.settle();
+  for (bool drain = true; run.KeepRunning(); drain = !drain) {
+    stage.drainFirstNode(drain);
+    stage.settle();
+  }
+}
+
+void atBothLengths(benchmark::internal::Benchmark* benchmark) {
+  benchmark->Arg(10'000)->Arg(100'000)->Iterations(4)->Unit(benchmark::kMillisecond);
+}
+
 void atBothSizes(benchmark::internal::Benchmark* benchmark) {
   benchmark->Arg(1'000)->Arg(10'000)->Iterations(1'000)->Unit(benchmark::kMicrosecond);
 }
@@ -177,6 +199,8 @@ BENCHMARK(submission)->Apply(atBothSizes);
 BENCHMARK(ending)->Apply(atBothSizes);
 BENCHMARK(preemption)->Apply(atBothSizes);
 BENCHMARK(halfOfTheGpus)->Arg(100)->Arg(1'000)->Iterations(10)->Unit(benchmark::kMillisecond);
+BENCHMARK_CAPTURE(flapUnder, chain, true)->Apply(atBothLengths);
+BENCHMARK_CAPTURE(flapUnder, fan, false)->Apply(atBothLengths);
 
 }  // namespace
 }  // namespace giveway::test

@@ -60,7 +60,7 @@ class StandIns:
                 send(writer, "Ping", {"sentAtMillis": int(time.monotonic() * 1000)})
                 await asyncio.sleep(PING_SECONDS)
 
-        send(writer, "Hello", {"version": "stand-in", "capacity": CAPACITY})
+        send(writer, "Hello", {"version": "stand-in", "capacity": CAPACITY, "protocol": 2})
         send(writer, "Report", {"runs": list(runs.values())})
         pinging = asyncio.create_task(ping())
         try:

@@ -2,11 +2,13 @@
 #include <gmock/gmock.h>
 
 #include "api/indices.hpp"
+#include "api/json.hpp"
 #include "cli/client/documents.hpp"
 #include "cli/client/loads.hpp"
 #include "cli/sbatch/notation.hpp"
 #include "cli/slurm/job_row.hpp"
 #include "cli/slurm/report.hpp"
+#include "input/documents.hpp"
 
 namespace giveway::cli::slurm {
 namespace {
@@ -116,7 +118,8 @@ TEST(Yaml, IsReadBackAsTheSameJob) {
                    "a #b", " x", "two\nlines\n\n", "\x1b[m", "é"};
   const std::string yaml = reformat(manifestOf(job), "yaml");
   EXPECT_EQ(yaml.find('\x1b'), std::string::npos);
-  EXPECT_EQ(jobInManifest(yaml, "job.yaml").spec, job.spec) << yaml;
+  const input::Document read = input::parseDocuments(yaml, "job.yaml").at(0);
+  EXPECT_EQ(api::read<api::Job>(read.object, api::UnknownFields::Refuse).spec, job.spec) << yaml;
 }
 
 }  // namespace

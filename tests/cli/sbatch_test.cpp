@@ -1,6 +1,7 @@
 // From a batch script to a job.
 #include <gmock/gmock.h>
 
+#include "api/slurm_memory.hpp"
 #include "cli/client/jobs.hpp"
 #include "cli/sbatch/batch.hpp"
 #include "cli/sbatch/notation.hpp"
@@ -23,13 +24,22 @@ struct Translated {
   Words warnings;
 };
 
-Translated translateScript(const std::string& text, const Words& commandLine = {}) {
+Request requestOf(const std::string& text, const Words& commandLine) {
   const Arguments given = parseArguments(allSbatchOptions(), commandLine, FirstOperand::EndsOptions);
   Request request = readBatch({"job.sh", text}, "job.sh", given.options).request;
   resolveOffline(request);
-  const Origin origin{"/home/ada", "login", {"PATH=/bin", "MODEL=a=b", "SLURM_NTASKS=9", "GIVEWAY_SRUN=/x"}};
-  const api::Job job = jobOf(request, origin);
-  return {job.spec, request.warnings};
+  const Origin origin{"/home/ada",
+                      "login",
+                      {"PATH=/bin", "MODEL=a=b", "SLURM_NTASKS=9", "GIVEWAY_SRUN=/x"},
+                      027,
+                      {{"memlock", {"65536"}}, {"stack", {"unlimited"}}}};
+  request.spec = jobOf(request, origin).spec;
+  return request;
+}
+
+Translated translateScript(const std::string& text, const Words& commandLine = {}) {
+  const Request request = requestOf(text, commandLine);
+  return {request.spec, request.warnings};
 }
 
 api::JobSpec specOf(const std::string& directive, const Words& commandLine = {}) {
@@ -130,7 +140,7 @@ TEST(Layout, FindsTheNodesFromTasksPerNode) {
   const api::JobSpec even = specOf("-n 8 --ntasks-per-node=4 -c 3");
   EXPECT_EQ(std::tuple(even.nodes, even.tasksPerNode, even.resources.cpus), std::tuple(2, 4, 12));
   const api::JobSpec uneven = specOf("-n 7 --ntasks-per-node=4");
-  EXPECT_EQ(std::tuple(uneven.nodes, uneven.tasks->count), std::tuple(2, 7));
+  EXPECT_EQ(std::tuple(uneven.nodes, uneven.tasks->count, uneven.tasks->maxPerNode), std::tuple(2, 7, 4));
   EXPECT_THAT(refusalOf("-N2 -n8 --ntasks-per-node=2"), HasSubstr("needs 4 nodes"));
 }
 
@@ -158,12 +168,26 @@ TEST(Layout, CountsGpusForEachNode) {
   EXPECT_THAT(refusalOf("-N2 --gpus=3"), HasSubstr("cannot be shared evenly"));
 }
 
-TEST(Environment, GoesWithTheJobLessAnotherJobsAllocation) {
-  EXPECT_THAT(variablesOf(specOf("")), ElementsAre("MODEL=a=b", "PATH=/bin"));
-  EXPECT_THAT(variablesOf(specOf("--export=NONE")), IsEmpty());
+TEST(Environment, ShowsOnlyWhatTheUserNamed) {
+  EXPECT_THAT(variablesOf(specOf("")), IsEmpty());
   EXPECT_THAT(variablesOf(specOf("--export=PATH,X=1 -c2")),
               ElementsAre("PATH=/bin", "SLURM_CPUS_PER_TASK=2", "X=1"));
-  EXPECT_THAT(variablesOf(specOf("--export=ALL,PATH=/opt")), ElementsAre("MODEL=a=b", "PATH=/opt"));
+  EXPECT_THAT(variablesOf(specOf("--export=ALL,PATH=/opt")), ElementsAre("PATH=/opt"));
+}
+
+TEST(Environment, IsInheritedLessAnotherJobsAllocation) {
+  EXPECT_EQ(requestOf("#!/bin/sh\n", {}).inherited, (api::Variables{{"MODEL", "a=b"}, {"PATH", "/bin"}}));
+  EXPECT_THAT(requestOf("#!/bin/sh\n", {"--export=NONE"}).inherited, IsEmpty());
+  EXPECT_THAT(requestOf("#!/bin/sh\n", {"--export=PATH"}).inherited, IsEmpty());
+}
+
+TEST(Limits, GoWithTheJobButLockedMemoryOnlyWhenNamed) {
+  using testing::Key;
+  EXPECT_EQ(specOf("").umask, "027");
+  EXPECT_THAT(specOf("").ulimits, ElementsAre(Key("stack")));
+  EXPECT_THAT(specOf("--propagate").ulimits, ElementsAre(Key("memlock"), Key("stack")));
+  EXPECT_THAT(specOf("--propagate=NONE").ulimits, IsEmpty());
+  EXPECT_THAT(refusalOf("--propagate=HEAP"), HasSubstr("HEAP is none of"));
 }
 
 TEST(Folder, IsTheSubmittersUnlessAnotherIsNamed) {
@@ -188,12 +212,12 @@ TEST(Notation, OfTimeLimitsRoundsUpToAMinute) {
 }
 
 TEST(Notation, OfMemoryIsInMebibytes) {
-  EXPECT_EQ(parseMemory("2048"), gibibytes(2));
-  EXPECT_EQ(parseMemory("2gb"), gibibytes(2));
-  EXPECT_EQ(parseMemory("1.5G"), Bytes{1536 * kMebibyte});
-  EXPECT_EQ(parseMemory("1K"), Bytes{kMebibyte});
+  EXPECT_EQ(parseSlurmMemory("2048"), gibibytes(2));
+  EXPECT_EQ(parseSlurmMemory("2gb"), gibibytes(2));
+  EXPECT_EQ(parseSlurmMemory("1.5G"), Bytes{1536 * kMebibyte});
+  EXPECT_EQ(parseSlurmMemory("1K"), Bytes{kMebibyte});
   for (const char* text : {"", "G", "-1", "1e3", "infG", "nanG", "5X", "65T"})
-    EXPECT_THROW(parseMemory(text), InputError) << text;
+    EXPECT_THROW(parseSlurmMemory(text), InputError) << text;
   EXPECT_EQ(slurmMemory(gibibytes(50)), "50G");
   EXPECT_EQ(slurmMemory({1500 * kMebibyte}), "1500M");
 }

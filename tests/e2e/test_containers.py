@@ -10,7 +10,9 @@ from harness.cluster import Cluster, public_folder, run
 from harness.images import MARKER, Image, loopback_registry
 from harness.job import COUNT
 from harness.processes import is_alive, text_of
+from harness.shell import administrator
 from harness.site import Site
+from harness.waiting import wait_for
 
 LOOK_AROUND = f"test -e {MARKER} && echo $(id -u) $(pwd) $MODEL $GIVEWAY_JOB_NAME"
 
@@ -85,3 +87,34 @@ def test_steps_run_inside_the_jobs_image(site: Site, image: Image) -> None:
     job = site.submit("contained", script=script, image=str(image.sandbox), nodes=2)
     job.wait("Succeeded")
     assert set(site.cluster.nodes) <= set(job.output.splitlines())
+
+
+def test_the_images_variables_win_unless_the_user_names_them(site: Site, folder: Path) -> None:
+    image = Image(folder / "java", "JAVA_HOME=/opt/java", "LEVEL=image")
+    (site.folder / "conda").mkdir()
+    (site.folder / "conda/basename").write_text("#!/bin/sh\necho the wrong program\n")
+    (site.folder / "conda/basename").chmod(0o755)
+    look = "basename /right; echo $JAVA_HOME $LEVEL $TOKEN"
+    (site.folder / "job.sh").write_text(f"#!/bin/sh\n{look}\nsrun sh -c '{look}'\n")
+    administrator(site)("PATH=$PWD/conda:$PATH JAVA_HOME=/host LEVEL=named TOKEN=kept "
+                        f"sbatch --wait -o out -e err --export=ALL,LEVEL "
+                        f"--image=oci-archive:{image.archive} job.sh")
+    assert site.read("out") == "right\n/opt/java named kept\n" * 2
+
+
+def test_a_tag_is_looked_up_once_for_each_job(site: Site, folder: Path) -> None:
+    note = "echo $VERSION >> $GIVEWAY_JOB_NAME.versions"
+    with loopback_registry(folder) as registry:
+        Image(folder / "one", "VERSION=1").push(registry, "moving")
+        source = f"docker://{registry}/moving:latest"
+        site.submit("cached", "true", image=source, on="node-01").wait("Succeeded")
+        Image(folder / "two", "VERSION=2").push(registry, "moving")
+        job = site.start("long", note + COUNT, image=source, nodes=2)
+        Image(folder / "three", "VERSION=3").push(registry, "moving")
+        site.cluster.kill("operator")
+        site.cluster.start("operator")
+        job.patch(restartRequest=1)
+        wait_for(lambda: len(site.read("long.versions").split()) == 4)
+        site.submit("later", note, image=source, array={"indices": "1-2"}).wait("Succeeded")
+    assert site.read("long.versions").split() == ["2"] * 4
+    assert site.read("later.versions").split() == ["3"] * 2

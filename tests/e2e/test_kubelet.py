@@ -24,10 +24,11 @@ NAMESPACE = "batch"
 VERSION = yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"]
 # Large enough for Helm to write it as 1.234567e+06 if the chart lets it.
 ADA = 1234567
+VISITORS = {"members": [{"namespace": "guests", "uid": 4711, "gid": 4711}], "budget": {"cpuTime": "1h"}}
 PHYSICS = {"members": [{"namespace": "ada", "uid": ADA, "gid": ADA}], "budget": {"cpuTime": "10h"}}
 VALUES = {
     "image": {"repository": IMAGE},
-    "accounts": {"physics": PHYSICS, "visitors": {}},
+    "accounts": {"physics": PHYSICS, "visitors": VISITORS},
     "externalService": {"enabled": True, "type": "NodePort", "nodePort": 30443},
     "networkPolicy": {"enabled": True},
     "monitoring": {"dashboard": {"enabled": True}},
@@ -180,6 +181,7 @@ def test_an_upgrade_changes_crds_and_policy_and_keeps_jobs_usage_and_credentials
     wait_for(lambda: cluster.api.status("Account", "physics").get("usedCpuSeconds"))
     account, credentials = cluster.api.get("Account", "physics"), release.credentials()
     pods = release.pod_names("agent") | release.pod_names("operator")
+    visitors = cluster.api.get("Account", "visitors")
     cluster.api.create("Account", "by-hand", {})
 
     later = Path(shutil.copytree(CHART, cluster.host.folder / "later"))
@@ -197,7 +199,12 @@ def test_an_upgrade_changes_crds_and_policy_and_keeps_jobs_usage_and_credentials
     path = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/jobtiers.giveway.dev"
     assert cluster.api.request("GET", path)["spec"]["names"]["shortNames"] == ["jt"]
     assert cluster.api.get("JobTier", "scavenger")["spec"]["gracePeriod"] == "5s"
-    assert {item["metadata"]["name"] for item in cluster.api.items("Account")} == {"physics", "by-hand"}
+    assert cluster.api.get("Account", "by-hand")
+    left_out = cluster.api.get("Account", "visitors")
+    assert left_out["metadata"]["uid"] == visitors["metadata"]["uid"] and left_out["status"]
+    assert "members" not in left_out["spec"] and left_out["spec"]["budget"] == visitors["spec"]["budget"]
+    published = cluster.api.request("GET", "/api/v1/namespaces/kube-public/configmaps/giveway")
+    assert "sealing.crt" in published["data"]
     upgraded = cluster.api.get("Account", "physics")
     assert upgraded["spec"]["budget"]["cpuTime"] == "20h"
     assert upgraded["metadata"]["uid"] == account["metadata"]["uid"]

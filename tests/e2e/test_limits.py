@@ -8,7 +8,7 @@ import pytest
 
 from harness.cluster import public_folder
 from harness.images import Image
-from harness.job import COUNT
+from harness.job import COUNT, Job
 from harness.nodes import DECLARED, cgroup_folder, extra_node
 from harness.processes import text_of
 from harness.site import Site
@@ -105,11 +105,24 @@ def test_gpus_are_found_by_nvidia_smi(site: Site, tmp_path: Path) -> None:
                 for count in (2, 0, 1)]
         assert [job.output for job in jobs] == ["[0,1]\n", "[]\n", "[2]\n"]
 
-        node.kill()
-        node.prefix = stand_in_for_nvidia_smi(tmp_path, "echo The driver is not loaded; exit 9")
-        node.start()
-        wait_for(lambda: not node.status["capacity"].get("gpus"))
-        assert "The driver is not loaded" in node.log
+
+@pytest.mark.parametrize("trouble, cause", [("echo The driver is not loaded; exit 9", "driver is not loaded"),
+                                            ("until [ -e $0.mended ]; do sleep 0.1; done",
+                                             "does not answer")])
+def test_a_node_takes_no_work_until_nvidia_smi_answers(site: Site, tmp_path: Path, trouble: str,
+                                                       cause: str) -> None:
+    prefix = stand_in_for_nvidia_smi(tmp_path, f"[ -e $0.mended ] || {{ {trouble}; }}; echo NVIDIA H100")
+    with extra_node(site, "gpu", ["--cpus=4", "--memory=8Gi"], prefix) as node:
+        wait_for(lambda: cause in node.status.get("message", ""))
+        plain = site.submit("plain", 'echo "[$CUDA_VISIBLE_DEVICES]"', on="gpu")
+        plain.wait("Pending", reason="NodesUnavailable")
+        (tmp_path / "nvidia-smi.mended").touch()
+        plain.wait("Succeeded")
+        assert plain.output == "[]\n"
+        site.api.create("PreemptibleJob", "typed",
+                        {"command": ["true"], "resources": {"gpus": 1, "gpuType": "h100"}},
+                        "default")
+        Job(site.api, "typed", "default", site.folder).wait("Succeeded", nodes=["gpu"])
 
 
 def test_the_image_cache_keeps_to_its_size_and_to_its_user(site: Site) -> None:

@@ -3,7 +3,10 @@
 import re
 from collections import Counter
 
+import pytest
+
 from harness.job import Job
+from harness.nodes import extra_node
 from harness.processes import is_frozen
 from harness.site import Site, numbers_after
 from harness.waiting import wait_for
@@ -33,3 +36,11 @@ def test_an_all_reduce_is_frozen_and_thawed_in_mid_run(site: Site) -> None:
     urgent.finish()
     job.wait("Succeeded", attempt=1, preemptions=1)
     assert len(ranks_of(job)) == 4 and numbers_after("the total is", job.output) == [RIGHT_TOTAL]
+
+
+@pytest.mark.parametrize("names", [("a.example.test", "b.example.test"), ("n.one.test", "n.two.test")])
+def test_nodes_may_have_names_with_a_domain(site: Site, names: tuple[str, str]) -> None:
+    with extra_node(site, names[0]), extra_node(site, names[1]):
+        [job] = site.apply_example("hpc/mpi.yaml", nodeNames=list(names))
+        job.wait("Succeeded")
+    assert Counter(node for node, _ in ranks_of(job)) == dict.fromkeys(names, 2)

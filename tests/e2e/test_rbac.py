@@ -36,7 +36,13 @@ def test_the_operator_can_write_no_spec_and_read_no_secret(control_plane: Cluste
     assert rights_in(control_plane, "default") == CLUSTER_WIDE
 
 
-def test_in_its_own_namespace_it_also_has_one_config_map_and_one_lease(control_plane: Cluster) -> None:
+def test_in_its_own_namespace_it_also_has_one_config_map_secret_and_lease(control_plane: Cluster) -> None:
     own = {"create configmaps", "get configmaps giveway-state", "update configmaps giveway-state",
-           "create leases", "get leases giveway-operator", "update leases giveway-operator"}
+           "create leases", "get leases giveway-operator", "update leases giveway-operator",
+           "create secrets", "get secrets giveway-sealing"}
     assert rights_in(control_plane, "giveway-system") == CLUSTER_WIDE | own
+
+
+def test_it_may_publish_its_key_in_one_config_map(control_plane: Cluster) -> None:
+    own = {"get configmaps giveway", "update configmaps giveway"}
+    assert rights_in(control_plane, "kube-public") == CLUSTER_WIDE | own

@@ -91,6 +91,10 @@ REFUSED = [
     (job(excludeNodes=["n[1-2]"]), "spec.excludeNodes[0]"),
     (job(resources={"gpuType": "h100"}), "spec.resources.gpuType"),
     (job(signal={"name": "USR1", "target": "B"}), "spec.signal.target"),
+    (job(umask=0o27), "spec.umask"),
+    (job(umask="089"), "spec.umask"),
+    (job(ulimits={"stack": "8M"}), "spec.ulimits.stack"),
+    (job(singleton=True), "singleton needs a displayName"),
     (job(restartRequest=-1), "spec.restartRequest"),
     (manifest("JobTier", "tier", {}), "spec.priority"),
     (tier(preempts=["tier"]), "spec.preempts"),
@@ -158,7 +162,12 @@ IMMUTABLE = {
     "displayName": ("a", "b"),
     "maxNodes": (1, 2),
     "args": (["a"], ["b"]),
-    "openMode": ("Truncate", "Append"),
+    "openMode": ("Append", "Truncate"),
+    "account": ("a", "b"),
+    "sealedEnv": ("YQ==", "Yg=="),
+    "umask": ("022", "077"),
+    "ulimits": ({"nofile": 100}, {"nofile": "unlimited"}),
+    "singleton": (False, True),
     "notBefore": ("2030-01-01T09:00:00Z", "2030-01-01T10:00:00Z"),
     "nodeNames": (["a"], ["b"]),
     "excludeNodes": (["a"], ["b"]),
@@ -280,7 +289,7 @@ def test_the_schemas_have_exactly_the_fields_that_the_operator_reads_and_writes(
     """The API server prunes a field that is left out, and the operator then loses that state."""
     code = "".join((REPOSITORY / "api" / f"{name}_fields.hpp").read_text() for name in ("job", "cluster"))
     structs = {frozenset(re.findall(r'field\("(\w+)"', body)) for body in code.split("void fields(")[1:]}
-    ours = {names for names in structs if not names & {"metadata", "resourceVersion"}}
+    ours = {names for names in structs if not names & {"metadata", "resourceVersion", "controller"}}
     assert {frozenset(found["properties"]) for found in objects_under("spec", "status")} == ours
 
 

@@ -259,3 +259,14 @@ def test_a_policy_beats_easy(easy: Result, options: list[str], slowdown: float, 
     assert result["meanBoundedSlowdown"] <= slowdown and result["lostWork"] <= lost
     assert result["meanWaitSeconds"] < easy["meanWaitSeconds"]
     assert result["maxWaitSeconds"] <= 1.15 * easy["maxWaitSeconds"]
+
+
+def test_an_accounts_members_need_no_user() -> None:
+    account = manifest("Account", "all", spec={"members": [{"namespace": "default"}]})
+    assert story(simulate("-f", "-", stdin=NODE + account + job("one", timeLimit="1m")), "one") == [
+        "0 Started", "60 Succeeded"]
+
+
+def test_the_largest_array_runs_in_the_default_tier() -> None:
+    result = simulate("-f", "-", stdin=NODE + job("many", timeLimit="1s", array={"indices": "1-100000"}))
+    assert (result["spanSeconds"], result["unfinished"]) == (50_000, [])

@@ -178,3 +178,47 @@ rule identify:
     ids = site.read("ids.txt").split()
     assert len(set(ids)) == 2
     wait_for(lambda: sh(f"sacct -nP -o State -j {','.join(ids)}").split() == ["COMPLETED"] * 2)
+
+
+def test_an_exclusive_job_has_its_nodes_cpus_and_memory(site: Site, sh: Shell) -> None:
+    fill = "head -c 1200M /dev/zero | tail -c 1200M | wc -c"
+    look = f"--wrap 'echo $SLURM_CPUS_ON_NODE $SLURM_MEM_PER_NODE; {fill}'"
+    job_id, job = sbatch(site, f"--hold --exclusive {look}")
+    wait_for(lambda: sh(f"squeue -h -j {job_id} -o '%C %m'") == "32 128G\n")
+    sh(f"scontrol release {job_id}")
+    job.wait("Succeeded")
+    assert job.output == f"32 {128 << 10}\n{1200 << 20}\n"
+    for memory, granted in [("--mem-per-cpu=2G", "128Gi"), ("--mem=0", "128Gi"), ("--mem=5G", "5Gi")]:
+        status = sbatch(site, f"--exclusive {memory} --wrap true")[1].wait("Succeeded")
+        assert status["resources"] == {"cpus": 32, "memory": granted, "gpus": 0}
+
+
+def test_ntasks_per_node_is_a_limit_also_for_an_uneven_count(site: Site) -> None:
+    filler = site.start("filler", cpus=31, on="node-02")
+    _, job = sbatch(site, "-n7 --ntasks-per-node=4 --wrap 'echo $SLURM_TASKS_PER_NODE'")
+    job.wait("Pending", reason="Resources")
+    filler.finish()
+    job.wait("Succeeded")
+    assert job.output in ("4,3\n", "3,4\n")
+
+
+def test_only_ones_own_account_can_be_named(site: Site) -> None:
+    ada = ordinary_user(site, "ada")
+    assert "invalid account specified: default; yours is ada" in ada.fails("sbatch -A default --wrap true")
+    assert site.api.items(KIND) == []
+    result = ada.run("sbatch --wait -A Ada -o out --wrap 'echo $SLURM_JOB_ACCOUNT'")
+    assert (result.stderr, site.read("out")) == ("", "ada\n")
+
+
+def test_singletons_that_come_together_run_one_at_a_time(site: Site, sh: Shell) -> None:
+    turn = "sbatch --wait -J x -d singleton --wrap 'echo begin >> turns; sleep 0.5; echo end >> turns'"
+    sh(f"{turn} & {turn} & {turn} & wait")
+    assert site.read("turns").split() == ["begin", "end"] * 3
+
+
+def test_a_name_shifts_no_column(site: Site, sh: Shell) -> None:
+    job_id, _ = sbatch(site, "--hold -J 'a|b,c' --wrap true")
+    assert sh("sacct -nP -o JobID,JobName,State") == f"{job_id}|a\\x7cb,c|PENDING\n"
+    assert sh("sacct -nP --delimiter=, -o JobName,State") == "a|b\\x2cc,PENDING\n"
+    assert sh("squeue -h -o '%j|%t'") == "a\\x7cb,c|PD\n"
+    assert sh("squeue -h -o %j") == "a|b,c\n"

@@ -159,15 +159,3 @@ def test_a_script_gets_its_arguments_and_its_display_name(site: Site) -> None:
     site.submit("named", script='printf "[%s]" "$@" "$SLURM_JOB_NAME" "$GIVEWAY_JOB_NAME"',
                 args=["a b", "", "$x"], displayName="../My Run", output="%x.out").wait("Succeeded")
     assert site.read(".._My Run.out") == "[a b][][$x][../My Run][named]"
-
-
-def test_truncate_empties_the_output_for_the_first_attempt_only(site: Site) -> None:
-    site.submit("first", "echo old", output="out").wait("Succeeded")
-    site.submit("second", "echo kept", output="out").wait("Succeeded")
-    assert site.read("out") == "old\nkept\n"
-    job = site.submit("third", "echo $GIVEWAY_ATTEMPT; [ $GIVEWAY_ATTEMPT = 2 ] || exec sleep 600",
-                      output="out", openMode="Truncate")
-    wait_for(lambda: site.read("out") == "1\n")
-    job.patch(restartRequest=1)
-    job.wait("Succeeded", attempt=2)
-    assert site.read("out") == "1\n2\n"

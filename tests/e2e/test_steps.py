@@ -3,6 +3,8 @@
 import re
 from typing import Any
 
+import pytest
+
 from harness.job import COUNT, Job
 from harness.processes import is_alive, is_frozen
 from harness.site import Site
@@ -105,3 +107,11 @@ def test_a_step_outlives_both_agents(site: Site) -> None:
     job.wait_for_ticks(rank=1)
     job.finish()
     assert "the step has ended" in job.output
+
+
+@pytest.mark.needs_root
+def test_a_step_waits_for_the_memory_that_it_names(site: Site) -> None:
+    step = "srun -n1 --mem=150M sh -c 'echo begin; head -c 120M /dev/zero | tail -c 120M | (sleep 1; wc -c)'"
+    job = site.submit("farm", script=f"{step} &\n{step} &\nwait", tasks={"count": 2}, nodes=1, memory="200Mi")
+    job.wait("Succeeded")
+    assert job.output.split() == ["begin", str(120 << 20)] * 2

@@ -34,7 +34,7 @@ void Agent::dial() {
   lane_ = {};
   heardAt_ = world_.now();
   runs_.connected(certificate_.subject.unit, "");
-  send(api::Hello{"test", kCapacity});
+  send(api::Hello{.version = "test", .capacity = kCapacity, .protocol = api::kProtocol});
   send(runs_.report());
   ping(connection);
 }

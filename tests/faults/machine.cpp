@@ -61,9 +61,7 @@ void Machine::advance(const api::RunKey& key) {
   const bool lapsed = run.launch.spec.mayRequeue && now() >= run.command.leaseUntil;
   const Duration workLeft = workOf(run.launch) - state.ranFor;
   if (run.command.order.want == api::Want::Stopped && !run.exitsAt)
-    run.exitsAt = now() + (run.status.counting
-                               ? world_.between(1, static_cast<int>(run.launch.spec.gracePeriod.count()))
-                               : Duration{});
+    run.exitsAt = now() + world_.between(1, static_cast<int>(run.launch.spec.gracePeriod.count()));
   if (run.exitsAt && (lapsed || now() >= *run.exitsAt))
     return end(run, {Ending::Stopped, 143, "it was told to stop"});
   if (!run.exitsAt && workLeft <= Duration{}) {
@@ -71,14 +69,19 @@ void Machine::advance(const api::RunKey& key) {
     return end(run, {Ending::Exited, 0, "it is done"});
   }
   state.unleased = lapsed;
-  run.status.counting = run.exitsAt || (!lapsed && run.command.order.want == api::Want::Running);
-  state.phase = run.exitsAt ? RunPhase::Stopping : run.status.counting ? RunPhase::Running : RunPhase::Frozen;
+  // One that is thawed only to leave is reported as frozen still.
+  if (!run.exitsAt) {
+    run.status.counting = !lapsed && run.command.order.want == api::Want::Running;
+    state.phase = run.status.counting ? RunPhase::Running : RunPhase::Frozen;
+  } else if (run.status.counting) {
+    state.phase = RunPhase::Stopping;
+  }
   const bool isAnswer =
       std::exchange(run.status.serial, run.command.serial) != run.command.serial && !run.status.counting;
   if (state != before || run.wakeUps == 0 || isAnswer) publish(run);
 
   ++run.wakeUps;
-  if (!run.status.counting) return;
+  if (!run.executes()) return;
   Duration sleep = run.exitsAt ? *run.exitsAt - now() : workLeft;
   if (run.launch.spec.mayRequeue) sleep = std::min(sleep, run.command.leaseUntil - now());
   world_.after(sleep, [this, key, wakeUps = run.wakeUps] {

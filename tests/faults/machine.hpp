@@ -24,6 +24,8 @@ class Machine : public agent::Launcher {
     agent::Command command;
     std::optional<Duration> exitsAt;  // once it is told to stop
     int wakeUps = 0;
+
+    bool executes() const { return status.counting || exitsAt; }
   };
 
   Machine(World& world, Evidence& evidence, std::string name)

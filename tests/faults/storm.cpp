@@ -97,7 +97,11 @@ class Storm {
       server_.remove<api::Job>(job.metadata.name);
       return submit(job.metadata.name);
     }
-    job.spec.cancel = true;
+    if (world_.dice.oneIn(2)) {
+      job.spec.cancel = true;
+    } else {
+      job.metadata.deletionTimestamp = world_.wall();  // and a finalizer keeps it
+    }
     server_.apply(job);
   }
 
@@ -150,7 +154,7 @@ class Storm {
         if (run.status.hasEnded()) continue;
         const Resources& resources = run.launch.spec.part().resources;
         held += run.status.counting ? resources : resources.keptWhileFrozen();
-        if (!run.status.counting) continue;
+        if (!run.executes()) continue;
         const int attempt = executing.try_emplace({key.jobUid, key.ordinal}, key.attempt).first->second;
         require(attempt == key.attempt, key.jobUid, "runs twice at once");
         require(key.attempt == 1 || run.launch.spec.mayRequeue, key.jobUid,
@@ -169,7 +173,7 @@ class Storm {
 
   void checkResult(const api::Job& job) {
     const std::string& uid = job.metadata.uid;
-    if (job.spec.cancel) return;
+    if (job.spec.cancel || job.metadata.deletionTimestamp) return;
     const std::size_t count = job.spec.array ? 4 : 1;
     const std::vector<bool> failed = job.spec.array
                                          ? api::decodeBitmap(job.status.array->failedBitmap, count)

@@ -13,6 +13,7 @@ function(giveway_fuzzer name)
   add_dependencies(fuzzers ${name}_fuzzer)
 endfunction()
 
+giveway_fuzzer(documents giveway_input)
 giveway_fuzzer(hostlist giveway_api)
 giveway_fuzzer(messages giveway_api giveway_system)
 giveway_fuzzer(sbatch giveway_sbatch)

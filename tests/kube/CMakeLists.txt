@@ -1,4 +1,4 @@
-giveway_test(kube_test SOURCES config_test.cpp LIBRARIES giveway_kube giveway_test_authority yaml-cpp)
+giveway_test(kube_test SOURCES config_test.cpp LIBRARIES giveway_kube giveway_test_authority)
 
 # It needs an API server, so the end-to-end suite runs it and ctest does not.
 add_executable(kube_cluster_test cluster_test.cpp)

@@ -3,10 +3,10 @@
 #include <future>
 
 #include <gmock/gmock.h>
-#include <yaml-cpp/binary.h>
 
+#include "api/base64.hpp"
+#include "input/file.hpp"
 #include "kube/credentials.hpp"
-#include "net/text_file.hpp"
 #include "tests/kube/scratch_folder.hpp"
 #include "tests/net/authority.hpp"
 
@@ -16,10 +16,6 @@ namespace {
 using testing::AllOf;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
-
-std::string base64(const std::string& text) {
-  return YAML::EncodeBase64(reinterpret_cast<const unsigned char*>(text.data()), text.size());
-}
 
 std::string kubeconfig(const std::string& user, const std::string& cluster = "server: 'https://api:6443'") {
   return "current-context: main\n"
@@ -65,7 +61,7 @@ TEST_F(Kubeconfig, ReadsPemInlineOrFromFilesBesideIt) {
   folder.write("pki/ca.crt", authority.certificate);
   folder.write("me.key", identity.key);
   const Config config = load(
-      kubeconfig("client-key: me.key, client-certificate-data: " + base64(identity.certificate),
+      kubeconfig("client-key: me.key, client-certificate-data: " + api::toBase64(identity.certificate),
                  "server: 'https://[::1]/k8s/', tls-server-name: api, certificate-authority: pki/ca.crt, "
                  "insecure-skip-tls-verify: false, proxy-url: ''"));
   EXPECT_EQ(config.authority, authority.certificate);
@@ -88,27 +84,29 @@ TEST_F(Kubeconfig, RefusesByNameWhatItCannotHonour) {
   }
   expectRefused(kubeconfig("as-groups: [g]"), "as-groups is not supported");
   expectRefused(kubeconfig("auth-provider: {name: oidc}"), "auth-provider is not supported");
-  expectRefused(kubeconfig("", "server: 'https://a', proxy-url: 'http://p'"), "proxy-url is not supported");
+  expectRefused(kubeconfig("", "server: 'https://a', proxy-url: 'socks5://p'"),
+                "proxy-url: a proxy that speaks socks5");
   expectRefused(kubeconfig("", "server: 'https://a', insecure-skip-tls-verify: true"),
                 "insecure-skip-tls-verify");
   expectRefused(kubeconfig("", "server: 'http://a'"), "http://a");
   expectRefused(kubeconfig("exec: {command: c, apiVersion: client.authentication.k8s.io/v1alpha1}"),
                 "v1alpha1");
   expectRefused(
-      kubeconfig("exec: {command: c, apiVersion: client.authentication.k8s.io/v1, interactiveMode: Always}"),
+      kubeconfig("exec: {command: c, apiVersion: client.authentication.k8s.io/v1, interactiveMode: Often}"),
       "interactiveMode");
 }
 
 TEST_F(Kubeconfig, NamesTheFileAndTheMistake) {
-  expectRefused("a: [", "not valid YAML");
+  expectRefused("a: [", "line 1: bad YAML");
   expectRefused("just words", "expected a mapping");
   expectRefused("", "no current-context");
+  expectRefused(std::string(1000, '['), "nested too deep");
   expectRefused("current-context: x\ncontexts: 5", "contexts must be a list");
   expectRefused(kubeconfig(""), "no context \"nope\"; choose one of: main, other", "nope");
   expectRefused(kubeconfig("tokenFile: absent"), "absent: No such file");
-  expectRefused(kubeconfig("client-key-data: " + base64(identity.key)), "give both");
-  expectRefused(kubeconfig("client-key-data: " + base64(authority.key) +
-                           ", client-certificate-data: " + base64(identity.certificate)),
+  expectRefused(kubeconfig("client-key-data: " + api::toBase64(identity.key)), "give both");
+  expectRefused(kubeconfig("client-key-data: " + api::toBase64(authority.key) +
+                           ", client-certificate-data: " + api::toBase64(identity.certificate)),
                 "the key is not the certificate's");
   expectRefused(kubeconfig("", "server: 'https://a', certificate-authority-data: '%%'"), "not base64");
   expectRefused(kubeconfig("", "server: 'https://a', certificate-authority: /dev/null"), "is empty");
@@ -125,8 +123,12 @@ TEST_F(Kubeconfig, MergesAListWithTheFirstFileWinningAndPathsRelativeToTheirOwn)
   EXPECT_EQ(config.server, "https://api:6443");
 }
 
-TEST_F(Kubeconfig, IsLookedForInTheHomeFolderLast) {
+TEST_F(Kubeconfig, InTheHomeFolderWinsOverAPodsServiceAccount) {
   EXPECT_THAT([] { loadConfig("", ""); }, ThrowsMessage<std::runtime_error>(HasSubstr("set KUBECONFIG")));
+  ::setenv("KUBERNETES_SERVICE_HOST", "::1", 1);
+  ::setenv("KUBERNETES_SERVICE_PORT", "", 1);
+  folder.write(".kube/config", "clusters: []");
+  EXPECT_THAT([] { loadConfig("", ""); }, ThrowsMessage<std::runtime_error>(HasSubstr("service account")));
   folder.write(".kube/config", kubeconfig("token: home"));
   EXPECT_EQ(loadConfig("", "").token, "home");
 }
@@ -159,7 +161,7 @@ struct Plugin : Kubeconfig {
     return load(
         kubeconfig("exec: {apiVersion: client.authentication.k8s.io/v1, command: ./plugin, " + settings + "}",
                    "server: 'https://api', extensions: "
-                   "[{name: client.authentication.k8s.io/exec, extension: {n: 1, s: '1'}}]"));
+                   "[{name: client.authentication.k8s.io/exec, extension: {m: 1, s: '1'}}]"));
   }
 
   static void expectFailure(const Config& config, const std::string& cause) {
@@ -174,8 +176,8 @@ TEST_F(Plugin, GetsItsArgumentsUntouchedItsEnvironmentAndTheCluster) {
                  "args: ['a b', '$HOME;'], env: [{name: WHO, value: me}], provideClusterInfo: true"));
   EXPECT_EQ(source.current({})->token, "a b,$HOME;,me");
   EXPECT_THAT(
-      net::readTextFile(folder.path() + "/info"),
-      HasSubstr(R"("cluster":{"config":{"n":1,"s":"1"},"server":"https://api"},"interactive":false)"));
+      input::readText(folder.path() + "/info"),
+      HasSubstr(R"("cluster":{"config":{"m":1,"s":"1"},"server":"https://api"},"interactive":false)"));
 }
 
 TEST_F(Plugin, RunsAgainOnlyOnceItsAnswerHasExpiredOrBeenRefused) {

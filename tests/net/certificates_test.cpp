@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "net/sealing.hpp"
 #include "tests/net/authority.hpp"
 
 namespace giveway::net {
@@ -45,6 +46,18 @@ TEST(Secrets, MatchOnlyInFull) {
   EXPECT_FALSE(sameSecret("secret", "secreT"));
   EXPECT_FALSE(sameSecret("secret", "secre"));
   EXPECT_FALSE(sameSecret("secret", ""));
+}
+
+TEST(Sealing, OpensOnlyWithItsKeyForItsOwnerAndUnaltered) {
+  const Identity identity = generateSealingIdentity();
+  const std::string bytes("TOKEN=\xff\r\n\0more", 14);
+  std::string sealed = seal(identity.certificate, "ada", bytes);
+  EXPECT_EQ(sealed.find("TOKEN"), sealed.npos);
+  EXPECT_EQ(unseal(identity, "ada", sealed), bytes);
+  EXPECT_THROW(unseal(identity, "ad", sealed), std::runtime_error);
+  EXPECT_THROW(unseal(generateSealingIdentity(), "ada", sealed), std::runtime_error);
+  sealed[sealed.size() - 20] ^= 1;
+  EXPECT_THROW(unseal(identity, "ada", sealed), std::runtime_error);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "api/hostlist.hpp"
 #include "api/indices.hpp"
 #include "api/json.hpp"
 #include "api/protocol.hpp"
@@ -193,6 +194,23 @@ TEST(Protocol, WhatALaterReleaseAddsIsPassedOver) {
   message["type"] = "Later";
   EXPECT_TRUE(std::holds_alternative<api::Unknown>(api::decode(message.dump())));
   EXPECT_THROW(api::decode("[]"), InputError);
+}
+
+TEST(Times, AreReadInEveryFormThatTheApiServerTakes) {
+  for (const char* text :
+       {"2030-01-31T08:00:00,25Z", "2030-01-31t08:00:00.250000000z", "2030-01-31T09:30:00,25+01:30",
+        "2030-02-04T12:39:00.25+99:99", "2030-01-31T08:00:00\u00b725Z", "2030-01-31T08:00:00-25Ztrailing"})
+    EXPECT_EQ(formatTime(parseTime(text)), "2030-01-31T08:00:00.250Z") << text;
+  EXPECT_EQ(formatTime(parseTime("9999-12-31T23:59:59-12:00")), "9999-12-31T23:59:59.999Z");
+  for (const char* text :
+       {"2030-02-30T08:00:00Z", "2030-01-31T08:00:00", "2030-01-31T08:00:00.Z", "2030-01-31T24:00:00Z"})
+    EXPECT_THROW(parseTime(text), InputError) << text;
+}
+
+TEST(Hostlists, ThatWouldTakeLongAreRefused) {
+  for (const std::string& text : {std::string("n[1-999999999][,]"), std::string("n[1-999][1-999]"),
+                                  "n[1-99999][1" + std::string(100'000, ',') + "2]"})
+    EXPECT_THROW(api::expandHostlist(text), InputError) << text.substr(0, 20);
 }
 
 }  // namespace

@@ -44,6 +44,8 @@ struct JobBuilder {
   JobBuilder& requeue(bool allowed) { return set(object.spec.requeue, allowed); }
   JobBuilder& restartRequest(int number) { return set(object.spec.restartRequest, number); }
   JobBuilder& exclusive() { return set(object.spec.exclusive, true); }
+  JobBuilder& named(const std::string& name) { return set(object.spec.displayName, name); }
+  JobBuilder& singleton() { return set(object.spec.singleton, true); }
   JobBuilder& opportunistic() { return set(object.spec.opportunistic, true); }
   JobBuilder& hold(bool held = true) { return set(object.spec.hold, held); }
   JobBuilder& suspend(bool suspended = true) { return set(object.spec.suspend, suspended); }

@@ -330,5 +330,60 @@ TEST_F(Accounting, TheLogTokenIsCarriedThrough) {
   EXPECT_EQ(core().status(JobId{7}).logToken, "secret");
 }
 
+TEST_F(ClusterTest, AnExclusiveJobHasAllMemoryUnlessItNamesAnAmount) {
+  nodes(2, 32, 128);
+  submit(normal("all").exclusive());
+  submit(normal("some").exclusive().memory(5));
+  submit(normal("later").exclusive().tasks(40));
+  EXPECT_EQ(status("all").resources, (Resources{32, 128 * kGibibyte}));
+  EXPECT_EQ(status("some").resources, (Resources{32, 5 * kGibibyte}));
+  EXPECT_EQ(status("later").phase, api::Phase::Pending);
+  EXPECT_EQ(status("later").resources, (Resources{64, 256 * kGibibyte}));
+}
+
+TEST_F(ClusterTest, NoNodeGetsMoreTasksThanMaxPerNode) {
+  nodes(2, 8);
+  submit(normal("filler").cpus(7).on("n2"));
+  JobBuilder job = normal("seven").nodes(2).tasks(7);
+  job.object.spec.tasks->maxPerNode = 4;
+  submit(job);
+  at(100);
+  EXPECT_EQ(start("seven"), 100);
+  EXPECT_THAT(parts("seven"), testing::AnyOf("n1:4 n2:3", "n1:3 n2:4"));
+}
+
+TEST_F(ClusterTest, AJobThatNamesAnotherAccountDoesNotStart) {
+  nodes(1, 8);
+  account("rich");
+  JobBuilder job = normal("job");
+  job.object.spec.account = "rich";
+  submit(job);
+  EXPECT_EQ(why("job"), "NoAccount: It names the account rich, but its namespace belongs to default.");
+}
+
+TEST_F(ClusterTest, ANamespaceInTwoAccountsCountsOnlyInTheOlder) {
+  const auto listing = [](const char* name, int second, const char* own) {
+    return api::Account{{.name = name, .uid = name, .creationTimestamp = moment(second)},
+                        {.members = {{own}, {"both"}}}};
+  };
+  core().set(listing("a-newer", 20, "new"));
+  core().set(listing("b-older", 10, "old"));
+  EXPECT_THAT(core().namespacesBeside("both"), ElementsAre("old", "both"));
+  EXPECT_THAT(core().namespacesBeside("new"), ElementsAre("new"));
+}
+
+TEST_F(ClusterTest, AFrozenJobThatIsCancelledHasItsGracePeriod) {
+  nodes(1, 8);
+  submit(stateful("frozen").stopsIn(20));
+  at(10);
+  submit(stateful("frozen").stopsIn(20).suspend());
+  at(50);
+  submit(stateful("frozen").stopsIn(20).suspend().cancel());
+  submit(normal("next").cpus(8));
+  finish();
+  EXPECT_EQ(status("frozen").completionTime, moment(70));
+  EXPECT_EQ(start("next"), 50);
+}
+
 }  // namespace
 }  // namespace giveway::test

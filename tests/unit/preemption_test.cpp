@@ -281,14 +281,16 @@ TEST_F(Freezing, AFrozenJobSurvivesARestart) {
   EXPECT_EQ(story("l"), "Started 0, Suspended 10, Resumed 110, Succeeded 400");
 }
 
-TEST_F(Freezing, CancellingAFrozenJobDoesNotThawIt) {
+TEST_F(Freezing, AFrozenJobThatIsCancelledHasItsGracePeriodAndTakesNoCpusBack) {
   nodes(1, 1);
   submit(stateful("l").stopsIn(30));
   at(10);
   submit(high("h"));
   at(20);
   submit(stateful("l").cancel());
-  EXPECT_EQ(story("l"), "Started 0, Suspended 10, Cancelled 20");
+  at(60);
+  EXPECT_EQ(story("l"), "Started 0, Suspended 10, Cancelled 50");
+  EXPECT_EQ(story("h"), "Started 10");
 }
 
 }  // namespace

@@ -110,8 +110,10 @@ TEST_P(Properties, AJobGetsAllThatItAskedForOnNodesThatItMayUse) {
       for (const auto& [name, got, count] : decision.record.parts) {
         const api::Node& node = world.nodes.at(name);
         const std::int64_t cpus = spec.tasks ? spec.tasks->cpus * count : *spec.resources.cpus;
-        const Resources asked{spec.exclusive ? node.status.capacity.cpus : cpus,
-                              spec.resources.memory.value_or(gibi(cpus)).count, spec.resources.gpus};
+        const Resources offered =
+            spec.exclusive ? node.status.capacity : Resources{.cpus = cpus, .memory = gibi(cpus).count};
+        const Resources asked{offered.cpus, spec.resources.memory.value_or(Bytes{offered.memory}).count,
+                              spec.resources.gpus};
         require(got == asked && count > 0 && nodes.insert(name).second, id, "a part is wrong");
         require(!node.spec.drain && (spec.pools.empty() || node.spec.pool == "x"), id,
                 "the node is closed to it");

@@ -27,7 +27,7 @@ data: {{- toYaml $data | nindent 2 }}
 {{- fail "logs.caCertificate is used only with logs.url and credentials.existingSecret" }}
 {{- end }}
 ---
-# Tells the command line where logs are served.
+# Tells the command line where logs are served. The operator adds the key to which sbatch seals variables.
 apiVersion: v1
 kind: ConfigMap
 metadata:

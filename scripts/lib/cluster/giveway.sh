@@ -61,7 +61,8 @@ wait_for_nodes() {
 # Tells the command line where logs are served.
 publish_logs_address() {
   admin_kubectl create configmap giveway --namespace kube-public --from-file "ca.crt=$secrets/giveway-ca.crt" \
-    --from-literal "logsUrl=https://127.0.0.1:${setting[logs_port]}" >/dev/null
+    --from-literal "logsUrl=https://127.0.0.1:${setting[logs_port]}" --dry-run=client --output yaml |
+    admin_kubectl replace --filename - >/dev/null
 }
 
 start_giveway() {

@@ -1,7 +1,7 @@
 """Objects are deleted while they are in use."""
 
 from harness.faults import KEEP_A_LEDGER, assert_attempts_in_turn, wait_until_dead
-from harness.job import COUNT, COUNT_THROUGH_SIGTERM
+from harness.job import COUNT, COUNT_THROUGH_SIGTERM, KIND
 from harness.nodes import drained, extra_node
 from harness.processes import is_alive
 from harness.site import Site
@@ -75,3 +75,21 @@ def test_deleting_a_node_in_use_stops_its_jobs_and_its_agent_stays_out(site: Sit
         node.kill()
         node.start()
         site.submit("back", "true", on="retired").wait("Succeeded")
+
+
+def test_a_finalizer_keeps_the_record_and_nothing_else(site: Site) -> None:
+    running, waiting = site.start("running"), site.submit("waiting", hold=True)
+    site.reserve("repairs", nodes=site.cluster.nodes)
+    kept = [(KIND, "running", "default"), (KIND, "waiting", "default"), ("Reservation", "repairs", "")]
+    try:
+        for kind, name, namespace in kept:
+            site.api.patch(kind, name, {"metadata": {"finalizers": ["example.test/keep"]}}, namespace)
+            site.api.delete(kind, name, namespace)
+        waiting.patch(hold=False)
+        assert "it was deleted" in running.wait("Cancelled")["message"]
+        waiting.wait("Cancelled")
+        assert not is_alive(running.pid()) and not waiting.has_started
+        site.submit("unhindered", "true").wait("Succeeded")
+    finally:
+        for kind, name, namespace in kept:
+            site.api.patch(kind, name, {"metadata": {"finalizers": None}}, namespace)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import signal
 from contextlib import contextmanager
 from pathlib import Path
@@ -205,3 +206,11 @@ def test_a_process_that_will_not_die_drains_its_node_and_hangs_no_preemptor(site
     wait_until_dead(stuck.pid())
     site.submit("afterwards", "true", cpus=32, on="node-01").wait("Succeeded")
     assert not node_status(site, "node-01").get("message")
+
+
+def test_a_supervisor_with_no_descriptors_left_still_ends_its_processes(site: Site) -> None:
+    job = site.start("starved", "sleep 600 & echo $! > daemon.pid" + COUNT)
+    daemon = int(site.read("daemon.pid"))
+    resource.prlimit(supervisor_of(job.pid()), resource.RLIMIT_NOFILE, (0, 0))
+    job.finish()
+    assert not is_alive(daemon)

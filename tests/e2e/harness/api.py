@@ -46,8 +46,8 @@ class Api:
     def connect(self) -> http.client.HTTPSConnection:
         return http.client.HTTPSConnection(self._address, context=self._tls, timeout=60)
 
-    def request(self, method: str, path: str, body: Any = None, tolerate: int = 0) -> Json:
-        """Returns an empty object for the status code `tolerate`."""
+    def request(self, method: str, path: str, body: Any = None, tolerate: int | tuple[int, ...] = ()) -> Json:
+        """Returns an empty object for the status codes in `tolerate`."""
         content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
         connection = self.connect()
         try:
@@ -57,7 +57,7 @@ class Api:
             answer = response.read().decode()
         finally:
             connection.close()
-        if response.status == tolerate:
+        if response.status in (tolerate if isinstance(tolerate, tuple) else (tolerate,)):
             return {}
         assert response.status < 300, f"{method} {path}: {answer}"
         return dict(json.loads(answer))

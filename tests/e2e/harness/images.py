@@ -44,7 +44,7 @@ def make_root(root: Path) -> None:
 class Image:
     """The same files as a sandbox folder and as an OCI archive."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *variables: str) -> None:
         self.sandbox = folder / "sandbox"
         self.archive = folder / "busybox.tar"
         make_root(self.sandbox)
@@ -55,7 +55,7 @@ class Image:
         self._config = json.dumps({
             "os": "linux",
             "architecture": {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()],
-            "config": {"Env": ["PATH=/bin"]},
+            "config": {"Env": ["PATH=/bin", *variables]},
             "rootfs": {"type": "layers", "diff_ids": [digest_of(files.getvalue())]},
         }).encode()
         self._manifest = json.dumps({

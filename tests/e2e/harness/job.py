@@ -11,6 +11,7 @@ from harness.waiting import wait_for
 
 KIND = "PreemptibleJob"
 FINAL_PHASES = ("Succeeded", "Failed", "Cancelled")
+MOST_NODES = 20
 
 # What a job does unless a test says otherwise: note its process id, then count until it is released.
 COUNT = """
@@ -47,7 +48,17 @@ class Job:
 
     @property
     def output(self) -> str:
-        return text_of(self.folder / f"slurm-{self.status.get('jobId')}.out")
+        """What the latest attempt wrote, node by node."""
+        return self._output_in("")
+
+    def output_of_attempt(self, attempt: int) -> str:
+        """For an attempt that another has followed."""
+        return self._output_in(f".attempt-{attempt}")
+
+    def _output_in(self, suffix: str) -> str:
+        name = f"slurm-{self.status.get('jobId')}.out"
+        ranks = ["", *(f".rank-{rank}" for rank in range(1, MOST_NODES))]
+        return "".join(text_of(self.folder / (name + rank + suffix)) for rank in ranks)
 
     @property
     def has_started(self) -> bool:

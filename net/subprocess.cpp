@@ -1,4 +1,4 @@
-#include "kube/subprocess.hpp"
+#include "net/subprocess.hpp"
 
 #include <fcntl.h>
 #include <spawn.h>
@@ -14,7 +14,7 @@
 
 #include "net/event_loop.hpp"
 
-namespace giveway::kube {
+namespace giveway::net {
 namespace {
 
 constexpr std::size_t maxOutputBytes = std::size_t{1} << 20;
@@ -69,7 +69,8 @@ class Child {
     posix_spawn_file_actions_t actions;
     ::posix_spawn_file_actions_init(&actions);
     ::posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-    ::posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    if (!command.readsInput)
+      ::posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     ::posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
     const int error =
         ::posix_spawnp(&pid_, command.program.c_str(), &actions, nullptr, argv.data(), envp.data());
@@ -118,11 +119,11 @@ std::string outputOf(const Command& command, std::chrono::seconds limit, const s
       if (output.size() > maxOutputBytes) throw std::runtime_error("it printed more than 1 MiB");
     }
   };
-  net::EventLoop loop;
-  const net::DescriptorWatch onOutput(loop, reading.get(), net::Readiness::Readable, drain);
-  const net::DescriptorWatch onExit(loop, process.get(), net::Readiness::Readable, [&] { loop.stop(); });
+  EventLoop loop;
+  const DescriptorWatch onOutput(loop, reading.get(), Readiness::Readable, drain);
+  const DescriptorWatch onExit(loop, process.get(), Readiness::Readable, [&] { loop.stop(); });
   const std::stop_callback onStop(stop, [&] { loop.post([] { throw std::runtime_error("cancelled"); }); });
-  net::Timer deadline(loop);
+  Timer deadline(loop);
   deadline.after(limit, [&] {
     throw std::runtime_error("it did not finish within " + std::to_string(limit.count()) + " seconds");
   });
@@ -132,10 +133,13 @@ std::string outputOf(const Command& command, std::chrono::seconds limit, const s
   const int status = child.wait();
   if (WIFSIGNALED(status)) throw std::runtime_error("it died of signal " + std::to_string(WTERMSIG(status)));
   if (WEXITSTATUS(status) != 0) {
-    throw std::runtime_error("it exited with code " + std::to_string(WEXITSTATUS(status)) +
-                             "; run it yourself to see why");
+    throw std::runtime_error(
+        "it exited with code " + std::to_string(WEXITSTATUS(status)) +
+        (command.mayBeQuoted && !output.empty()
+             ? ", saying: " + output.substr(0, std::min<std::size_t>(output.find('\n'), 300))
+             : "; run it yourself to see why"));
   }
   return output;
 }
 
-}  // namespace giveway::kube
+}  // namespace giveway::net

@@ -1,0 +1,19 @@
+// Where a run's script or command writes, and what becomes of the files that are there already. All of this
+// runs as the job's user.
+#pragma once
+
+#include "agent/records.hpp"
+#include "agent/supervisor/user.hpp"
+#include "agent/system/posix.hpp"
+
+namespace giveway::agent {
+
+enum class Stream { Output, Errors };
+
+Path outputFile(const api::RunSpec& spec, const User& user, Stream stream);
+Path fileOfAttempt(const Path& file, int attempt);  // where a later attempt has put it
+
+// Makes them this process's standard output and error.
+void redirectOutput(const Launch& launch, const User& user);
+
+}  // namespace giveway::agent

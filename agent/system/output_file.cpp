@@ -1,0 +1,48 @@
+#include "agent/system/output_file.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <sstream>
+
+#include "agent/system/file_pattern.hpp"
+
+namespace giveway::agent {
+
+Descriptor openToAppend(const Path& file) {
+  std::error_code error;
+  if (file.has_parent_path()) std::filesystem::create_directories(file.parent_path(), error);
+  if (error) throw std::system_error(error, "cannot make the output folder " + file.parent_path().string());
+  return openFile(file, O_WRONLY | O_CREAT | O_APPEND, 0666);
+}
+
+bool isSpecial(const Path& file) {
+  std::error_code absent;
+  return std::filesystem::is_other(file, absent) || file.parent_path() == "/dev" ||
+         file.parent_path() == "/dev/fd";
+}
+
+bool tasksMayShare(const std::string& pattern) {
+  return expandPattern(pattern, {{'a', ""}, {'j', ""}, {'J', ""}}) == expandPattern(pattern, {});
+}
+
+// Each array has at most two lines there: for its first task, and for the second, which makes the file
+// shared.
+void ifFirstInArray(const Path& file, const std::string& array, const std::string& task,
+                    const std::function<void()>& startAfresh) {
+  const Path name = file.parent_path() / ("." + file.filename().string() + ".giveway");
+  const Descriptor notes(::open(name.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC | O_NOFOLLOW, 0666));
+  // Where tasks cannot agree, old lines stay rather than new ones be lost.
+  if (!notes || TEMP_FAILURE_RETRY(::flock(notes.get(), LOCK_EX)) < 0) return;
+  int own = 0;
+  int others = 0;
+  std::istringstream lines(readAll(notes.get()));
+  for (std::string ofArray, ofTask; lines >> ofArray >> ofTask;) {
+    if (ofArray == array) ++(ofTask == task ? own : others);
+  }
+  if (others == 0) startAfresh();
+  if (own == 0 && others < 2) writeAll(notes.get(), array + " " + task + "\n");
+}
+
+}  // namespace giveway::agent

@@ -1,0 +1,23 @@
+// Opens the files that jobs and steps write their output to.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "agent/system/posix.hpp"
+
+namespace giveway::agent {
+
+Descriptor openToAppend(const Path& file);  // it makes missing folders
+
+bool isSpecial(const Path& file);  // such as /dev/null or a pipe, which is never emptied, moved or numbered
+
+// Whether two array tasks with this pattern for a name may have one file.
+bool tasksMayShare(const std::string& pattern);
+
+// Calls `startAfresh` unless another task of the array has written to the file, or is about to. They may be
+// on any node, so they note that in a hidden file beside it.
+void ifFirstInArray(const Path& file, const std::string& array, const std::string& task,
+                    const std::function<void()>& startAfresh);
+
+}  // namespace giveway::agent

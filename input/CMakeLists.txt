@@ -1,0 +1,2 @@
+add_library(giveway_input STATIC document_builder.cpp documents.cpp file.cpp gzip.cpp yaml_scalars.cpp)
+target_link_libraries(giveway_input PUBLIC giveway_api PRIVATE yaml-cpp ZLIB::ZLIB)

@@ -1,0 +1,41 @@
+// The key to which sbatch seals its caller's variables. It is in a Secret of its own, so that it outlives a
+// change of the authority, and its public half is in the ConfigMap that every user may read.
+#pragma once
+
+#include <string>
+
+#include "api/job.hpp"
+#include "net/certificates.hpp"
+#include "operator/ports.hpp"
+
+namespace giveway::controller {
+
+class SealingKey {
+ public:
+  SealingKey(Store& store, const Clock& clock, std::string space);
+
+  bool isKnown() const { return known_; }
+  std::string open(const api::Job& job);  // its spec.sealedEnv, in base64 again; throws std::runtime_error
+
+  // Makes the key if there is none, and puts back what someone has deleted. Returns when to call it again, on
+  // the steady clock.
+  Time work();
+
+ private:
+  void readSecret(const Answer& answer);
+  void createSecret();
+  void publish();
+  void finish(const kube::Reply& reply);
+
+  Store& store_;
+  const Clock& clock_;
+  kube::ObjectRef secret_;
+  net::Identity identity_;
+  bool known_ = false;
+  bool busy_ = false;
+  Time nextLook_{};
+  std::string complaint_;                           // that was last logged
+  std::pair<std::string, std::string> lastOpened_;  // a job's UID and its variables, for an array's next task
+};
+
+}  // namespace giveway::controller

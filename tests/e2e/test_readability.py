@@ -1,0 +1,170 @@
+"""What the API server accepts, every program reads: values are drawn from each field's schema."""
+
+import copy
+import json
+import random
+import re
+import re._parser as regex  # type: ignore[import]
+from pathlib import Path
+from typing import Any, Iterator
+
+import pytest
+import yaml
+
+from harness.api import Json, manifest, path_of
+from harness.cluster import PROGRAMS, REPOSITORY, Cluster, local_cluster, run
+from harness.job import KIND
+from harness.shell import Shell, administrator
+from harness.site import Site
+from harness.waiting import wait_for
+
+# Beside them, each field's own rules can be met.
+BASES: dict[str, list[Json]] = {
+    KIND: [{"script": "true", "displayName": "a", "resources": {"gpus": 1}}, {"command": ["true"]}],
+    "JobTier": [{"priority": 1}],
+    "Account": [{}],
+    "ComputeNode": [{}],
+    "Reservation": [{"nodes": ["a"]}, {"headroom": {"cpus": 1}, "accounts": ["a"]}],
+}
+LETTERS = "a Z0-.,|\t\n\\\"'%$<\x7f\x85é\u2028🔥"
+LISTINGS = ["squeue -r", "squeue --start", "sinfo -N", "sacct", "sprio", "sshare -a", "scontrol show job",
+            "scontrol show node", "giveway queue -o wide", "giveway history", "giveway nodes",
+            "giveway usage -A"]
+
+
+def matching(pattern: Any, dice: random.Random) -> str:
+    text = ""
+    for kind, detail in pattern:
+        if kind is regex.LITERAL:
+            text += chr(detail)
+        elif kind is regex.NOT_LITERAL or (kind is regex.IN and detail[0][0] is regex.NEGATE):
+            text += dice.choice(LETTERS)
+        elif kind is regex.IN:
+            choice, value = dice.choice(detail)
+            text += chr(dice.choice([*value, dice.randint(*value)]) if choice is regex.RANGE else value)
+        elif kind is regex.MAX_REPEAT:
+            least, most, inner = detail
+            text += "".join(matching(inner, dice)
+                            for _ in range(min(least + dice.choice([0, 0, 1, 3, 9]), most)))
+        elif kind is regex.SUBPATTERN:
+            text += matching(detail[3], dice)
+        elif kind is regex.BRANCH:
+            text += matching(dice.choice(detail[1]), dice)
+    return text
+
+
+def some_time(dice: random.Random) -> str:
+    return "".join(dice.choice(part) for part in [
+        ["0000-01-01", "1969-12-31", "2028-02-29", "2030-01-31", "9999-12-31"], "TTt",
+        ["00:00:00", "23:59:59"],
+        ["", ".5", ",123456789", ".0000000000001", "x1", "é9", "123", "-7"],
+        ["Z", "z", "+01:00", "-23:59", "+99:99"],
+        ["", "", "", "Tail"]])
+
+
+def values_for(schema: Json, dice: random.Random) -> Iterator[Any]:
+    kind = schema.get("type")
+    if "enum" in schema:
+        yield from schema["enum"]
+    elif schema.get("format") == "date-time":
+        yield from (some_time(dice) for _ in range(40))
+    elif kind == "boolean":
+        yield from (True, False)
+    elif kind in ("string", None):
+        pattern = regex.parse(schema.get("pattern", "[^a]*"))
+        yield from (matching(pattern, dice)
+                    for _ in range(4 if "x00" in schema.get("pattern", "x00") else 12))
+        yield "é" * min(schema.get("maxLength", 1), 5000)
+    if kind in ("integer", "number", None):
+        yield from {schema.get("minimum", -1), 1, schema.get("maximum", 2**31 - 1), 2**31, 2**46, 2**63 - 1}
+        yield from (2.0, 0.5, 1e-300)
+
+
+def variations(schema: Json, dice: random.Random, path: str = "spec") -> Iterator[tuple[str, Any]]:
+    """Each field with values of its own, inside the least that its parents require."""
+    if "properties" in schema:
+        least = {name: "a" if name in ("namespace", "job") else {"name": "USR1", "cpuTime": "1h"}.get(name, 1)
+                 for name in schema.get("required", [])}
+        for name, field in schema["properties"].items():
+            beside = {"job": "a"} if path.endswith("dependsOn") and name == "condition" else {}
+            for leaf, value in variations(field, dice, f"{path}.{name}"):
+                yield leaf, {**least, **beside, name: value}
+    elif "items" in schema:
+        yield from ((leaf, [value]) for leaf, value in variations(schema["items"], dice, path))
+    elif "additionalProperties" in schema:
+        yield from ((path, {"a/b": value}) for value in values_for(schema["additionalProperties"], dice))
+    else:
+        yield from ((path, value) for value in values_for(schema, dice))
+
+
+def create_all(cluster: Cluster) -> list[Json]:
+    dice, accepted, tried, covered = random.Random(1), [], set(), set()
+    for file in sorted((REPOSITORY / "crds").glob("*.yaml")):
+        crd = yaml.safe_load(file.read_text())["spec"]
+        kind = crd["names"]["kind"]
+        for leaf, spec in variations(crd["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"],
+                                     dice):
+            tried.add((kind, leaf))
+            for base in BASES[kind]:
+                merged = base | {name: base[name] | value if isinstance(base.get(name), dict) else value
+                                 for name, value in spec.items()}
+                made = cluster.api.request("POST", path_of(kind, namespace="default" if kind == KIND else ""),
+                                           manifest(kind, f"n{len(accepted)}", merged), tolerate=(400, 422))
+                if made:
+                    accepted.append(made)
+                    covered.add((kind, leaf))
+                    break
+    assert tried - covered == set(), "the API server took no value for these fields"
+    return accepted
+
+
+def is_refused_by_the_operator(cluster: Cluster, made: Json) -> bool:
+    return made["kind"] == KIND and "array" in made["spec"] and cluster.api.status(
+        KIND, made["metadata"]["name"], "default").get("reason") == "InvalidSpec"
+
+
+def test_whatever_the_api_server_accepts_every_program_reads(tmp_path: Path) -> None:
+    with local_cluster("--nodes", "0") as cluster:
+        accepted = create_all(cluster)
+        jobs = sum(made["kind"] == KIND for made in accepted)
+        wait_for(lambda: all("jobId" in job.get("status", {}) for job in cluster.api.items(KIND)))
+        assert not re.findall(".*(?:cannot read|Unreadable|cannot write).*",
+                              (cluster.directory / "logs/operator.log").read_text())
+
+        sh = Shell(tmp_path, cluster.env)
+        for listing in LISTINGS:
+            result = sh.run(listing)
+            assert result.returncode == 0 and "cannot be read" not in result.stderr, (listing, result.stderr)
+        listed = [json.loads(sh(f"giveway {command} -o json"))["items"] for command in ("queue", "history")]
+        assert sum(map(len, listed)) == jobs
+
+        scenario = copy.deepcopy([made for made in accepted if not is_refused_by_the_operator(cluster, made)])
+    for made in scenario:
+        if made["kind"] == "ComputeNode":
+            made["status"] = {"capacity": {"cpus": 1, "memory": "1Gi"}}
+        if made["kind"] == KIND:
+            made["spec"]["hold"] = True
+    result = run(PROGRAMS / "giveway", "simulate", "-f", "-", "-o", "json",
+                 stdin="".join(map(json.dumps, scenario)))
+    assert json.loads(result)["jobs"] == sum(made["kind"] == KIND for made in scenario)
+
+
+def test_a_time_from_date_ins_is_obeyed(site: Site) -> None:
+    sh = administrator(site)
+    later = site.submit("later", notBefore=sh("date -Ins -d '1 hour'").strip())
+    site.reserve("repairs", nodes=site.cluster.nodes, start=sh("date -u +%Ft%Tz").strip())
+    later.wait("Pending", reason="BeginTime")
+    assert "repairs" in site.submit("now").wait("Pending", reason="Resources")["message"]
+    assert sh("squeue -h -o %r").split() == ["BeginTime", "Resources"]
+
+
+@pytest.mark.parametrize("listing", ["squeue", "giveway queue", "sacct"])
+def test_one_unreadable_object_is_named_and_breaks_no_listing(site: Site, listing: str) -> None:
+    for name in ("sound", "spoilt"):
+        site.submit(name, hold=True).wait("Pending", reason="Held")
+    site.cluster.stop("operator")
+    site.api.request("PATCH", path_of(KIND, "spoilt", "default") + "/status",
+                     {"status": {"peakMemory": "lots"}})
+    result = administrator(site).run(listing)
+    assert result.returncode == 0 and "sound" in result.stdout
+    assert "default/spoilt cannot be read" in result.stderr and "status.peakMemory" in result.stderr

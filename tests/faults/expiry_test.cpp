@@ -1,0 +1,90 @@
+// A job is deleted at the end of its time to live, but not while an operator that died then would forget it.
+#include <gtest/gtest.h>
+
+#include <list>
+
+#include "operator/controller.hpp"
+#include "tests/unit/builders.hpp"
+
+namespace giveway::test {
+namespace {
+
+using controller::Verb;
+
+// The API server answers at once, except for the status of the job `second`.
+struct Expiry : testing::Test, controller::Store, controller::Clock {
+  Expiry() {
+    run();
+    api::Job first = normal("first").object;
+    first.metadata.uid = "first";
+    first.spec.ttlAfterFinished = Duration{};
+    first.status = {.jobId = JobId{1}, .phase = api::Phase::Succeeded, .completionTime = moment(0)};
+    controller.observe(first);
+  }
+
+  Time wall() const override { return now; }
+  Time steady() const override { return now; }
+  void submit(controller::Request request, std::function<void(const controller::Answer&)> done) override {
+    deleted = deleted || request.verb == Verb::Delete;
+    const int status = request.verb == Verb::Get ? controller::kNotFound : 200;
+    (request.object.name == "second" ? held : open).emplace_back([=](int refusal) {
+      done({{refusal != 0 ? refusal : status}, "2"});
+    });
+  }
+
+  void run() {
+    for (int round = 0; round < 20; ++round, now += Duration{100}) {
+      controller.work();
+      for (const auto& answer : std::exchange(open, {})) answer(0);
+    }
+  }
+
+  void observeSecond(const char* version,
+                     api::DependencyCondition condition = api::DependencyCondition::Succeeded) {
+    api::Job second = normal("second").after("first", condition).object;
+    second.metadata.uid = "second";
+    second.metadata.resourceVersion = version;
+    controller.observe(second);
+    controller.allListed();
+    run();
+  }
+
+  void answerSecond(int refusal) {
+    ASSERT_EQ(held.size(), 1U);
+    std::exchange(held, {}).front()(refusal);
+    run();
+  }
+
+  Time now = moment(1000);
+  bool deleted = false;
+  std::list<std::function<void(int)>> open;
+  std::list<std::function<void(int)>> held;
+  controller::Metrics metrics;
+  controller::Controller controller{{.space = "system", .candidate = {"only"}}, *this, *this, metrics};
+};
+
+TEST_F(Expiry, WaitsForADependentsWriteThatIsUnderWay) {
+  observeSecond("1");
+  EXPECT_FALSE(deleted);
+  answerSecond(0);
+  EXPECT_TRUE(deleted);
+}
+
+TEST_F(Expiry, WaitsForTheFailureOfADependentToo) {
+  observeSecond("1", api::DependencyCondition::Failed);
+  EXPECT_FALSE(deleted);
+  answerSecond(0);
+  EXPECT_TRUE(deleted);
+}
+
+TEST_F(Expiry, WaitsThroughAConflict) {
+  observeSecond("1");
+  answerSecond(controller::kConflict);
+  EXPECT_FALSE(deleted);
+  observeSecond("3");
+  answerSecond(0);
+  EXPECT_TRUE(deleted);
+}
+
+}  // namespace
+}  // namespace giveway::test

@@ -1,0 +1,1 @@
+giveway_test(input_test SOURCES documents_test.cpp LIBRARIES giveway_input)
