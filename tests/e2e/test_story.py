@@ -1,15 +1,31 @@
 """The main job from end to end: 20 full nodes, one preemption, and what kubectl and /metrics say of it."""
 
 import re
+import sys
 from typing import Iterator
 
 import pytest
 
-from harness.cluster import local_cluster
+from harness.cluster import EXAMPLES, local_cluster
 from harness.job import Job
 from harness.processes import is_alive
+from harness.shell import administrator, sbatch
 from harness.site import Site
 from harness.waiting import wait_for
+
+# Each task looks through its half of 1,000 readings. It stops halfway until the test lets it go on.
+DETECTOR = """
+import os, time
+task, tasks = int(os.environ["SLURM_PROCID"]), int(os.environ["SLURM_NTASKS"])
+for reading in range(task, 1000, tasks):
+    if reading * 7919 % 101 > 95:
+        print("fire at", reading, flush=True)
+    if reading // tasks == 250:
+        print("halfway", flush=True)
+        while not os.path.exists("release-all"):
+            time.sleep(0.2)
+"""
+CONDA = f'#!/bin/sh\n[ "$1 $2 $3 $4" = "run -n fires3.7 python" ] && exec {sys.executable} "$5"\n'
 
 
 @pytest.fixture
@@ -51,7 +67,7 @@ def test_one_scavenger_gives_way_and_comes_back(twenty_nodes: Site) -> None:
     assert urgent.output.endswith("done\n")
     assert all(map(is_alive, processes_of(victim, attempt=2).values()))
     victim.wait("Running", attempt=2, preemptions=1)
-    assert "urgent" in victim.output
+    assert "urgent" in victim.output_of_attempt(1)
     assert not younger.has_started
     assert all(is_alive(pid) for parts in processes.values() for pid in parts.values())
 
@@ -71,3 +87,25 @@ def test_one_scavenger_gives_way_and_comes_back(twenty_nodes: Site) -> None:
     assert "urgent" not in metrics.text and victim.name not in metrics.text
     wait_for(lambda: cluster.metrics().total("giveway_jobs", tier="scavenger", phase="Running") == 10)
     wait_for(lambda: cluster.metrics().total("giveway_node_allocated_cpus") == 20 * 32)
+
+
+@pytest.mark.needs_root
+def test_ten_sbatch_scripts_fill_the_cluster_and_each_has_its_rows_once(twenty_nodes: Site) -> None:
+    site = twenty_nodes
+    (site.folder / "detector.py").write_text(DETECTOR)
+    (site.folder / "conda").write_text(CONDA)
+    (site.folder / "conda").chmod(0o755)
+    student = administrator(site).with_env(PATH=f"{site.folder}:{site.cluster.env['PATH']}")
+    jobs = [sbatch(site, f"--qos=scavenger {EXAMPLES}/sbatch/cpu-detect.sh", student)[1] for _ in range(10)]
+    for job in jobs:
+        wait_for(lambda: job.output.count("halfway") == 2, f"{job.name} to get halfway")
+    assert sorted(node for job in jobs for node in job.status["nodes"]) == site.cluster.nodes
+
+    site.submit("urgent", "true", cpus=32).wait("Succeeded")
+    [victim] = [job for job in jobs if job.status.get("preemptions")]
+    (site.folder / "release-all").touch()
+    fires = [f"fire at {reading}" for reading in range(1000) if reading * 7919 % 101 > 95]
+    for job in jobs:
+        job.wait("Succeeded", attempt=2 if job is victim else 1)
+        assert sorted(job.output.splitlines()) == sorted([*fires, "halfway", "halfway"])
+    assert "Preempted by default/urgent" in victim.output_of_attempt(1)
