@@ -103,7 +103,7 @@ struct JobSpec {
   bool singleton = false;
   bool opportunistic = false;
   std::optional<bool> requeue;
-  int restartRequest = 0;
+  std::int64_t restartRequest = 0;
   bool hold = false;
   bool suspend = false;
   bool cancel = false;
@@ -200,10 +200,10 @@ struct JobStatus {
   std::optional<Duration> timeLimit;  // as granted
   std::optional<double> cpuSeconds;
   std::optional<Bytes> peakMemory;
-  std::optional<Resources> resources;         // of the latest attempt, over all its nodes
-  std::optional<double> runSeconds;           // running time of the attempts that have ended
-  std::optional<double> lostCpuSeconds;       // thrown away by preemptions
-  std::optional<int> observedRestartRequest;  // the spec.restartRequest that has been acted on
+  std::optional<Resources> resources;                  // of the latest attempt, over all its nodes
+  std::optional<double> runSeconds;                    // running time of the attempts that have ended
+  std::optional<double> lostCpuSeconds;                // thrown away by preemptions
+  std::optional<std::int64_t> observedRestartRequest;  // the spec.restartRequest that has been acted on
   std::string logToken;
   std::string imageDigest;  // what the tag in spec.image stood for when a node first looked
   std::optional<Forecast> forecast;

@@ -514,7 +514,7 @@ spec:
                     Raise this number to have a running or frozen job stopped and requeued as its next attempt.
                     It cannot fall, nor rise once the job has ended or where `requeue` is false.
                   type: integer
-                  format: int32
+                  format: int64
                   minimum: 0
                   default: 0
                   x-kubernetes-validations:
@@ -773,7 +773,7 @@ spec:
                 observedRestartRequest:
                   description: The latest spec.restartRequest that has been acted on.
                   type: integer
-                  format: int32
+                  format: int64
                 logToken:
                   description: A random value. Whoever shows it to the operator may read the job's output.
                   type: string

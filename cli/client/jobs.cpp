@@ -91,7 +91,7 @@ std::string restartRequestFor(const api::Job& job) {
     throw InputError(fmt::format("job {} is not running; it is in the queue already", label(job)));
   if (job.spec.requeue == false)
     throw InputError(fmt::format("job {} was submitted as one that must not be requeued", label(job)));
-  return fmt::format(R"("restartRequest":{})", job.spec.restartRequest + 1);
+  return fmt::format(R"("restartRequest":{})", static_cast<std::uint64_t>(job.spec.restartRequest) + 1);
 }
 
 }  // namespace

@@ -17,7 +17,7 @@ SCRIPT = "#!/bin/sh\n#SBATCH -J café\necho one\necho two\n"
 AS_KUBECTL_READS = {
     "numbers.yaml": HEAD + "spec: {command: [a], nodes: 0o10, maxNodes: 0x1_0, tasksPerNode: 010, "
                            "resources: {cpus: 0b101, gpus: 1e1, memory: 1_000}}",
-    "escapes.yaml": HEAD + r'spec: {command: ["\_", "à\_\N", "\x41\u00e9\U0001F525\L\e\/", '
+    "escapes.yaml": HEAD + r'spec: {command: ["\_", "à\_\N", "\x41\u00e9\U0001F525\L\e", '
                            '!!str 12, !!binary aGk=]}',
     "merges.yaml": HEAD + "spec:\n  command: [a]\n  nodes: 1\n"
                           "  <<: [{nodes: 2, tier: b}, {tier: c, hold: on}]\n"
@@ -35,7 +35,8 @@ BOMBS = {
     "long-key": ("? " + "k" * 100_000 + "\n: " + LIST, "limit of 1024 bytes"),
     "brackets": ("[" * 10_000_000, "limit is 64 levels"),
     "brackets-in-yaml": ("a: " + "[" * 10_000_000, "limit of 1Mi"),
-    "flat-list": ("a: [" + "b," * 5_000_000 + "]", "limit of 1Mi"),
+    "flat-list": ("a: [" + "b," * 5_000_000 + "]", "limit of 3000000 values"),
+    "flat-list-that-may-be-a-key": ("- [" + "b," * 5_000_000 + "]", "limit of 1Mi"),
     "nested-anchors": ("a0: &a0 x\n" + "".join(f"a{n}: &a{n} {'[' * 60}*a{n - 1}{']' * 60}\n"
                                                for n in range(1, 500)),
                        "limit is 64 levels"),

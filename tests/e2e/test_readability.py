@@ -14,6 +14,7 @@ import yaml
 from harness.api import Json, manifest, path_of
 from harness.cluster import PROGRAMS, REPOSITORY, Cluster, local_cluster, run
 from harness.job import KIND
+from harness.processes import text_of
 from harness.shell import Shell, administrator
 from harness.site import Site
 from harness.waiting import wait_for
@@ -74,7 +75,7 @@ def values_for(schema: Json, dice: random.Random) -> Iterator[Any]:
         pattern = regex.parse(schema.get("pattern", "[^a]*"))
         yield from (matching(pattern, dice)
                     for _ in range(4 if "x00" in schema.get("pattern", "x00") else 12))
-        yield "é" * min(schema.get("maxLength", 1), 5000)
+        yield "/".ljust(min(schema.get("maxLength", 1), 5000), "é")
     if kind in ("integer", "number", None):
         yield from {schema.get("minimum", -1), 1, schema.get("maximum", 2**31 - 1), 2**31, 2**46, 2**63 - 1}
         yield from (2.0, 0.5, 1e-300)
@@ -127,7 +128,13 @@ def test_whatever_the_api_server_accepts_every_program_reads(tmp_path: Path) -> 
     with local_cluster("--nodes", "0") as cluster:
         accepted = create_all(cluster)
         jobs = sum(made["kind"] == KIND for made in accepted)
-        wait_for(lambda: all("jobId" in job.get("status", {}) for job in cluster.api.items(KIND)))
+
+        def is_read() -> bool:
+            assert "cannot read" not in (log := text_of(cluster.directory / "logs/operator.log")), [
+                line for line in log.splitlines() if "cannot read" in line]
+            return all("jobId" in job.get("status", {}) for job in cluster.api.items(KIND))
+
+        wait_for(is_read, "every job to have an id")
         assert not re.findall(".*(?:cannot read|Unreadable|cannot write).*",
                               (cluster.directory / "logs/operator.log").read_text())
 

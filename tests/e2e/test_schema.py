@@ -290,6 +290,8 @@ def test_the_schemas_have_exactly_the_fields_that_the_operator_reads_and_writes(
     code = "".join((REPOSITORY / "api" / f"{name}_fields.hpp").read_text() for name in ("job", "cluster"))
     structs = {frozenset(re.findall(r'field\("(\w+)"', body)) for body in code.split("void fields(")[1:]}
     ours = {names for names in structs if not names & {"metadata", "resourceVersion", "controller"}}
+    ulimits = re.findall(r'{"(\w+)", RLIMIT_', (REPOSITORY / "api/inherited.hpp").read_text())
+    ours.add(frozenset(ulimits))
     assert {frozenset(found["properties"]) for found in objects_under("spec", "status")} == ours
 
 

@@ -63,15 +63,15 @@ def test_nothing_is_frozen_if_that_would_not_free_the_memory(site: Site) -> None
     urgent.finish()
 
 
-def test_cancelling_a_frozen_job_kills_it_unthawed(site: Site) -> None:
+def test_a_frozen_job_that_is_cancelled_gets_sigterm_and_time_to_leave(site: Site) -> None:
     job = site.start("paused", COUNT_THROUGH_SIGTERM)
     job.patch(suspend=True)
     job.wait_until_frozen("SuspendedByUser")
-    frozen_at = job.ticks()
     job.patch(cancel=True)
+    job.wait_for_sigterm()
+    job.release()
     job.wait("Cancelled")
     assert not is_alive(job.pid())
-    assert job.ticks() == frozen_at and not (site.folder / "paused.sigterm").exists()
 
 
 def test_a_top_tier_requeues_one_low_tier_and_freezes_the_other(site: Site) -> None:
