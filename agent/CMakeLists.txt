@@ -1,6 +1,6 @@
 set(system_sources
   steps/limits.cpp steps/wire.cpp
-  system/cgroup_files.cpp system/file_pattern.cpp system/output_file.cpp system/posix.cpp system/unix_socket.cpp)
+  system/file_pattern.cpp system/output_file.cpp system/posix.cpp system/unix_socket.cpp)
 add_library(giveway_system STATIC ${system_sources})
 
 # Static, so that it runs in any container. Sanitizers cannot be linked that way, so it goes without.
@@ -16,16 +16,18 @@ endif()
 set_source_files_properties(srun/options.cpp PROPERTIES COMPILE_DEFINITIONS GIVEWAY_VERSION="${PROJECT_VERSION}")
 
 add_library(giveway_agent STATIC
-  cgroup_tree.cpp gpus.cpp hardware.cpp nursery.cpp process_launcher.cpp records.cpp run_store.cpp
-  run_table.cpp session.cpp state_folder.cpp
+  daemon/gpus.cpp daemon/hardware.cpp daemon/nursery.cpp daemon/process_launcher.cpp daemon/run_table.cpp
+  daemon/session.cpp
+  state/records.cpp state/run_store.cpp state/state_folder.cpp
+  isolation/cgroup_enclosure.cpp isolation/cgroup_files.cpp isolation/cgroup_tree.cpp
+  isolation/session_enclosure.cpp isolation/shared_memory.cpp isolation/user.cpp
   steps/allocation.cpp steps/coordinator.cpp steps/service.cpp steps/task_host.cpp
-  supervisor/agent_link.cpp supervisor/cgroup_enclosure.cpp supervisor/children.cpp supervisor/container.cpp
-  supervisor/environment.cpp supervisor/image_cache.cpp supervisor/image_tag.cpp supervisor/log_reader.cpp
-  supervisor/output.cpp supervisor/program.cpp supervisor/shared_memory.cpp
-  supervisor/session_enclosure.cpp supervisor/supervisor.cpp supervisor/user.cpp supervisor/workload.cpp)
+  supervisor/agent_link.cpp supervisor/children.cpp supervisor/container.cpp supervisor/environment.cpp
+  supervisor/image_cache.cpp supervisor/image_tag.cpp supervisor/log_reader.cpp supervisor/output.cpp
+  supervisor/program.cpp supervisor/supervisor.cpp supervisor/workload.cpp)
 target_link_libraries(giveway_agent PUBLIC giveway_api giveway_input giveway_log giveway_net giveway_system)
 
-add_executable(giveway-agent main.cpp options.cpp)
+add_executable(giveway-agent main.cpp daemon/options.cpp)
 target_link_libraries(giveway-agent PRIVATE giveway_agent CLI11::CLI11)
 add_dependencies(giveway-agent giveway-srun)
 install(TARGETS giveway-agent giveway-srun)

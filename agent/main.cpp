@@ -7,12 +7,12 @@
 
 #include <fmt/format.h>
 
-#include "agent/cgroup_tree.hpp"
-#include "agent/hardware.hpp"
-#include "agent/process_launcher.hpp"
-#include "agent/session.hpp"
-#include "agent/state_folder.hpp"
-#include "agent/supervisor/shared_memory.hpp"
+#include "agent/isolation/cgroup_tree.hpp"
+#include "agent/daemon/hardware.hpp"
+#include "agent/daemon/process_launcher.hpp"
+#include "agent/daemon/session.hpp"
+#include "agent/state/state_folder.hpp"
+#include "agent/isolation/shared_memory.hpp"
 #include "api/version.hpp"
 #include "log/log.hpp"
 

@@ -1,8 +1,3 @@
-add_library(giveway_terminal STATIC terminal.cpp)
-target_link_libraries(giveway_terminal PRIVATE fmt::fmt)
-
-add_subdirectory(simulator)
-
 # The commands wait for the network, so more optimisation would only slow the build.
 add_compile_options($<$<CONFIG:Release>:-O1>)
 add_subdirectory(client)
@@ -11,7 +6,7 @@ add_subdirectory(commands)
 add_subdirectory(slurm)
 
 add_executable(giveway main.cpp)
-target_link_libraries(giveway PRIVATE giveway_commands giveway_slurm giveway_simulate_command CLI11::CLI11)
+target_link_libraries(giveway PRIVATE giveway_commands giveway_slurm CLI11::CLI11)
 
 install(TARGETS giveway)
 

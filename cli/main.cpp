@@ -9,7 +9,7 @@
 #include "api/version.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/completion.hpp"
-#include "cli/simulator/command.hpp"
+#include "cli/commands/simulate.hpp"
 #include "cli/slurm/commands.hpp"
 
 namespace giveway::cli {
@@ -33,7 +33,7 @@ std::optional<Duration> durationIfGiven(const std::string& option, const std::st
 }
 
 void addSimulate(CLI::App& app) {
-  const auto options = std::make_shared<simulator::Options>();
+  const auto options = std::make_shared<SimulateOptions>();
   CLI::App& command = *app.add_subcommand("simulate", "Replay a trace or manifests through the scheduler");
   const CLI::Validator named([](const std::string& path) { return path.empty() ? "name a file" : ""; }, "");
   auto* files = command.add_option("-f,--filename", options->scenarioFiles,
@@ -75,7 +75,7 @@ void addSimulate(CLI::App& app) {
     if (options->policy == "easy" && options->reservations != 1)
       throw CLI::ValidationError("--policy easy keeps one reservation; leave out it or --reservations");
     if (options->pageFile == "-") throw CLI::ValidationError("--html needs the name of a file, not -");
-    std::cout << simulator::simulate(*options);
+    std::cout << simulate(*options);
   });
 }
 

@@ -5,9 +5,9 @@
 #include "api/version.hpp"
 #include "input/file.hpp"
 #include "log/log.hpp"
-#include "operator/agent_port.hpp"
-#include "operator/api_server.hpp"
-#include "operator/log_port.hpp"
+#include "operator/adapters/agent_port.hpp"
+#include "operator/adapters/api_server.hpp"
+#include "operator/adapters/log_port.hpp"
 #include "operator/options.hpp"
 
 namespace giveway::controller {

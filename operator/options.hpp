@@ -3,7 +3,7 @@
 #include <string>
 #include <variant>
 
-#include "operator/context.hpp"
+#include "operator/controller/context.hpp"
 
 namespace giveway::controller {
 

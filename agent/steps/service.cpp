@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "agent/folders.hpp"
+#include "agent/state/folders.hpp"
 #include "agent/system/unix_socket.hpp"
 #include "log/log.hpp"
 

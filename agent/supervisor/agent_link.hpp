@@ -4,8 +4,8 @@
 #include <functional>
 #include <memory>
 
-#include "agent/folders.hpp"
-#include "agent/records.hpp"
+#include "agent/state/folders.hpp"
+#include "agent/state/records.hpp"
 #include "net/channel.hpp"
 
 namespace giveway::agent {

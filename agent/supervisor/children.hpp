@@ -8,8 +8,8 @@
 #include <map>
 #include <string>
 
-#include "agent/supervisor/enclosure.hpp"
-#include "agent/supervisor/user.hpp"
+#include "agent/isolation/enclosure.hpp"
+#include "agent/isolation/user.hpp"
 #include "agent/system/posix.hpp"
 #include "net/event_loop.hpp"
 

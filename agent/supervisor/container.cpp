@@ -4,7 +4,7 @@
 
 #include <fmt/format.h>
 
-#include "agent/folders.hpp"
+#include "agent/state/folders.hpp"
 #include "agent/supervisor/image_tag.hpp"
 
 namespace giveway::agent {

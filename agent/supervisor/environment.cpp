@@ -5,7 +5,7 @@
 
 #include <fmt/format.h>
 
-#include "agent/folders.hpp"
+#include "agent/state/folders.hpp"
 #include "agent/steps/wire.hpp"
 #include "api/base64.hpp"
 #include "api/hostlist.hpp"

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "agent/records.hpp"
-#include "agent/supervisor/user.hpp"
+#include "agent/state/records.hpp"
+#include "agent/isolation/user.hpp"
 #include "agent/system/posix.hpp"
 
 namespace giveway::agent {

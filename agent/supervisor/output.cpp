@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "agent/supervisor/environment.hpp"
-#include "agent/supervisor/shared_memory.hpp"
+#include "agent/isolation/shared_memory.hpp"
 #include "agent/system/file_pattern.hpp"
 #include "agent/system/output_file.hpp"
 

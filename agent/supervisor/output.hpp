@@ -2,8 +2,8 @@
 // runs as the job's user.
 #pragma once
 
-#include "agent/records.hpp"
-#include "agent/supervisor/user.hpp"
+#include "agent/state/records.hpp"
+#include "agent/isolation/user.hpp"
 #include "agent/system/posix.hpp"
 
 namespace giveway::agent {

@@ -11,7 +11,7 @@
 #include "agent/steps/service.hpp"
 #include "agent/supervisor/agent_link.hpp"
 #include "agent/supervisor/image_tag.hpp"
-#include "agent/supervisor/shared_memory.hpp"
+#include "agent/isolation/shared_memory.hpp"
 #include "agent/supervisor/workload.hpp"
 
 namespace giveway::agent {

@@ -2,7 +2,7 @@
 // lease.
 #pragma once
 
-#include "agent/folders.hpp"
+#include "agent/state/folders.hpp"
 
 namespace giveway::agent {
 

@@ -7,7 +7,7 @@
 
 #include <csignal>
 
-#include "agent/folders.hpp"
+#include "agent/state/folders.hpp"
 #include "agent/steps/limits.hpp"
 #include "agent/supervisor/container.hpp"
 #include "agent/supervisor/output.hpp"

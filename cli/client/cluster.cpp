@@ -9,7 +9,7 @@
 
 #include "api/json.hpp"
 #include "cli/client/documents.hpp"
-#include "cli/client/words.hpp"
+#include "text/words.hpp"
 #include "kube/pause.hpp"
 #include "net/https_client.hpp"
 

@@ -4,10 +4,8 @@
 #include <nlohmann/json.hpp>
 
 #include "api/json.hpp"
-#include "cli/client/words.hpp"
-#include "cli/terminal.hpp"
-#include "input/documents.hpp"
-#include "input/file.hpp"
+#include "text/words.hpp"
+#include "text/terminal.hpp"
 
 namespace giveway::cli {
 namespace {
@@ -88,23 +86,6 @@ std::string reformat(const std::string& text, const std::string& format) {
   YAML::Emitter out;
   emit(out, document);
   return std::string(out.c_str()) + "\n";
-}
-
-api::Job jobInManifest(const std::string& path) {
-  const std::string file = input::nameOf(path);
-  const std::vector<input::Document> manifests = input::parseDocuments(input::readBytes(path), file);
-  const auto has = [&](const char* field, const char* value) {
-    return manifests.front().object.contains(field) && manifests.front().object[field] == value;
-  };
-  if (manifests.size() != 1 || !has("kind", kindOf(api::Job{})))
-    throw InputError(file + " must hold one PreemptibleJob and nothing else; kubectl apply takes the rest");
-  if (!has("apiVersion", api::kApiVersion))
-    throw InputError(manifests.front().locate(std::string("apiVersion must be ") + api::kApiVersion));
-  try {
-    return api::read<api::Job>(manifests.front().object, api::UnknownFields::Refuse);
-  } catch (const InputError& error) {
-    throw InputError(manifests.front().locate(error.what()));
-  }
 }
 
 }  // namespace giveway::cli

@@ -19,7 +19,4 @@ std::string listOf(const std::vector<Object>& objects);
 inline bool isDocumentFormat(const std::string& format) { return format == "json" || format == "yaml"; }
 std::string reformat(const std::string& json, const std::string& format);
 
-// The one PreemptibleJob in a file of YAML or JSON. Throws InputError.
-api::Job jobInManifest(const std::string& path);
-
 }  // namespace giveway::cli

@@ -4,7 +4,7 @@
 
 #include "api/indices.hpp"
 #include "cli/client/cluster.hpp"
-#include "cli/client/words.hpp"
+#include "text/words.hpp"
 #include "operator/scheduler/shape.hpp"
 
 namespace giveway::cli {

@@ -5,7 +5,7 @@
 #include "api/indices.hpp"
 #include "api/names.hpp"
 #include "cli/client/entries.hpp"
-#include "cli/client/words.hpp"
+#include "text/words.hpp"
 
 namespace giveway::cli {
 namespace {

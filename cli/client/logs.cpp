@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "cli/client/entries.hpp"
-#include "cli/client/words.hpp"
+#include "text/words.hpp"
 #include "input/file.hpp"
 #include "kube/pause.hpp"
 #include "net/https_client.hpp"

@@ -5,7 +5,7 @@
 #include "api/base64.hpp"
 #include "cli/client/entries.hpp"
 #include "cli/client/interrupt.hpp"
-#include "cli/client/words.hpp"
+#include "text/words.hpp"
 #include "net/sealing.hpp"
 
 namespace giveway::cli {

@@ -7,7 +7,7 @@
 
 #include "cli/client/cluster.hpp"
 #include "cli/client/jobs.hpp"
-#include "cli/client/words.hpp"
+#include "text/words.hpp"
 
 namespace giveway::cli {
 

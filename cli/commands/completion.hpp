@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-#include "cli/client/words.hpp"
+#include "text/words.hpp"
 
 namespace giveway::cli {
 

@@ -9,7 +9,7 @@
 #include "cli/client/entries.hpp"
 #include "cli/client/logs.hpp"
 #include "cli/commands/commands.hpp"
-#include "cli/terminal.hpp"
+#include "text/terminal.hpp"
 
 namespace giveway::cli {
 namespace {

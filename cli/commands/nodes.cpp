@@ -8,7 +8,7 @@
 #include "cli/client/loads.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/style.hpp"
-#include "cli/terminal.hpp"
+#include "text/terminal.hpp"
 
 namespace giveway::cli {
 namespace {

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "cli/client/cluster.hpp"
-#include "cli/client/words.hpp"
+#include "text/words.hpp"
 #include "cli/sbatch/notation.hpp"
 
 namespace giveway::cli {

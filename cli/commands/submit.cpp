@@ -12,7 +12,8 @@
 #include "cli/commands/style.hpp"
 #include "cli/sbatch/batch.hpp"
 #include "cli/sbatch/translation.hpp"
-#include "cli/terminal.hpp"
+#include "text/terminal.hpp"
+#include "manifest/job_file.hpp"
 
 namespace giveway::cli {
 namespace {
@@ -28,7 +29,7 @@ struct Draft {
 Draft draftOfManifest(const Common& common, const SubmitOptions& options) {
   if (!options.arguments.empty() || !options.sbatchOptions.empty())
     throw InputError(options.file + " is a manifest, which takes neither arguments nor sbatch options");
-  api::Job job = jobInManifest(options.file);
+  api::Job job = manifest::readJob(options.file);
   const std::string& named = common.access.space;
   if (!named.empty() && !job.metadata.space.empty() && named != job.metadata.space)
     throw InputError(

@@ -9,7 +9,7 @@
 #include "cli/commands/commands.hpp"
 #include "cli/commands/style.hpp"
 #include "cli/sbatch/notation.hpp"
-#include "cli/terminal.hpp"
+#include "text/terminal.hpp"
 
 namespace giveway::cli {
 namespace {

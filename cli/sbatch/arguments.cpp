@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "api/units.hpp"
-#include "cli/terminal.hpp"
+#include "text/terminal.hpp"
 
 namespace giveway::cli {
 namespace {

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "cli/client/words.hpp"
+#include "text/words.hpp"
 
 namespace giveway::cli {
 

@@ -11,7 +11,7 @@
 #include <map>
 
 #include "cli/client/jobs.hpp"
-#include "cli/client/words.hpp"
+#include "text/words.hpp"
 
 namespace giveway::cli {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "cli/client/cluster.hpp"
 #include "cli/client/entries.hpp"
-#include "cli/client/words.hpp"
+#include "text/words.hpp"
 
 namespace giveway::cli::slurm {
 

@@ -6,7 +6,7 @@
 
 #include "cli/client/cluster.hpp"
 #include "cli/client/loads.hpp"
-#include "cli/client/words.hpp"
+#include "text/words.hpp"
 
 namespace giveway::cli::slurm {
 

@@ -7,7 +7,7 @@
 
 #include "api/units.hpp"
 #include "cli/sbatch/arguments.hpp"
-#include "cli/terminal.hpp"
+#include "text/terminal.hpp"
 
 namespace giveway::cli::slurm {
 

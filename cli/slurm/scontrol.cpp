@@ -10,7 +10,7 @@
 #include "cli/slurm/commands.hpp"
 #include "cli/slurm/listing.hpp"
 #include "cli/slurm/node_row.hpp"
-#include "cli/terminal.hpp"
+#include "text/terminal.hpp"
 
 namespace giveway::cli::slurm {
 namespace {

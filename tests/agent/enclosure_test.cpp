@@ -1,10 +1,10 @@
 // What cannot be found out for want of descriptors is not taken for "empty".
-#include "agent/supervisor/enclosure.hpp"
+#include "agent/isolation/enclosure.hpp"
 
 #include <gtest/gtest.h>
 #include <sys/resource.h>
 
-#include "agent/run_store.hpp"
+#include "agent/state/run_store.hpp"
 #include "tests/kube/scratch_folder.hpp"
 
 namespace giveway::agent {

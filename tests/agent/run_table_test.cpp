@@ -1,4 +1,4 @@
-#include "agent/run_table.hpp"
+#include "agent/daemon/run_table.hpp"
 
 #include <gtest/gtest.h>
 

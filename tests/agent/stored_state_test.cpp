@@ -1,10 +1,10 @@
-// Nothing that a release has stored is lost in reading. tests/e2e/test_stored_state.py goes on from it.
+// Nothing that a release has stored is lost in reading. tests/e2e/api/test_stored_state.py goes on from it.
 #include <set>
 
 #include <gtest/gtest.h>
 #include <nlohmann/json.hpp>
 
-#include "agent/run_store.hpp"
+#include "agent/state/run_store.hpp"
 #include "api/json.hpp"
 
 namespace giveway::agent {

@@ -1,7 +1,7 @@
 // One life of an agent: the real RunTable, and a connection that behaves like the real Session's.
 #pragma once
 
-#include "agent/run_table.hpp"
+#include "agent/daemon/run_table.hpp"
 #include "tests/faults/machine.hpp"
 #include "tests/faults/operator.hpp"
 

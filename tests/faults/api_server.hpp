@@ -3,7 +3,7 @@
 
 #include <list>
 
-#include "operator/controller.hpp"
+#include "operator/controller/controller.hpp"
 #include "tests/faults/world.hpp"
 
 namespace giveway::faults {

@@ -3,7 +3,7 @@
 
 #include <list>
 
-#include "operator/controller.hpp"
+#include "operator/controller/controller.hpp"
 #include "tests/unit/builders.hpp"
 
 namespace giveway::test {

@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "agent/launcher.hpp"
+#include "agent/daemon/launcher.hpp"
 #include "tests/faults/world.hpp"
 
 namespace giveway::faults {

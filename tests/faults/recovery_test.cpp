@@ -1,7 +1,7 @@
 // Rare meetings of faults, set up directly: a seed finds them only while the simulation's timing stays.
 #include <gtest/gtest.h>
 
-#include "operator/verdicts.hpp"
+#include "operator/nodes/verdicts.hpp"
 #include "tests/unit/builders.hpp"
 
 namespace giveway::test {

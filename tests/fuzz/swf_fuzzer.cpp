@@ -1,4 +1,4 @@
-#include "cli/simulator/trace.hpp"
+#include "simulator/trace.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
 void giveway::fuzz::parse(const std::string& text) {

@@ -1,4 +1,4 @@
-// tests/e2e/test_input.py compares the same reader with kubectl, and tries its limits under ulimit -v.
+// tests/e2e/cli/test_input.py compares the same reader with kubectl, and tries its limits under ulimit -v.
 #include "input/documents.hpp"
 
 #include <gmock/gmock.h>

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "cli/simulator/simulation.hpp"
+#include "simulator/simulation.hpp"
 
 namespace giveway::test {
 

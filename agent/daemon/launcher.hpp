@@ -1,0 +1,34 @@
+// All that the agent's logic needs of its machine.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "agent/state/records.hpp"
+
+namespace giveway::agent {
+
+struct FoundRun {
+  Launch launch;
+  Status status;
+};
+
+class Launcher {
+ public:
+  using OnStatus = std::function<void(const api::RunKey&, const Status&)>;
+
+  virtual ~Launcher() = default;
+
+  virtual Duration now() const = 0;  // since boot
+
+  // Takes up the runs of an earlier agent. `onStatus` is never called from inside a call on the launcher.
+  virtual std::vector<FoundRun> recover(OnStatus onStatus) = 0;
+  virtual void start(const Launch& launch) = 0;  // throws if nothing was started
+  virtual void command(const api::RunKey& key, const Command& command) = 0;
+
+  virtual Ledger ledger() const = 0;
+  // Stores the ledger, and then erases the runs that it has just settled. Throws if it cannot.
+  virtual void settle(const Ledger& ledger) = 0;
+};
+
+}  // namespace giveway::agent

@@ -1,0 +1,137 @@
+#include "agent/daemon/options.hpp"
+
+#include <unistd.h>
+
+#include <climits>
+
+#include <CLI/CLI.hpp>
+
+#include "api/version.hpp"
+#include "input/file.hpp"
+
+namespace giveway::agent {
+namespace {
+
+std::string shortHostName() {
+  std::array<char, HOST_NAME_MAX + 1> name{};
+  ::gethostname(name.data(), name.size() - 1);
+  const std::string text = name.data();
+  return CLI::detail::to_lower(text.substr(0, text.find('.')));
+}
+
+// What `take` throws becomes a complaint that names the option.
+CLI::Option* addParsed(CLI::App& app, const std::string& name, const char* type, const char* help,
+                       const std::function<void(const std::string&)>& take) {
+  const auto checked = [name, take](const std::string& text) {
+    try {
+      take(text);
+    } catch (const std::exception& error) {
+      throw CLI::ValidationError(name, error.what());
+    }
+  };
+  return app.add_option_function<std::string>(name, checked, help)->type_name(type);
+}
+
+void addJoining(CLI::App& app, Options& options) {
+  using Text = const std::string&;
+  addParsed(app, "--operator", "HOST:PORT",
+            "Where the operator listens; required, and repeatable for standbys",
+            [&](Text text) { options.operators.push_back(net::parseEndpoint(text)); })
+      ->trigger_on_parse();
+  addParsed(app, "--ca-cert", "FILE", "The installation's certificate authority; required", [&](Text path) {
+    options.authority = input::readText(path);
+    net::inspect(options.authority);
+  });
+  addParsed(app, "--join-token-file", "FILE", "The secret that lets it join; not needed once it has",
+            [&](Text path) { options.joinToken = input::readToken(path); });
+  app.add_option("--node-name", options.node, "Default: the host's name, up to the first dot");
+  app.add_option("--pool", options.pool, "For the ComputeNode that joining makes; default: compute");
+  const auto takeLabels = [&](const std::vector<std::string>& labels) {
+    for (const std::string& label : labels) {
+      const std::size_t equals = label.find('=');
+      if (equals == label.npos) throw CLI::ValidationError("--label", label + " is not NAME=VALUE");
+      options.labels[label.substr(0, equals)] = label.substr(equals + 1);
+    }
+  };
+  app.add_option_function<std::vector<std::string>>("--label", takeLabels, "Likewise; repeatable")
+      ->type_name("NAME=VALUE");
+  app.add_option(
+         "--address", options.address,
+         "The IP address at which other nodes reach this one; default: the one that reaches the operator")
+      ->check([](const std::string& text) {
+        return net::isIpAddress(text) ? "" : text + " is not an IP address";
+      });
+}
+
+void addCapacity(CLI::App& app, Options& options) {
+  const auto quantity = [&](const char* name, const char* help, std::optional<Bytes>& value) {
+    addParsed(app, name, "QUANTITY", help,
+              [&value](const std::string& text) { value = parseQuantity(text); });
+  };
+  app.add_option("--cpus", options.cpus,
+                 "Declare this many, and do not pin jobs; default: those it may run on")
+      ->check(CLI::Range(1, 100'000));
+  quantity("--memory", "Default: the machine's", options.memory);
+  app.add_option("--gpus", options.gpus,
+                 "Default: those that nvidia-smi lists; while it fails, no job starts")
+      ->check(CLI::Range(0, 1000));
+  app.add_option("--reserve-cpus", options.reservedCpus, "Kept for the system and for pods")
+      ->check(CLI::Range(0, 100'000));
+  quantity("--reserve-memory", "Likewise", options.reservedMemory);
+  app.add_option("--max-processes", options.maxProcesses, "Processes and threads of one job on this node")
+      ->check(CLI::Range(1, 4'000'000))
+      ->capture_default_str();
+  quantity("--image-cache-size", "For each user's converted images; default: 50Gi", options.imageCacheSize);
+}
+
+}  // namespace
+
+std::variant<Options, int> parseOptions(int count, char** arguments) {
+  Options options{.node = shortHostName()};
+  CLI::App app("Runs Giveway's jobs on this node. They carry on when it stops.", "giveway-agent");
+  app.set_version_flag("--version", std::string("giveway-agent ") + version());
+  addJoining(app, options);
+  addCapacity(app, options);
+  app.add_option(
+         "--spool-dir", options.spoolFolder,
+         "For scripts and images; jobs' users must be able to reach it; default: spool in --state-dir")
+      ->type_name("FOLDER");
+  app.add_option(
+         "--cgroup", options.cgroup,
+         "Keep jobs and supervisors in this cgroup, such as /giveway; default: beneath the agent's own")
+      ->check([](const std::string& text) {
+        return text.size() > 1 && text[0] == '/' ? "" : "it must be a path such as /giveway";
+      });
+  addParsed(app, "--kill-timeout", "DURATION",
+            "How long a killed process may linger before the node is drained; default: 1m",
+            [&](const std::string& text) {
+              options.killTimeout = parseDuration(text);
+              if (options.killTimeout == Duration{}) throw InputError("it must be at least 1s");
+            });
+  app.add_flag("--allow-setuid", options.allowSetuid,
+               "Let jobs gain rights through setuid programs, such as sudo or a setuid Apptainer");
+  CLI::App* purge = app.add_subcommand(
+      "purge", "Kill all jobs of a stopped agent, and remove their cgroups, files and images");
+  for (CLI::App* command : {&app, purge}) {
+    command->add_option("--state-dir", options.stateFolder, "For its certificate and its runs")
+        ->type_name("FOLDER")
+        ->capture_default_str();
+    command->add_flag(
+        "--enter-host", options.enterHost,
+        "From a privileged container that shares the host's process ids: use the host's files and users");
+  }
+  app.add_option("--log-level", options.logLevel)
+      ->check(CLI::IsMember({"debug", "info", "warning", "error"}))
+      ->capture_default_str();
+  try {
+    app.parse(count, arguments);
+    options.purge = purge->parsed();
+    if (!options.purge && options.operators.empty()) throw CLI::RequiredError("--operator");
+    if (!options.purge && options.authority.empty()) throw CLI::RequiredError("--ca-cert");
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : 2;
+  }
+  return options;
+}
+
+}  // namespace giveway::agent

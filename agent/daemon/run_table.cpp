@@ -1,0 +1,270 @@
+#include "agent/daemon/run_table.hpp"
+
+#include <numeric>
+#include <set>
+
+#include "log/log.hpp"
+
+namespace giveway::agent {
+namespace {
+
+using api::RunPhase;
+using api::Want;
+
+constexpr Duration kLongestDoubt = std::chrono::minutes{2};
+
+// The first `count` of `choices` that are not taken.
+std::vector<int> pick(const std::vector<int>& choices, std::set<int> taken, std::int64_t count) {
+  std::vector<int> picked;
+  for (const int choice : choices) {
+    if (std::ssize(picked) < count && taken.insert(choice).second) picked.push_back(choice);
+  }
+  return picked;
+}
+
+}  // namespace
+
+// A run that froze itself, at its time limit or its lease, keeps its CPUs until the operator agrees.
+Resources RunTable::Run::held() const {
+  if (!started || (status.hasEnded() && !status.lingering)) return {};
+  // "Frozen" may be from before a thaw that is still on its way.
+  const bool staysFrozen = !sent || (sent->order.want != Want::Running && status.serial > thawSerial);
+  return status.state.phase == RunPhase::Frozen && staysFrozen ? resources().keptWhileFrozen() : resources();
+}
+
+api::Usage RunTable::Run::usage(Duration now) const {
+  const double rate = static_cast<double>(resources().cpus) * launch.spec.usageFactor;
+  return {rate * seconds(status.ranFor(now)), status.counting ? rate : 0};
+}
+
+RunTable::RunTable(Launcher& launcher, Hardware hardware, std::function<void()> onChange)
+    : launcher_(launcher),
+      hardware_(std::move(hardware)),
+      onChange_(std::move(onChange)),
+      ledger_(launcher.ledger()) {
+  ledger_.justSettled.clear();
+  for (FoundRun& found :
+       launcher_.recover([this](const api::RunKey& key, const Status& status) { heard(key, status); })) {
+    runs_[found.launch.key] = {found.launch, found.status, {.cores = found.status.cores}, {}, true};
+  }
+}
+
+// The operator counts each ComputeNode's usage from zero.
+void RunTable::connected(const std::string& nodeUid, const std::string& address) {
+  informed_ = false;
+  address_ = address;
+  if (std::exchange(ledger_.nodeUid, nodeUid) == nodeUid) return;
+  ledger_.cpuSeconds.clear();
+  for (const auto& [key, run] : runs_)
+    ledger_.cpuSeconds[run.launch.spec.owner.accountUid] -= run.usage(launcher_.now()).cpuSeconds;
+  settle();
+}
+
+// A deposed leader learns of it within seconds. A lower term that lasts is a store restored from a backup.
+bool RunTable::isFromDeposedLeader(const api::Assignment& assignment) {
+  if (assignment.term >= term_ || assignment.installation != installation_) return false;
+  if (!doubtingSince_) doubtingSince_ = launcher_.now();
+  return launcher_.now() < *doubtingSince_ + kLongestDoubt;
+}
+
+bool RunTable::assign(const api::Assignment& assignment) {
+  if (isFromDeposedLeader(assignment)) return false;
+  doubtingSince_.reset();
+  informed_ = true;
+  term_ = assignment.term;
+  if (const bool isOlder = assignment.protocol < api::kProtocol;
+      std::exchange(operatorIsOlder_, isOlder) != isOlder) {
+    if (isOlder)
+      log::warning(
+          "the operator is older than this agent; jobs run on, and none starts until it is upgraded");
+    onChange_();
+  }
+  installation_ = assignment.installation;
+  for (auto& [key, run] : runs_) {
+    run.listed = false;
+    run.assigned = true;
+  }
+  for (const api::AssignedRun& assigned : assignment.runs) {
+    if (!runs_.contains(assigned.key)) {
+      if (!assigned.spec) continue;
+      runs_[assigned.key] = {.launch = {assigned.key, *assigned.spec, installation_}, .assigned = true};
+    }
+    Run& run = runs_.at(assigned.key);
+    run.listed = true;
+    run.launch.installation = installation_;  // a new one has taken it up
+    run.wanted.order = assigned.order;
+  }
+  for (auto& [key, run] : runs_) {
+    // Another installation knows nothing of this run, which is no reason to destroy it.
+    const bool foreign = run.started && run.launch.installation != installation_;
+    if (!run.listed)
+      run.wanted.order = {.want = foreign ? Want::Frozen : Want::Stopped,
+                          .timeLimit = Duration{kNever.time_since_epoch()}};
+  }
+  reconcile();
+  return true;
+}
+
+bool RunTable::stopAll() {
+  return !installation_.empty() &&
+         assign({.installation = installation_, .term = term_, .protocol = api::kProtocol});
+}
+
+// A lease thaws runs, so it counts only once the operator has said which runs may go on.
+void RunTable::extendLease(const api::Pong& pong) {
+  if (!informed_ || pong.withheld) return;
+  leaseUntil_ = std::max(leaseUntil_, pong.sentAt + pong.lease);
+  leaseLength_ = pong.lease;
+  reconcile();
+}
+
+void RunTable::heard(const api::RunKey& key, const Status& status) {
+  const auto run = runs_.find(key);
+  if (run == runs_.end()) return;
+  if (status.hasEnded() && !run->second.status.hasEnded()) {
+    log::info("a run has ended", {{"job", run->second.launch.spec.job.qualifiedName()},
+                                  {"run", key.text()},
+                                  {"outcome", status.state.outcome->message}});
+  }
+  run->second.status = status;
+  onChange_();
+  reconcile();
+}
+
+void RunTable::reconcile() {
+  Resources free = hardware_.capacity;
+  for (const auto& [key, run] : runs_) free -= run.held();
+  // Freezes and stops free room, and a thaw comes before a start.
+  for (const auto& [started, running] :
+       {std::pair(true, false), {true, true}, {false, false}, {false, true}}) {
+    for (auto& [key, run] : runs_) {
+      if (run.assigned && run.started == started && (run.wanted.order.want == Want::Running) == running)
+        reconcile(run, free);
+    }
+  }
+  for (auto entry = runs_.begin(); entry != runs_.end();) {
+    const Run& run = (entry++)->second;
+    if (run.listed || !run.status.hasEnded() || run.status.lingering) continue;
+    ledger_.cpuSeconds[run.launch.spec.owner.accountUid] += run.usage(launcher_.now()).cpuSeconds;
+    ledger_.justSettled.push_back(run.launch.key);
+    runs_.erase(ledger_.justSettled.back());
+    onChange_();
+  }
+}
+
+void RunTable::reconcile(Run& run, Resources& free) {
+  if (run.status.hasEnded()) return;
+  run.wanted.leaseUntil = leaseUntil_;
+  if (!run.started) return start(run, free);
+  const Resources before = run.held();
+  if (run.wanted.order.want == Want::Running && before.cpus == 0) {
+    if (run.resources().cpus > free.cpus) return;
+    run.wanted.cores = freeCores(run);
+  }
+  const bool leaseIsStale =
+      run.launch.spec.mayRequeue && run.sent && leaseUntil_ - run.sent->leaseUntil > leaseLength_ / 10;
+  if (run.sent && run.sent->order == run.wanted.order && !leaseIsStale) return;
+  if (!run.sent || run.sent->order != run.wanted.order)
+    run.wanted.serial = std::max(run.wanted.serial, run.status.serial) + 1;
+  if (run.wanted.order.want == Want::Running) run.thawSerial = run.wanted.serial;
+  run.sent = run.wanted;
+  launcher_.command(run.launch.key, run.wanted);
+  free += before - run.held();
+}
+
+void RunTable::start(Run& run, Resources& free) {
+  const Want want = run.wanted.order.want;
+  if (want == Want::Stopped) return end(run, api::Ending::Stopped, "it was stopped before it started");
+  if (!hardware_.problem.empty()) return end(run, api::Ending::LaunchFailed, "the node's GPUs are unknown");
+  if (!run.resources().fitsIn(hardware_.capacity))
+    return end(
+        run, api::Ending::LaunchFailed,
+        "it needs " + describe(run.resources()) + ", and the node has " + describe(hardware_.capacity));
+  const RunPhase phase = want == Want::Frozen ? RunPhase::Frozen : RunPhase::Running;
+  if (std::exchange(run.status.state.phase, phase) != phase) onChange_();
+  const bool unleased = run.launch.spec.mayRequeue && leaseUntil_ <= launcher_.now();
+  if (want == Want::Frozen || unleased || !run.resources().fitsIn(free)) return;
+
+  run.wanted.cores = freeCores(run);
+  run.launch.gpus = freeGpus(run);
+  run.launch.address = address_;
+  run.launch.command = run.wanted;
+  try {
+    launcher_.start(run.launch);
+  } catch (const std::runtime_error& error) {
+    return end(run, api::Ending::LaunchFailed, error.what());
+  }
+  log::info("a run has started",
+            {{"job", run.launch.spec.job.qualifiedName()}, {"run", run.launch.key.text()}});
+  run.started = true;
+  run.sent = run.wanted;
+  run.launch.spec.spec = {};  // the supervisor has these, and they may be large
+  run.launch.spec.inheritedEnv = {};
+  free -= run.resources();
+}
+
+void RunTable::end(Run& run, api::Ending ending, const std::string& message) {
+  run.status.state = {.phase = RunPhase::Ended,
+                      .outcome = api::Outcome{ending, {}, message, ending == api::Ending::LaunchFailed}};
+  onChange_();
+}
+
+// A thawed run gets its old cores back as far as they are free: its tasks may have bound themselves to them.
+std::vector<int> RunTable::freeCores(const Run& run) const {
+  if (hardware_.cores.empty()) return {};
+  std::set<int> taken;
+  for (const auto& [key, other] : runs_) {
+    if (other.held().cpus > 0) taken.insert(other.wanted.cores.begin(), other.wanted.cores.end());
+  }
+  std::vector<int> choices = run.wanted.cores;
+  choices.insert(choices.end(), hardware_.cores.begin(), hardware_.cores.end());
+  return pick(choices, taken, run.resources().cpus);
+}
+
+std::vector<int> RunTable::freeGpus(const Run& run) const {
+  std::set<int> taken;
+  for (const auto& [key, other] : runs_) {
+    if (other.held().gpus > 0) taken.insert(other.launch.gpus.begin(), other.launch.gpus.end());
+  }
+  std::vector<int> all(static_cast<std::size_t>(hardware_.capacity.gpus));
+  std::iota(all.begin(), all.end(), 0);
+  return pick(all, taken, run.resources().gpus);
+}
+
+void RunTable::settle() {
+  try {
+    launcher_.settle(ledger_);
+    ledger_.justSettled.clear();
+  } catch (const std::runtime_error& error) {
+    log::warning("cannot store usage; will try again", {{"error", error.what()}});
+  }
+}
+
+api::Report RunTable::report() const {
+  api::Report report{.problem = operatorIsOlder_
+                                    ? "The operator is older than its agent; upgrade the operator."
+                                    : hardware_.problem};
+  for (const auto& [account, cpuSeconds] : ledger_.cpuSeconds) report.usage[account].cpuSeconds = cpuSeconds;
+  for (const auto& [key, run] : runs_) {
+    const api::RunSpec& spec = run.launch.spec;
+    const api::Usage usage = run.usage(launcher_.now());
+    report.usage[spec.owner.accountUid].cpuSeconds += usage.cpuSeconds;
+    report.usage[spec.owner.accountUid].perSecond += usage.perSecond;
+    if (run.status.lingering) {
+      report.problem = "A process of " + spec.job.qualifiedName() +
+                       " was killed and has not died; it may be stuck on a file system or a device.";
+    }
+    // One that waits for room is not reported, so that the operator sends its spec to the next agent too.
+    if (run.started || run.status.state.phase != RunPhase::Running)
+      report.runs.push_back(
+          {key, run.status.state, spec.job.qualifiedName(), run.resources(), spec.gracePeriod});
+  }
+  report.usage.erase("");
+  return report;
+}
+
+bool RunTable::isCharging() const {
+  return std::ranges::any_of(runs_, [](const auto& entry) { return entry.second.usage({}).perSecond > 0; });
+}
+
+}  // namespace giveway::agent

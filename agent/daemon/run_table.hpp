@@ -1,0 +1,73 @@
+// Makes a node's runs match what the operator wants, within the node's capacity. It does no I/O of its own.
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "agent/daemon/launcher.hpp"
+
+namespace giveway::agent {
+
+struct Hardware {
+  Resources capacity;
+  std::vector<int> cores;  // neighbours are adjacent; none if the CPUs are declared
+  std::string gpuType;
+  std::string problem;  // a sentence on why no run may start
+};
+
+class RunTable {
+ public:
+  RunTable(Launcher& launcher, Hardware hardware, std::function<void()> onChange);
+
+  void connected(const std::string& nodeUid, const std::string& address);
+  bool assign(const api::Assignment& assignment);  // false, and without effect, if it is a deposed leader's
+  void extendLease(const api::Pong& pong);
+  bool stopAll();  // false, and without effect, before the first assignment
+  void settle();   // erases the files of runs that are forgotten; one call serves any number
+
+  api::Report report() const;
+  bool isInformed() const { return informed_; }  // there has been an assignment on this connection
+  bool isCharging() const;
+  bool hasForgottenRuns() const { return !ledger_.justSettled.empty(); }
+
+ private:
+  struct Run {
+    Launch launch;
+    Status status;
+    Command wanted;
+    std::optional<Command> sent;  // by this agent
+    bool started = false;
+    bool listed = true;            // in the last assignment
+    bool assigned = false;         // there has been an assignment since this agent started
+    std::int64_t thawSerial = -1;  // of the last command that let it run
+
+    const Resources& resources() const { return launch.spec.part().resources; }
+    Resources held() const;
+    api::Usage usage(Duration now) const;
+  };
+
+  bool isFromDeposedLeader(const api::Assignment& assignment);
+  void heard(const api::RunKey& key, const Status& status);
+  void reconcile();
+  void reconcile(Run& run, Resources& free);
+  void start(Run& run, Resources& free);
+  void end(Run& run, api::Ending ending, const std::string& message);
+  std::vector<int> freeCores(const Run& run) const;
+  std::vector<int> freeGpus(const Run& run) const;
+
+  Launcher& launcher_;
+  Hardware hardware_;
+  std::function<void()> onChange_;
+  Ledger ledger_;
+  std::map<api::RunKey, Run> runs_;
+  std::string installation_;
+  std::int64_t term_ = 0;
+  std::optional<Duration> doubtingSince_;
+  bool informed_ = false;
+  bool operatorIsOlder_ = false;
+  std::string address_;
+  Duration leaseUntil_{};
+  Duration leaseLength_{};
+};
+
+}  // namespace giveway::agent

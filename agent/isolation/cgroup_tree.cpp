@@ -1,0 +1,154 @@
+#include "agent/isolation/cgroup_tree.hpp"
+
+#include <unistd.h>
+
+#include <fstream>
+#include <iterator>
+#include <sstream>
+
+#include "agent/isolation/cgroup_files.hpp"
+#include "log/log.hpp"
+
+namespace giveway::agent {
+namespace {
+
+constexpr const char* kSupervisors = "supervisors";
+
+struct Hierarchy {
+  std::vector<std::string> controllers;  // none for version 2
+  Path mount;
+  Path own;  // the agent's cgroup, as a folder
+};
+
+std::vector<std::string> split(const std::string& text, char separator) {
+  std::vector<std::string> words;
+  std::istringstream stream(text);
+  for (std::string word; std::getline(stream, word, separator);) words.push_back(word);
+  return words;
+}
+
+// Version 2 comes first.
+std::vector<Hierarchy> mountedHierarchies() {
+  std::vector<Hierarchy> found;
+  const std::vector<std::string> mounts = split(readFile("/proc/self/mountinfo"), '\n');
+  for (const std::string& line : split(readFile("/proc/self/cgroup"), '\n')) {
+    const std::size_t first = line.find(':');
+    const std::size_t second = line.find(':', first + 1);
+    const std::vector<std::string> controllers = split(line.substr(first + 1, second - first - 1), ',');
+    for (const std::string& mount : mounts) {
+      const std::vector<std::string> words = split(mount, ' ');
+      const std::string& type = words.at(words.size() - 3);
+      const bool matches =
+          controllers.empty()
+              ? type == "cgroup2"
+              : type == "cgroup" && std::ranges::count(split(words.back(), ','), controllers[0]) > 0;
+      if (!matches) continue;
+      const Path own = words.at(4) / Path(line.substr(second + 1)).lexically_relative(words.at(3));
+      found.insert(controllers.empty() ? found.begin() : found.end(),
+                   {controllers, words.at(4), own.lexically_normal()});
+      break;
+    }
+  }
+  return found;
+}
+
+std::vector<const char*> controllersFor(bool pinsCpus) {
+  std::vector<const char*> names{"memory", "pids", "cpu"};
+  if (pinsCpus) names.push_back("cpuset");
+  return names;
+}
+
+void makeCgroups(const Path& folder) {
+  if (!std::filesystem::exists(folder.parent_path())) makeCgroups(folder.parent_path());
+  makeCgroup(folder);
+}
+
+// A cgroup can hand down only the controllers that its parent hands to it.
+void handDown(const Path& folder, const std::string& controller) {
+  const auto lists = [&](const char* file) {
+    std::ifstream names(folder / file);
+    return std::count(std::istream_iterator<std::string>(names), {}, controller) > 0;
+  };
+  if (lists("cgroup.subtree_control")) return;
+  if (!lists("cgroup.controllers") && std::filesystem::exists(folder / "cgroup.type"))
+    handDown(folder.parent_path(), controller);
+  setControl(folder / "cgroup.subtree_control", "+" + controller);
+}
+
+}  // namespace
+
+CgroupTree::CgroupTree(const Path& place, bool pinsCpus) {
+  std::string obstacle = "version 2 is not mounted";
+  for (const Hierarchy& hierarchy : mountedHierarchies()) {
+    const bool needed = std::ranges::any_of(
+        hierarchy.controllers, [&](const std::string& name) { return folderOf(name, pinsCpus) != nullptr; });
+    // An absolute place is an escape from a pod or a service, which any one hierarchy could be used to kill.
+    if (!hierarchy.controllers.empty() && (folders_.unified.empty() || !(needed || place.is_absolute())))
+      continue;
+    const Path root = (place.is_absolute() ? hierarchy.mount : hierarchy.own) / place.relative_path();
+    try {
+      makeCgroups(root / kSupervisors);
+      roots_.push_back(root);
+      if (hierarchy.controllers.empty()) useVersionTwo(root, hierarchy.own, pinsCpus);
+      for (const std::string& name : hierarchy.controllers) {
+        if (std::string* folder = folderOf(name, pinsCpus)) *folder = root;
+      }
+    } catch (const std::runtime_error& error) {
+      if (place.is_absolute()) throw;
+      obstacle = error.what();
+    }
+  }
+  if (folders_.unified.empty()) {
+    log::warning(
+        "without cgroups, jobs are tracked by process session and frozen by SIGSTOP, and their memory, CPUs "
+        "and processes are not limited",
+        {{"cause", obstacle}});
+    return;
+  }
+  for (const char* name : controllersFor(pinsCpus)) {
+    if (folderOf(name, pinsCpus)->empty())
+      log::warning(
+          "a limit is not enforced, because its cgroup controller is not the agent's to use; see --cgroup",
+          {{"controller", name}});
+  }
+}
+
+std::string* CgroupTree::folderOf(const std::string& controller, bool pinsCpus) {
+  if (controller == "memory") return &folders_.memory;
+  if (controller == "pids") return &folders_.pids;
+  if (controller == "cpuset" && pinsCpus) return &folders_.cpuset;
+  return controller == "cpu" ? &folders_.cpu : nullptr;
+}
+
+void CgroupTree::useVersionTwo(const Path& root, const Path& own, bool pinsCpus) {
+  if (!std::filesystem::exists(root / "cgroup.kill"))
+    throw std::runtime_error("cgroup.kill needs Linux 5.14");
+  folders_.unified = root;
+  // Only a cgroup with no processes of its own can hand controllers down.
+  if (own / "" == root.parent_path() / "" && readFile(own / "cgroup.controllers").size() > 1) {
+    makeCgroup(root / "agent");
+    setControl(root / "agent" / "cgroup.procs", "0");
+  }
+  for (const char* name : controllersFor(pinsCpus)) {
+    try {
+      handDown(root, name);
+      *folderOf(name, pinsCpus) = root;
+    } catch (const std::system_error& error) {
+      log::debug("a controller is not in version 2", {{"error", error.what()}});
+    }
+  }
+}
+
+void CgroupTree::placeSupervisor(pid_t process) const {
+  for (const Path& root : roots_) setControl(root / kSupervisors / "cgroup.procs", std::to_string(process));
+}
+
+bool removeCgroupTree(const Path& root) {
+  std::error_code missing;
+  for (const auto& entry : std::filesystem::directory_iterator(root, missing)) {
+    if (entry.is_directory()) removeCgroupTree(entry.path());
+  }
+  return ::rmdir(root.c_str()) == 0 || errno == ENOENT;
+}
+
+}  // namespace giveway::agent

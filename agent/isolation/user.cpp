@@ -1,0 +1,48 @@
+#include "agent/isolation/user.hpp"
+
+#include <grp.h>
+#include <linux/keyctl.h>
+#include <pwd.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <fmt/format.h>
+
+#include "agent/system/posix.hpp"
+
+namespace giveway::agent {
+
+User lookUp(const api::Owner& owner) {
+  // To the kernel, -1 means "leave it as it is".
+  const auto isRoot = [](std::uint32_t id) { return id == 0 || id == static_cast<std::uint32_t>(-1); };
+  if (isRoot(owner.uid) || owner.gid == static_cast<gid_t>(-1))
+    throw std::runtime_error("jobs never run as root");
+  if (::geteuid() != 0 && ::geteuid() != owner.uid) {
+    throw std::runtime_error(fmt::format(
+        "the agent is not root, so it runs jobs as uid {} only, and not as uid {}", ::geteuid(), owner.uid));
+  }
+  User user{owner, std::to_string(owner.uid), "/bin/sh"};
+  if (const passwd* entry = ::getpwuid(owner.uid)) {
+    user.name = entry->pw_name;
+    user.shell = entry->pw_shell;
+    if (owner.home.empty()) user.owner.home = entry->pw_dir;
+  }
+  return user;
+}
+
+void become(const User& user) {
+  if (!user.mayUseSetuid) checked(::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "cannot forbid setuid programs");
+  if (::geteuid() != 0) return;
+  // Whoever inherits the agent's session keyring can read its keys. A kernel may have no keyrings.
+  ::syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, nullptr);
+  const api::Owner& owner = user.owner;
+  const std::string failure = fmt::format("cannot become uid {}", owner.uid);
+  checked(::setgroups(owner.groups.size(), owner.groups.data()), failure);
+  checked(::setresgid(owner.gid, owner.gid, owner.gid), failure);
+  checked(::setresuid(owner.uid, owner.uid, owner.uid), failure);
+  // Until an exec this process has the agent's secrets in its memory, whatever fs.suid_dumpable says.
+  checked(::prctl(PR_SET_DUMPABLE, 0, 0, 0, 0), failure);
+}
+
+}  // namespace giveway::agent

@@ -1,0 +1,52 @@
+#include "agent/state/run_store.hpp"
+
+#include <sstream>
+
+#include "agent/isolation/enclosure.hpp"
+
+namespace giveway::agent {
+namespace {
+
+template <class Record>
+Record readOr(const Path& file, Record otherwise) {
+  try {
+    return fromJson<Record>(readFileIfAny(file).value_or(""));
+  } catch (const InputError&) {
+    return otherwise;
+  }
+}
+
+}  // namespace
+
+std::vector<FoundRun> storedRuns(const StateFolder& state) {
+  std::vector<FoundRun> runs;
+  for (const auto& entry : std::filesystem::directory_iterator(state.runs())) {
+    std::istringstream name(entry.path().filename());
+    api::RunKey key;
+    char dot = 0;
+    if (!(std::getline(name, key.jobUid, '.') >> key.ordinal >> dot >> key.attempt)) continue;
+    const RunFolder folder{entry.path()};
+    runs.push_back({readOr(folder.launch(), Launch{key, {.parts = {{}}}}), storedStatus(folder)});
+  }
+  return runs;
+}
+
+Status storedStatus(const RunFolder& folder) { return readOr(folder.status(), Status{}); }
+
+// After a restart of the machine, process ids are other people's.
+bool killOrphans(const FoundRun& run) {
+  if (run.launch.site.bootId != bootId()) return true;
+  const auto enclosure = enclosureOf(run.launch, run.status.supervisor);
+  enclosure->kill();
+  return enclosure->isEmpty();
+}
+
+void eraseRun(const StateFolder& state, const FoundRun& run) {
+  enclosureOf(run.launch, 0)->remove();
+  std::error_code ignored;
+  if (!run.launch.site.spoolFolder.empty())
+    std::filesystem::remove_all(SpoolFolder{run.launch.site.spoolFolder}.job(run.launch.key), ignored);
+  std::filesystem::remove_all(state.run(run.launch.key).path, ignored);
+}
+
+}  // namespace giveway::agent

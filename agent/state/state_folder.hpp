@@ -1,0 +1,22 @@
+// Opening an agent's folders, and clearing them out.
+#pragma once
+
+#include <vector>
+
+#include "agent/state/folders.hpp"
+
+namespace giveway::agent {
+
+// Makes the folder if need be. No other agent can use it while the descriptor is open.
+Descriptor lockStateFolder(const StateFolder& state);
+
+// Puts srun in place, and warns if jobs could not reach it.
+void prepareSpool(const SpoolFolder& spool, const std::string& srunProgram);
+
+// For purge, which has none of the options that named them.
+void rememberBelongings(const StateFolder& state, const SpoolFolder& spool, const std::vector<Path>& cgroups);
+
+// Leaves the node's identity and usage, so that it can come back as the same ComputeNode.
+void purge(const StateFolder& state);
+
+}  // namespace giveway::agent

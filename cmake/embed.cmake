@@ -1,0 +1,10 @@
+# embed(VARIABLE FILE...): the files as a list of C++ string literals, read again whenever one changes.
+function(embed variable)
+  set(literals "")
+  foreach(file IN LISTS ARGN)
+    file(READ ${file} text)
+    string(APPEND literals "R\"embedded(${text})embedded\",\n")
+  endforeach()
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ARGN})
+  set(${variable} "${literals}" PARENT_SCOPE)
+endfunction()

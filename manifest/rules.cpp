@@ -1,0 +1,68 @@
+#include "manifest/rules.hpp"
+
+namespace giveway::manifest {
+namespace {
+
+constexpr Resources kLargestNode{1'000'000, std::int64_t{1} << 46, 1'000'000};
+
+void checkMemory(const std::optional<Bytes>& memory, const std::string& path) {
+  require(!memory || (memory->count > 0 && memory->count <= kLargestNode.memory),
+          path + " must be above zero, and at most 64Ti");
+}
+
+}  // namespace
+
+void check(const api::Job& job) {
+  const api::JobSpec& spec = job.spec;
+  require(spec.command.empty() || spec.script.empty(), "spec.script: give command or script, not both");
+  require(!spec.timeMin || !spec.timeLimit || spec.timeMin <= spec.timeLimit,
+          "spec.timeMin must be no longer than timeLimit");
+  checkMemory(spec.resources.memory, "spec.resources.memory");
+  require(spec.args.empty() || !spec.script.empty(),
+          "spec.args are for a script; put a command's in command");
+  require(spec.resources.gpuType.empty() || spec.resources.gpus > 0, "spec.resources.gpuType needs gpus");
+  require(!spec.singleton || !spec.displayName.empty(), "spec.singleton needs a displayName");
+  require(!spec.maxNodes || spec.maxNodes >= spec.nodes, "spec.maxNodes must be at least nodes");
+  require(!spec.maxNodes || spec.maxNodes >= std::ssize(spec.nodeNames),
+          "spec.nodeNames lists more nodes than maxNodes allows");
+  for (const api::Dependency& dependency : spec.dependsOn)
+    require(dependency.job.empty() == dependency.jobId.has_value(),
+            "spec.dependsOn: give one of job and jobId");
+  if (!spec.tasks) return;
+  require(spec.tasks->count >= std::ssize(spec.nodeNames),
+          "spec.nodeNames lists more nodes than there are tasks");
+  checkMemory(spec.tasks->memory, "spec.tasks.memory");
+  require(!spec.tasksPerNode, "spec.tasksPerNode: give tasks or tasksPerNode, not both");
+  require(!spec.resources.cpus, "spec.resources.cpus: with tasks, give tasks.cpus in its place");
+  require(!spec.tasks->memory || !spec.resources.memory,
+          "spec.tasks.memory: give it or resources.memory, not both");
+  require(spec.tasks->count >= spec.nodes.value_or(1), "spec.tasks.count must be at least nodes");
+}
+
+void check(const api::Tier& tier) {
+  require(std::ranges::count(tier.spec.preempts, tier.metadata.name) == 0,
+          "spec.preempts: a tier cannot name itself");
+}
+
+void check(const api::Reservation& reservation) {
+  const api::ReservationSpec& spec = reservation.spec;
+  require(spec.nodes.empty() == spec.headroom.has_value(), "spec needs exactly one of nodes and headroom");
+  require(!spec.start || !spec.end || spec.end > spec.start, "spec.end must be after start");
+  require(!spec.headroom || !spec.accounts.empty(), "spec.headroom needs accounts to be kept for");
+}
+
+void checkCapacity(const Resources& capacity) {
+  require(capacity.cpus > 0 && capacity.memory > 0,
+          "status.capacity must give the node's size, like {cpus: 32, memory: 128Gi}");
+  require(capacity.gpus >= 0 && capacity.fitsIn(kLargestNode),
+          "status.capacity must be from nothing to " + describe(kLargestNode));
+}
+
+void checkUpdate(const api::JobSpec& before, const api::JobSpec& after) {
+  require(after.cancel || !before.cancel, "spec.cancel cannot be undone; give the new job another name");
+  require(after.restartRequest >= before.restartRequest, "spec.restartRequest can only rise");
+  require(after.requeue.value_or(true) || after.restartRequest == before.restartRequest,
+          "spec.restartRequest: a job with requeue false cannot be restarted");
+}
+
+}  // namespace giveway::manifest

@@ -1,0 +1,48 @@
+// Accounts and their usage. Agents report totals that only grow. An Account's status stores its sum together
+// with how much of each node's total is in it, so that no crash loses usage or counts it twice.
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+
+#include "operator/controller/context.hpp"
+
+namespace giveway::controller {
+
+class Accounts {
+ public:
+  explicit Accounts(Context& context) : context_(context) {}
+
+  void changed(const api::Account& account);
+  void removed(const std::string& uid);
+
+  void reported(const std::string& nodeUid, const std::map<std::string, api::Usage>& usage);
+  void nodeFellSilent(const std::string& nodeUid);
+  void keepWatermarksOf(const std::set<std::string>& nodeUids);
+
+  bool isCharging() const;
+  void correctCore();
+  void review();  // announces what is new, and has statuses written
+  std::vector<AccountGauges> gauges() const;
+
+ private:
+  struct Running {
+    double perSecond = 0;
+    Time since;  // the report, on the steady clock
+  };
+  struct Entry {
+    api::Account object;  // its status is the ledger, and runs ahead of the stored one
+    std::map<std::string, Running> running;
+    bool charged = false;  // since the status was last composed
+    Time nextWrite{};
+  };
+
+  Draft compose(Entry& entry);
+  void announce(Entry& entry, const scheduler::AccountFigures& figures);
+
+  Context& context_;
+  std::map<std::string, Entry> entries_;
+};
+
+}  // namespace giveway::controller

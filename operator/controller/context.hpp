@@ -1,0 +1,54 @@
+// What the parts of the controller share.
+#pragma once
+
+#include <map>
+#include <string>
+#include <utility>
+
+#include "net/certificates.hpp"
+#include "operator/store/events.hpp"
+#include "operator/store/installation.hpp"
+#include "operator/store/leadership.hpp"
+#include "operator/controller/metrics.hpp"
+#include "operator/nodes/quarantine.hpp"
+#include "operator/store/recorder.hpp"
+#include "operator/scheduler/scheduler.hpp"
+#include "operator/store/sealing_key.hpp"
+
+namespace giveway::controller {
+
+struct Settings {
+  std::string space;  // of the ConfigMap and the Lease
+  Candidate candidate;
+  net::Identity authority;
+  std::string joinToken;
+  Duration lease = std::chrono::minutes{5};
+  Duration certificateLife = std::chrono::days{365};
+  int mostWaitingJobs = 100'000;  // of one account
+  scheduler::Settings scheduling;
+};
+
+struct Context {
+  const Settings settings;
+  Store& store;
+  const Clock& clock;
+  Metrics& metrics;
+
+  scheduler::Scheduler core{settings.scheduling};
+  Recorder recorder{store, clock};
+  Events events{store, clock};
+  Quarantine quarantine{clock};
+  Leadership leadership{store, clock, settings.space, settings.candidate};
+  Installation installation{store, clock, settings.space};
+  SealingKey sealingKey{store, clock, settings.space};
+  std::map<std::string, api::TierSpec> tiers{};  // deleted ones too, for the jobs that still run in them
+  bool roundWanted = true;
+
+  // For a call that may change what the core would decide.
+  scheduler::Scheduler& changeCore() {
+    roundWanted = true;
+    return core;
+  }
+};
+
+}  // namespace giveway::controller

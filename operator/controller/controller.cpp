@@ -1,0 +1,242 @@
+#include "operator/controller/controller.hpp"
+
+#include "log/log.hpp"
+#include "operator/nodes/fleet.hpp"
+#include "operator/controller/jobs.hpp"
+
+namespace giveway::controller {
+namespace {
+
+// Deciding before the agents are back would preempt jobs although other nodes are idle.
+constexpr Duration kLongestWaitForAgents = std::chrono::seconds{8};
+constexpr Duration kReviewPace{500};
+constexpr Duration kLongestSleep = std::chrono::minutes{1};  // the wall clock may be set meanwhile
+constexpr int kForecastDutyCycle = 10;                       // forecasts get at most a tenth of the time
+// Writes that a node is waiting for have the API server to themselves for this long.
+constexpr Duration kHeadStart{30};
+
+bool isOrderForNodes(const scheduler::Decision& decision) {
+  return !std::holds_alternative<scheduler::Finished>(decision.what) &&
+         !std::holds_alternative<scheduler::Requeued>(decision.what);
+}
+
+}  // namespace
+
+class Controller::Impl {
+ public:
+  Impl(const Settings& settings, Store& store, const Clock& clock, Metrics& metrics)
+      : context{settings, store, clock, metrics} {}
+
+  void take(api::Job& job) { jobs.changed(std::move(job)); }
+  void take(const api::Account& account) { accounts.changed(account); }
+  void take(const api::Node& node) { fleet.changed(node); }
+
+  void take(const api::Tier& tier) {
+    const std::string& name = tierNames_[tier.metadata.uid] = tier.metadata.name;
+    context.tiers[name] = tier.spec;
+    context.metrics.expectTiers(context.tiers);
+    context.changeCore().set(tier);
+    context.recorder.track(kTiers, tier, [this, name] {
+      return Draft{api::write(api::TierStatus{context.core.tierNotice(name)})};
+    });
+  }
+
+  void take(const api::Reservation& reservation) {
+    const std::string& name = reservationNames_[reservation.metadata.uid] = reservation.metadata.name;
+    context.changeCore().set(reservation);
+    context.recorder.track(kReservations, reservation,
+                           [this, name] { return Draft{api::write(context.core.reservationStatus(name))}; });
+  }
+
+  void take(const Removed& removed) {
+    context.recorder.forget(removed.uid);
+    if (const auto tier = tierNames_.extract(removed.uid))
+      return context.changeCore().removeTier(tier.mapped());
+    if (const auto reservation = reservationNames_.extract(removed.uid))
+      return context.changeCore().removeReservation(reservation.mapped());
+    if (jobs.removed(removed.uid)) return;
+    accounts.removed(removed.uid);
+    fleet.removed(removed.uid);
+  }
+
+  void take(const Unreadable& object) {
+    if (object.plural == kJobs.plural) return jobs.unreadable(object.metadata, object.error);
+    log::error("cannot read an object", {{"name", object.metadata.name}, {"error", object.error}});
+    if (object.plural == kNodes.plural) fleet.unreadable(object.metadata);
+  }
+
+  Duration work() {
+    sleep_ = kLongestSleep;
+    wakeAtSteady(context.leadership.work());
+    wakeAtSteady(logs.expire());
+    if (!mayAct()) return sleep_;
+    wakeAtSteady(context.sealingKey.work());
+    if (context.sealingKey.isKnown()) runs.resendWhatAwaitsTheKey();
+    if (stage == Stage::Listed && !context.installation.id().empty()) {
+      jobs.takeUpArrivals();
+      fleet.start();
+      stage = Stage::AwaitingAgents;
+      agentsDueAt_ = context.clock.steady() + kLongestWaitForAgents;
+    }
+    if (stage == Stage::AwaitingAgents) awaitAgents();
+    if (stage == Stage::Scheduling) decideAndRecord();
+    if (stage >= Stage::AwaitingAgents) fleet.dispatch();
+    if (stage >= Stage::Listed) wakeAtSteady(context.installation.work());
+    const bool hasMore = (context.roundWanted && stage == Stage::Scheduling) ||
+                         (runs.hasChangedNodes() && stage >= Stage::AwaitingAgents);
+    return hasMore ? Duration{} : sleep_;
+  }
+
+  enum class Stage { Listing, Listed, AwaitingAgents, Scheduling };
+  Stage stage = Stage::Listing;
+  Context context;
+  Runs runs{context};
+  Accounts accounts{context};
+  Fleet fleet{context, runs, accounts};
+  Jobs jobs{context, runs};
+  Logs logs{context, jobs, fleet};
+
+ private:
+  bool mayAct() {
+    const bool holds = context.leadership.holds();
+    if (std::exchange(held_, holds) == holds || stage < Stage::AwaitingAgents) return holds;
+    if (holds) fleet.restartLeases();
+    holds ? log::info("the Lease holds again")
+          : log::warning("the Lease is not renewed; nothing is decided meanwhile");
+    return holds;
+  }
+
+  void wakeAtSteady(Time time) { sleep_ = std::clamp(time - context.clock.steady(), Duration{}, sleep_); }
+  void wakeAtWall(Time time) { sleep_ = std::clamp(time - context.clock.wall(), Duration{}, sleep_); }
+
+  void awaitAgents() {
+    if (!fleet.allHaveReturned() && context.clock.steady() < agentsDueAt_) return wakeAtSteady(agentsDueAt_);
+    fleet.stopWaitingForNodes();
+    stage = Stage::Scheduling;
+    log::info("scheduling");
+  }
+
+  void decideAndRecord() {
+    wakeAtSteady(fleet.checkLeases());
+    wakeAtSteady(fleet.checkQuarantine());
+    jobs.takeUpArrivals();
+    const bool mayReview = context.clock.steady() >= nextReview_;
+    // The core charges by the wall clock, and a step of that must not exhaust a budget.
+    const bool coreIsDue = context.core.now() >= coreWake_;
+    if (coreIsDue || (mayReview && (reviewWanted_ || accounts.isCharging()))) accounts.correctCore();
+
+    scheduler::Round round;
+    if (std::exchange(context.roundWanted, false) || coreIsDue) round = decide();
+    const Duration delay = std::ranges::any_of(round.decisions, isOrderForNodes) ? kHeadStart : Duration{};
+    for (const scheduler::Decision& decision : round.decisions) {
+      jobs.announce(decision);
+      jobs.mark(decision.task.job, Urgency::Decision, isOrderForNodes(decision) ? Duration{} : delay);
+      round.changed.erase(decision.task.job);
+    }
+    // Decisions go out first. Other changes wait for the forecasts, so that one write carries both.
+    context.recorder.flush();
+    if (reviewWanted_ || accounts.isCharging()) {
+      if (mayReview) review();
+      wakeAtSteady(nextReview_);
+    }
+    for (const JobId id : round.changed) jobs.mark(id, Urgency::Change, delay);
+    wakeAtWall(std::min(coreWake_, jobs.renewForecasts()));
+    wakeAtSteady(context.recorder.flush());
+    wakeAtWall(jobs.deleteExpired());
+    const Time calmAt = context.recorder.calmAt();
+    context.clock.steady() < calmAt ? wakeAtSteady(calmAt) : context.events.flush();
+  }
+
+  scheduler::Round decide() {
+    const Time began = context.clock.steady();
+    scheduler::Round round = context.core.schedule();
+    context.metrics.scheduled(seconds(context.clock.steady() - began));
+    coreWake_ = round.wake;
+    reviewWanted_ = true;
+    return round;
+  }
+
+  void review() {
+    const Time began = context.clock.steady();
+    if (std::exchange(reviewWanted_, false)) {
+      for (const JobId id : context.core.refreshForecasts()) jobs.mark(id, Urgency::Background);
+      for (const auto& [uid, name] : tierNames_) context.recorder.mark(uid, Urgency::Background);
+      for (const auto& [uid, name] : reservationNames_) context.recorder.mark(uid, Urgency::Background);
+    }
+    accounts.review();
+    nextReview_ = began + std::max(kReviewPace, (context.clock.steady() - began) * kForecastDutyCycle);
+  }
+
+  std::map<std::string, std::string> tierNames_;  // by UID
+  std::map<std::string, std::string> reservationNames_;
+  Time agentsDueAt_{};
+  Time coreWake_{};
+  Time nextReview_{};
+  bool reviewWanted_ = false;
+  bool held_ = false;
+  Duration sleep_{};
+};
+
+Controller::Controller(const Settings& settings, Store& store, const Clock& clock, Metrics& metrics)
+    : impl_(std::make_unique<Impl>(settings, store, clock, metrics)) {}
+Controller::~Controller() = default;
+
+void Controller::observe(Change change) {
+  impl_->context.core.advanceTo(impl_->context.clock.wall());
+  std::visit(
+      [&]<class What>(What& what) {
+        // A finalizer keeps the object, but not its effect. A job stays, to record how it ended.
+        if constexpr (requires { what.spec; } && !std::is_same_v<What, api::Job>) {
+          if (what.metadata.deletionTimestamp) return impl_->take(Removed{what.metadata.uid});
+        }
+        impl_->take(what);
+      },
+      change);
+}
+
+void Controller::allListed() { impl_->stage = std::max(impl_->stage, Impl::Stage::Listed); }
+const Leadership& Controller::leadership() const { return impl_->context.leadership; }
+bool Controller::hasStarted() const { return impl_->stage >= Impl::Stage::AwaitingAgents; }
+bool Controller::acceptsAgents() const { return hasStarted() && leadership().holds(); }
+
+void Controller::readLog(const LogQuery& query, const LogReply& reply) {
+  if (!hasStarted()) return reply(503, "this operator is not the leader; try again");
+  impl_->logs.read(query, reply);
+}
+
+void Controller::heard(Link& link, const std::optional<net::CertificateFacts>& peer,
+                       const api::Message& message) {
+  impl_->context.core.advanceTo(impl_->context.clock.wall());
+  impl_->fleet.heard(link, peer, message);
+  if (const auto* piece = std::get_if<api::LogPiece>(&message))
+    impl_->logs.heard(impl_->fleet.nodeOf(link), *piece);
+}
+
+void Controller::closed(Link& link) { impl_->fleet.closed(link); }
+
+Duration Controller::work() {
+  impl_->context.core.advanceTo(impl_->context.clock.wall());
+  return impl_->work();
+}
+
+Gauges Controller::gauges() {
+  Context& context = impl_->context;
+  context.core.advanceTo(context.clock.wall());
+  if (!hasStarted()) return {};
+  Gauges gauges{.leader = leadership().holds(),
+                .nodes = context.core.nodeFigures(),
+                .accounts = impl_->accounts.gauges()};
+  for (const auto& [name, tier] : context.tiers) {
+    gauges.tierCpus[name] = 0;
+    gauges.longestWaits[name] = {};
+    for (std::size_t phase = 0; phase < spellings(api::Phase{}).size(); ++phase)
+      gauges.jobs[{name, static_cast<api::Phase>(phase)}] = 0;
+  }
+  impl_->jobs.count(gauges);
+  impl_->fleet.count(gauges);
+  gauges.certificateExpiries["authority"] =
+      std::chrono::floor<Duration>(net::inspect(context.settings.authority.certificate).notAfter);
+  return gauges;
+}
+
+}  // namespace giveway::controller

@@ -1,0 +1,51 @@
+// The operator's logic: objects and agents' messages in, statuses and assignments out. It does no I/O of its
+// own.
+//
+// Use: any number of calls that bring news, then work().
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+
+#include "operator/nodes/logs.hpp"
+
+namespace giveway::controller {
+
+struct Removed {
+  std::string uid;
+};
+struct Unreadable {
+  std::string plural;
+  api::Metadata metadata;
+  std::string error;
+};
+using Change =
+    std::variant<api::Job, api::Tier, api::Account, api::Node, api::Reservation, Removed, Unreadable>;
+
+class Controller {
+ public:
+  Controller(const Settings& settings, Store& store, const Clock& clock, Metrics& metrics);
+  ~Controller();
+
+  // Objects are to be listed only once it has a term, so that they hold all that earlier leaders wrote.
+  const Leadership& leadership() const;
+  void observe(Change change);
+  void allListed();  // every object that existed at the start has been observed
+
+  bool hasStarted() const;
+  bool acceptsAgents() const;
+  void heard(Link& link, const std::optional<net::CertificateFacts>& peer, const api::Message& message);
+  void closed(Link& link);
+
+  Duration work();  // returns how long it can wait if no news comes
+  Gauges gauges();
+  void readLog(const LogQuery& query, const LogReply& reply);
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace giveway::controller

@@ -1,0 +1,297 @@
+#include "operator/controller/jobs.hpp"
+
+#include <fmt/format.h>
+
+#include "api/indices.hpp"
+#include "log/log.hpp"
+#include "manifest/submission.hpp"
+
+namespace giveway::controller {
+namespace {
+
+using api::Phase;
+using std::chrono::seconds;
+
+constexpr const char* kKind = "PreemptibleJob";
+// A forecast of "now" is written this far ahead, and renewed before it has passed.
+constexpr Duration kForecastLead = seconds{8};
+constexpr Duration kRenewalMargin = seconds{2};
+constexpr Duration kRetryDelay = seconds{5};
+
+// Nothing for a job that waits for its user, another job, or a limit of its account.
+std::optional<Time> waitingForRoomSince(const api::Job& job) {
+  namespace reason = scheduler::reason;
+  const std::string& why = job.status.reason;
+  if (job.status.phase != Phase::Pending && job.status.phase != Phase::Suspended) return std::nullopt;
+  if (why != reason::kResources && why != reason::kPriority && why != reason::kPreempted &&
+      why != reason::kNodeLost && why != reason::kNodesUnavailable && why != reason::kReservation)
+    return std::nullopt;
+  std::optional<Time> since = std::max(job.metadata.creationTimestamp, job.spec.notBefore);
+  for (const api::TaskRecord& task : job.status.tasks) since = std::max(since, task.since);
+  return since;
+}
+
+Time published(Time start, const std::optional<api::Forecast>& recorded, Time now) {
+  if (start > now + kRenewalMargin) return std::chrono::ceil<seconds>(start);
+  const Time standing = recorded ? recorded->startTime.value_or(now) : now;
+  const bool stillGood = standing > now + kRenewalMargin && standing <= now + kForecastLead;
+  return stillGood ? standing : std::chrono::floor<seconds>(now + kForecastLead);
+}
+
+std::optional<Time> expiryOf(const api::Job& job) {
+  if (!api::isFinal(job.status.phase) || !job.spec.ttlAfterFinished || !job.status.completionTime)
+    return std::nullopt;
+  return *job.status.completionTime + *job.spec.ttlAfterFinished;
+}
+
+std::string nodeList(const api::TaskRecord& record) {
+  const std::string& first = record.parts.front().node;
+  return record.parts.size() == 1
+             ? first
+             : fmt::format("{} and {}", first, countOf(std::ssize(record.parts) - 1, "other node"));
+}
+
+}  // namespace
+
+void Jobs::changed(api::Job job) {
+  const api::Metadata& metadata = job.metadata;
+  Entry& entry = entries_[metadata.uid];
+  if (metadata.deletionTimestamp) {
+    job.spec.cancel = true;
+    if (entry.id) context_.core.noteDeletion(*entry.id, *metadata.deletionTimestamp);
+  }
+  context_.recorder.track(kJobs, job, [this, &entry] { return compose(entry); });
+  if (!entry.id) {  // it is new, or the core has refused what it was before
+    // Those that have ids come first. creationTimestamp counts whole seconds; resourceVersion orders the
+    // rest.
+    arrivals_.emplace(!job.status.jobId, metadata.creationTimestamp.value_or(Time{}),
+                      metadata.resourceVersion.size(), metadata.resourceVersion, metadata.uid);
+    uidByName_[metadata.qualifiedName()] = metadata.uid;
+    entry.object = std::move(job);
+    entry.object.metadata.annotations.clear();
+  } else if (entry.object.spec != job.spec) {
+    entry.object.spec = std::move(job.spec);
+    context_.changeCore().update(*entry.id, entry.object.spec);
+    setExpiry(entry);
+  }
+}
+
+bool Jobs::removed(const std::string& uid) {
+  const auto entry = entries_.find(uid);
+  if (entry == entries_.end()) {
+    runs_.forget(uid);  // it may have been unreadable
+    return false;
+  }
+  if (const auto id = entry->second.id) {
+    context_.changeCore().remove(*id);
+    byId_.erase(*id);
+  }
+  runs_.forget(uid);
+  forecastsDue_.set(uid, kNever);
+  expiries_.set(uid, kNever);
+  countAsUnfinished(entry->second, false);
+  const auto named = uidByName_.find(entry->second.object.metadata.qualifiedName());
+  if (named != uidByName_.end() && named->second == uid) uidByName_.erase(named);
+  entries_.erase(entry);
+  return true;
+}
+
+void Jobs::unreadable(const api::Metadata& metadata, const std::string& error) {
+  context_.events.emit(kKind, metadata, Severity::Warning, "Unreadable",
+                       "The operator cannot read this job: " + error);
+  const auto entry = entries_.find(metadata.uid);
+  if (entry == entries_.end() || !entry->second.id) runs_.leaveAlone(metadata.uid);
+}
+
+void Jobs::takeUpArrivals() {
+  for (; !arrivals_.empty(); arrivals_.erase(arrivals_.begin())) {
+    const auto found = entries_.find(std::get<4>(*arrivals_.begin()));
+    if (found == entries_.end() || found->second.id) continue;
+    const api::Job& job = found->second.object;
+    const int count = scheduler::taskCountOf(job.spec);
+    if (job.status.jobId) context_.installation.skipTo(*job.status.jobId + count);
+    const auto id = job.status.jobId ? job.status.jobId : context_.installation.take(count);
+    if (!id) return;
+    takeUp(found->second, *id);
+  }
+}
+
+void Jobs::takeUp(Entry& entry, JobId id) {
+  api::Job& job = entry.object;
+  if (!job.status.jobId) refuseIfExcessive(job);
+  job.status.jobId = id;
+  if (job.status.logToken.empty())
+    job.status.logToken = net::deriveSecret(context_.settings.authority.key, "logs of " + job.metadata.uid);
+  try {
+    context_.changeCore().add(job);
+  } catch (const InputError& error) {
+    return unreadable(job.metadata, error.what());
+  }
+  entry.id = id;
+  byId_[id] = &entry;
+  recorded(entry);
+  if (api::isFinal(job.status.phase)) mark(id, Urgency::Change);
+}
+
+void Jobs::refuseIfExcessive(api::Job& job) {
+  manifest::Backlog backlog{.most = context_.settings.mostWaitingJobs};
+  for (const std::string& space : context_.core.namespacesBeside(job.metadata.space))
+    backlog.unfinished += unfinished_[space];
+  const auto refusal = manifest::refusalOf(job.spec, backlog);
+  if (!refusal) return;
+  const Time now = std::chrono::floor<seconds>(context_.core.now());
+  job.status = {.phase = Phase::Failed,
+                .reason = refusal->reason,
+                .message = refusal->message,
+                .completionTime = now,
+                .conditions = {{"Failed", "True", refusal->reason, refusal->message, now}}};
+}
+
+void Jobs::countAsUnfinished(Entry& entry, bool unfinished) {
+  unfinished_[entry.object.metadata.space] +=
+      static_cast<int>(unfinished) - static_cast<int>(std::exchange(entry.unfinished, unfinished));
+}
+
+Draft Jobs::compose(Entry& entry) {
+  if (!entry.id) return {};
+  api::JobStatus status = context_.core.status(*entry.id);
+  if (status.forecast && status.forecast->startTime) {
+    status.forecast->startTime =
+        published(*status.forecast->startTime, entry.object.status.forecast, context_.core.now());
+  }
+  return {api::write(status), [this, &entry, status]() mutable {
+            entry.object.status = std::move(status);
+            recorded(entry);
+          }};
+}
+
+void Jobs::recorded(Entry& entry) {
+  const api::Job& job = entry.object;
+  if (job.spec.array && entry.indices.empty() && !job.status.tasks.empty())
+    entry.indices = api::parseIndices(job.spec.array->indices);
+  runs_.recorded(job, entry.indices);
+  countAsUnfinished(entry, !api::isFinal(job.status.phase));
+  const std::optional<Time> foreseen = job.status.forecast ? job.status.forecast->startTime : std::nullopt;
+  forecastsDue_.set(job.metadata.uid, foreseen ? *foreseen - kRenewalMargin : kNever);
+  setExpiry(entry);
+}
+
+void Jobs::setExpiry(const Entry& entry) {
+  expiries_.set(entry.object.metadata.uid, expiryOf(entry.object).value_or(kNever));
+}
+
+void Jobs::mark(JobId id, Urgency urgency, Duration delay) {
+  if (const auto entry = byId_.find(id); entry != byId_.end())
+    context_.recorder.mark(entry->second->object.metadata.uid, urgency, delay);
+}
+
+std::string Jobs::tierOf(JobId id) const {
+  const api::Job& job = byId_.at(id)->object;
+  if (!job.spec.tier.empty()) return context_.tiers.contains(job.spec.tier) ? job.spec.tier : "";
+  return context_.core.tierOf(id);
+}
+
+void Jobs::announce(const scheduler::Decision& decision) {
+  const api::Job& job = byId_.at(decision.task.job)->object;
+  const api::TaskRecord& record = decision.record;
+  const std::string tier = tierOf(decision.task.job);
+  const auto emit = [&](Severity severity, const char* reason, const std::string& message) {
+    context_.events.emit(kKind, job.metadata, severity, reason, message);
+  };
+  if (const auto* started = std::get_if<scheduler::Started>(&decision.what)) {
+    context_.metrics.started(tier, *started);
+    log::info("Started",
+              {{"kind", kKind}, {"name", job.metadata.qualifiedName()}, {"nodes", nodeList(record)}});
+    if (record.attempt > 1)
+      emit(Severity::Normal, "Restarted",
+           fmt::format("Attempt {} starts on {}.", record.attempt, nodeList(record)));
+  } else if (const auto* preempted = std::get_if<scheduler::Preempted>(&decision.what)) {
+    const auto by = preempted->by ? byId_.find(*preempted->by) : byId_.end();
+    context_.metrics.preempted(tier, by != byId_.end() ? tierOf(by->first) : "", preempted->action);
+    emit(Severity::Normal, "Preempted", record.message);
+    if (by == byId_.end()) return;
+    context_.events.emit(kKind, by->second->object.metadata, Severity::Normal, "Preempting",
+                         fmt::format("{} gives way on {}.", job.metadata.qualifiedName(), nodeList(record)));
+  } else if (const auto* requeued = std::get_if<scheduler::Requeued>(&decision.what)) {
+    context_.metrics.lost(tier, requeued->lostCpuSeconds);
+    if (record.reason != scheduler::reason::kPreempted) emit(Severity::Warning, "Requeued", record.message);
+  } else if (const auto* finished = std::get_if<scheduler::Finished>(&decision.what)) {
+    context_.metrics.finished(tier, finished->phase);
+    context_.metrics.lost(tier, finished->lostCpuSeconds);
+    if (finished->phase == Phase::Failed) emit(Severity::Warning, "Failed", record.message);
+  } else if (std::holds_alternative<scheduler::Suspended>(decision.what)) {
+    emit(Severity::Normal, "Suspended", record.message);
+  } else if (std::holds_alternative<scheduler::Resumed>(decision.what)) {
+    emit(Severity::Normal, "Resumed", fmt::format("It goes on where it was, on {}.", nodeList(record)));
+  }
+}
+
+Time Jobs::renewForecasts() {
+  while (forecastsDue_.next() <= context_.core.now())
+    context_.recorder.mark(forecastsDue_.takeNext(), Urgency::Background);
+  return forecastsDue_.next();
+}
+
+// A new operator would find no such job, so what it meant for those that wait for it must be on record first.
+bool Jobs::dependentsAreRecorded(Entry& entry) {
+  const auto isRecorded = [&](JobId id) {
+    const auto dependent = byId_.find(id);
+    if (dependent == byId_.end() || api::isFinal(dependent->second->object.status.phase)) return true;
+    const api::JobStatus latest = context_.core.status(id);
+    return !api::isFinal(latest.phase) &&
+           latest.metDependencies == dependent->second->object.status.metDependencies;
+  };
+  std::vector<JobId>& left = entry.unrecordedDependents;
+  while (!left.empty() && isRecorded(left.back())) left.pop_back();
+  if (left.empty())
+    std::ranges::remove_copy_if(context_.core.dependentsOf(*entry.id), std::back_inserter(left), isRecorded);
+  return left.empty();
+}
+
+Time Jobs::deleteExpired() {
+  const Time soon = context_.core.now() + Duration{100};
+  while (!deleting_ && expiries_.next() <= context_.core.now()) {
+    if (!arrivals_.empty() || context_.roundWanted) return soon;  // the core has yet to see a dependent
+    const std::string uid = expiries_.takeNext();
+    const auto entry = entries_.find(uid);
+    if (entry == entries_.end()) continue;
+    if (!dependentsAreRecorded(entry->second)) {
+      expiries_.set(uid, soon);
+      continue;
+    }
+    const api::Metadata& metadata = entry->second.object.metadata;
+    deleting_ = true;
+    context_.store.submit(
+        {Verb::Delete, {kJobs, metadata.space, metadata.name}, uid}, [this, uid](const Answer& answer) {
+          deleting_ = false;
+          if (answer.reply.ok() || answer.reply.status == kNotFound || answer.reply.status == kConflict)
+            return;
+          log::warning("cannot delete a finished job; will try again", {{"error", answer.reply.error}});
+          expiries_.set(uid, context_.core.now() + kRetryDelay);
+        });
+  }
+  return deleting_ ? kNever : expiries_.next();
+}
+
+const api::Job* Jobs::find(const std::string& qualifiedName) const {
+  const auto uid = uidByName_.find(qualifiedName);
+  return uid != uidByName_.end() ? &entries_.at(uid->second).object : nullptr;
+}
+
+void Jobs::count(Gauges& gauges) const {
+  for (const auto& [id, entry] : byId_) {
+    const api::JobStatus& status = entry->object.status;
+    const std::string tier = context_.tiers.contains(status.tier) ? status.tier : "";
+    ++gauges.jobs[{tier, status.phase}];
+    if (!status.reason.empty() && (status.phase == Phase::Pending || status.phase == Phase::Suspended))
+      ++gauges.waiting[status.reason];
+    if (const std::optional<Time> since = waitingForRoomSince(entry->object))
+      gauges.longestWaits[tier] = std::max(gauges.longestWaits[tier], context_.core.now() - *since);
+    for (const api::TaskRecord& task : status.tasks) {
+      if (task.phase == Phase::Suspended) continue;
+      for (const api::Part& part : task.parts) gauges.tierCpus[tier] += part.resources.cpus;
+    }
+  }
+}
+
+}  // namespace giveway::controller

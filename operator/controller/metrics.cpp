@@ -1,0 +1,179 @@
+#include "operator/controller/metrics.hpp"
+
+#include <prometheus/counter.h>
+#include <prometheus/gauge.h>
+#include <prometheus/histogram.h>
+#include <prometheus/registry.h>
+#include <prometheus/text_serializer.h>
+
+#include "api/names.hpp"
+#include "api/version.hpp"
+
+namespace giveway::controller {
+namespace {
+
+using Buckets = prometheus::Histogram::BucketBoundaries;
+using prometheus::Labels;
+
+const Buckets kWaitBuckets{0.1, 1, 10, 60, 300, 900, 3600, 4 * 3600, 12 * 3600, 86400, 7 * 86400};
+const Buckets kLatencyBuckets{0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300};
+const Buckets kRoundBuckets{0.001, 0.005, 0.025, 0.1, 0.5, 2.5};
+
+Labels preemptionLabels(const std::string& victim, const std::string& preemptor, api::OnPreemption action) {
+  return {
+      {"victim_tier", victim}, {"preemptor_tier", preemptor}, {"action", std::string(api::nameOf(action))}};
+}
+
+// Gauges are made anew for each scrape, so that a deleted node or account leaves no series behind.
+class Snapshot {
+ public:
+  void set(const std::string& name, const char* help, const Labels& labels, auto value) {
+    prometheus::BuildGauge()
+        .Name("giveway_" + name)
+        .Help(help)
+        .Register(registry_)
+        .Add(labels)
+        .Set(static_cast<double>(value));
+  }
+
+  void addNodes(const std::vector<scheduler::NodeFigures>& nodes) {
+    Resources capacity;
+    Resources allocated;
+    for (const scheduler::NodeFigures& node : nodes) {
+      const Labels labels{{"node", node.name}};
+      set("node_allocated_cpus", "CPUs that jobs hold on the node.", labels, node.allocated.cpus);
+      set("node_capacity_cpus", "CPUs that the node offers.", labels, node.capacity.cpus);
+      set("node_ready", "1 while the node's agent is connected.", labels, node.ready);
+      if (!node.ready) continue;
+      capacity += node.capacity;
+      allocated += node.allocated;
+    }
+    const auto utilization = [&](const char* resource, std::int64_t Resources::* amount) {
+      const auto whole = static_cast<double>(capacity.*amount);
+      set("cluster_utilization_ratio", "The allocated share of the ready nodes' capacity.",
+          {{"resource", resource}}, whole > 0 ? static_cast<double>(allocated.*amount) / whole : 0);
+    };
+    utilization("cpu", &Resources::cpus);
+    utilization("memory", &Resources::memory);
+    utilization("gpu", &Resources::gpus);
+  }
+
+  void addAccount(const AccountGauges& account) {
+    const Labels labels{{"account", account.name}};
+    const scheduler::AccountFigures& figures = account.figures;
+    set("account_used_cpu_seconds", "CPU time charged to the account, weighted by usageFactor.", labels,
+        figures.usedCpuSeconds);
+    set("account_fair_share_ratio", "The fair-share factor: 1 with no usage, 0.5 when usage matches shares.",
+        labels, figures.fairShare);
+    set("account_running_cpus", "CPUs that the account's jobs hold.", labels, figures.runningCpus);
+    if (account.spec.floor)
+      set("account_floor_cpus", "The account's floor.", labels, account.spec.floor->cpus);
+    if (!account.spec.budget) return;
+    const double budget = seconds(account.spec.budget->cpuTime);
+    set("account_budget_used_ratio", "The share of the account's budget that is spent.", labels,
+        budget > 0 ? std::max(figures.usedCpuSeconds / budget, figures.exhausted ? 1.0 : 0.0) : 1.0);
+  }
+
+  std::vector<prometheus::MetricFamily> collect() const { return registry_.Collect(); }
+
+ private:
+  prometheus::Registry registry_;
+};
+
+}  // namespace
+
+struct Metrics::Impl {
+  prometheus::Family<prometheus::Counter>& counter(const std::string& name, const char* help) {
+    return prometheus::BuildCounter().Name("giveway_" + name).Help(help).Register(registry);
+  }
+  prometheus::Family<prometheus::Histogram>& histogram(const std::string& name, const char* help) {
+    return prometheus::BuildHistogram().Name("giveway_" + name).Help(help).Register(registry);
+  }
+
+  prometheus::Registry registry;
+  prometheus::Family<prometheus::Counter>& preemptions =
+      counter("preemptions_total", "Jobs and array tasks that gave way.");
+  prometheus::Family<prometheus::Counter>& lost =
+      counter("lost_cpu_seconds_total", "CPU time of attempts that were thrown away.");
+  prometheus::Family<prometheus::Counter>& finished =
+      counter("finished_tasks_total", "Jobs and array tasks that have ended.");
+  prometheus::Family<prometheus::Counter>& requests =
+      counter("api_requests_total", "Calls to the API server, other than lists and watches.");
+  prometheus::Family<prometheus::Histogram>& waits =
+      histogram("job_wait_seconds", "From submission or requeueing to the start.");
+  prometheus::Histogram& latency =
+      histogram("preemption_latency_seconds", "From telling the victims to starting the preemptor.")
+          .Add({}, kLatencyBuckets);
+  prometheus::Histogram& rounds =
+      histogram("scheduling_seconds", "The time that a round of decisions takes.").Add({}, kRoundBuckets);
+};
+
+Metrics::Metrics() : impl_(std::make_unique<Impl>()) {}
+Metrics::~Metrics() = default;
+
+void Metrics::expectTiers(const std::map<std::string, api::TierSpec>& tiers) {
+  for (const auto& [name, tier] : tiers) {
+    impl_->lost.Add({{"tier", name}});
+    impl_->waits.Add({{"tier", name}}, kWaitBuckets);
+    for (const std::string& victim : tier.preempts) {
+      if (tiers.contains(victim))
+        impl_->preemptions.Add(preemptionLabels(victim, name, tiers.at(victim).onPreemption));
+    }
+  }
+}
+
+void Metrics::preempted(const std::string& victimTier, const std::string& preemptorTier,
+                        api::OnPreemption action) {
+  impl_->preemptions.Add(preemptionLabels(victimTier, preemptorTier, action)).Increment();
+}
+
+void Metrics::lost(const std::string& tier, double cpuSeconds) {
+  impl_->lost.Add({{"tier", tier}}).Increment(cpuSeconds);
+}
+
+void Metrics::started(const std::string& tier, const scheduler::Started& started) {
+  impl_->waits.Add({{"tier", tier}}, kWaitBuckets).Observe(std::max(seconds(started.waited), 0.0));
+  if (started.sinceVictimsTold) impl_->latency.Observe(seconds(*started.sinceVictimsTold));
+}
+
+void Metrics::finished(const std::string& tier, api::Phase phase) {
+  impl_->finished.Add({{"tier", tier}, {"phase", std::string(api::nameOf(phase))}}).Increment();
+}
+
+void Metrics::scheduled(double seconds) { impl_->rounds.Observe(seconds); }
+void Metrics::requested(bool succeeded) {
+  impl_->requests.Add({{"result", succeeded ? "success" : "failure"}}).Increment();
+}
+
+std::string Metrics::render(const Gauges& gauges) const {
+  Snapshot snapshot;
+  snapshot.set("build_info", "The operator's version.", {{"version", version()}}, 1);
+  snapshot.set("leader", "1 on the operator that schedules. A standby reports no other gauges.", {},
+               gauges.leader);
+  for (const auto& [key, count] : gauges.jobs) {
+    snapshot.set("jobs", "PreemptibleJobs; an array counts as one.",
+                 {{"tier", key.first}, {"phase", std::string(api::nameOf(key.second))}}, count);
+  }
+  for (const auto& [reason, count] : gauges.waiting)
+    snapshot.set("waiting_jobs", "Pending and suspended jobs.", {{"reason", reason}}, count);
+  for (const auto& [tier, cpus] : gauges.tierCpus)
+    snapshot.set("tier_allocated_cpus", "CPUs that the tier's running jobs hold.", {{"tier", tier}}, cpus);
+  for (const auto& [tier, wait] : gauges.longestWaits) {
+    snapshot.set("longest_wait_seconds", "Of the tier's jobs that lack only room, the longest wait so far.",
+                 {{"tier", tier}}, seconds(wait));
+  }
+  if (gauges.leader || !gauges.nodes.empty()) snapshot.addNodes(gauges.nodes);
+  for (const auto& [node, hasProblem] : gauges.nodeProblems)
+    snapshot.set("node_problem", "1 while a fault keeps new work off the node.", {{"node", node}},
+                 hasProblem);
+  for (const auto& [certificate, expiry] : gauges.certificateExpiries) {
+    snapshot.set("certificate_expiry_timestamp_seconds",
+                 "When the authority's certificate, and the first node's, expires.",
+                 {{"certificate", certificate}}, seconds(expiry.time_since_epoch()));
+  }
+  for (const AccountGauges& account : gauges.accounts) snapshot.addAccount(account);
+  const prometheus::TextSerializer serializer;
+  return serializer.Serialize(impl_->registry.Collect()) + serializer.Serialize(snapshot.collect());
+}
+
+}  // namespace giveway::controller

@@ -1,0 +1,366 @@
+#include "operator/nodes/fleet.hpp"
+
+#include <fmt/format.h>
+
+#include "log/log.hpp"
+
+namespace giveway::controller {
+namespace {
+
+constexpr const char* kAway = "Its agent is not connected.";
+
+}  // namespace
+
+void Fleet::changed(const api::Node& node) {
+  const auto [found, isNew] = entries_.try_emplace(node.metadata.name);
+  Entry& entry = found->second;
+  if (isNew) {
+    entry = {.object = node,
+             .claimRecorded = !node.status.keyFingerprint.empty(),
+             .leasedAt = context_.clock.steady()};
+    if (unreadable_.erase(node.metadata.name) > 0)
+      entry.object.status.ready = false;  // until its agent is back
+    nextCheck_ = {};
+  }
+  context_.recorder.track(kNodes, node, [this, &entry] {
+    const bool claimed = !entry.object.status.keyFingerprint.empty();
+    return Draft{api::write(entry.object.status), [this, &entry, claimed] {
+                   entry.claimRecorded = claimed;
+                   continueJoin(entry.object.metadata.name);
+                 }};
+  });
+  if (!isNew && entry.object.spec == node.spec && entry.object.metadata.labels == node.metadata.labels)
+    return;
+  entry.object.metadata = node.metadata;
+  entry.object.spec = node.spec;
+  publish(entry);
+  runs_.setPool(node.metadata.name, node.spec.pool);
+  continueJoin(node.metadata.name);
+}
+
+void Fleet::unreadable(const api::Metadata& node) {
+  if (!entries_.contains(node.name)) unreadable_[node.name] = node.uid;
+}
+
+void Fleet::removed(const std::string& uid) {
+  const auto unread = std::ranges::find_if(unreadable_, [&](const auto& node) { return node.second == uid; });
+  if (unread != unreadable_.end()) return giveUp(unreadable_.extract(unread).key(), context_.clock.steady());
+
+  const auto found = std::ranges::find_if(
+      entries_, [&](const auto& entry) { return entry.second.object.metadata.uid == uid; });
+  if (found == entries_.end()) return;
+  const std::string name = found->first;
+  if (Link* link = found->second.link) {
+    refuse(*link, {.reason = fmt::format("the ComputeNode {} was deleted", name), .revoked = true});
+  }
+  const Time leasedAt = found->second.leasedAt;
+  entries_.erase(found);
+  context_.changeCore().removeNode(name);
+  context_.quarantine.acquit(name);
+  accounts_.nodeFellSilent(uid);
+  giveUp(name, leasedAt);
+}
+
+void Fleet::giveUp(const std::string& name, Time leasedAt) {
+  std::erase_if(deleted_, [&](const auto& earlier) { return earlier.second == name; });
+  deleted_.emplace(leaseEnd(leasedAt), name);
+  runs_.nodeDeleted(name, Contact::Silent);
+  nextCheck_ = {};
+}
+
+void Fleet::start() {
+  std::set<std::string> uids;
+  for (const auto& [name, entry] : entries_) uids.insert(entry.object.metadata.uid);
+  for (const auto& [name, uid] : unreadable_) uids.insert(uid);
+  restartLeases();
+  accounts_.keepWatermarksOf(uids);
+  for (const std::string& name : runs_.nodesInUse()) {
+    // A node that has never had an agent has only taken the name of the one that had these runs.
+    const auto entry = entries_.find(name);
+    const bool isSame = entry != entries_.end() &&
+                        (entry->second.claimRecorded || entry->second.object.status.capacity.cpus > 0);
+    if (!isSame && !unreadable_.contains(name)) giveUp(name, context_.clock.steady());
+  }
+}
+
+void Fleet::restartLeases() {
+  for (auto& [name, entry] : entries_) entry.leasedAt = entry.heardAt = context_.clock.steady();
+  nextCheck_ = {};
+}
+
+std::string Fleet::nodeOf(const Link& link) const {
+  return sessions_.contains(&link) ? sessions_.at(&link) : "";
+}
+
+std::string Fleet::connectedNode(const std::string& preferred) const {
+  if (const auto entry = entries_.find(preferred); entry != entries_.end() && entry->second.link != nullptr)
+    return preferred;
+  const auto other =
+      std::ranges::find_if(entries_, [](const auto& entry) { return entry.second.link != nullptr; });
+  return other != entries_.end() ? other->first : "";
+}
+
+void Fleet::heard(Link& link, const std::optional<net::CertificateFacts>& peer, const api::Message& message) {
+  if (const auto session = sessions_.find(&link); session != sessions_.end()) {
+    Entry& entry = entries_.at(session->second);
+    entry.heardAt = context_.clock.steady();
+    if (const auto* report = std::get_if<api::Report>(&message)) take(entry, *report);
+    if (const auto* ping = std::get_if<api::Ping>(&message)) answer(entry, *ping);
+  } else if (const auto* hello = std::get_if<api::Hello>(&message); hello != nullptr && peer) {
+    greet(link, *peer, *hello);
+  } else if (const auto* request = std::get_if<api::Join>(&message)) {
+    join(link, *request);
+  } else {
+    refuse(link, {.reason = "an agent must join, or show its certificate and say hello"});
+  }
+}
+
+void Fleet::closed(Link& link) {
+  std::erase_if(joining_, [&](const auto& joining) { return joining.second.link == &link; });
+  const auto session = sessions_.extract(&link);
+  if (!session) return;
+  Entry& entry = entries_.at(session.mapped());
+  entry.link = nullptr;
+  entry.reported = false;
+  setReady(entry, false);
+  if (!entry.pastLease) runs_.lostContact(session.mapped(), Contact::Silent);
+}
+
+void Fleet::refuse(Link& link, const api::Refused& refusal) {
+  log::warning("an agent is turned away", {{"reason", refusal.reason}});
+  link.send(refusal);
+  closed(link);
+  link.close();
+}
+
+void Fleet::join(Link& link, const api::Join& request) {
+  if (!net::sameSecret(request.token, context_.settings.joinToken))
+    return refuse(link, {.reason = "the join token is wrong"});
+  if (joining_.contains(request.node)) {
+    return refuse(link, {.reason = fmt::format("another agent is joining as {}", request.node)});
+  }
+  joining_[request.node] = {&link, request.publicKey};
+  if (!entries_.contains(request.node)) createNode(request);
+  continueJoin(request.node);
+}
+
+void Fleet::createNode(const api::Join& request) {
+  api::NodeSpec spec;
+  if (!request.pool.empty()) spec.pool = request.pool;
+  const std::string body = fmt::format(
+      R"({{"apiVersion":"{}","kind":"ComputeNode","metadata":{},"spec":{}}})", api::kApiVersion,
+      api::write(api::Metadata{.name = request.node, .labels = request.labels}), api::write(spec));
+  context_.store.submit(
+      {Verb::Create, {kNodes, "", request.node}, body}, [this, name = request.node](const Answer& answer) {
+        const auto joining = joining_.find(name);
+        if (answer.reply.ok() || answer.reply.status == kConflict || joining == joining_.end()) return;
+        refuse(*joining->second.link, {.reason = answer.reply.error});
+      });
+}
+
+// The claim is recorded before a certificate is given, so that a node is claimed only once.
+void Fleet::continueJoin(const std::string& name) {
+  const auto joining = joining_.find(name);
+  const auto node = entries_.find(name);
+  if (joining == joining_.end() || node == entries_.end()) return;
+  Link& link = *joining->second.link;
+  Entry& entry = node->second;
+  try {
+    const std::string fingerprint = net::fingerprintOf(joining->second.publicKey);
+    std::string& claimed = entry.object.status.keyFingerprint;
+    if (!claimed.empty() && claimed != fingerprint) {
+      return refuse(link,
+                    {.reason = fmt::format(
+                         "another agent has joined as {}; delete that ComputeNode to replace it", name)});
+    }
+    claimed = fingerprint;
+    if (!entry.claimRecorded) return context_.recorder.mark(entry.object.metadata.uid, Urgency::Change);
+    link.send(certify(entry.object, joining->second.publicKey));
+  } catch (const std::runtime_error& error) {
+    return refuse(link, {.reason = error.what()});
+  }
+  log::info("a node has joined", {{"node", name}});
+  closed(link);
+  link.close();
+}
+
+api::Certified Fleet::certify(const api::Node& node, const std::string& publicKey) const {
+  return {net::issueCertificate(context_.settings.authority, publicKey,
+                                {node.metadata.name, node.metadata.uid},
+                                std::chrono::ceil<std::chrono::seconds>(context_.settings.certificateLife))};
+}
+
+void Fleet::greet(Link& link, const net::CertificateFacts& peer, const api::Hello& hello) {
+  const std::string& name = peer.subject.name;
+  if (unreadable_.contains(name))
+    return refuse(link, {.reason = fmt::format("the operator cannot read the ComputeNode {}", name)});
+  const auto found = entries_.find(name);
+  if (found == entries_.end() || found->second.object.metadata.uid != peer.subject.unit) {
+    return refuse(link, {.reason = fmt::format("the ComputeNode {} was deleted", name), .revoked = true});
+  }
+  if (hello.capacity.cpus < 1 || hello.capacity.gpus < 0)
+    return refuse(link, {.reason = "a node must offer at least one CPU"});
+  Entry& entry = found->second;
+  if (entry.link != nullptr) {
+    sessions_.erase(entry.link);
+    entry.link->close();
+  }
+  sessions_[&link] = name;
+  entry.link = &link;
+  entry.certificate = peer;
+  entry.reported = false;
+  entry.heardAt = context_.clock.steady();
+  api::NodeStatus& status = entry.object.status;
+  std::tie(status.capacity, status.address, status.agentVersion) =
+      std::tie(hello.capacity, hello.address, hello.version);
+  if (!hello.gpuType.empty()) status.gpuType = hello.gpuType;
+  entry.agentIsOlder = hello.protocol < api::kProtocol;
+  if (status.keyFingerprint.empty())
+    status.keyFingerprint = net::fingerprintOf(peer.publicKey);  // it was cleared
+  runs_.connected(name, {peer.subject.unit, hello.address});
+  nextCheck_ = {};
+}
+
+void Fleet::take(Entry& entry, const api::Report& report) {
+  const std::string& name = entry.object.metadata.name;
+  entry.pastLease = false;
+  if (std::exchange(entry.problem, report.problem) != report.problem) publish(entry);
+  runs_.reported(name, report.runs);
+  accounts_.reported(entry.object.metadata.uid, report.usage);
+  if (std::exchange(entry.reported, true)) return;
+  entry.leasedAt = context_.clock.steady();
+  nextCheck_ = {};
+  setReady(entry, true);
+  sendAssignment(entry);
+}
+
+void Fleet::answer(Entry& entry, const api::Ping& ping) {
+  if (!entry.reported || withheld_.contains(entry.object.metadata.name) || !context_.leadership.holds())
+    return entry.link->send(api::Pong{.lease = context_.settings.lease, .withheld = true});
+  entry.leasedAt = context_.clock.steady();
+  entry.link->send(api::Pong{ping.sentAt, context_.settings.lease});
+  if (entry.certificate.notAfter - context_.clock.wall() < context_.settings.certificateLife / 2) {
+    const api::Certified renewed = certify(entry.object, entry.certificate.publicKey);
+    entry.certificate = net::inspect(renewed.certificate);
+    entry.link->send(renewed);
+  }
+}
+
+void Fleet::sendAssignment(Entry& entry) {
+  const std::string& name = entry.object.metadata.name;
+  if (runs_.mustStayUninformed(name) || !context_.leadership.holds()) {
+    withheld_.insert(name);
+    return;
+  }
+  withheld_.erase(name);
+  const std::string job = runs_.jobLeftAloneOn(name);
+  if (std::exchange(entry.unreadableJob, job) != job) publish(entry);
+  entry.link->send(runs_.assignmentFor(name));
+}
+
+void Fleet::dispatch() {
+  std::set<std::string> names = runs_.takeChangedNodes();
+  names.merge(std::exchange(withheld_, {}));
+  for (const std::string& name : names) {
+    const auto entry = entries_.find(name);
+    if (entry != entries_.end() && entry->second.reported) sendAssignment(entry->second);
+  }
+}
+
+void Fleet::setReady(Entry& entry, bool ready) {
+  api::NodeStatus& status = entry.object.status;
+  if (status.ready != ready)
+    log::info(ready ? "a node is ready" : "a node is not ready", {{"node", entry.object.metadata.name}});
+  status.ready = ready;
+  publish(entry);
+}
+
+// A node with a problem is drained as far as the core knows. Its spec stays the administrator's.
+void Fleet::publish(Entry& entry) {
+  const std::string& name = entry.object.metadata.name;
+  api::NodeStatus& status = entry.object.status;
+  std::string problem = entry.problem;
+  if (entry.agentIsOlder)
+    problem = "Its agent is older than the operator. Its jobs go on; upgrade it to have new ones start.";
+  if (problem.empty() && !entry.unreadableJob.empty())
+    problem = fmt::format("It runs {}, which the operator cannot read; repair or delete that job.",
+                          entry.unreadableJob);
+  const bool drained = !problem.empty() || context_.quarantine.drains(name);
+  if (problem.empty()) problem = context_.quarantine.reasonFor(name);
+
+  if (!problem.empty() && status.ready && problem != status.message)
+    context_.events.emit("ComputeNode", entry.object.metadata, Severity::Warning, "Drained", problem);
+  status.message = status.ready ? problem : kAway;
+  api::Node effective = entry.object;
+  // A node that joined while its GPUs were unknown has no label for them.
+  if (!status.gpuType.empty()) effective.metadata.labels.try_emplace(api::kGpuTypeLabel, status.gpuType);
+  effective.spec.drain = effective.spec.drain || drained;
+  context_.changeCore().set(effective);
+  context_.recorder.mark(entry.object.metadata.uid, Urgency::Change);
+}
+
+Time Fleet::checkQuarantine() {
+  const std::set<std::string> names = context_.quarantine.takeChanges();
+  if (!names.empty()) context_.changeCore().setAvoidedNodes(context_.quarantine.avoidedNodes());
+  for (const std::string& name : names) {
+    if (const auto entry = entries_.find(name); entry != entries_.end()) publish(entry->second);
+  }
+  return context_.quarantine.nextRelease();
+}
+
+void Fleet::count(Gauges& gauges) const {
+  for (const auto& [name, entry] : entries_) {
+    gauges.nodeProblems[name] = entry.object.status.ready && !entry.object.status.message.empty();
+    if (entry.link == nullptr) continue;
+    const Time expiry = std::chrono::floor<Duration>(entry.certificate.notAfter);
+    Time& soonest = gauges.certificateExpiries.try_emplace("node", expiry).first->second;
+    soonest = std::min(soonest, expiry);
+  }
+}
+
+bool Fleet::allHaveReturned() const {
+  return std::ranges::all_of(
+      entries_, [](const auto& entry) { return entry.second.reported || !entry.second.object.status.ready; });
+}
+
+void Fleet::stopWaitingForNodes() {
+  for (auto& [name, entry] : entries_) {
+    if (!entry.reported && entry.object.status.ready) setReady(entry, false);
+  }
+}
+
+// The margin covers clocks that run at different rates, and the time that a freeze takes.
+Time Fleet::leaseEnd(Time leasedAt) const {
+  return leasedAt + context_.settings.lease * 11 / 10 + std::chrono::seconds{2};
+}
+
+Time Fleet::checkLeases() {
+  const Time now = context_.clock.steady();
+  if (now < nextCheck_) return nextCheck_;
+  while (!deleted_.empty() && deleted_.begin()->first <= now)
+    runs_.nodeDeleted(deleted_.extract(deleted_.begin()).mapped(), Contact::PastLease);
+  nextCheck_ = deleted_.empty() ? kNever : deleted_.begin()->first;
+  for (auto& [name, entry] : entries_) {
+    const Time deafAt = entry.heardAt + api::patienceFor(context_.settings.lease);
+    if (Link* link = entry.link;
+        link != nullptr && (deafAt <= now || leaseEnd(entry.leasedAt) <= now) && entry.reported) {
+      closed(*link);
+      link->close();
+    }
+    if (entry.link != nullptr && deafAt > now) nextCheck_ = std::min(nextCheck_, deafAt);
+    if (entry.pastLease) continue;
+    if (leaseEnd(entry.leasedAt) > now) {
+      nextCheck_ = std::min(nextCheck_, leaseEnd(entry.leasedAt));
+      continue;
+    }
+    entry.pastLease = true;
+    if (!entry.claimRecorded) continue;
+    log::warning("a node has been silent for longer than its lease", {{"node", name}});
+    runs_.lostContact(name, Contact::PastLease);
+    accounts_.nodeFellSilent(entry.object.metadata.uid);
+  }
+  // With many nodes some deadline is always near, and none of them is urgent.
+  return nextCheck_ = std::max(nextCheck_, now + std::chrono::milliseconds{250});
+}
+
+}  // namespace giveway::controller

@@ -1,0 +1,293 @@
+#include "operator/nodes/runs.hpp"
+
+#include <fmt/format.h>
+
+namespace giveway::controller {
+namespace {
+
+using api::Phase;
+using api::RunKey;
+
+constexpr std::size_t kMostSpecBytes = api::kMaxMessageBytes / 4;
+
+// The job's own output says what went wrong with its own processes.
+bool belongsInOutput(const std::string& why) {
+  namespace reason = scheduler::reason;
+  return why == reason::kPreempted || why == reason::kBudgetExhausted || why == reason::kCancelled ||
+         why == reason::kNodeLost;
+}
+
+}  // namespace
+
+api::ArrayPlace placeIn(const std::vector<int>& indices, JobId arrayJobId, int ordinal) {
+  const int count = static_cast<int>(indices.size());
+  const int step = count > 1 ? indices[1] - indices[0] : 1;
+  const bool isRegular = std::int64_t{step} * (count - 1) == indices.back() - indices.front();
+  const int index = indices.at(static_cast<std::size_t>(ordinal));
+  return {arrayJobId, index, count, indices.front(), indices.back(), isRegular ? step : 1};
+}
+
+void Runs::recorded(const api::Job& job, const std::vector<int>& indices) {
+  const std::string& uid = job.metadata.uid;
+  std::set<RunKey> current;
+  for (const api::TaskRecord& record : job.status.tasks) {
+    if (record.phase == Phase::Pending) continue;
+    const RunKey key{uid, record.ordinal, record.attempt};
+    current.insert(key);
+    Run& run = runs_[key];
+    if (std::exchange(run.imageDigest, job.status.imageDigest) != job.status.imageDigest) touch(run);
+    if (run.job != nullptr && run.record == record) continue;
+    for (const api::Part& part : record.parts) {
+      // The node may have been deleted while this placement was being written.
+      if (const auto gone = nodes_[part.node].deleted; gone && run.job == nullptr)
+        run.deletedNodes[part.node] = *gone;
+    }
+    run.job = &job;
+    run.record = record;
+    if (!indices.empty()) run.array = placeIn(indices, *job.status.jobId, record.ordinal);
+    for (const api::Part& part : record.parts) nodes_[part.node].assigned.insert(key);
+    touch(run);
+    evaluate(key);
+  }
+  for (auto run = runs_.lower_bound({uid}); run != runs_.end() && run->first.jobUid == uid;) {
+    const auto previous = run++;
+    if (!current.contains(previous->first)) drop(previous);
+  }
+  stopLeavingAlone(uid);
+}
+
+void Runs::forget(const std::string& jobUid) {
+  for (auto run = runs_.lower_bound({jobUid}); run != runs_.end() && run->first.jobUid == jobUid;)
+    drop(run++);
+  stopLeavingAlone(jobUid);
+}
+
+void Runs::leaveAlone(const std::string& jobUid) { leftAlone_.insert(jobUid); }
+
+void Runs::stopLeavingAlone(const std::string& jobUid) {
+  if (leftAlone_.erase(jobUid) == 0) return;
+  for (const auto& [name, node] : nodes_) {
+    changedNodes_.insert(name);
+    countStrays(name);
+  }
+}
+
+std::string Runs::jobLeftAloneOn(const std::string& name) const {
+  if (leftAlone_.empty() || !nodes_.contains(name)) return "";
+  for (const auto& [key, seen] : nodes_.at(name).seen) {
+    if (leftAlone_.contains(key.jobUid) && !seen.report.state.outcome) return seen.report.job;
+  }
+  return "";
+}
+
+void Runs::drop(std::map<RunKey, Run>::iterator entry) {
+  const auto dropped = runs_.extract(entry);
+  touch(dropped.mapped());
+  for (const api::Part& part : dropped.mapped().record.parts) {
+    nodes_[part.node].assigned.erase(dropped.key());
+    nodes_[part.node].specSent.erase(dropped.key());
+    countStrays(part.node);
+  }
+}
+
+void Runs::touch(const Run& run) {
+  for (const api::Part& part : run.record.parts) changedNodes_.insert(part.node);
+}
+
+void Runs::connected(const std::string& name, const api::Peer& identity) {
+  Node& node = nodes_[name];
+  node.identity = identity;
+  node.deleted.reset();
+  node.specSent.clear();
+}
+
+void Runs::reported(const std::string& name, const std::vector<api::ReportedRun>& runs) {
+  Node& node = nodes_[name];
+  node.contact = Contact::Connected;
+  const std::map<RunKey, Seen> before = std::exchange(node.seen, {});
+  std::vector<RunKey> changed;
+  for (const api::ReportedRun& report : runs) {
+    const auto known = before.find(report.key);
+    const bool isNew = known == before.end();
+    Seen& seen = node.seen[report.key] = isNew ? Seen{} : known->second;
+    seen.report = report;
+    const bool hasJustEnded = report.state.outcome && !isNew && !known->second.report.state.outcome;
+    if (hasJustEnded && leftAlone_.contains(report.key.jobUid)) changedNodes_.insert(name);  // to undrain it
+    if (!node.assigned.contains(report.key) || (!isNew && known->second.report.state == report.state))
+      continue;
+    changed.push_back(report.key);
+    if (!report.state.imageDigest.empty())
+      context_.changeCore().pinImage(*runs_.at(report.key).job->status.jobId, report.state.imageDigest);
+    if (report.state.outcome) seen.blamed = blames(name, report.key, *report.state.outcome);
+    if (report.state.stepPort != (isNew ? 0 : known->second.report.state.stepPort))
+      touch(runs_.at(report.key));
+  }
+  for (const RunKey& key : changed) evaluate(key);
+  countStrays(name);
+}
+
+bool Runs::blames(const std::string& node, const RunKey& key, const api::Outcome& outcome) {
+  if (outcome.ending != api::Ending::LaunchFailed) {
+    if (outcome.exitCode) context_.quarantine.launched(node);
+    return false;
+  }
+  const api::Job& job = *runs_.at(key).job;
+  return context_.quarantine.blames(
+      node, {.task = {key.jobUid, key.ordinal},
+             .space = job.metadata.space,
+             .canGoElsewhere = context_.core.canAvoid(*job.status.jobId, node),
+             .provenCause = outcome.nodeAtFault ? std::optional(outcome.message) : std::nullopt});
+}
+
+void Runs::lostContact(const std::string& name, Contact contact) {
+  Node& node = nodes_[name];
+  node.contact = contact;
+  for (const RunKey& key : node.assigned) evaluate(key);
+}
+
+void Runs::nodeDeleted(const std::string& name, Contact contact) {
+  if (contact == Contact::Silent || nodes_[name].deleted) nodes_[name].deleted = contact;
+  for (const RunKey& key : nodes_[name].assigned) {
+    auto& deleted = runs_.at(key).deletedNodes;
+    if (contact == Contact::Silent || deleted.contains(name)) deleted[name] = contact;
+    evaluate(key);
+  }
+}
+
+std::set<std::string> Runs::nodesInUse() const {
+  std::set<std::string> names;
+  for (const auto& [name, node] : nodes_) {
+    if (!node.assigned.empty()) names.insert(name);
+  }
+  return names;
+}
+
+void Runs::evaluate(const RunKey& key) {
+  Run& run = runs_.at(key);
+  const scheduler::TaskKey task{*run.job->status.jobId, key.ordinal};
+  const api::TaskRecord* latest = context_.core.record(task);
+  if (latest == nullptr || latest->attempt != key.attempt || latest->phase == Phase::Pending) return;
+  std::vector<PartView> parts;
+  for (const api::Part& part : run.record.parts) {
+    const Node& node = nodes_[part.node];
+    const auto seen = node.seen.find(key);
+    const bool deleted = run.deletedNodes.contains(part.node);
+    const Contact contact = deleted ? run.deletedNodes.at(part.node) : node.contact;
+    PartView& view = parts.emplace_back(PartView{part.node, nullptr, contact, deleted});
+    if (seen == node.seen.end()) continue;
+    view.state = &seen->second.report.state;
+    view.blamed = seen->second.blamed;
+  }
+  run.givenUp = judge(context_.changeCore(), task, !run.job->spec.script.empty(), parts) || run.givenUp;
+}
+
+// Processes of deleted jobs and of superseded attempts hold their room until they have stopped.
+void Runs::countStrays(const std::string& name) {
+  Node& node = nodes_[name];
+  std::vector<scheduler::Stray> strays;
+  for (auto& [key, seen] : node.seen) {
+    const api::ReportedRun& report = seen.report;
+    if (node.assigned.contains(key) || report.state.phase == api::RunPhase::Ended) continue;
+    if (!seen.strayUntil) seen.strayUntil = context_.core.now() + report.gracePeriod;
+    const bool frozen = report.state.phase == api::RunPhase::Frozen;
+    strays.push_back({frozen ? report.resources.keptWhileFrozen() : report.resources, *seen.strayUntil});
+  }
+  if (strays != node.strays) context_.changeCore().setStrays(name, node.strays = strays);
+}
+
+bool Runs::mustStayUninformed(const std::string& name) const {
+  const auto node = nodes_.find(name);
+  return node != nodes_.end() && std::ranges::any_of(node->second.assigned, [&](const RunKey& key) {
+           return runs_.at(key).givenUp && runs_.at(key).record.phase != Phase::Stopping;
+         });
+}
+
+api::Assignment Runs::assignmentFor(const std::string& name) {
+  Node& node = nodes_[name];
+  api::Assignment assignment{.installation = context_.installation.id(),
+                             .term = context_.leadership.term(),
+                             .protocol = api::kProtocol};
+  std::size_t specBytes = 0;
+  for (const RunKey& key : node.assigned) {
+    const Run& run = runs_.at(key);
+    const bool known = node.seen.contains(key);
+    if (!known && run.deletedNodes.contains(name)) continue;
+    assignment.runs.push_back({key, orderFor(key, run)});
+    if (known || node.specSent.contains(key)) continue;
+    if (specBytes > kMostSpecBytes) {
+      changedNodes_.insert(name);  // the rest follow in another message
+      continue;
+    }
+    const std::optional<api::RunSpec>& spec = assignment.runs.back().spec = specFor(run, name);
+    if (!spec) continue;
+    node.specSent.insert(key);
+    specBytes += api::write(spec->spec).size() + spec->inheritedEnv.size();
+  }
+  for (const auto& [key, seen] : node.seen) {
+    if (!leftAlone_.contains(key.jobUid)) continue;
+    // One that froze itself may have been superseded, or be at its time limit.
+    const bool frozen = seen.report.state.phase == api::RunPhase::Frozen || seen.report.state.unleased;
+    assignment.runs.push_back(
+        {key,
+         {.want = frozen ? api::Want::Frozen : api::Want::Running, .timeLimit = kNever.time_since_epoch()}});
+  }
+  return assignment;
+}
+
+api::Order Runs::orderFor(const RunKey& key, const Run& run) const {
+  const api::TaskRecord& record = run.record;
+  api::Order order{.timeLimit = record.granted, .imageDigest = run.imageDigest};
+  if (record.phase == Phase::Suspended) order.want = api::Want::Frozen;
+  if (record.phase == Phase::Stopping) {
+    order.want = api::Want::Stopped;
+    order.warn = record.warned;
+    if (belongsInOutput(record.reason)) order.note = record.message;
+  }
+  for (const api::Part& part : record.parts) {
+    const Node& node = nodes_.at(part.node);
+    const auto seen = node.seen.find(key);
+    if (seen == node.seen.end() || seen->second.report.state.stepPort == 0) break;
+    order.peers.push_back({node.identity.nodeUid, node.identity.address, seen->second.report.state.stepPort});
+  }
+  if (order.peers.size() < record.parts.size()) order.peers.clear();
+  return order;
+}
+
+// Nothing, if the run must not start for now.
+std::optional<api::RunSpec> Runs::specFor(const Run& run, const std::string& node) {
+  const api::Job& job = *run.job;
+  const api::TierSpec& tier = context_.tiers[job.status.tier];
+  const auto& parts = run.record.parts;
+  api::RunSpec spec{
+      .job = {.name = job.metadata.name, .space = job.metadata.space},
+      .jobId = *job.status.jobId + run.record.ordinal,
+      .spec = job.spec,
+      .owner = *job.status.owner,
+      .parts = parts,
+      .rank = static_cast<int>(std::ranges::find(parts, node, &api::Part::node) - parts.begin()),
+      .pool = nodes_.at(node).pool,
+      .array = run.array,
+      .gracePeriod = tier.gracePeriod,
+      .overtime = tier.overtime,
+      .onTimeLimit = tier.onTimeLimit,
+      .usageFactor = tier.usageFactor,
+      .mayRequeue = run.record.requeueable};
+  spec.spec.notBefore.reset();  // no business of the node's, and of any year
+  if (std::exchange(spec.spec.sealedEnv, {}).empty() || run.record.phase == Phase::Stopping) return spec;
+  if (!context_.sealingKey.isKnown()) {
+    awaitingKey_.insert(node);
+    return std::nullopt;
+  }
+  try {
+    spec.inheritedEnv = context_.sealingKey.open(job);
+  } catch (const std::runtime_error& error) {
+    context_.changeCore().conclude(
+        {*job.status.jobId, run.record.ordinal},
+        {Phase::Failed, scheduler::reason::kInvalidSpec,
+         fmt::format("spec.sealedEnv cannot be opened: {}. Submit the job again.", error.what())});
+    return std::nullopt;
+  }
+  return spec;
+}
+
+}  // namespace giveway::controller

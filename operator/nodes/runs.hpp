@@ -1,0 +1,87 @@
+// The runs that are recorded, beside those that the nodes report. Assignments are made from recorded statuses
+// alone, which is what keeps an agent from hearing of anything before the API server has.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+
+#include "operator/controller/context.hpp"
+#include "operator/nodes/verdicts.hpp"
+
+namespace giveway::controller {
+
+api::ArrayPlace placeIn(const std::vector<int>& indices, JobId arrayJobId, int ordinal);
+
+class Runs {
+ public:
+  explicit Runs(Context& context) : context_(context) {}
+
+  // `job` holds a status that the API server has, and stays where it is until forget().
+  void recorded(const api::Job& job, const std::vector<int>& indices);
+  void forget(const std::string& jobUid);
+  void leaveAlone(const std::string& jobUid);  // it cannot be read; until it is recorded or forgotten
+  std::string jobLeftAloneOn(const std::string& node) const;  // one that has processes there, or empty
+
+  void setPool(const std::string& node, const std::string& pool) { nodes_[node].pool = pool; }
+  void connected(const std::string& node, const api::Peer& identity);
+  void reported(const std::string& node, const std::vector<api::ReportedRun>& runs);
+  void lostContact(const std::string& node, Contact contact);
+  void nodeDeleted(const std::string& node, Contact contact);  // again when its lease has passed
+  std::set<std::string> nodesInUse() const;
+
+  // Whether the node has a run that was given up, and is not yet recorded as such. It must hear nothing then:
+  // that run would thaw while another attempt may be starting.
+  bool mustStayUninformed(const std::string& node) const;
+  api::Assignment assignmentFor(const std::string& node);
+  void resendWhatAwaitsTheKey() {
+    changedNodes_.merge(awaitingKey_);
+    awaitingKey_.clear();
+  }
+  bool hasChangedNodes() const { return !changedNodes_.empty(); }
+  std::set<std::string> takeChangedNodes() { return std::exchange(changedNodes_, {}); }
+
+ private:
+  struct Run {
+    const api::Job* job = nullptr;
+    api::TaskRecord record;
+    std::optional<api::ArrayPlace> array;
+    std::map<std::string, Contact> deletedNodes;  // a later node of the same name may be another machine
+    bool givenUp = false;
+    std::string imageDigest;
+  };
+  struct Seen {
+    api::ReportedRun report;
+    std::optional<Time> strayUntil;
+    bool blamed = false;
+  };
+  struct Node {
+    std::set<api::RunKey> assigned;
+    std::map<api::RunKey, Seen> seen;
+    std::set<api::RunKey> specSent;
+    std::vector<scheduler::Stray> strays;
+    api::Peer identity;
+    std::string pool;
+    Contact contact = Contact::Silent;
+    std::optional<Contact> deleted;  // until a node of its name connects
+  };
+
+  void drop(std::map<api::RunKey, Run>::iterator run);
+  void touch(const Run& run);
+  void stopLeavingAlone(const std::string& jobUid);
+  bool blames(const std::string& node, const api::RunKey& key, const api::Outcome& outcome);
+  void evaluate(const api::RunKey& key);
+  void countStrays(const std::string& name);
+  api::Order orderFor(const api::RunKey& key, const Run& run) const;
+  std::optional<api::RunSpec> specFor(const Run& run, const std::string& node);
+
+  Context& context_;
+  std::map<api::RunKey, Run> runs_;
+  std::map<std::string, Node> nodes_;
+  std::set<std::string> changedNodes_;
+  std::set<std::string> awaitingKey_;  // nodes with a run whose variables cannot be opened yet
+  std::set<std::string> leftAlone_;
+};
+
+}  // namespace giveway::controller

@@ -1,0 +1,151 @@
+#include "operator/nodes/verdicts.hpp"
+
+#include <fmt/format.h>
+
+namespace giveway::controller {
+namespace {
+
+using api::Ending;
+using api::Phase;
+using api::RunPhase;
+using scheduler::Verdict;
+namespace reason = scheduler::reason;
+
+const api::Outcome* outcomeOf(const PartView& part) {
+  const bool ended = part.state != nullptr && part.state->phase == RunPhase::Ended && part.state->outcome;
+  return ended ? &*part.state->outcome : nullptr;
+}
+
+bool succeeded(const PartView& part) {
+  const api::Outcome* outcome = outcomeOf(part);
+  return outcome != nullptr && outcome->ending == Ending::Exited && outcome->exitCode == 0;
+}
+
+bool isCutOff(const PartView& part) {
+  return outcomeOf(part) == nullptr &&
+         (part.contact != Contact::Connected || (part.state != nullptr && part.state->unleased));
+}
+
+class Judge {
+ public:
+  Judge(scheduler::Scheduler& core, scheduler::TaskKey task, bool isScript,
+        const std::vector<PartView>& parts)
+      : core_(core), task_(task), record_(*core.record(task)), isScript_(isScript), parts_(parts) {}
+
+  bool run() {
+    for (const PartView& part : parts_) hear(part);
+    const bool success = isScript_ ? succeeded(parts_.front()) : std::ranges::all_of(parts_, succeeded);
+    if (success) core_.finishedFirst(task_, {Phase::Succeeded, reason::kCompleted, "", 0});
+    const bool gaveUp = std::ranges::any_of(parts_, [&](const PartView& part) { return isGivenUp(part); });
+    if (std::ranges::all_of(
+            parts_, [&](const PartView& part) { return outcomeOf(part) != nullptr || isGivenUp(part); })) {
+      close();
+    } else if (std::ranges::all_of(parts_, isStill)) {
+      core_.confirmFrozen(task_);
+    }
+    return gaveUp;
+  }
+
+ private:
+  static bool isStill(const PartView& part) {
+    const bool frozen = part.state != nullptr && part.state->phase == RunPhase::Frozen;
+    return frozen || outcomeOf(part) != nullptr || part.contact == Contact::PastLease;
+  }
+
+  // Past its lease, a part that may be requeued has frozen itself. Any other may still be running, so it is
+  // given up only when its task will never run again.
+  bool isGivenUp(const PartView& part) const {
+    if (outcomeOf(part) != nullptr) return false;
+    const bool neverAgain = record_.phase == Phase::Stopping && record_.next != Phase::Pending;
+    if (part.deleted && neverAgain) return true;
+    return part.contact == Contact::PastLease && (record_.requeueable || neverAgain);
+  }
+
+  Verdict nodeLost(const std::string& what) const {
+    if (record_.requeueable) return {Phase::Pending, reason::kNodeLost, what + "; it runs again."};
+    return {Phase::Failed, reason::kNodeLost, what + "."};
+  }
+
+  void hear(const PartView& part) {
+    const api::Outcome* outcome = outcomeOf(part);
+    if (part.state != nullptr && part.state->limitReached > Duration{}) {
+      // A frozen part's limit may have been raised since.
+      if (part.state->phase != RunPhase::Frozen || part.state->limitReached >= record_.granted)
+        core_.reachedTimeLimit(task_);
+    }
+    if (outcome != nullptr && !succeeded(part)) core_.conclude(task_, failure(part, *outcome));
+    // A thaw needs all of a task's nodes, also one whose part has ended.
+    const bool blocksThaw = part.deleted && record_.phase == Phase::Suspended;
+    if (outcome != nullptr && !blocksThaw) return;
+    if (part.deleted) {
+      const Verdict verdict = nodeLost(fmt::format("Its node {} was deleted", part.node));
+      const bool mustNotRunAgain = !record_.requeueable && record_.next == Phase::Pending;
+      mustNotRunAgain ? core_.finishedFirst(task_, verdict) : core_.conclude(task_, verdict);
+    } else if (part.contact == Contact::PastLease && record_.requeueable) {
+      core_.conclude(task_,
+                     nodeLost(fmt::format("Its node {} was silent for longer than the lease", part.node)));
+    }
+  }
+
+  Verdict failure(const PartView& part, const api::Outcome& outcome) const {
+    if (outcome.ending == Ending::Lost || outcome.ending == Ending::Stopped) {
+      return nodeLost(fmt::format("It was lost on {}: {}", part.node, outcome.message));
+    }
+    // Where the other parts may have begun, starting again needs the job's consent.
+    if (part.blamed && (parts_.size() == 1 || record_.requeueable)) {
+      return {Phase::Pending, reason::kLaunchFailed,
+              fmt::format("On {}, {}; it will try another node.", part.node, outcome.message)};
+    }
+    const auto peer = std::ranges::find_if(parts_, isCutOff);
+    if (peer != parts_.end() && (outcome.ending == Ending::Exited || outcome.ending == Ending::Signaled)) {
+      return nodeLost(fmt::format("It failed on {} while {} was out of reach", part.node, peer->node));
+    }
+    const auto failed = [&](const char* why) {
+      return Verdict{Phase::Failed, why, fmt::format("On {}, {}.", part.node, outcome.message),
+                     outcome.exitCode};
+    };
+    switch (outcome.ending) {
+      case Ending::Signaled:
+        return failed(reason::kSignaled);
+      case Ending::OutOfMemory:
+        return failed(reason::kOutOfMemory);
+      case Ending::TimeLimit:
+        return failed(reason::kTimeLimit);
+      case Ending::LaunchFailed:
+        return failed(reason::kLaunchFailed);
+      default:
+        return failed(reason::kNonZeroExit);
+    }
+  }
+
+  void close() {
+    double cpuSeconds = 0;
+    Bytes peakMemory;
+    for (const PartView& part : parts_) {
+      if (part.state == nullptr) continue;
+      cpuSeconds += part.state->cpuSeconds;
+      peakMemory = std::max(peakMemory, part.state->peakMemory);
+    }
+    core_.addMeasuredUse(task_.job, cpuSeconds, peakMemory);
+    const api::Outcome* first = outcomeOf(parts_.front());
+    if (!record_.exitCode && record_.next != Phase::Pending && first != nullptr) {
+      core_.finishedFirst(task_, {record_.next, record_.reason, record_.message, first->exitCode});
+    }
+    core_.confirmGone(task_);
+  }
+
+  scheduler::Scheduler& core_;
+  scheduler::TaskKey task_;
+  const api::TaskRecord& record_;  // the core's own, so it follows each call, until confirmGone
+  bool isScript_;
+  const std::vector<PartView>& parts_;
+};
+
+}  // namespace
+
+bool judge(scheduler::Scheduler& core, scheduler::TaskKey task, bool isScript,
+           const std::vector<PartView>& parts) {
+  return Judge(core, task, isScript, parts).run();
+}
+
+}  // namespace giveway::controller

@@ -1,0 +1,88 @@
+#include "operator/store/sealing_key.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "api/base64.hpp"
+#include "api/inherited.hpp"
+#include "api/json.hpp"
+#include "log/log.hpp"
+#include "net/sealing.hpp"
+
+namespace giveway::controller {
+namespace {
+
+constexpr Duration kPace = std::chrono::minutes{1};
+constexpr Duration kRetryDelay = std::chrono::seconds{2};
+
+}  // namespace
+
+SealingKey::SealingKey(Store& store, const Clock& clock, std::string space)
+    : store_(store), clock_(clock), secret_{{"v1", "secrets"}, std::move(space), "giveway-sealing"} {}
+
+std::string SealingKey::open(const api::Job& job) {
+  if (lastOpened_.first != job.metadata.uid) {
+    lastOpened_ = {job.metadata.uid, api::toBase64(net::unseal(identity_, job.metadata.space,
+                                                               api::fromBase64(job.spec.sealedEnv)))};
+  }
+  return lastOpened_.second;
+}
+
+Time SealingKey::work() {
+  if (busy_) return kNever;
+  if (clock_.steady() < nextLook_) return nextLook_;
+  busy_ = true;
+  store_.submit({Verb::Get, secret_}, [this](const Answer& answer) { readSecret(answer); });
+  return kNever;
+}
+
+void SealingKey::readSecret(const Answer& answer) {
+  if (answer.reply.status == kNotFound) return createSecret();
+  if (!answer.reply.ok()) return finish(answer.reply);
+  try {
+    const nlohmann::json data = api::parseJson(answer.reply.body).at("data");
+    net::Identity stored{api::fromBase64(data.at("tls.crt")), api::fromBase64(data.at("tls.key"))};
+    if (stored != identity_ && !net::belongTogether(stored)) throw std::runtime_error("they do not match");
+    identity_ = std::move(stored);
+  } catch (const std::exception& error) {
+    return finish(
+        {.error = "the Secret " + secret_.name + " needs the keys tls.crt and tls.key: " + error.what()});
+  }
+  publish();
+}
+
+// Nothing is sealed to a key before it is stored.
+void SealingKey::createSecret() {
+  if (identity_.key.empty()) identity_ = net::generateSealingIdentity();
+  const nlohmann::json body{
+      {"apiVersion", "v1"},
+      {"kind", "Secret"},
+      {"metadata", {{"name", secret_.name}}},
+      {"data",
+       {{"tls.crt", api::toBase64(identity_.certificate)}, {"tls.key", api::toBase64(identity_.key)}}}};
+  store_.submit({Verb::Create, secret_, body.dump()},
+                [this](const Answer& answer) { answer.reply.ok() ? publish() : finish(answer.reply); });
+}
+
+void SealingKey::publish() {
+  known_ = true;
+  const kube::ObjectRef published{{"v1", "configmaps"}, "kube-public", "giveway"};
+  store_.submit({Verb::Get, published}, [this, published](const Answer& answer) {
+    if (!answer.reply.ok()) return finish(answer.reply);
+    nlohmann::json object = api::parseJson(answer.reply.body);
+    nlohmann::json& certificate = object["data"][api::kSealingCertificateKey];
+    if (std::exchange(certificate, identity_.certificate) == identity_.certificate)
+      return finish(answer.reply);
+    store_.submit({Verb::Replace, published, object.dump()},
+                  [this](const Answer& written) { finish(written.reply); });
+  });
+}
+
+void SealingKey::finish(const kube::Reply& reply) {
+  busy_ = false;
+  nextLook_ = clock_.steady() + (reply.ok() ? kPace : kRetryDelay);
+  if (std::exchange(complaint_, reply.error) != reply.error && !reply.ok())
+    log::warning("cannot keep or publish the key that sbatch needs; will try again",
+                 {{"error", reply.error}});
+}
+
+}  // namespace giveway::controller

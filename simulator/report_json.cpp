@@ -1,0 +1,57 @@
+#include <nlohmann/json.hpp>
+
+#include "simulator/report.hpp"
+
+namespace giveway::simulator {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json secondsOf(Duration duration) {
+  const auto whole = std::chrono::floor<std::chrono::seconds>(duration);
+  return whole == duration ? Json(whole.count()) : Json(seconds(duration));
+}
+
+Json eventOf(const Report& report, const Event& event) {
+  const History& history = report.history;
+  Json json;
+  json["time"] = secondsOf(event.time.time_since_epoch());
+  json["job"] = history.jobs[event.job].name;
+  json["namespace"] = history.jobs[event.job].space;
+  if (const auto index = report.indexOf(event)) json["index"] = *index;
+  json["event"] = kEventNames.at(static_cast<std::size_t>(event.kind));
+  json["nodes"] = Json::array();
+  for (const NodeShare& share : event.shares) json["nodes"].push_back(history.nodes[share.node].name);
+  if (!event.reason.empty()) json["reason"] = event.reason;
+  if (event.by) json["by"] = history.jobs[*event.by].space + "/" + history.jobs[*event.by].name;
+  return json;
+}
+
+}  // namespace
+
+std::string formatJson(const Report& report) {
+  const Figures& figures = report.figures;
+  Json json;
+  json["jobs"] = figures.jobs;
+  json["skipped"] = report.skipped;
+  json["meanWaitSeconds"] = figures.meanWaitSeconds;
+  json["maxWaitSeconds"] = figures.maxWaitSeconds;
+  json["meanBoundedSlowdown"] = figures.meanBoundedSlowdown;
+  json["utilization"] = figures.utilization;
+  json["lostWork"] = figures.lostWork;
+  json["preemptions"] = figures.preemptions;
+  json["spanSeconds"] = secondsOf(figures.span);
+  json["unfinished"] = Json::array();
+  for (const JobEntry& job : report.history.jobs) {
+    if (!job.unfinished.empty())
+      json["unfinished"].push_back(
+          {{"job", job.name}, {"namespace", job.space}, {"message", job.unfinished}});
+  }
+  if (report.isScenario) {
+    Json& events = json["events"] = Json::array();
+    for (const Event& event : report.history.events) events.push_back(eventOf(report, event));
+  }
+  return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace giveway::simulator

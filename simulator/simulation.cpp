@@ -1,0 +1,263 @@
+#include "simulator/simulation.hpp"
+
+namespace giveway::simulator {
+
+using api::Phase;
+using scheduler::Decision;
+using scheduler::TaskKey;
+
+Simulation::Simulation(const scheduler::Settings& settings)
+    : settings_(settings), core_(std::make_unique<scheduler::Scheduler>(settings)) {}
+
+void Simulation::runUntil(Time time) {
+  while (core_->now() < time) {
+    settle();
+    const Time next = std::min({time, wake_, agenda_.empty() ? kNever : agenda_.begin()->first});
+    if (next == kNever) return;
+    core_->advanceTo(next);
+    unsettled_ = true;
+    while (!agenda_.empty() && agenda_.begin()->first <= next) {
+      const auto [key, happening] = agenda_.extract(agenda_.begin()).mapped();
+      deliver(key, happening);
+    }
+  }
+}
+
+void Simulation::settle() {
+  while (std::exchange(unsettled_, false)) {
+    const scheduler::Round round = core_->schedule();
+    wake_ = round.wake;
+    if (observer_) observer_(round);
+    for (const Decision& decision : round.decisions) unsettled_ = play(decision) || unsettled_;
+    if (std::exchange(respecified_, false)) {
+      for (const auto& [key, run] : runs_) {
+        const api::TaskRecord* record = core_->record(key);
+        if (record != nullptr && record->phase == Phase::Running) expectEnd(key, *record);
+      }
+    }
+    for (const JobId id : std::exchange(toForget_, {})) forget(id);
+    while (!agenda_.empty() && agenda_.begin()->first <= core_->now()) {
+      const auto [key, happening] = agenda_.extract(agenda_.begin()).mapped();
+      deliver(key, happening);
+      unsettled_ = true;
+    }
+  }
+}
+
+void Simulation::runToEnd() {
+  inputEnded_ = true;
+  runUntil(kNever);
+  core_->refreshForecasts();
+  for (const auto& [id, job] : jobs_) {
+    const api::JobStatus status = core_->status(id);
+    if (!api::isFinal(status.phase)) history_.jobs[job.entry].unfinished = status.message;
+  }
+}
+
+void Simulation::apply(const api::Tier& tier) {
+  core_->set(tiers_[tier.metadata.name] = tier);
+  unsettled_ = respecified_ = true;
+}
+
+void Simulation::apply(api::Account account) {
+  account.metadata.uid = account.metadata.name;
+  core_->set(accounts_[account.metadata.name] = account);
+  unsettled_ = true;
+}
+
+void Simulation::apply(api::Node node) {
+  const std::string name = node.metadata.name;
+  if (nodeEntries_.try_emplace(name, history_.nodes.size()).second) {
+    history_.nodes.push_back({name, node.status.capacity.cpus, core_->now()});
+  } else {
+    node.status = nodes_.at(name).status;
+  }
+  node.status.ready = true;
+  core_->set(nodes_[name] = std::move(node));
+  unsettled_ = true;
+}
+
+void Simulation::apply(const api::Reservation& reservation) {
+  core_->set(reservations_[reservation.metadata.name] = reservation);
+  unsettled_ = true;
+}
+
+void Simulation::apply(api::Job job, const Behaviour& behaviour) {
+  unsettled_ = true;
+  const auto [known, isNew] = ids_.try_emplace(job.metadata.qualifiedName(), nextId_);
+  const JobId id = known->second;
+  if (!isNew) {
+    core_->update(id, jobs_.at(id).object.spec = job.spec);
+    respecified_ = true;
+    return;
+  }
+  nextId_ = id + scheduler::taskCountOf(job.spec);
+  job.metadata.creationTimestamp = core_->now();
+  job.status = {.jobId = id};
+  core_->add(job);
+  history_.jobs.push_back({job.metadata.space, job.metadata.name, job.spec.tier, core_->now()});
+  jobs_[id] = {std::move(job), behaviour, history_.jobs.size() - 1};
+}
+
+void Simulation::restartScheduler() {
+  settle();
+  const auto old = std::exchange(core_, std::make_unique<scheduler::Scheduler>(settings_));
+  core_->advanceTo(old->now());
+  for (const auto& [name, tier] : tiers_) core_->set(tier);
+  for (const auto& [name, node] : nodes_) core_->set(node);
+  for (const auto& [name, reservation] : reservations_) core_->set(reservation);
+  for (auto& [name, account] : accounts_) {
+    const scheduler::AccountFigures figures = old->accountFigures(name);
+    account.status = {.usedCpuSeconds = figures.usedCpuSeconds,
+                      .decayedCpuSeconds = figures.decayedCpuSeconds};
+    core_->set(account);
+  }
+  for (auto& [id, job] : jobs_) {
+    job.object.status = old->status(id);
+    core_->add(job.object);
+  }
+  for (const auto& [key, run] : runs_) {
+    if (run.frozen) core_->confirmFrozen(key);
+  }
+  unsettled_ = true;
+}
+
+void Simulation::deliver(TaskKey key, Happening happening) {
+  Run& run = runs_.at(key);
+  run.next.reset();
+  if (happening == Happening::ReachesLimit) return core_->reachedTimeLimit(key);
+  if (happening == Happening::Completes)
+    core_->conclude(key, {Phase::Succeeded, scheduler::reason::kCompleted, "", 0});
+  core_->confirmGone(key);
+}
+
+// Returns whether the core was told something new.
+bool Simulation::play(const Decision& decision) {
+  const TaskKey key = decision.task;
+  const api::TaskRecord& record = decision.record;
+  const Submitted& job = jobs_.at(key.job);
+  if (const auto* finished = std::get_if<scheduler::Finished>(&decision.what)) {
+    history_.lostCpuSeconds += finished->lostCpuSeconds;
+    finish(decision, finished->phase);
+    return false;
+  }
+  Run& run = runs_[key];
+  if (run.next) agenda_.erase(*std::exchange(run.next, std::nullopt));
+  const auto* preempted = std::get_if<scheduler::Preempted>(&decision.what);
+  const std::optional<JobId> by = preempted != nullptr ? preempted->by : std::nullopt;
+
+  if (record.phase == Phase::Running) {
+    const bool starts = std::holds_alternative<scheduler::Started>(decision.what);
+    if (starts) run.work = job.behaviour.runtime.value_or(record.granted);
+    if (starts && job.object.spec.tier.empty()) history_.jobs[job.entry].tier = core_->tierOf(key.job);
+    run.frozen = false;
+    noteEvent(decision, starts ? EventKind::Started : EventKind::Resumed);
+    openSegment(decision);
+    expectEnd(key, record);
+  } else if (record.phase == Phase::Suspended) {
+    run.frozen = true;
+    noteEvent(decision, EventKind::Suspended, by);
+    closeSegment(run, SegmentEnd::Frozen);
+    core_->confirmFrozen(key);
+    return true;
+  } else if (record.phase == Phase::Stopping && record.next != Phase::Succeeded) {
+    if (preempted != nullptr || record.next == Phase::Pending) noteEvent(decision, EventKind::Preempted, by);
+    const Duration grace = tiers_.at(history_.jobs[job.entry].tier).spec.gracePeriod;
+    expect(key, core_->now() + std::min(job.behaviour.stopDelay, grace), Happening::IsGone);
+  } else if (const auto* requeued = std::get_if<scheduler::Requeued>(&decision.what)) {
+    history_.lostCpuSeconds += requeued->lostCpuSeconds;
+    closeSegment(run, SegmentEnd::Discarded);
+    const api::JobSpec& spec = job.object.spec;
+    if (inputEnded_ && record.reason == scheduler::reason::kTimeLimit &&
+        (!spec.timeMin || run.work > spec.timeLimit)) {
+      history_.jobs[job.entry].unfinished = "It would reach its time limit and be requeued for ever.";
+      toForget_.push_back(key.job);
+    }
+  }
+  return false;
+}
+
+void Simulation::expect(TaskKey key, Time at, Happening happening) {
+  Run& run = runs_.at(key);
+  if (run.next) agenda_.erase(*run.next);
+  run.next = agenda_.emplace(at, std::pair(key, happening));
+}
+
+void Simulation::expectEnd(TaskKey key, const api::TaskRecord& record) {
+  const Duration allowed =
+      record.granted + tiers_.at(history_.jobs[jobs_.at(key.job).entry].tier).spec.overtime;
+  const Duration work = runs_.at(key).work;
+  const Time end = *record.since - record.ranFor + std::min(work, allowed);
+  expect(key, std::max(end, core_->now()), work <= allowed ? Happening::Completes : Happening::ReachesLimit);
+}
+
+void Simulation::openSegment(const Decision& decision) {
+  runs_.at(decision.task).openSegment = history_.segments.size();
+  history_.segments.push_back({.job = jobs_.at(decision.task.job).entry,
+                               .begin = core_->now(),
+                               .end = kNever,
+                               .shares = sharesOf(decision.record)});
+}
+
+void Simulation::closeSegment(Run& run, SegmentEnd end) {
+  if (!run.openSegment) return;
+  Segment& segment = history_.segments[*std::exchange(run.openSegment, std::nullopt)];
+  segment.end = core_->now();
+  segment.ending = end;
+}
+
+void Simulation::finish(const Decision& decision, Phase phase) {
+  const Submitted& job = jobs_.at(decision.task.job);
+  noteEvent(decision, phase == Phase::Succeeded ? EventKind::Succeeded
+                      : phase == Phase::Failed  ? EventKind::Failed
+                                                : EventKind::Cancelled);
+  if (forgets_ && !job.object.spec.array) toForget_.push_back(decision.task.job);
+  const auto run = runs_.find(decision.task);
+  if (run == runs_.end()) return;
+  if (run->second.next) agenda_.erase(*run->second.next);
+  closeSegment(run->second, phase == Phase::Succeeded ? SegmentEnd::Succeeded
+                            : phase == Phase::Failed  ? SegmentEnd::Failed
+                                                      : SegmentEnd::Discarded);
+  runs_.erase(run);
+  if (phase == Phase::Cancelled) return;
+  Completion completion{core_->now() - history_.jobs[job.entry].submitted - decision.record.ranFor,
+                        decision.record.ranFor};
+  for (const api::Part& part : decision.record.parts) completion.cpus += part.resources.cpus;
+  history_.completions.push_back(completion);
+}
+
+void Simulation::noteEvent(const Decision& decision, EventKind kind, std::optional<JobId> by) {
+  const Submitted& job = jobs_.at(decision.task.job);
+  Event event{.time = core_->now(),
+              .kind = kind,
+              .job = job.entry,
+              .reason = decision.record.reason,
+              .shares = sharesOf(decision.record)};
+  if (job.object.spec.array) event.ordinal = decision.task.ordinal;
+  if (by) event.by = jobs_.at(*by).entry;
+  history_.events.push_back(std::move(event));
+}
+
+std::vector<NodeShare> Simulation::sharesOf(const api::TaskRecord& record) const {
+  std::vector<NodeShare> shares;
+  shares.reserve(record.parts.size());
+  for (const api::Part& part : record.parts)
+    shares.push_back({nodeEntries_.at(part.node), part.resources.cpus});
+  return shares;
+}
+
+void Simulation::forget(JobId id) {
+  const auto job = jobs_.find(id);
+  if (job == jobs_.end()) return;
+  for (auto run = runs_.lower_bound({id, 0}); run != runs_.end() && run->first.job == id;
+       run = runs_.erase(run)) {
+    if (run->second.next) agenda_.erase(*run->second.next);
+    closeSegment(run->second, SegmentEnd::Discarded);
+    unsettled_ = true;
+  }
+  core_->remove(id);
+  ids_.erase(job->second.object.metadata.qualifiedName());
+  jobs_.erase(job);
+}
+
+}  // namespace giveway::simulator

@@ -1,0 +1,98 @@
+// Plays the nodes and the clock for the real scheduler core.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "simulator/history.hpp"
+#include "operator/scheduler/scheduler.hpp"
+
+namespace giveway::simulator {
+
+struct Behaviour {
+  std::optional<Duration> runtime;  // the work that it needs; default: its time limit
+  Duration stopDelay{};
+};
+
+class Simulation {
+ public:
+  explicit Simulation(const scheduler::Settings& settings);
+
+  // Plays all that happens before `time`. What is applied next happens at `time`, together with what ends
+  // then.
+  void runUntil(Time time);
+  void settle();  // makes the decisions that are due now
+  void runToEnd();
+
+  void apply(const api::Tier& tier);
+  void apply(api::Account account);
+  void apply(api::Node node);
+  void apply(const api::Reservation& reservation);
+  void apply(api::Job job, const Behaviour& behaviour);  // a known name replaces that job's spec
+
+  // Gives a new scheduler only what the API server would have stored, as a restart of the operator does.
+  void restartScheduler();
+  void forgetFinishedJobs() { forgets_ = true; }
+  void afterEachRound(std::function<void(const scheduler::Round&)> observer) {
+    observer_ = std::move(observer);
+  }
+
+  scheduler::Scheduler& core() { return *core_; }
+  JobId idOf(const std::string& qualifiedName) const { return ids_.at(qualifiedName); }
+  const History& history() const { return history_; }
+
+ private:
+  struct Submitted {
+    api::Job object;
+    Behaviour behaviour;
+    std::size_t entry = 0;  // in history_.jobs
+  };
+  enum class Happening { Completes, ReachesLimit, IsGone };
+  using Agenda = std::multimap<Time, std::pair<scheduler::TaskKey, Happening>>;
+  struct Run {
+    Duration work{};
+    std::optional<Agenda::iterator> next;
+    std::optional<std::size_t> openSegment;
+    bool frozen = false;
+  };
+
+  void deliver(scheduler::TaskKey key, Happening happening);
+  bool play(const scheduler::Decision& decision);
+  void expect(scheduler::TaskKey key, Time at, Happening happening);
+  void expectEnd(scheduler::TaskKey key, const api::TaskRecord& record);
+  void openSegment(const scheduler::Decision& decision);
+  void closeSegment(Run& run, SegmentEnd end);
+  void finish(const scheduler::Decision& decision, api::Phase phase);
+  void noteEvent(const scheduler::Decision& decision, EventKind kind, std::optional<JobId> by = std::nullopt);
+  std::vector<NodeShare> sharesOf(const api::TaskRecord& record) const;
+  void forget(JobId id);
+
+  scheduler::Settings settings_;
+  std::unique_ptr<scheduler::Scheduler> core_;
+  std::map<std::string, api::Tier> tiers_;
+  std::map<std::string, api::Account> accounts_;
+  std::map<std::string, api::Node> nodes_;
+  std::map<std::string, std::size_t> nodeEntries_;  // in history_.nodes
+  std::map<std::string, api::Reservation> reservations_;
+  std::map<JobId, Submitted> jobs_;
+  std::map<std::string, JobId> ids_;
+  JobId nextId_{1};
+
+  std::map<scheduler::TaskKey, Run> runs_;
+  Agenda agenda_;
+  Time wake_ = kNever;
+  bool unsettled_ = false;
+  bool respecified_ = false;
+  bool forgets_ = false;
+  bool inputEnded_ = false;
+  std::vector<JobId> toForget_;
+  std::function<void(const scheduler::Round&)> observer_;
+  History history_;
+};
+
+}  // namespace giveway::simulator
