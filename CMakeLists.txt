@@ -23,6 +23,7 @@ include(cmake/embed.cmake)
 
 add_subdirectory(api)
 add_subdirectory(text)
+add_subdirectory(options)
 add_subdirectory(input)
 add_subdirectory(manifest)
 add_subdirectory(log)

@@ -3,17 +3,13 @@ set(system_sources
   system/file_pattern.cpp system/output_file.cpp system/posix.cpp system/unix_socket.cpp)
 add_library(giveway_system STATIC ${system_sources})
 
-# Static, so that it runs in any container. Sanitizers cannot be linked that way, so it goes without.
-add_executable(giveway-srun srun/main.cpp srun/options.cpp srun/printer.cpp ../api/slurm_memory.cpp)
-target_link_options(giveway-srun PRIVATE -static -s LINKER:--gc-sections)
-if(GIVEWAY_SANITIZED)
-  target_sources(giveway-srun PRIVATE ${system_sources})
-  target_compile_options(giveway-srun PRIVATE -fno-sanitize=all)
-  target_link_options(giveway-srun PRIVATE -fno-sanitize=all)
-else()
-  target_link_libraries(giveway-srun PRIVATE giveway_system)
-endif()
-set_source_files_properties(srun/options.cpp PROPERTIES COMPILE_DEFINITIONS GIVEWAY_VERSION="${PROJECT_VERSION}")
+# Static, so that it runs in any container. That rules out sanitizers and Debian's shared fmt, so it compiles
+# the sources that it shares for itself.
+add_executable(giveway-srun srun/main.cpp srun/options.cpp srun/printer.cpp ${system_sources}
+  ../options/arguments.cpp ../options/job_options.cpp ../options/memory.cpp ../text/terminal.cpp ../text/words.cpp)
+target_compile_definitions(giveway-srun PRIVATE FMT_HEADER_ONLY GIVEWAY_VERSION="${PROJECT_VERSION}")
+target_compile_options(giveway-srun PRIVATE -fno-sanitize=all -ffunction-sections)
+target_link_options(giveway-srun PRIVATE -fno-sanitize=all -static -s LINKER:--gc-sections)
 
 add_library(giveway_agent STATIC
   daemon/gpus.cpp daemon/hardware.cpp daemon/nursery.cpp daemon/process_launcher.cpp daemon/run_table.cpp

@@ -307,7 +307,7 @@ int run(Words words) {
 int main(int argc, char** argv) {
   if (argc == 0) return giveway::cli::kExitUsage;
   const std::string name = std::filesystem::path(argv[0]).filename();
-  giveway::cli::Words words(argv + 1, argv + argc);
+  giveway::Words words(argv + 1, argv + argc);
   if (const auto exitCode = giveway::cli::slurm::run(name, words)) return *exitCode;
   if (name == "kubectl_complete-giveway") words.insert(words.begin(), "__complete");
   return giveway::cli::run(std::move(words));

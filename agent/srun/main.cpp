@@ -33,7 +33,7 @@ Descriptor catchSignals() {
 
 class Step {
  public:
-  explicit Step(Options options) : options_(std::move(options)) {
+  explicit Step(Settings options) : options_(std::move(options)) {
     if (!options_.input.empty() && options_.input != "all")
       ::dup2(openFile(options_.input == "none" ? "/dev/null" : options_.input, O_RDONLY).get(), STDIN_FILENO);
     send(options_.request);
@@ -109,13 +109,13 @@ class Step {
     printer_->finish(end.task);
     --tasksLeft_;
     if (end.code == 0) return;
-    say("task " + std::to_string(end.task) + " on " + nodeOfTask_.at(static_cast<std::size_t>(end.task)) +
-        ": " + end.remark);
+    say("srun", "task " + std::to_string(end.task) + " on " +
+                    nodeOfTask_.at(static_cast<std::size_t>(end.task)) + ": " + end.remark);
     if (options_.killOnBadExit && highestCode_ == 0) send(steps::Signal{SIGKILL});
     highestCode_ = std::max(highestCode_, end.code);
   }
 
-  Options options_;
+  Settings options_;
   Descriptor socket_ = connectToSupervisor();
   Descriptor signals_ = catchSignals();
   std::string received_;
@@ -139,10 +139,10 @@ int main(int count, char** arguments) {
       if (!filler || filler.get() > STDERR_FILENO) break;
       filler.release();
     }
-    std::optional<srun::Options> options = srun::parseOptions(count, arguments);
+    std::optional<srun::Settings> options = srun::parseCommandLine({arguments + 1, arguments + count});
     return options ? srun::Step(std::move(*options)).run() : 0;
   } catch (const std::exception& error) {
-    srun::say(std::string("error: ") + error.what());
+    giveway::say("srun: error", error.what());
     return 1;
   }
 }

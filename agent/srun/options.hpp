@@ -5,10 +5,11 @@
 #include <string>
 
 #include "agent/steps/wire.hpp"
+#include "text/words.hpp"
 
 namespace giveway::agent::srun {
 
-struct Options {
+struct Settings {
   steps::Request request;
   bool label = false;
   bool unbuffered = false;
@@ -17,12 +18,13 @@ struct Options {
   std::string input;
   std::string output;
   std::string error;
+  std::string name;
+  std::string folder;
+  std::string exported = "ALL";
+  bool quiet = false;
 };
 
-// Nothing, after help or the version has been printed. Throws std::runtime_error.
-std::optional<Options> parseOptions(int count, char** arguments);
-
-std::string variable(const char* name, const std::string& otherwise = "");  // of the environment
-void say(const std::string& text);                                          // one line on standard error
+// Nothing, after help or the version has been printed. Throws InputError.
+std::optional<Settings> parseCommandLine(const Words& words);
 
 }  // namespace giveway::agent::srun

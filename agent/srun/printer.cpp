@@ -22,14 +22,16 @@ void startAfresh(const Descriptor& file, const Path& name, const std::string& pa
     if (isOwnStream(name) || (::flock(file.get(), LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)) return;
     checked(::ftruncate(file.get(), 0), "cannot empty " + name.string());
   };
-  const std::string task = variable("SLURM_ARRAY_TASK_ID");
+  const std::string task = environmentVariable("SLURM_ARRAY_TASK_ID");
   if (task.empty() || !tasksMayShare(pattern)) return empty();
-  ifFirstInArray(name, variable("GIVEWAY_JOB_UID", variable("SLURM_ARRAY_JOB_ID")), task, empty);
+  ifFirstInArray(name,
+                 valueOr(environmentVariable("GIVEWAY_JOB_UID"), environmentVariable("SLURM_ARRAY_JOB_ID")),
+                 task, empty);
 }
 
 }  // namespace
 
-Printer::Printer(const Options& options, const steps::Started& step)
+Printer::Printer(const Settings& options, const steps::Started& step)
     : labelWidth_(options.label ? std::to_string(step.nodeOfTask.size() - 1).size() : 0),
       truncates_(options.truncates),
       waitsForLines_(!options.unbuffered && step.nodeOfTask.size() > 1) {
@@ -43,17 +45,17 @@ Printer::Printer(const Options& options, const steps::Started& step)
 
 int Printer::destinationOf(const std::string& pattern, const steps::Started& step, int task, int otherwise) {
   if (pattern.empty()) return otherwise;
-  const std::string job = variable("SLURM_JOB_ID");
+  const std::string job = environmentVariable("SLURM_JOB_ID");
   const Path name = expandPattern(pattern == "none" ? "/dev/null" : pattern,
                                   {{'j', job},
                                    {'J', job + "." + std::to_string(step.step)},
                                    {'s', std::to_string(step.step)},
                                    {'t', std::to_string(task)},
                                    {'N', step.nodeOfTask.at(static_cast<std::size_t>(task))},
-                                   {'x', variable("SLURM_JOB_NAME")},
-                                   {'u', variable("SLURM_JOB_USER")},
-                                   {'A', variable("SLURM_ARRAY_JOB_ID", job)},
-                                   {'a', variable("SLURM_ARRAY_TASK_ID", kNoArrayIndex)}});
+                                   {'x', environmentVariable("SLURM_JOB_NAME")},
+                                   {'u', environmentVariable("SLURM_JOB_USER")},
+                                   {'A', environmentVariable("SLURM_ARRAY_JOB_ID", job)},
+                                   {'a', environmentVariable("SLURM_ARRAY_TASK_ID", kNoArrayIndex)}});
   Descriptor& file = files_[name];
   if (file) return file.get();
   file = openToAppend(name);

@@ -11,7 +11,7 @@ namespace giveway::agent::srun {
 
 class Printer {
  public:
-  Printer(const Options& options, const steps::Started& step);
+  Printer(const Settings& options, const steps::Started& step);
 
   void print(const steps::Output& output);
   void finish(int task);

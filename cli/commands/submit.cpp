@@ -12,8 +12,8 @@
 #include "cli/commands/style.hpp"
 #include "cli/sbatch/batch.hpp"
 #include "cli/sbatch/translation.hpp"
-#include "text/terminal.hpp"
 #include "manifest/job_file.hpp"
+#include "text/terminal.hpp"
 
 namespace giveway::cli {
 namespace {
@@ -47,7 +47,7 @@ Draft draftOf(const Common& common, const SubmitOptions& options, Cluster* clust
   const Script file = readScript(options.file);
 
   const Arguments commandLine =
-      parseArguments(allSbatchOptions(), options.sbatchOptions, FirstOperand::Ordinary);
+      parseArguments(knownOptions(Reader::Sbatch), options.sbatchOptions, FirstOperand::Ordinary);
   if (!commandLine.operands.empty() || commandLine.has("wrap"))
     throw InputError("--sbatch takes one option that describes the job, such as --sbatch=--time=10");
   Batch batch =

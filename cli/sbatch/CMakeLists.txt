@@ -1,3 +1,3 @@
 add_library(giveway_sbatch STATIC
-  arguments.cpp batch.cpp notation.cpp request.cpp resolution.cpp script.cpp translation.cpp)
-target_link_libraries(giveway_sbatch PUBLIC giveway_client)
+  batch.cpp notation.cpp request.cpp resolution.cpp script.cpp translation.cpp)
+target_link_libraries(giveway_sbatch PUBLIC giveway_client giveway_options)

@@ -36,26 +36,8 @@ std::vector<Given> optionsInEnvironment(const Options& known) {
 
 }  // namespace
 
-const Options& sbatchOwnOptions() {
-  static const Options options{
-      {"wrap", 0, "COMMAND", "Run this shell command in place of a script"},
-      {"parsable", 0, "", "Print only the job's id"},
-      {"wait", 'W', "", "Wait for the job, and exit with its code"},
-      {"test-only", 0, "", "Say when it would start, and submit nothing"},
-      {"quiet", 'Q', "", "Print only errors"},
-      {"ignore-pbs", 0, "", "Pass over #PBS and #BSUB lines"},
-  };
-  return options;
-}
-
-Options allSbatchOptions() {
-  Options options = allJobOptions();
-  options.insert(options.end(), sbatchOwnOptions().begin(), sbatchOwnOptions().end());
-  return options;
-}
-
 Batch readBatch(const Script& script, const std::string& defaultName, const std::vector<Given>& commandLine) {
-  const Options known = allSbatchOptions();
+  const Options known = knownOptions(Reader::Sbatch);
   const bool ignoresOthers = Arguments{commandLine}.has("ignore-pbs");
   Batch batch;
   std::vector<Given>& options = batch.arguments.options;
@@ -66,7 +48,7 @@ Batch readBatch(const Script& script, const std::string& defaultName, const std:
   }
   for (Given& given : optionsInEnvironment(known)) options.push_back(std::move(given));
   options.insert(options.end(), commandLine.begin(), commandLine.end());
-  applyOptions(options, batch.request);
+  applyOptions(options, Reader::Sbatch, batch.request);
   batch.request.spec.displayName = valueOr(batch.request.spec.displayName, defaultName);
   batch.request.spec.script = script.text;
   return batch;

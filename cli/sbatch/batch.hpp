@@ -8,10 +8,6 @@
 
 namespace giveway::cli {
 
-// Those of sbatch that are no part of the job.
-const Options& sbatchOwnOptions();
-Options allSbatchOptions();
-
 struct Batch {
   Request request;
   Arguments arguments;  // the options from every source, weakest first

@@ -7,7 +7,7 @@
 
 #include "api/inherited.hpp"
 #include "api/job.hpp"
-#include "cli/sbatch/arguments.hpp"
+#include "options/job_options.hpp"
 
 namespace giveway::cli {
 
@@ -38,13 +38,8 @@ struct Request {
   Words warnings;
 };
 
-// The options that describe a job, with what each does.
-const Options& jobOptions();
-// Those, and the rest of Slurm's, so that each can be warned of or refused by name.
-Options allJobOptions();
-
-// A later option overrides an earlier one. Options of the command itself, such as --wait, are passed over.
+// A later option overrides an earlier one. Those that do not shape the job, such as --wait, are passed over.
 // Throws InputError.
-void applyOptions(const std::vector<Given>& options, Request& request);
+void applyOptions(const std::vector<Given>& options, Reader reader, Request& request);
 
 }  // namespace giveway::cli

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/sbatch/arguments.hpp"
+#include "options/arguments.hpp"
 
 namespace giveway::cli {
 

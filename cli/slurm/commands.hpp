@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "cli/sbatch/arguments.hpp"
+#include "options/arguments.hpp"
 
 namespace giveway::cli::slurm {
 

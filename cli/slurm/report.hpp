@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "api/units.hpp"
-#include "cli/sbatch/arguments.hpp"
+#include "options/arguments.hpp"
 #include "text/terminal.hpp"
 
 namespace giveway::cli::slurm {

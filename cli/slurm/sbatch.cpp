@@ -22,35 +22,6 @@ namespace {
 
 constexpr Duration kWaitForCancellation = std::chrono::seconds{5};
 
-const Option kTestOnly{"test-only", 0, "", "Say when it would start, and submit nothing"};
-
-// These go on to the srun within the job.
-const Options kStepOptions{
-    {"output", 'o', "FILE", "Write standard output here, in place of streaming it; %t is the task"},
-    {"error", 'e', "FILE", "The same for standard error"},
-    {"input", 'i', "FILE", "Standard input for every task"},
-    {"open-mode", 0, "MODE", "For those files: append, or truncate (the default)"},
-    {"label", 'l', "", "Put the task's rank before each line"},
-    {"kill-on-bad-exit", 'K', "[0|1]", "Stop all tasks when one fails"},
-    {"unbuffered", 'u', "", "Pass output on without waiting for whole lines"},
-    {"mpi", 0, "none", "No MPI plugin; start MPI programs with mpirun, in a script"},
-    {"cpu-bind", 0, "TYPE", "As for a step within a job"},
-    {"exact", 0, "", "As for a step within a job"},
-    {"overlap", 0, "", "As for a step within a job"},
-};
-
-Options joined(Options first, const Options& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
-
-Options without(Options options, const Options& unwanted) {
-  std::erase_if(options, [&](const Option& option) {
-    return std::ranges::count(unwanted, option.name, &Option::name) > 0;
-  });
-  return options;
-}
-
 constexpr const char* kNoHeterogeneousJobs = "heterogeneous jobs (:) are not supported";
 
 api::Job translate(const char* program, Request& request, Cluster& cluster, const Arguments& arguments) {
@@ -113,22 +84,17 @@ int runSbatch(const Arguments& commandLine) {
 
 // The program and its arguments travel as the script's arguments, so no shell ever reads them.
 Request stepRequest(const Arguments& arguments) {
-  if (arguments.has("pty")) throw InputError("--pty is not supported: there are no interactive jobs");
   if (contains(arguments.operands, ":")) throw InputError(kNoHeterogeneousJobs);
   if (arguments.operands.empty()) throw InputError("no command given to execute");
   Request request;
   api::JobSpec& spec = request.spec;
   spec.displayName = std::filesystem::path(arguments.operands.front()).filename();
   spec.requeue = false;  // what was streamed cannot be taken back
-  std::vector<Given> ofJob;
   for (const Given& given : arguments.options) {
-    if (std::ranges::count(kStepOptions, given.option.name, &Option::name) == 0) {
-      ofJob.push_back(given);
-    } else {
+    if (treatmentOf(given.option.name, Reader::Srun).support == Support::Forwarded)
       spec.args.push_back(given.value.empty() ? given.flag() : given.flag() + "=" + given.value);
-    }
   }
-  applyOptions(ofJob, request);
+  applyOptions(arguments.options, Reader::Srun, request);
   spec.args.insert(spec.args.end(), arguments.operands.begin(), arguments.operands.end());
   return request;
 }
@@ -197,21 +163,18 @@ int runSrun(const Arguments& arguments) {
 
 Command sbatch() {
   return {.synopsis = "[OPTION]... [SCRIPT [ARGUMENT]...]",
-          .options = joined(jobOptions(), sbatchOwnOptions()),
-          .unlisted = without(allJobOptions(), jobOptions()),
+          .options = listedOptions(Reader::Sbatch),
+          .unlisted = unlistedOptions(Reader::Sbatch),
           .firstOperand = FirstOperand::EndsOptions,
           .run = runSbatch};
 }
 
 Command srun() {
-  const Options own{kTestOnly, {"quiet", 'Q', "", "Print only errors and the job's output"}};
-  return {
-      .synopsis = "[OPTION]... PROGRAM [ARGUMENT]...",
-      .options = joined(
-          joined(without(jobOptions(), joined(kStepOptions, {{"array"}, {"requeue"}})), kStepOptions), own),
-      .unlisted = joined(without(allJobOptions(), jobOptions()), {{"pty"}}),
-      .firstOperand = FirstOperand::EndsOptions,
-      .run = runSrun};
+  return {.synopsis = "[OPTION]... PROGRAM [ARGUMENT]...",
+          .options = listedOptions(Reader::Srun),
+          .unlisted = unlistedOptions(Reader::Srun),
+          .firstOperand = FirstOperand::EndsOptions,
+          .run = runSrun};
 }
 
 }  // namespace giveway::cli::slurm

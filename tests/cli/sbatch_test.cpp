@@ -1,11 +1,11 @@
 // From a batch script to a job.
 #include <gmock/gmock.h>
 
-#include "api/slurm_memory.hpp"
 #include "cli/client/jobs.hpp"
 #include "cli/sbatch/batch.hpp"
 #include "cli/sbatch/notation.hpp"
 #include "cli/sbatch/translation.hpp"
+#include "options/memory.hpp"
 
 namespace giveway::cli {
 namespace {
@@ -25,7 +25,8 @@ struct Translated {
 };
 
 Request requestOf(const std::string& text, const Words& commandLine) {
-  const Arguments given = parseArguments(allSbatchOptions(), commandLine, FirstOperand::EndsOptions);
+  const Arguments given =
+      parseArguments(knownOptions(Reader::Sbatch), commandLine, FirstOperand::EndsOptions);
   Request request = readBatch({"job.sh", text}, "job.sh", given.options).request;
   resolveOffline(request);
   const Origin origin{"/home/ada",

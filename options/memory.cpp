@@ -1,4 +1,4 @@
-#include "api/slurm_memory.hpp"
+#include "options/memory.hpp"
 
 #include <cctype>
 #include <charconv>

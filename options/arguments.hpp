@@ -8,13 +8,14 @@
 
 #include "text/words.hpp"
 
-namespace giveway::cli {
+namespace giveway {
 
 struct Option {
   std::string_view name;
   char letter = 0;
   std::string_view value;  // its name in --help: empty for a flag, and in brackets if it may be left out
   std::string_view help;
+  bool mayBeAbbreviated = true;
 };
 using Options = std::vector<Option>;
 
@@ -46,4 +47,4 @@ Arguments parseArguments(const Options& known, const Words& words, FirstOperand 
 
 std::string describeOptions(const Options& options);
 
-}  // namespace giveway::cli
+}  // namespace giveway

@@ -1,11 +1,11 @@
-#include "cli/sbatch/arguments.hpp"
+#include "options/arguments.hpp"
 
 #include <fmt/core.h>
 
 #include "api/units.hpp"
 #include "text/terminal.hpp"
 
-namespace giveway::cli {
+namespace giveway {
 namespace {
 
 bool needsValue(const Option& option) { return !option.value.empty() && !option.value.starts_with('['); }
@@ -41,7 +41,7 @@ class Parser {
     Words candidates;
     for (const Option& option : known_) {
       if (option.name == name) return option;
-      if (name.empty() || !option.name.starts_with(name)) continue;
+      if (name.empty() || !option.mayBeAbbreviated || !option.name.starts_with(name)) continue;
       found = &option;
       candidates.push_back(fmt::format("--{}", option.name));
     }
@@ -120,4 +120,4 @@ std::string describeOptions(const Options& options) {
   return formatTable(rows);
 }
 
-}  // namespace giveway::cli
+}  // namespace giveway
