@@ -8,7 +8,8 @@ FROM ${BASE} AS runtime
 # curl is for the hook, which applies tiers and accounts.
 RUN apt-get update \
     && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends curl \
-        libcpprest2.10 libfmt9 libprometheus-cpp-core1.0 libspdlog1.10 libssl3 libyaml-cpp0.7 \
+        libcpprest2.10 libfmt9 libhwloc15 libmount1 libprometheus-cpp-core1.0 libspdlog1.10 libssl3 \
+        libyaml-cpp0.7 \
     && apt-get clean && rm -rf /var/lib/apt/lists/*
 
 FROM runtime AS toolchain

@@ -21,7 +21,9 @@ add_library(giveway_agent STATIC
   supervisor/agent_link.cpp supervisor/children.cpp supervisor/container.cpp supervisor/environment.cpp
   supervisor/image_cache.cpp supervisor/image_tag.cpp supervisor/log_reader.cpp supervisor/output.cpp
   supervisor/program.cpp supervisor/supervisor.cpp supervisor/workload.cpp)
-target_link_libraries(giveway_agent PUBLIC giveway_api giveway_input giveway_log giveway_net giveway_system)
+target_link_libraries(giveway_agent
+  PUBLIC giveway_api giveway_input giveway_log giveway_net giveway_system
+  PRIVATE giveway_text ${HWLOC_LIBRARY} ${MOUNT_LIBRARY})
 
 add_executable(giveway-agent main.cpp daemon/options.cpp)
 target_link_libraries(giveway-agent PRIVATE giveway_agent CLI11::CLI11)

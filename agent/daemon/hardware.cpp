@@ -1,33 +1,30 @@
 #include "agent/daemon/hardware.hpp"
 
-#include <sched.h>
+#include <hwloc.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
-#include <array>
-#include <cstdio>
-#include <sstream>
+#include <memory>
 
-#include <fmt/format.h>
-
-#include "agent/isolation/cgroup_files.hpp"
+#include "agent/system/posix.hpp"
+#include "text/words.hpp"
 
 namespace giveway::agent {
 namespace {
 
+// Those that the agent may run on. hwloc lists them socket by socket, with a core's threads side by side.
 std::vector<int> usableCores() {
-  std::array<cpu_set_t, 8> allowed{};
-  checked(::sched_getaffinity(0, sizeof allowed, allowed.data()), "cannot list the CPUs");
-  std::vector<std::array<std::int64_t, 3>> places;
-  for (int core = 0; core < static_cast<int>(allowed.size()) * CPU_SETSIZE; ++core) {
-    if (!CPU_ISSET_S(core, sizeof allowed, allowed.data())) continue;
-    const Path topology = fmt::format("/sys/devices/system/cpu/cpu{}/topology", core);
-    const auto fact = [&](const char* name) { return numberIn(readFileIfAny(topology / name).value_or("")); };
-    places.push_back({fact("physical_package_id"), fact("core_id"), core});
-  }
-  std::ranges::sort(places);
-  std::vector<int> cores(places.size());
-  std::ranges::transform(places, cores.begin(), [](const auto& place) { return static_cast<int>(place[2]); });
+  hwloc_topology_t topology = nullptr;
+  checked(::hwloc_topology_init(&topology), "cannot list the CPUs");
+  const std::unique_ptr<hwloc_topology, decltype(&::hwloc_topology_destroy)> owner(topology,
+                                                                                   ::hwloc_topology_destroy);
+  ::hwloc_topology_set_flags(topology,
+                             HWLOC_TOPOLOGY_FLAG_IS_THISSYSTEM | HWLOC_TOPOLOGY_FLAG_RESTRICT_TO_CPUBINDING);
+  checked(::hwloc_topology_load(topology), "cannot list the CPUs");
+  std::vector<int> cores;
+  for (hwloc_obj_t cpu = nullptr;
+       (cpu = ::hwloc_get_next_obj_by_type(topology, HWLOC_OBJ_PU, cpu)) != nullptr;)
+    cores.push_back(static_cast<int>(cpu->os_index));
   return cores;
 }
 
@@ -55,9 +52,7 @@ Hardware discoverHardware(const Options& options, const Gpus& gpus) {
 }
 
 std::string findProgram(const std::string& name) {
-  const char* path = std::getenv("PATH");
-  std::istringstream folders(path != nullptr ? path : "");
-  for (std::string folder; std::getline(folders, folder, ':');) {
+  for (const std::string& folder : split(environmentVariable("PATH"), ":")) {
     const Path program = Path(folder) / name;
     if (program.is_absolute() && ::access(program.c_str(), X_OK) == 0) return program;
   }

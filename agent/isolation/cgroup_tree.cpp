@@ -1,13 +1,15 @@
 #include "agent/isolation/cgroup_tree.hpp"
 
+#include <libmount/libmount.h>
 #include <unistd.h>
 
 #include <fstream>
 #include <iterator>
-#include <sstream>
+#include <memory>
 
 #include "agent/isolation/cgroup_files.hpp"
 #include "log/log.hpp"
+#include "text/words.hpp"
 
 namespace giveway::agent {
 namespace {
@@ -20,34 +22,34 @@ struct Hierarchy {
   Path own;  // the agent's cgroup, as a folder
 };
 
-std::vector<std::string> split(const std::string& text, char separator) {
-  std::vector<std::string> words;
-  std::istringstream stream(text);
-  for (std::string word; std::getline(stream, word, separator);) words.push_back(word);
-  return words;
+// The first mount of the hierarchy with these controllers.
+libmnt_fs* mountOf(libmnt_table* mounts, const Words& controllers) {
+  const std::unique_ptr<libmnt_iter, decltype(&::mnt_free_iter)> position(::mnt_new_iter(MNT_ITER_FORWARD),
+                                                                          ::mnt_free_iter);
+  for (libmnt_fs* mount = nullptr; ::mnt_table_next_fs(mounts, position.get(), &mount) == 0;) {
+    if (::mnt_fs_match_fstype(mount, controllers.empty() ? "cgroup2" : "cgroup") == 0) continue;
+    if (controllers.empty() || ::mnt_fs_match_options(mount, ("+" + controllers.front()).c_str()) != 0)
+      return mount;
+  }
+  return nullptr;
 }
 
 // Version 2 comes first.
 std::vector<Hierarchy> mountedHierarchies() {
+  const std::unique_ptr<libmnt_table, decltype(&::mnt_unref_table)> mounts(
+      ::mnt_new_table_from_file("/proc/self/mountinfo"), ::mnt_unref_table);
+  if (!mounts) checked(-1, "cannot read /proc/self/mountinfo");
   std::vector<Hierarchy> found;
-  const std::vector<std::string> mounts = split(readFile("/proc/self/mountinfo"), '\n');
-  for (const std::string& line : split(readFile("/proc/self/cgroup"), '\n')) {
+  for (const std::string& line : split(readFile("/proc/self/cgroup"), "\n")) {  // NUMBER:CONTROLLERS:PATH
     const std::size_t first = line.find(':');
     const std::size_t second = line.find(':', first + 1);
-    const std::vector<std::string> controllers = split(line.substr(first + 1, second - first - 1), ',');
-    for (const std::string& mount : mounts) {
-      const std::vector<std::string> words = split(mount, ' ');
-      const std::string& type = words.at(words.size() - 3);
-      const bool matches =
-          controllers.empty()
-              ? type == "cgroup2"
-              : type == "cgroup" && std::ranges::count(split(words.back(), ','), controllers[0]) > 0;
-      if (!matches) continue;
-      const Path own = words.at(4) / Path(line.substr(second + 1)).lexically_relative(words.at(3));
-      found.insert(controllers.empty() ? found.begin() : found.end(),
-                   {controllers, words.at(4), own.lexically_normal()});
-      break;
-    }
+    const Words controllers = split(line.substr(first + 1, second - first - 1), ",");
+    libmnt_fs* mount = mountOf(mounts.get(), controllers);
+    if (mount == nullptr) continue;
+    const Path target = ::mnt_fs_get_target(mount);
+    const Path own = target / Path(line.substr(second + 1)).lexically_relative(::mnt_fs_get_root(mount));
+    found.insert(controllers.empty() ? found.begin() : found.end(),
+                 {controllers, target, own.lexically_normal()});
   }
   return found;
 }

@@ -4,7 +4,7 @@
 declare -rA package_groups=(
   [build]="g++ cmake ninja-build ccache libcpprest-dev libyaml-cpp-dev prometheus-cpp-dev libssl-dev
     libboost-dev nlohmann-json3-dev libcli11-dev libspdlog-dev libfmt-dev zlib1g-dev libgtest-dev
-    libgmock-dev librapidcheck-dev libbenchmark-dev"
+    libgmock-dev librapidcheck-dev libbenchmark-dev libhwloc-dev libmount-dev"
   [cluster]="etcd-server openssl curl ca-certificates iproute2 jq skopeo"
   [test]="python3-pytest python3-yaml openmpi-bin libopenmpi-dev docker-registry busybox-static
     snakemake slurmctld slurmd slurm-client munge nftables"
