@@ -8,10 +8,10 @@
 
 #include <fmt/format.h>
 
+#include "agent/isolation/shared_memory.hpp"
 #include "agent/steps/service.hpp"
 #include "agent/supervisor/agent_link.hpp"
 #include "agent/supervisor/image_tag.hpp"
-#include "agent/isolation/shared_memory.hpp"
 #include "agent/supervisor/workload.hpp"
 
 namespace giveway::agent {
@@ -35,6 +35,22 @@ int signalNumber(std::string_view name) {
   return SIGTERM;
 }
 
+//   Running <---> Frozen
+//      |            |
+//   Stopping   StoppingThawed
+//      |            |
+//      +-> Closing -+-> Ended
+enum class Stage {
+  Running,         // also while its image is being prepared
+  Frozen,          // or on its way there
+  Stopping,        // its outcome is settled, and its processes have until killAt_ to leave
+  StoppingThawed,  // the same after a freeze: its CPUs may be another job's, and it is charged nothing
+  Closing,         // its processes are gone or given up, and a last line is going to its output
+  Ended,           // its result is published; the supervisor leaves once no process lingers
+};
+
+enum class Image { AwaitingDigest, Requested };
+
 class Supervisor {
  public:
   Supervisor(const RunFolder& folder, const Descriptor& listener)
@@ -53,6 +69,12 @@ class Supervisor {
   }
 
  private:
+  void enter(Stage stage) {
+    if (std::exchange(stage_, stage) != stage) poll_ = {};
+  }
+  bool isLive() const { return stage_ == Stage::Running || stage_ == Stage::Frozen; }
+  bool hasGivenUpItsCpus() const { return stage_ == Stage::Frozen || stage_ == Stage::StoppingThawed; }
+
   // Whatever goes wrong in `action` fails the launch.
   void launching(const std::function<void()>& action) {
     try {
@@ -72,8 +94,10 @@ class Supervisor {
     workload_.emplace(launch_, children_, *enclosure_);
     enclosure_->create(launch_);
     // A slow disk may have used up the lease, and the job may be running elsewhere by now.
-    frozen_ = run_.mayRequeue && command_.leaseUntil <= sinceBoot();
-    if (frozen_) enclosure_->freeze();
+    if (run_.mayRequeue && command_.leaseUntil <= sinceBoot()) {
+      enter(Stage::Frozen);
+      enclosure_->freeze();
+    }
     if (const int alarm = enclosure_->memoryAlarm(); alarm >= 0) {
       memoryWatch_.emplace(loop_, alarm, net::Readiness::Readable, [this, alarm] {
         eventfd_t count = 0;
@@ -90,17 +114,18 @@ class Supervisor {
   // The operator records the first answer that it hears for the job, and every run gets that one.
   void lookUpImage() {
     workload_->lookUpImage([this](const Exit& exit, const std::string& digest) {
-      if (!exit.failure.empty() && !preparing_) abort({Ending::LaunchFailed, {}, exit.failure});
+      if (!exit.failure.empty() && image_ == Image::AwaitingDigest)
+        abort({Ending::LaunchFailed, {}, exit.failure});
       status_.state.imageDigest = digest;
     });
   }
 
   void prepareOnceImageIsKnown() {
     const std::string& digest = command_.order.imageDigest;
-    if (outcome_ || (hasMovingTag(run_.spec.image) && digest.empty()) || std::exchange(preparing_, true))
-      return;
+    if (!isLive() || image_ == Image::Requested || (hasMovingTag(run_.spec.image) && digest.empty())) return;
+    image_ = Image::Requested;
     workload_->prepare(digest, [this](const Exit& exit) {
-      if (outcome_) return;
+      if (!isLive()) return;
       launching([&] {
         if (!exit.failure.empty()) throw std::runtime_error(exit.failure);
         if (workload_->hasMain()) main_ = workload_->startMain([this](const Exit& end) { mainEnded(end); });
@@ -114,15 +139,15 @@ class Supervisor {
     checkMemory();
     if (!exit.failure.empty()) return abort({Ending::LaunchFailed, {}, exit.failure});
     const char* subject = run_.spec.script.empty() ? "the command " : "the script ";
-    if (!outcome_) {
+    if (isLive()) {
       // A script may well succeed because its step was cut short on another node.
       abort(endingElsewhere_.value_or(
           api::Outcome{exit.signal != 0 ? Ending::Signaled : Ending::Exited, {}, subject + exit.describe()}));
-    } else if (warnedOnlySome_) {
+    } else if (toldToStop_ != SignalTarget::All) {
       signal(SIGTERM, SignalTarget::All);
       steps_->signalOtherNodes(SIGTERM);
     }
-    outcome_->exitCode = exit.code;
+    outcome_.exitCode = exit.code;
   }
 
   void obey(const Command& command) {
@@ -145,8 +170,8 @@ class Supervisor {
   }
 
   void tryToAdvance() {
-    if (status_.lingering) return linger();
-    if (closing_) return;
+    if (stage_ == Stage::Ended && status_.lingering) return linger();
+    if (stage_ == Stage::Closing || stage_ == Stage::Ended) return;
     now_ = sinceBoot();
     wake_ = now_ + kCheckpointPace;
     status_.state.ranFor = status_.ranFor(now_);
@@ -154,17 +179,23 @@ class Supervisor {
     checkMemory();
     if (command_.order.want == api::Want::Stopped)
       stop({Ending::Stopped, {}, "it was told to stop"}, command_.order.warn);
-    if (!outcome_) checkTime();
+    if (isLive()) checkTime();
     // A process with SIGKILL pending never runs the job's code again, so the job need not wait for it.
-    if (outcome_ && ((enclosure_->isEmpty() && main_ == 0) || isDue(killAt_ + launch_.site.killTimeout)))
+    if (!isLive() && ((enclosure_->isEmpty() && main_ == 0) || isDue(killAt_ + launch_.site.killTimeout)))
       return close();
-    outcome_ ? advanceStop() : advanceFreeze();
+    isLive() ? advanceFreeze() : advanceStop();
+    tellAgent();
+    timer_.after(wake_ - now_, [this] { advance(); });
+  }
 
-    status_.counting = !frozen_;
-    api::RunState news = status_.state;
-    news.ranFor = published_.ranFor;
-    const bool isAnswer = std::exchange(status_.serial, command_.serial) != command_.serial && frozen_;
-    if (!std::exchange(announced_, true) || news != published_ || isAnswer) {
+  void tellAgent() {
+    status_.counting = !hasGivenUpItsCpus();
+    // The agent hands a frozen run's CPUs on only once it has seen the freeze under the order's serial
+    // number.
+    const bool isAnswer =
+        std::exchange(status_.serial, command_.serial) != command_.serial && hasGivenUpItsCpus();
+    if (published_) published_->ranFor = status_.state.ranFor;  // the passing of time is no news
+    if (published_ != status_.state || isAnswer) {
       link_.publish(status_);
       published_ = status_.state;
       savedAt_ = now_;
@@ -172,7 +203,6 @@ class Supervisor {
       link_.save(status_);
       savedAt_ = now_;
     }
-    timer_.after(wake_ - now_, [this] { advance(); });
   }
 
   // Whether that time has come. If not, the supervisor wakes then.
@@ -183,7 +213,7 @@ class Supervisor {
 
   bool hasRunFor(Duration duration) {
     const Duration left = duration - status_.state.ranFor;
-    const bool willStayFrozen = frozen_ && command_.order.want != api::Want::Running;
+    const bool willStayFrozen = stage_ == Stage::Frozen && command_.order.want != api::Want::Running;
     return willStayFrozen ? left <= Duration{} : isDue(now_ + left);
   }
 
@@ -196,7 +226,7 @@ class Supervisor {
   }
 
   void checkMemory() {
-    if (outcome_ || !enclosure_->ranOutOfMemory()) return;
+    if (!isLive() || !enclosure_->ranOutOfMemory()) return;
     abort(
         {Ending::OutOfMemory,
          {},
@@ -225,7 +255,7 @@ class Supervisor {
     status_.state.unleased = leaseHasLapsed();
     if (command_.order.want == api::Want::Frozen || status_.state.unleased ||
         status_.state.limitReached > Duration{}) {
-      if (!std::exchange(frozen_, true)) poll_ = {};
+      enter(Stage::Frozen);
       if (enclosure_->freeze()) {
         status_.state.phase = RunPhase::Frozen;
       } else {
@@ -235,8 +265,8 @@ class Supervisor {
     }
     if (command_.cores != status_.cores) enclosure_->pin(command_.cores);
     status_.cores = command_.cores;
-    if (frozen_) enclosure_->thaw();
-    frozen_ = false;
+    if (stage_ == Stage::Frozen) enclosure_->thaw();
+    enter(Stage::Running);
     status_.state.phase = RunPhase::Running;
     warnOfLimit();
   }
@@ -248,32 +278,34 @@ class Supervisor {
     for (const pid_t process : enclosure_->members()) ::kill(process, number);
   }
 
-  bool decide(const api::Outcome& outcome, Duration grace) {
-    if (outcome_) return false;
+  // The first outcome stands.
+  void beginStopping(const api::Outcome& outcome, Duration grace) {
+    if (!isLive()) return;
+    enter(stage_ == Stage::Frozen ? Stage::StoppingThawed : Stage::Stopping);
     outcome_ = outcome;
     killAt_ = sinceBoot() + grace;
-    poll_ = {};
     if (steps_) steps_->announce(outcome);
-    return true;
   }
 
-  void abort(const api::Outcome& outcome) { decide(outcome, {}); }
+  void abort(const api::Outcome& outcome) { beginStopping(outcome, {}); }
 
   void stop(const api::Outcome& outcome, bool warn) {
+    if (!isLive()) return;
+    const bool isFrozen = stage_ == Stage::Frozen;
     // Past its lease, another attempt may be running, and this one must not write anything more.
-    if (frozen_ && leaseHasLapsed()) return abort(outcome);
-    if (!decide(outcome, run_.gracePeriod)) return;
-    // A frozen run has had no chance to save its work, whatever stops it.
+    if (isFrozen && leaseHasLapsed()) return abort(outcome);
+    beginStopping(outcome, run_.gracePeriod);
     const auto& warning = run_.spec.signal;
     const bool isHeard =
         warning && (warning->target != SignalTarget::Steps || (steps_ && steps_->hasTasks()));
-    if ((warn || frozen_) && isHeard) {
-      warnedOnlySome_ = warning->target != SignalTarget::All;
+    // A frozen run has had no chance to save its work, whatever stops it.
+    if ((warn || isFrozen) && isHeard) {
+      toldToStop_ = warning->target;
       signal(signalNumber(warning->name), warning->target);
     } else {
       signal(SIGTERM, SignalTarget::All);
     }
-    if (!frozen_) return;
+    if (!isFrozen) return;
     enclosure_->lowerCpuWeight();
     enclosure_->thaw();
   }
@@ -287,11 +319,11 @@ class Supervisor {
 
   void close() {
     enclosure_->kill();
-    closing_ = true;
+    enter(Stage::Closing);
     if (workload_) workload_->close();
     std::string note = command_.order.note;
-    if (outcome_->ending == Ending::TimeLimit || outcome_->ending == Ending::OutOfMemory)
-      note = fmt::format("On {}, {}.", run_.part().node, outcome_->message);
+    if (outcome_.ending == Ending::TimeLimit || outcome_.ending == Ending::OutOfMemory)
+      note = fmt::format("On {}, {}.", run_.part().node, outcome_.message);
     // A file server that hangs must not keep the room from the next job.
     timer_.after(kLongestFarewell, [this] { finish(); });
     if (note.empty() || !workload_ || run_.rank != 0) return finish();
@@ -300,13 +332,14 @@ class Supervisor {
   }
 
   void finish() {
-    if (status_.hasEnded()) return;
+    if (stage_ == Stage::Ended) return;
     const Consumption consumption = enclosure_->consumption();
+    enter(Stage::Ended);
     sharedMemory_.reset();  // before its memory counts as free
     status_.counting = false;
     status_.state.phase = RunPhase::Ended;
     status_.state.unleased = false;
-    if (outcome_->ending == Ending::TimeLimit) status_.state.limitReached = command_.order.timeLimit;
+    if (outcome_.ending == Ending::TimeLimit) status_.state.limitReached = command_.order.timeLimit;
     status_.state.outcome = outcome_;
     status_.state.cpuSeconds = consumption.cpuSeconds;
     status_.state.peakMemory = consumption.peakMemory;
@@ -343,16 +376,14 @@ class Supervisor {
   std::optional<steps::Service> steps_;
   std::optional<net::DescriptorWatch> memoryWatch_;
 
+  Stage stage_ = Stage::Running;
+  Image image_ = Image::AwaitingDigest;
   pid_t main_ = 0;
-  bool frozen_ = false;                  // or on its way there
-  Duration warnedOf_{};                  // that time limit
-  std::optional<api::Outcome> outcome_;  // once it is on its way out
+  Duration warnedOf_{};   // that time limit
+  api::Outcome outcome_;  // from Stopping on
+  SignalTarget toldToStop_ = SignalTarget::All;
   std::optional<api::Outcome> endingElsewhere_;
-  bool preparing_ = false;
-  bool warnedOnlySome_ = false;
-  bool closing_ = false;
-  api::RunState published_;
-  bool announced_ = false;
+  std::optional<api::RunState> published_;
 
   Duration now_{};  // this and the next three count from the boot
   Duration wake_{};
