@@ -95,6 +95,10 @@ class Step {
     if (const auto* failure = std::get_if<steps::Failure>(&message))
       throw std::runtime_error(failure->reason);
     if (const auto* started = std::get_if<steps::Started>(&message)) {
+      const steps::Shape& shape = options_.request.shape;
+      const bool wantsMemory = shape.mebibytesPerNode > 0 || shape.mebibytesPerCpu > 0;
+      if (wantsMemory && !options_.quiet && !contains(started->abilities, steps::kCountsMemory))
+        say("srun: warning", "this job's supervisor does not count a step's memory");
       printer_.emplace(options_, *started);
       nodeOfTask_ = started->nodeOfTask;
       tasksLeft_ = nodeOfTask_.size();

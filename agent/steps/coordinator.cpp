@@ -51,7 +51,7 @@ bool Coordinator::tryToStart(int step) {
   waiting_.reset();
   layout_ = *layout;
   describeStep(step);
-  Started started{step};
+  Started started{.step = step, .abilities = {kCountsMemory}};
   nodes_.reserve(layout_.size());
   try {
     for (const Share& share : layout_) {

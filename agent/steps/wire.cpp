@@ -20,8 +20,6 @@ void put(std::string& bytes, const std::string& text) {
   bytes += text;
 }
 
-void put(std::string& /*bytes*/, std::monostate /*nothing*/) {}
-
 template <class Item>
 void put(std::string& bytes, std::vector<Item>& items) {
   put(bytes, static_cast<int>(items.size()));
@@ -67,18 +65,23 @@ auto take(std::string_view& bytes, Struct& value) -> decltype(value.members(), v
              value.members());
 }
 
-template <std::size_t Kind = 1>
-void takeKind(std::size_t kind, std::string_view& bytes, Message& message) {
-  if (kind == Kind) return take(bytes, message.emplace<Kind>());
-  if constexpr (Kind + 1 < std::variant_size_v<Message>) takeKind<Kind + 1>(kind, bytes, message);
+template <class... Bodies>
+void takeBody(Kind kind, std::string_view& bytes, std::variant<std::monostate, Bodies...>& message) {
+  ((kind == Bodies::kKind ? take(bytes, message.template emplace<Bodies>()) : void()), ...);
 }
 
 }  // namespace
 
 std::string pack(Message message) {
   std::string bytes;
-  put(bytes, static_cast<int>(message.index()));
-  std::visit([&](auto& body) { put(bytes, body); }, message);
+  std::visit(
+      [&]<class Body>(Body& body) {
+        if constexpr (!std::is_same_v<Body, std::monostate>) {
+          put(bytes, static_cast<int>(Body::kKind));
+          put(bytes, body);
+        }
+      },
+      message);
   return bytes;
 }
 
@@ -86,8 +89,8 @@ Message unpack(const std::string& bytes) {
   try {
     std::string_view rest = bytes;
     Message message;
-    const std::size_t kind = takeSize(rest);
-    takeKind(kind, rest, message);
+    const auto kind = static_cast<Kind>(takeSize(rest));
+    takeBody(kind, rest, message);
     return message;
   } catch (const std::out_of_range&) {
     return {};

@@ -1,5 +1,6 @@
 // What srun and the supervisors of a run say to each other. It is binary, because arguments, variables and
-// output may hold any bytes. Members and messages are only ever added at the end.
+// output may hold any bytes. A supervisor outlives upgrades and the srun in its job does not, so members are
+// only ever added at the end.
 #pragma once
 
 #include <string>
@@ -14,6 +15,23 @@ inline constexpr const char* kSocketName = "steps";
 inline constexpr std::size_t kMaxMessageBytes = 4 << 20;
 inline constexpr std::size_t kChunkBytes = 64 << 10;
 inline constexpr std::size_t kMostQueuedBytes = 256 << 10;  // beyond this, a sender stops reading
+
+// The first four bytes of a message. A number never changes its meaning.
+enum class Kind {
+  Request = 1,
+  Started = 2,
+  StartTasks = 3,
+  Input = 4,
+  InputTaken = 5,
+  Signal = 6,
+  Output = 7,
+  TaskEnded = 8,
+  Failure = 9,
+  RunEnding = 10,
+};
+
+// What a supervisor can do beyond starting tasks.
+inline constexpr const char* kCountsMemory = "CountsMemory";
 
 // What srun was asked for. Zero means that it was not told.
 struct Shape {
@@ -51,19 +69,23 @@ struct Invocation {
 
 // From srun to the supervisor of its node, which coordinates the step.
 struct Request {
+  static constexpr Kind kKind = Kind::Request;
   Shape shape;
   Invocation invocation;
   auto members() { return std::tie(shape, invocation); }
 };
 
 struct Started {
+  static constexpr Kind kKind = Kind::Started;
   int step = 0;
   std::vector<std::string> nodeOfTask;
-  auto members() { return std::tie(step, nodeOfTask); }
+  std::vector<std::string> abilities;  // of the supervisor
+  auto members() { return std::tie(step, nodeOfTask, abilities); }
 };
 
 // From the coordinator to the supervisor of each of the step's nodes.
 struct StartTasks {
+  static constexpr Kind kKind = Kind::StartTasks;
   std::string run;
   Invocation invocation;
   int nodeInStep = 0;
@@ -76,20 +98,24 @@ struct StartTasks {
 
 // For every task. The next follows InputTaken, so that input never holds up a signal.
 struct Input {
+  static constexpr Kind kKind = Kind::Input;
   std::string bytes;  // none at the end
   auto members() { return std::tie(bytes); }
 };
 
 struct InputTaken {
+  static constexpr Kind kKind = Kind::InputTaken;
   static auto members() { return std::tie(); }
 };
 
 struct Signal {
+  static constexpr Kind kKind = Kind::Signal;
   int number = 0;
   auto members() { return std::tie(number); }
 };
 
 struct Output {
+  static constexpr Kind kKind = Kind::Output;
   int task = 0;
   int stream = 1;
   std::string bytes;
@@ -97,6 +123,7 @@ struct Output {
 };
 
 struct TaskEnded {
+  static constexpr Kind kKind = Kind::TaskEnded;
   int task = 0;
   int code = 0;
   std::string remark;
@@ -105,12 +132,14 @@ struct TaskEnded {
 
 // The step cannot start or go on.
 struct Failure {
+  static constexpr Kind kKind = Kind::Failure;
   std::string reason;
   auto members() { return std::tie(reason); }
 };
 
 // The sender's part of the run is being stopped.
 struct RunEnding {
+  static constexpr Kind kKind = Kind::RunEnding;
   int ending = 0;
   std::string message;
   auto members() { return std::tie(ending, message); }
