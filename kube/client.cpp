@@ -50,6 +50,8 @@ std::string wordsOf(const net::HttpsResponse& response) {
   return words;
 }
 
+}  // namespace
+
 // The connections of one kind of call. They are dropped together when the client certificate changes, and
 // when one fails: after a restart of the server, each of the others would fail a call of its own.
 class Connections {
@@ -95,8 +97,6 @@ class Connections {
   net::HttpsSettings settings_;
   std::shared_ptr<net::HttpsClient> client_;
 };
-
-}  // namespace
 
 struct Client::Impl {
   explicit Impl(Config config)

@@ -25,6 +25,8 @@ constexpr std::size_t maxRequestBytes = 8192;
 constexpr std::size_t maxExchanges = 128;
 constexpr std::chrono::seconds exchangeLimit(10);
 
+}  // namespace
+
 // One request and its answer. The connection is then closed.
 struct Exchange {
   Exchange(EventLoop& loop, Tcp::socket accepted) : socket(std::move(accepted)), deadline(loop) {}
@@ -38,6 +40,8 @@ struct Exchange {
   http::request_parser<http::empty_body> parser;
   std::string response;
 };
+
+namespace {
 
 HttpRequest plainRequest(const http::request<http::empty_body>& message) {
   const std::string target(message.target());

@@ -25,6 +25,8 @@ namespace {
 
 namespace http = web::http;
 
+}  // namespace
+
 // Replaces cpprestsdk's check, which cannot match an IPv6 address and does not say why it refused.
 struct Verifier {
   std::string name;
@@ -44,6 +46,8 @@ struct Verifier {
     return trusted ? 1 : 0;
   }
 };
+
+namespace {
 
 http::client::http_client_config configure(const HttpsSettings& settings, const std::optional<Proxy>& proxy,
                                            const std::shared_ptr<Verifier>& verifier) {

@@ -5,22 +5,22 @@
 namespace giveway::simulator {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using OrderedJson = nlohmann::ordered_json;
 
-Json secondsOf(Duration duration) {
+OrderedJson secondsOf(Duration duration) {
   const auto whole = std::chrono::floor<std::chrono::seconds>(duration);
-  return whole == duration ? Json(whole.count()) : Json(seconds(duration));
+  return whole == duration ? OrderedJson(whole.count()) : OrderedJson(seconds(duration));
 }
 
-Json eventOf(const Report& report, const Event& event) {
+OrderedJson eventOf(const Report& report, const Event& event) {
   const History& history = report.history;
-  Json json;
+  OrderedJson json;
   json["time"] = secondsOf(event.time.time_since_epoch());
   json["job"] = history.jobs[event.job].name;
   json["namespace"] = history.jobs[event.job].space;
   if (const auto index = report.indexOf(event)) json["index"] = *index;
   json["event"] = kEventNames.at(static_cast<std::size_t>(event.kind));
-  json["nodes"] = Json::array();
+  json["nodes"] = OrderedJson::array();
   for (const NodeShare& share : event.shares) json["nodes"].push_back(history.nodes[share.node].name);
   if (!event.reason.empty()) json["reason"] = event.reason;
   if (event.by) json["by"] = history.jobs[*event.by].space + "/" + history.jobs[*event.by].name;
@@ -31,7 +31,7 @@ Json eventOf(const Report& report, const Event& event) {
 
 std::string formatJson(const Report& report) {
   const Figures& figures = report.figures;
-  Json json;
+  OrderedJson json;
   json["jobs"] = figures.jobs;
   json["skipped"] = report.skipped;
   json["meanWaitSeconds"] = figures.meanWaitSeconds;
@@ -41,17 +41,17 @@ std::string formatJson(const Report& report) {
   json["lostWork"] = figures.lostWork;
   json["preemptions"] = figures.preemptions;
   json["spanSeconds"] = secondsOf(figures.span);
-  json["unfinished"] = Json::array();
+  json["unfinished"] = OrderedJson::array();
   for (const JobEntry& job : report.history.jobs) {
     if (!job.unfinished.empty())
       json["unfinished"].push_back(
           {{"job", job.name}, {"namespace", job.space}, {"message", job.unfinished}});
   }
   if (report.isScenario) {
-    Json& events = json["events"] = Json::array();
+    OrderedJson& events = json["events"] = OrderedJson::array();
     for (const Event& event : report.history.events) events.push_back(eventOf(report, event));
   }
-  return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
+  return json.dump(2, ' ', true, OrderedJson::error_handler_t::replace) + "\n";
 }
 
 }  // namespace giveway::simulator

@@ -46,16 +46,17 @@ Printer::Printer(const Settings& options, const steps::Started& step)
 int Printer::destinationOf(const std::string& pattern, const steps::Started& step, int task, int otherwise) {
   if (pattern.empty()) return otherwise;
   const std::string job = environmentVariable("SLURM_JOB_ID");
-  const Path name = expandPattern(pattern == "none" ? "/dev/null" : pattern,
-                                  {{'j', job},
-                                   {'J', job + "." + std::to_string(step.step)},
-                                   {'s', std::to_string(step.step)},
-                                   {'t', std::to_string(task)},
-                                   {'N', step.nodeOfTask.at(static_cast<std::size_t>(task))},
-                                   {'x', environmentVariable("SLURM_JOB_NAME")},
-                                   {'u', environmentVariable("SLURM_JOB_USER")},
-                                   {'A', environmentVariable("SLURM_ARRAY_JOB_ID", job)},
-                                   {'a', environmentVariable("SLURM_ARRAY_TASK_ID", kNoArrayIndex)}});
+  const Path name =
+      expandPattern(pattern == "none" ? "/dev/null" : pattern,
+                    {{'j', job},
+                     {'J', job + "." + std::to_string(step.step)},
+                     {'s', std::to_string(step.step)},
+                     {'t', std::to_string(task)},
+                     {'N', step.nodeOfTask.at(static_cast<std::size_t>(task))},
+                     {'x', environmentVariable("SLURM_JOB_NAME")},
+                     {'u', environmentVariable("SLURM_JOB_USER")},
+                     {'A', valueOr(environmentVariable("SLURM_ARRAY_JOB_ID"), job)},
+                     {'a', valueOr(environmentVariable("SLURM_ARRAY_TASK_ID"), kNoArrayIndex)}});
   Descriptor& file = files_[name];
   if (file) return file.get();
   file = openToAppend(name);

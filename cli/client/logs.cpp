@@ -3,23 +3,23 @@
 #include <fmt/core.h>
 
 #include "cli/client/entries.hpp"
-#include "text/words.hpp"
 #include "input/file.hpp"
 #include "kube/pause.hpp"
 #include "net/https_client.hpp"
 #include "operator/scheduler/shape.hpp"
+#include "text/words.hpp"
 
 namespace giveway::cli {
 namespace {
 
 using namespace std::chrono_literals;
 
-constexpr int kNotFound = 404;
+constexpr int kNoSuchLog = 404;
 constexpr int kNotStarted = 409;
 constexpr int kStandingBy = 503;
 constexpr int kTriesForLeader = 8;
 constexpr Duration kPollInterval = 1s;
-constexpr Duration kPatience = 10s;
+constexpr Duration kLogPatience = 10s;
 constexpr std::size_t kLongestTail = 4 << 10;
 constexpr std::size_t kLongestLine = 64 << 10;
 
@@ -133,11 +133,11 @@ std::runtime_error failure(const api::Job& job, const kube::Reply& reply) {
 
 // Only this long is an outage waited out, where no more output is to come.
 void drainOrThrow(LogSource& source, const api::Job& job, Cursor& cursor, const std::stop_token& stop) {
-  const auto deadline = std::chrono::steady_clock::now() + kPatience;
+  const auto deadline = std::chrono::steady_clock::now() + kLogPatience;
   for (;;) {
     const kube::Reply reply = source.drain(job, cursor, false, stop);
     if (reply.ok() || stop.stop_requested()) return;
-    if (cursor.mayBeAbsent && reply.status == kNotFound) {
+    if (cursor.mayBeAbsent && reply.status == kNoSuchLog) {
       // An array's task may have had fewer nodes than the most.
       if (!job.spec.array) say("giveway: warning", failure(job, reply).what());
       return;
@@ -189,7 +189,7 @@ api::Job followLogs(Cluster& cluster, api::Job job, const std::vector<LogStream>
     for (Cursor& cursor : cursors) {
       const kube::Reply reply = source.drain(job, cursor, cursors.size() > streams.size(), stop);
       // The start is recorded before the node has made the file.
-      const bool isEarly = reply.status == kNotStarted || reply.status == kNotFound;
+      const bool isEarly = reply.status == kNotStarted || reply.status == kNoSuchLog;
       if (!reply.ok() && !isEarly && !isOutage(reply)) throw failure(job, reply);
     }
     job = cluster.await(job, isOver, kPollInterval, stop);

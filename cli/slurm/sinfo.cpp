@@ -20,7 +20,7 @@ struct Group {
   const NodeRow& first() const { return nodes.front(); }
   const Resources& capacity() const { return first().node->status.capacity; }
 };
-using Row = const Group&;
+using GroupRow = const Group&;
 
 constexpr std::string_view kSummedFields = "DNCFA";
 
@@ -34,14 +34,14 @@ struct Tally {
   }
 };
 
-Tally nodeTally(Row row) {
+Tally nodeTally(GroupRow row) {
   Tally tally;
   for (const NodeRow& node : row.nodes)
     ++(node.held.cpus > 0 ? tally.allocated : node.takesWork() ? tally.idle : tally.other);
   return tally;
 }
 
-std::string cpuTally(Row row) {
+std::string cpuTally(GroupRow row) {
   Tally tally;
   for (const NodeRow& node : row.nodes) {
     tally.allocated += node.held.cpus;
@@ -50,54 +50,57 @@ std::string cpuTally(Row row) {
   return tally.text();
 }
 
-std::string nodeList(Row row) {
+std::string nodeList(GroupRow row) {
   Words names;
   for (const NodeRow& node : row.nodes) names.push_back(node.node->metadata.name);
   return api::compressHostlist(names);
 }
 
 // A job that names no pool may use any, so only a lone pool is marked as the default.
-std::string markedPool(Row row) {
+std::string markedPool(GroupRow row) {
   return row.first().node->spec.pool + (row.cluster->pools().size() == 1 ? "*" : "");
 }
 
-std::string longestLimit(Row row) {
+std::string longestLimit(GroupRow row) {
   const Duration most = longestTimeLimit(*row.cluster, "");
   return most == kUnlimited ? "infinite" : shortClock(most);
 }
 
 const std::vector<Field<Group>> kFields{
     {{'P', "Partition", "PARTITION"}, markedPool},
-    {{'R', "PartitionName", "PARTITION"}, [](Row row) { return row.first().node->spec.pool; }},
-    {{'a', "Available", "AVAIL"}, [](Row /*unused*/) { return std::string("up"); }},
+    {{'R', "PartitionName", "PARTITION"}, [](GroupRow row) { return row.first().node->spec.pool; }},
+    {{'a', "Available", "AVAIL"}, [](GroupRow /*unused*/) { return std::string("up"); }},
     {{'l', "Time", "TIMELIMIT"}, longestLimit},
-    {{'L', "DefaultTime", "DEFAULTTIME"}, [](Row row) { return shortClock(timeLimitOf(*row.cluster, {})); }},
-    {{'D', "Nodes", "NODES"}, [](Row row) { return std::to_string(row.nodes.size()); }},
+    {{'L', "DefaultTime", "DEFAULTTIME"},
+     [](GroupRow row) { return shortClock(timeLimitOf(*row.cluster, {})); }},
+    {{'D', "Nodes", "NODES"}, [](GroupRow row) { return std::to_string(row.nodes.size()); }},
     {{'N', "NodeList", "NODELIST"}, nodeList},
     {{'n', "NodeHost", "HOSTNAMES"}, nodeList},
-    {{'t', "StateCompact", "STATE"}, [](Row row) { return row.first().state().code; }},
-    {{'T', "StateLong", "STATE"}, [](Row row) { return row.first().state().name; }},
-    {{'E', "Reason", "REASON"}, [](Row row) { return row.first().reason(); }},
-    {{'F', "NodeAIOT", "NODES(A/I/O/T)"}, [](Row row) { return nodeTally(row).text(); }},
+    {{'t', "StateCompact", "STATE"}, [](GroupRow row) { return row.first().state().code; }},
+    {{'T', "StateLong", "STATE"}, [](GroupRow row) { return row.first().state().name; }},
+    {{'E', "Reason", "REASON"}, [](GroupRow row) { return row.first().reason(); }},
+    {{'F', "NodeAIOT", "NODES(A/I/O/T)"}, [](GroupRow row) { return nodeTally(row).text(); }},
     {{'A', "NodeAI", "NODES(A/I)"},
-     [](Row row) { return fmt::format("{}/{}", nodeTally(row).allocated, nodeTally(row).idle); }},
-    {{'c', "CPUs", "CPUS"}, [](Row row) { return std::to_string(row.capacity().cpus); }},
+     [](GroupRow row) { return fmt::format("{}/{}", nodeTally(row).allocated, nodeTally(row).idle); }},
+    {{'c', "CPUs", "CPUS"}, [](GroupRow row) { return std::to_string(row.capacity().cpus); }},
     {{'C', "CPUsState", "CPUS(A/I/O/T)"}, cpuTally},
-    {{'z', "SocketCoreThread", "S:C:T"}, [](Row row) { return fmt::format("1:{}:1", row.capacity().cpus); }},
-    {{'m', "Memory", "MEMORY"}, [](Row row) { return std::to_string(row.capacity().memory / kMebibyte); }},
+    {{'z', "SocketCoreThread", "S:C:T"},
+     [](GroupRow row) { return fmt::format("1:{}:1", row.capacity().cpus); }},
+    {{'m', "Memory", "MEMORY"},
+     [](GroupRow row) { return std::to_string(row.capacity().memory / kMebibyte); }},
     {{0, "AllocMem", "ALLOCMEM"},
-     [](Row row) { return std::to_string(row.first().held.memory / kMebibyte); }},
-    {{'G', "Gres", "GRES"}, [](Row row) { return row.first().gres(); }},
-    {{'f', "Features", "AVAIL_FEATURES"}, [](Row row) { return row.first().features(); }},
+     [](GroupRow row) { return std::to_string(row.first().held.memory / kMebibyte); }},
+    {{'G', "Gres", "GRES"}, [](GroupRow row) { return row.first().gres(); }},
+    {{'f', "Features", "AVAIL_FEATURES"}, [](GroupRow row) { return row.first().features(); }},
     // Giveway has none of these settings, so each shows what Slurm shows where it is not set.
-    {{'s', "Size", "JOB_SIZE"}, [](Row /*unused*/) { return std::string("1-infinite"); }},
-    {{'r', "Root", "ROOT"}, [](Row /*unused*/) { return std::string("no"); }},
-    {{'h', "OverSubscribe", "OVERSUBSCRIBE"}, [](Row /*unused*/) { return std::string("NO"); }},
-    {{'g', "Groups", "GROUPS"}, [](Row /*unused*/) { return std::string("all"); }},
-    {{'d', "Disk", "TMP_DISK"}, [](Row /*unused*/) { return std::string("0"); }},
-    {{'w', "Weight", "WEIGHT"}, [](Row /*unused*/) { return std::string("1"); }},
-    {{'u', "User", "USER"}, [](Row /*unused*/) { return std::string("Unknown"); }},
-    {{'H', "TimeStamp", "TIMESTAMP"}, [](Row /*unused*/) { return std::string("Unknown"); }},
+    {{'s', "Size", "JOB_SIZE"}, [](GroupRow /*unused*/) { return std::string("1-infinite"); }},
+    {{'r', "Root", "ROOT"}, [](GroupRow /*unused*/) { return std::string("no"); }},
+    {{'h', "OverSubscribe", "OVERSUBSCRIBE"}, [](GroupRow /*unused*/) { return std::string("NO"); }},
+    {{'g', "Groups", "GROUPS"}, [](GroupRow /*unused*/) { return std::string("all"); }},
+    {{'d', "Disk", "TMP_DISK"}, [](GroupRow /*unused*/) { return std::string("0"); }},
+    {{'w', "Weight", "WEIGHT"}, [](GroupRow /*unused*/) { return std::string("1"); }},
+    {{'u', "User", "USER"}, [](GroupRow /*unused*/) { return std::string("Unknown"); }},
+    {{'H', "TimeStamp", "TIMESTAMP"}, [](GroupRow /*unused*/) { return std::string("Unknown"); }},
 };
 
 std::string usualFormat(const Arguments& arguments) {

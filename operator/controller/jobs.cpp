@@ -10,13 +10,12 @@ namespace giveway::controller {
 namespace {
 
 using api::Phase;
-using std::chrono::seconds;
 
 constexpr const char* kKind = "PreemptibleJob";
 // A forecast of "now" is written this far ahead, and renewed before it has passed.
-constexpr Duration kForecastLead = seconds{8};
-constexpr Duration kRenewalMargin = seconds{2};
-constexpr Duration kRetryDelay = seconds{5};
+constexpr Duration kForecastLead = std::chrono::seconds{8};
+constexpr Duration kRenewalMargin = std::chrono::seconds{2};
+constexpr Duration kDeletionRetryDelay = std::chrono::seconds{5};
 
 // Nothing for a job that waits for its user, another job, or a limit of its account.
 std::optional<Time> waitingForRoomSince(const api::Job& job) {
@@ -32,10 +31,10 @@ std::optional<Time> waitingForRoomSince(const api::Job& job) {
 }
 
 Time published(Time start, const std::optional<api::Forecast>& recorded, Time now) {
-  if (start > now + kRenewalMargin) return std::chrono::ceil<seconds>(start);
+  if (start > now + kRenewalMargin) return std::chrono::ceil<std::chrono::seconds>(start);
   const Time standing = recorded ? recorded->startTime.value_or(now) : now;
   const bool stillGood = standing > now + kRenewalMargin && standing <= now + kForecastLead;
-  return stillGood ? standing : std::chrono::floor<seconds>(now + kForecastLead);
+  return stillGood ? standing : std::chrono::floor<std::chrono::seconds>(now + kForecastLead);
 }
 
 std::optional<Time> expiryOf(const api::Job& job) {
@@ -139,7 +138,7 @@ void Jobs::refuseIfExcessive(api::Job& job) {
     backlog.unfinished += unfinished_[space];
   const auto refusal = manifest::refusalOf(job.spec, backlog);
   if (!refusal) return;
-  const Time now = std::chrono::floor<seconds>(context_.core.now());
+  const Time now = std::chrono::floor<std::chrono::seconds>(context_.core.now());
   job.status = {.phase = Phase::Failed,
                 .reason = refusal->reason,
                 .message = refusal->message,
@@ -267,7 +266,7 @@ Time Jobs::deleteExpired() {
           if (answer.reply.ok() || answer.reply.status == kNotFound || answer.reply.status == kConflict)
             return;
           log::warning("cannot delete a finished job; will try again", {{"error", answer.reply.error}});
-          expiries_.set(uid, context_.core.now() + kRetryDelay);
+          expiries_.set(uid, context_.core.now() + kDeletionRetryDelay);
         });
   }
   return deleting_ ? kNever : expiries_.next();

@@ -9,7 +9,7 @@ namespace giveway::controller {
 namespace {
 
 constexpr std::int64_t kBlock = 1000;  // a restart skips at most about this many ids
-constexpr Duration kRetryDelay = std::chrono::seconds{1};
+constexpr Duration kIdsRetryDelay = std::chrono::seconds{1};
 
 }  // namespace
 
@@ -74,7 +74,7 @@ void Installation::record() {
 void Installation::fail(const Answer& answer) {
   log::warning("cannot record job ids; will try again", {{"error", answer.reply.error}});
   known_ = false;
-  notBefore_ = clock_.steady() + kRetryDelay;
+  notBefore_ = clock_.steady() + kIdsRetryDelay;
 }
 
 }  // namespace giveway::controller

@@ -12,7 +12,7 @@ constexpr std::array kMostUnderWay{Store::kMostAtOnce - 2, Store::kMostAtOnce / 
 constexpr Duration kBackgroundPace{25};
 constexpr Duration kDecisionsWake{100};  // long enough for a victim to leave and its preemptor to start
 constexpr Duration kLongestHush{1000};
-constexpr Duration kRetryDelay{500};
+constexpr Duration kWriteRetryDelay{500};
 constexpr Duration kRefusalDelay = std::chrono::seconds{30};
 constexpr int kUnprocessable = 422;
 
@@ -127,7 +127,7 @@ void Recorder::finish(const std::string& uid, const std::string& sentVersion, Dr
     log::warning("cannot write a status; will try again", {{"error", answer.reply.error}});
     const bool isRefused =
         status == kUnprocessable || answer.reply.error.find("too large") != std::string::npos;
-    mark(uid, urgency, isRefused ? kRefusalDelay : kRetryDelay);
+    mark(uid, urgency, isRefused ? kRefusalDelay : kWriteRetryDelay);
   }
   enqueue(uid, entry);
 }

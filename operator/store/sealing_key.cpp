@@ -12,7 +12,7 @@ namespace giveway::controller {
 namespace {
 
 constexpr Duration kPace = std::chrono::minutes{1};
-constexpr Duration kRetryDelay = std::chrono::seconds{2};
+constexpr Duration kKeyRetryDelay = std::chrono::seconds{2};
 
 }  // namespace
 
@@ -79,7 +79,7 @@ void SealingKey::publish() {
 
 void SealingKey::finish(const kube::Reply& reply) {
   busy_ = false;
-  nextLook_ = clock_.steady() + (reply.ok() ? kPace : kRetryDelay);
+  nextLook_ = clock_.steady() + (reply.ok() ? kPace : kKeyRetryDelay);
   if (std::exchange(complaint_, reply.error) != reply.error && !reply.ok())
     log::warning("cannot keep or publish the key that sbatch needs; will try again",
                  {{"error", reply.error}});
