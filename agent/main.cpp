@@ -7,12 +7,13 @@
 
 #include <fmt/format.h>
 
-#include "agent/isolation/cgroup_tree.hpp"
 #include "agent/daemon/hardware.hpp"
 #include "agent/daemon/process_launcher.hpp"
 #include "agent/daemon/session.hpp"
-#include "agent/state/state_folder.hpp"
+#include "agent/isolation/cgroup_tree.hpp"
 #include "agent/isolation/shared_memory.hpp"
+#include "agent/state/state_folder.hpp"
+#include "api/abilities.hpp"
 #include "api/version.hpp"
 #include "log/log.hpp"
 
@@ -91,7 +92,9 @@ void serve(Options& options) {
   std::unique_ptr<Service> service;
   std::optional<GpuSurvey> survey;
   const auto begin = [&] {
-    const Hardware hardware = discoverHardware(options, survey ? survey->result() : Gpus{*options.gpus});
+    Hardware hardware = discoverHardware(options, survey ? survey->result() : Gpus{*options.gpus});
+    if (!site.apptainer.empty()) hardware.abilities.emplace_back(api::kRunsImages);
+    if (!site.skopeo.empty()) hardware.abilities.emplace_back(api::kLooksUpTags);
     site.hasGpus = hardware.capacity.gpus > 0 || std::filesystem::exists("/dev/nvidiactl");
     service.reset();
     service = std::make_unique<Service>(loop, options, nursery, site, hardware);

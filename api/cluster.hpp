@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "api/metadata.hpp"
+#include "api/resources.hpp"
 #include "api/units.hpp"
 
 namespace giveway::api {
@@ -104,6 +105,7 @@ struct NodeStatus {
   std::string gpuType;         // as its agent last found it
   std::string keyFingerprint;  // of the agent that claimed the node
   std::string message;
+  std::vector<std::string> abilities;  // see abilities.hpp
   bool operator==(const NodeStatus&) const = default;
 };
 

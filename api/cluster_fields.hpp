@@ -100,6 +100,7 @@ void fields(Visitor& field, NodeStatus& value) {
   field("address", value.address);
   field("agentVersion", value.agentVersion);
   field("gpuType", value.gpuType);
+  field("abilities", value.abilities);
   field("keyFingerprint", value.keyFingerprint);
   field("message", value.message);
 }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "api/metadata.hpp"
+#include "api/resources.hpp"
 #include "api/units.hpp"
 
 namespace giveway::api {

@@ -141,6 +141,7 @@ struct Hello {
   std::string address;
   std::string gpuType;
   int protocol = 1;
+  std::vector<std::string> abilities;
 };
 
 struct ReportedRun {

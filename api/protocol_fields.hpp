@@ -105,6 +105,7 @@ void fields(Visitor& field, Hello& value) {
   field("capacity", value.capacity);
   field("address", value.address);
   field("gpuType", value.gpuType);
+  field("abilities", value.abilities);
   field("protocol", value.protocol);
 }
 

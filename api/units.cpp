@@ -145,11 +145,4 @@ std::string countOf(std::int64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
-std::string describe(const Resources& resources) {
-  const std::string cpus = countOf(resources.cpus, "CPU");
-  const std::string memory = formatQuantity({resources.memory});
-  if (resources.gpus == 0) return fmt::format("{} and {}", cpus, memory);
-  return fmt::format("{}, {} and {}", cpus, memory, countOf(resources.gpus, "GPU"));
-}
-
 }  // namespace giveway

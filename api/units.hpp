@@ -37,28 +37,6 @@ struct Bytes {
 inline constexpr std::int64_t kMebibyte = std::int64_t{1} << 20;
 inline constexpr std::int64_t kGibibyte = std::int64_t{1} << 30;
 
-struct Resources {
-  std::int64_t cpus = 0;
-  std::int64_t memory = 0;  // bytes
-  std::int64_t gpus = 0;
-
-  bool operator==(const Resources&) const = default;
-  Resources operator+(const Resources& o) const { return {cpus + o.cpus, memory + o.memory, gpus + o.gpus}; }
-  Resources operator-(const Resources& o) const { return {cpus - o.cpus, memory - o.memory, gpus - o.gpus}; }
-  Resources operator*(std::int64_t n) const { return {cpus * n, memory * n, gpus * n}; }
-  Resources& operator+=(const Resources& o) { return *this = *this + o; }
-  Resources& operator-=(const Resources& o) { return *this = *this - o; }
-
-  bool fitsIn(const Resources& room) const {
-    return cpus <= room.cpus && memory <= room.memory && gpus <= room.gpus;
-  }
-  Resources cappedAt(const Resources& o) const {
-    return {std::min(cpus, o.cpus), std::min(memory, o.memory), std::min(gpus, o.gpus)};
-  }
-  Resources onlyCpus() const { return {cpus, 0, 0}; }
-  Resources keptWhileFrozen() const { return {0, memory, gpus}; }
-};
-
 Duration parseDuration(std::string_view text);  // 90s, 1h30m, 2d
 std::string formatDuration(Duration duration);  // in whole seconds, rounded down
 
@@ -68,7 +46,6 @@ std::string formatQuantity(Bytes bytes);
 Time parseTime(std::string_view text);  // RFC 3339
 std::string formatTime(Time time);      // UTC, with milliseconds only if it has any
 
-std::string describe(const Resources& resources);                // "32 CPUs, 50Gi and 1 GPU"
 std::string countOf(std::int64_t count, std::string_view noun);  // "1 node", "2 nodes"
 
 }  // namespace giveway

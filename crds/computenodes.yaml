@@ -112,6 +112,13 @@ spec:
                 gpuType:
                   description: The model of its GPUs, as its agent found it. The label giveway.dev/gpu-type wins.
                   type: string
+                abilities:
+                  description: >-
+                    What its agent can do beyond running processes: RunsImages with Apptainer, and LooksUpTags
+                    with skopeo. A job goes only to nodes that can do what it needs.
+                  type: array
+                  items:
+                    type: string
                 keyFingerprint:
                   description: The operator's bookkeeping. The fingerprint of the key of the agent that claimed the node.
                   type: string

@@ -3,7 +3,7 @@
 namespace giveway::manifest {
 namespace {
 
-constexpr Resources kLargestNode{1'000'000, std::int64_t{1} << 46, 1'000'000};
+const Resources kLargestNode{1'000'000, std::int64_t{1} << 46, 1'000'000};
 
 void checkMemory(const std::optional<Bytes>& memory, const std::string& path) {
   require(!memory || (memory->count > 0 && memory->count <= kLargestNode.memory),

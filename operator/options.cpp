@@ -66,7 +66,7 @@ std::variant<Options, int> parseOptions(int count, char** arguments) {
       ->check(CLI::PositiveNumber)
       ->capture_default_str();
   duration("--fair-share-half-life", "How fast past usage fades", settings.scheduling.halfLife);
-  app.add_option("--reservations", settings.scheduling.reservations,
+  app.add_option("--reservations", settings.scheduling.promises,
                  "How many blocked jobs of each priority are promised a start time")
       ->check(CLI::Range(1, 1000))
       ->capture_default_str();

@@ -1,5 +1,7 @@
 #include "simulator/simulation.hpp"
 
+#include "api/abilities.hpp"
+
 namespace giveway::simulator {
 
 using api::Phase;
@@ -27,6 +29,7 @@ void Simulation::settle() {
   while (std::exchange(unsettled_, false)) {
     const scheduler::Round round = core_->schedule();
     wake_ = round.wake;
+    unsettled_ = round.unfinished;
     if (observer_) observer_(round);
     for (const Decision& decision : round.decisions) unsettled_ = play(decision) || unsettled_;
     if (std::exchange(respecified_, false)) {
@@ -73,6 +76,7 @@ void Simulation::apply(api::Node node) {
     node.status = nodes_.at(name).status;
   }
   node.status.ready = true;
+  node.status.abilities = api::allAbilities();
   core_->set(nodes_[name] = std::move(node));
   unsettled_ = true;
 }
@@ -127,7 +131,7 @@ void Simulation::deliver(TaskKey key, Happening happening) {
   run.next.reset();
   if (happening == Happening::ReachesLimit) return core_->reachedTimeLimit(key);
   if (happening == Happening::Completes)
-    core_->conclude(key, {Phase::Succeeded, scheduler::reason::kCompleted, "", 0});
+    core_->conclude(key, {Phase::Succeeded, scheduler::Reason::Completed, "", 0});
   core_->confirmGone(key);
 }
 
@@ -168,7 +172,7 @@ bool Simulation::play(const Decision& decision) {
     history_.lostCpuSeconds += requeued->lostCpuSeconds;
     closeSegment(run, SegmentEnd::Discarded);
     const api::JobSpec& spec = job.object.spec;
-    if (inputEnded_ && record.reason == scheduler::reason::kTimeLimit &&
+    if (inputEnded_ && scheduler::reasonNamed(record.reason) == scheduler::Reason::TimeLimit &&
         (!spec.timeMin || run.work > spec.timeLimit)) {
       history_.jobs[job.entry].unfinished = "It would reach its time limit and be requeued for ever.";
       toForget_.push_back(key.job);

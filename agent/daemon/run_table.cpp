@@ -29,7 +29,7 @@ Resources RunTable::Run::held() const {
   if (!started || (status.hasEnded() && !status.lingering)) return {};
   // "Frozen" may be from before a thaw that is still on its way.
   const bool staysFrozen = !sent || (sent->order.want != Want::Running && status.serial > thawSerial);
-  return status.state.phase == RunPhase::Frozen && staysFrozen ? resources().keptWhileFrozen() : resources();
+  return status.state.phase == RunPhase::Frozen && staysFrozen ? resources().withoutCpus() : resources();
 }
 
 api::Usage RunTable::Run::usage(Duration now) const {

@@ -13,6 +13,7 @@ struct Hardware {
   std::vector<int> cores;  // neighbours are adjacent; none if the CPUs are declared
   std::string gpuType;
   std::string problem;  // a sentence on why no run may start
+  std::vector<std::string> abilities;
 };
 
 class RunTable {

@@ -68,7 +68,8 @@ void Session::greet() {
   const std::string address = options_.address.empty() ? channel_->localAddress() : options_.address;
   runs_.connected(net::inspect(identity_.certificate).subject.unit, address);
   greeted_ = true;
-  send(api::Hello{version(), hardware_.capacity, address, hardware_.gpuType, api::kProtocol});
+  send(api::Hello{version(), hardware_.capacity, address, hardware_.gpuType, api::kProtocol,
+                  hardware_.abilities});
   report();
   ping();
 }

@@ -44,10 +44,6 @@ std::string credentialsFile(const std::string& registry, const std::string& user
 
 }  // namespace
 
-bool hasMovingTag(const std::string& image) {
-  return (image.starts_with("docker://") || image.starts_with("oras://")) && image.find('@') == image.npos;
-}
-
 std::string withDigest(const std::string& image, const std::string& digest) {
   return image.substr(0, image.find(':', image.rfind('/'))) + "@" + digest;
 }

@@ -5,10 +5,10 @@
 #include <string>
 
 #include "agent/supervisor/program.hpp"
+#include "api/abilities.hpp"
 
 namespace giveway::agent {
 
-bool hasMovingTag(const std::string& image);
 std::string withDigest(const std::string& image, const std::string& digest);  // in place of its tag
 
 // Asks the registry through skopeo, with the credentials that Apptainer would find in that environment.

@@ -107,7 +107,8 @@ class Supervisor {
     }
     steps_.emplace(loop_, *workload_, [this](const api::Outcome& outcome) { endingElsewhere_ = outcome; });
     status_.state.stepPort = steps_->port();
-    if (hasMovingTag(run_.spec.image) && command_.order.imageDigest.empty() && run_.rank == 0) lookUpImage();
+    if (api::hasMovingTag(run_.spec.image) && command_.order.imageDigest.empty() && run_.rank == 0)
+      lookUpImage();
     prepareOnceImageIsKnown();
   }
 
@@ -122,7 +123,8 @@ class Supervisor {
 
   void prepareOnceImageIsKnown() {
     const std::string& digest = command_.order.imageDigest;
-    if (!isLive() || image_ == Image::Requested || (hasMovingTag(run_.spec.image) && digest.empty())) return;
+    if (!isLive() || image_ == Image::Requested || (api::hasMovingTag(run_.spec.image) && digest.empty()))
+      return;
     image_ = Image::Requested;
     workload_->prepare(digest, [this](const Exit& exit) {
       if (!isLive()) return;

@@ -4,8 +4,8 @@
 
 #include "api/indices.hpp"
 #include "cli/client/cluster.hpp"
+#include "operator/scheduler/model/shape.hpp"
 #include "text/words.hpp"
-#include "operator/scheduler/shape.hpp"
 
 namespace giveway::cli {
 namespace {

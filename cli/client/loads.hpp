@@ -23,7 +23,7 @@ inline std::map<std::string, Load> loadsByNode(const std::vector<api::Job>& jobs
       const bool frozen = task.phase == api::Phase::Suspended;
       for (const api::Part& part : task.parts) {
         Load& load = loads[part.node];
-        load.held += frozen ? part.resources.keptWhileFrozen() : part.resources;
+        load.held += frozen ? part.resources.withoutCpus() : part.resources;
         load.cpusByTier[job.status.tier] += frozen ? 0 : part.resources.cpus;
         load.frozenTasks += frozen ? 1 : 0;
       }

@@ -6,7 +6,7 @@
 #include "input/file.hpp"
 #include "kube/pause.hpp"
 #include "net/https_client.hpp"
-#include "operator/scheduler/shape.hpp"
+#include "operator/scheduler/model/shape.hpp"
 #include "text/words.hpp"
 
 namespace giveway::cli {

@@ -7,17 +7,17 @@
 #include <filesystem>
 #include <fstream>
 
+#include "input/file.hpp"
 #include "simulator/page/page.hpp"
 #include "simulator/report.hpp"
 #include "simulator/scenario.hpp"
 #include "simulator/trace.hpp"
-#include "input/file.hpp"
 
 namespace giveway::cli {
 namespace {
 
 scheduler::Settings settingsOf(const SimulateOptions& options) {
-  scheduler::Settings settings{.reservations = options.reservations};
+  scheduler::Settings settings{.promises = options.reservations};
   if (options.policy == "easy") settings.backfillOrder = scheduler::BackfillOrder::QueueOrder;
   if (options.halfLife) settings.halfLife = *options.halfLife;
   return settings;
@@ -55,7 +55,8 @@ void runTrace(const SimulateOptions& options, simulator::Simulation& simulation,
          [&](std::size_t submitted) { progress.show(submitted, trace.jobs.size(), "jobs submitted"); });
 }
 
-void runScenario(const SimulateOptions& options, simulator::Simulation& simulation, simulator::Report& report) {
+void runScenario(const SimulateOptions& options, simulator::Simulation& simulation,
+                 simulator::Report& report) {
   const simulator::Scenario scenario = simulator::readScenario(options.scenarioFiles);
   report.isScenario = true;
   report.arrayIndices = scenario.arrayIndices;

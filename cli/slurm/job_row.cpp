@@ -10,7 +10,7 @@
 #include "cli/client/jobs.hpp"
 #include "cli/sbatch/notation.hpp"
 #include "operator/scheduler/decisions.hpp"
-#include "operator/scheduler/shape.hpp"
+#include "operator/scheduler/model/shape.hpp"
 
 namespace giveway::cli::slurm {
 namespace {

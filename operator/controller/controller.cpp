@@ -1,8 +1,8 @@
 #include "operator/controller/controller.hpp"
 
 #include "log/log.hpp"
-#include "operator/nodes/fleet.hpp"
 #include "operator/controller/jobs.hpp"
+#include "operator/nodes/fleet.hpp"
 
 namespace giveway::controller {
 namespace {
@@ -152,6 +152,7 @@ class Controller::Impl {
     scheduler::Round round = context.core.schedule();
     context.metrics.scheduled(seconds(context.clock.steady() - began));
     coreWake_ = round.wake;
+    context.roundWanted = round.unfinished;
     reviewWanted_ = true;
     return round;
   }
@@ -211,6 +212,8 @@ void Controller::heard(Link& link, const std::optional<net::CertificateFacts>& p
   if (const auto* piece = std::get_if<api::LogPiece>(&message))
     impl_->logs.heard(impl_->fleet.nodeOf(link), *piece);
 }
+
+void Controller::checkInvariants() const { impl_->context.core.checkInvariants(); }
 
 void Controller::closed(Link& link) { impl_->fleet.closed(link); }
 

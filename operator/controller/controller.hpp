@@ -42,6 +42,7 @@ class Controller {
   Duration work();  // returns how long it can wait if no news comes
   Gauges gauges();
   void readLog(const LogQuery& query, const LogReply& reply);
+  void checkInvariants() const;  // of the core, for tests
 
  private:
   class Impl;

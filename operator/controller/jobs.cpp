@@ -19,12 +19,10 @@ constexpr Duration kDeletionRetryDelay = std::chrono::seconds{5};
 
 // Nothing for a job that waits for its user, another job, or a limit of its account.
 std::optional<Time> waitingForRoomSince(const api::Job& job) {
-  namespace reason = scheduler::reason;
-  const std::string& why = job.status.reason;
+  using enum scheduler::Reason;
+  constexpr std::array kForRoom{Resources, Priority, Preempted, NodeLost, NodesUnavailable, Reservation};
   if (job.status.phase != Phase::Pending && job.status.phase != Phase::Suspended) return std::nullopt;
-  if (why != reason::kResources && why != reason::kPriority && why != reason::kPreempted &&
-      why != reason::kNodeLost && why != reason::kNodesUnavailable && why != reason::kReservation)
-    return std::nullopt;
+  if (std::ranges::count(kForRoom, scheduler::reasonNamed(job.status.reason)) == 0) return std::nullopt;
   std::optional<Time> since = std::max(job.metadata.creationTimestamp, job.spec.notBefore);
   for (const api::TaskRecord& task : job.status.tasks) since = std::max(since, task.since);
   return since;
@@ -213,7 +211,8 @@ void Jobs::announce(const scheduler::Decision& decision) {
                          fmt::format("{} gives way on {}.", job.metadata.qualifiedName(), nodeList(record)));
   } else if (const auto* requeued = std::get_if<scheduler::Requeued>(&decision.what)) {
     context_.metrics.lost(tier, requeued->lostCpuSeconds);
-    if (record.reason != scheduler::reason::kPreempted) emit(Severity::Warning, "Requeued", record.message);
+    if (scheduler::reasonNamed(record.reason) != scheduler::Reason::Preempted)
+      emit(Severity::Warning, "Requeued", record.message);
   } else if (const auto* finished = std::get_if<scheduler::Finished>(&decision.what)) {
     context_.metrics.finished(tier, finished->phase);
     context_.metrics.lost(tier, finished->lostCpuSeconds);

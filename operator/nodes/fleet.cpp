@@ -214,6 +214,7 @@ void Fleet::greet(Link& link, const net::CertificateFacts& peer, const api::Hell
   std::tie(status.capacity, status.address, status.agentVersion) =
       std::tie(hello.capacity, hello.address, hello.version);
   if (!hello.gpuType.empty()) status.gpuType = hello.gpuType;
+  status.abilities = hello.abilities;
   entry.agentIsOlder = hello.protocol < api::kProtocol;
   if (status.keyFingerprint.empty())
     status.keyFingerprint = net::fingerprintOf(peer.publicKey);  // it was cleared

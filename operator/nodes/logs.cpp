@@ -4,9 +4,9 @@
 
 #include "api/base64.hpp"
 #include "api/indices.hpp"
-#include "operator/nodes/fleet.hpp"
 #include "operator/controller/jobs.hpp"
-#include "operator/scheduler/shape.hpp"
+#include "operator/nodes/fleet.hpp"
+#include "operator/scheduler/model/shape.hpp"
 
 namespace giveway::controller {
 namespace {

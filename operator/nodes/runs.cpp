@@ -11,10 +11,10 @@ using api::RunKey;
 constexpr std::size_t kMostSpecBytes = api::kMaxMessageBytes / 4;
 
 // The job's own output says what went wrong with its own processes.
-bool belongsInOutput(const std::string& why) {
-  namespace reason = scheduler::reason;
-  return why == reason::kPreempted || why == reason::kBudgetExhausted || why == reason::kCancelled ||
-         why == reason::kNodeLost;
+bool belongsInOutput(const std::string& reason) {
+  using enum scheduler::Reason;
+  const scheduler::Reason why = scheduler::reasonNamed(reason);
+  return why == Preempted || why == BudgetExhausted || why == Cancelled || why == NodeLost;
 }
 
 }  // namespace
@@ -190,7 +190,7 @@ void Runs::countStrays(const std::string& name) {
     if (node.assigned.contains(key) || report.state.phase == api::RunPhase::Ended) continue;
     if (!seen.strayUntil) seen.strayUntil = context_.core.now() + report.gracePeriod;
     const bool frozen = report.state.phase == api::RunPhase::Frozen;
-    strays.push_back({frozen ? report.resources.keptWhileFrozen() : report.resources, *seen.strayUntil});
+    strays.push_back({frozen ? report.resources.withoutCpus() : report.resources, *seen.strayUntil});
   }
   if (strays != node.strays) context_.changeCore().setStrays(name, node.strays = strays);
 }
@@ -283,7 +283,7 @@ std::optional<api::RunSpec> Runs::specFor(const Run& run, const std::string& nod
   } catch (const std::runtime_error& error) {
     context_.changeCore().conclude(
         {*job.status.jobId, run.record.ordinal},
-        {Phase::Failed, scheduler::reason::kInvalidSpec,
+        {Phase::Failed, scheduler::Reason::InvalidSpec,
          fmt::format("spec.sealedEnv cannot be opened: {}. Submit the job again.", error.what())});
     return std::nullopt;
   }

@@ -8,8 +8,8 @@ namespace {
 using api::Ending;
 using api::Phase;
 using api::RunPhase;
+using scheduler::Reason;
 using scheduler::Verdict;
-namespace reason = scheduler::reason;
 
 const api::Outcome* outcomeOf(const PartView& part) {
   const bool ended = part.state != nullptr && part.state->phase == RunPhase::Ended && part.state->outcome;
@@ -35,7 +35,7 @@ class Judge {
   bool run() {
     for (const PartView& part : parts_) hear(part);
     const bool success = isScript_ ? succeeded(parts_.front()) : std::ranges::all_of(parts_, succeeded);
-    if (success) core_.finishedFirst(task_, {Phase::Succeeded, reason::kCompleted, "", 0});
+    if (success) core_.finishedFirst(task_, {Phase::Succeeded, Reason::Completed, "", 0});
     const bool gaveUp = std::ranges::any_of(parts_, [&](const PartView& part) { return isGivenUp(part); });
     if (std::ranges::all_of(
             parts_, [&](const PartView& part) { return outcomeOf(part) != nullptr || isGivenUp(part); })) {
@@ -62,8 +62,8 @@ class Judge {
   }
 
   Verdict nodeLost(const std::string& what) const {
-    if (record_.requeueable) return {Phase::Pending, reason::kNodeLost, what + "; it runs again."};
-    return {Phase::Failed, reason::kNodeLost, what + "."};
+    if (record_.requeueable) return {Phase::Pending, Reason::NodeLost, what + "; it runs again."};
+    return {Phase::Failed, Reason::NodeLost, what + "."};
   }
 
   void hear(const PartView& part) {
@@ -93,28 +93,28 @@ class Judge {
     }
     // Where the other parts may have begun, starting again needs the job's consent.
     if (part.blamed && (parts_.size() == 1 || record_.requeueable)) {
-      return {Phase::Pending, reason::kLaunchFailed,
+      return {Phase::Pending, Reason::LaunchFailed,
               fmt::format("On {}, {}; it will try another node.", part.node, outcome.message)};
     }
     const auto peer = std::ranges::find_if(parts_, isCutOff);
     if (peer != parts_.end() && (outcome.ending == Ending::Exited || outcome.ending == Ending::Signaled)) {
       return nodeLost(fmt::format("It failed on {} while {} was out of reach", part.node, peer->node));
     }
-    const auto failed = [&](const char* why) {
+    const auto failed = [&](Reason why) {
       return Verdict{Phase::Failed, why, fmt::format("On {}, {}.", part.node, outcome.message),
                      outcome.exitCode};
     };
     switch (outcome.ending) {
       case Ending::Signaled:
-        return failed(reason::kSignaled);
+        return failed(Reason::Signaled);
       case Ending::OutOfMemory:
-        return failed(reason::kOutOfMemory);
+        return failed(Reason::OutOfMemory);
       case Ending::TimeLimit:
-        return failed(reason::kTimeLimit);
+        return failed(Reason::TimeLimit);
       case Ending::LaunchFailed:
-        return failed(reason::kLaunchFailed);
+        return failed(Reason::LaunchFailed);
       default:
-        return failed(reason::kNonZeroExit);
+        return failed(Reason::NonZeroExit);
     }
   }
 
@@ -129,7 +129,8 @@ class Judge {
     core_.addMeasuredUse(task_.job, cpuSeconds, peakMemory);
     const api::Outcome* first = outcomeOf(parts_.front());
     if (!record_.exitCode && record_.next != Phase::Pending && first != nullptr) {
-      core_.finishedFirst(task_, {record_.next, record_.reason, record_.message, first->exitCode});
+      core_.finishedFirst(
+          task_, {record_.next, scheduler::reasonNamed(record_.reason), record_.message, first->exitCode});
     }
     core_.confirmGone(task_);
   }

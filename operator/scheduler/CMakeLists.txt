@@ -1,6 +1,20 @@
+# A target for each folder, so that the linker enforces which may use which.
+function(scheduler_part name)
+  cmake_parse_arguments(ARG "" "USES" "SOURCES" ${ARGN})
+  list(TRANSFORM ARG_SOURCES REPLACE ".+" "${name}/\\0.cpp")
+  add_library(giveway_${name} STATIC ${ARG_SOURCES})
+  target_link_libraries(giveway_${name} PUBLIC ${ARG_USES})
+endfunction()
+
+scheduler_part(model USES giveway_api
+  SOURCES accounts calendar invariants jobs model_cluster model_jobs nodes queue shape tiers)
+scheduler_part(policy USES giveway_model
+  SOURCES dependencies dependency_cycles eligibility quotas rights set_asides size)
+scheduler_part(placement USES giveway_policy
+  SOURCES demand opening placement planner shortlist vacancies victims)
+scheduler_part(explain USES giveway_placement SOURCES forecast notices status waiting words)
+
 add_library(giveway_scheduler STATIC
-  accounts.cpp admission.cpp cycle.cpp dependencies.cpp dependency_cycles.cpp enforcement.cpp forecast.cpp
-  groups.cpp lifecycle.cpp
-  notices.cpp occupancy.cpp opening.cpp placement.cpp planner.cpp queue.cpp rights.cpp rooms.cpp scheduler.cpp
-  shape.cpp shortlist.cpp state.cpp status.cpp victims.cpp)
-target_link_libraries(giveway_scheduler PUBLIC giveway_api)
+  cycle/admission.cpp cycle/dependents.cpp cycle/dispatcher.cpp cycle/enforcement.cpp cycle/lifecycle.cpp
+  cycle/pass.cpp cycle/queueing.cpp cycle/restore.cpp cycle/round.cpp scheduler.cpp)
+target_link_libraries(giveway_scheduler PUBLIC giveway_explain)

@@ -2,23 +2,28 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <variant>
 #include <vector>
 
 #include "api/cluster.hpp"
 #include "api/job.hpp"
+#include "operator/scheduler/reason.hpp"
 
 namespace giveway::scheduler {
 
 enum class BackfillOrder { ShortestFirst, QueueOrder };
 
 struct Settings {
-  int reservations = 1;  // for each priority
+  int promises = 1;  // of a start, to the first blocked tasks of each priority
   BackfillOrder backfillOrder = BackfillOrder::ShortestFirst;
   Duration halfLife = std::chrono::days{7};
   std::size_t mostNodesScanned = 256;  // a job with more to choose from is tried on a shortlist
   int forecastDepth = 50;              // for each priority
+  // About the most work of one call. The unit is one look at one node, of some 100 ns.
+  std::int64_t roundEffort = 1'000'000;
+  std::int64_t forecastEffort = 4'000'000;
 };
 
 // A task is named by its job and its position in the array.
@@ -31,7 +36,7 @@ struct TaskKey {
 // What becomes of a task once its processes are gone: Pending, to run again, or a final phase.
 struct Verdict {
   api::Phase next = api::Phase::Failed;
-  std::string reason;
+  Reason reason = Reason::None;
   std::string message;
   std::optional<int> exitCode;
 };
@@ -48,7 +53,7 @@ struct Started {
   std::optional<Duration> sinceVictimsTold;
 };
 struct Resumed {};
-struct Suspended {};  // by its owner, its budget or its time limit
+struct Suspended {};  // by its user, its budget or its time limit
 struct Stopped {};    // likewise
 struct Preempted {
   api::OnPreemption action = api::OnPreemption::Requeue;
@@ -68,38 +73,23 @@ struct Decision {
   std::variant<Started, Resumed, Suspended, Stopped, Preempted, Requeued, Finished> what;
 };
 
-// The words of status.reason.
-namespace reason {
-inline constexpr const char* kAccountLimit = "AccountLimit";
-inline constexpr const char* kBeginTime = "BeginTime";
-inline constexpr const char* kBudgetExhausted = "BudgetExhausted";
-inline constexpr const char* kCancelled = "Cancelled";
-inline constexpr const char* kCompleted = "Completed";
-inline constexpr const char* kDependency = "Dependency";
-inline constexpr const char* kDependencyCycle = "DependencyCycle";
-inline constexpr const char* kDependencyNeverSatisfied = "DependencyNeverSatisfied";
-inline constexpr const char* kHeld = "Held";
-inline constexpr const char* kInvalidSpec = "InvalidSpec";
-inline constexpr const char* kLaunchFailed = "LaunchFailed";
-inline constexpr const char* kNoAccount = "NoAccount";
-inline constexpr const char* kNodeLost = "NodeLost";
-inline constexpr const char* kNodesUnavailable = "NodesUnavailable";
-inline constexpr const char* kNonZeroExit = "NonZeroExit";
-inline constexpr const char* kOutOfMemory = "OutOfMemory";
-inline constexpr const char* kPreempted = "Preempted";
-inline constexpr const char* kPreempting = "Preempting";
-inline constexpr const char* kPriority = "Priority";
-inline constexpr const char* kReservation = "Reservation";
-inline constexpr const char* kResources = "Resources";
-inline constexpr const char* kRestarted = "Restarted";
-inline constexpr const char* kSignaled = "Signaled";
-inline constexpr const char* kSuspendedByUser = "SuspendedByUser";
-inline constexpr const char* kTasksFailed = "TasksFailed";
-inline constexpr const char* kTierNotAllowed = "TierNotAllowed";
-inline constexpr const char* kTimeLimit = "TimeLimit";
-inline constexpr const char* kTimeLimitTooLong = "TimeLimitTooLong";
-inline constexpr const char* kTooLarge = "TooLarge";
-inline constexpr const char* kUnknownTier = "UnknownTier";
-}  // namespace reason
+// Why one pass over the queue was not enough.
+enum class Rerun {
+  JobsToAdmit,     // a start or an end has met a dependency
+  PlanLost,        // a task has lost its plan, and stands in line again
+  PlanMoved,       // room that a plan had is free for those that were planned around it
+  PromisesReset,   // a promised start was about to slip, so the later promises are made anew
+  NewVictim,       // a task has started that a plan's owner, or the node's, may displace
+  ThawToPlan,      // a task was frozen, and has no plan to thaw yet
+  InputMeanwhile,  // the pass took several rounds, and its first steps saw an older cluster
+};
+
+struct Round {
+  std::vector<Decision> decisions;  // in order, with those that followed from the changes before it
+  std::set<JobId> changed;          // whose status is to be recorded
+  std::set<Rerun> reruns;
+  bool unfinished = false;  // its effort is used up: serve others, and then schedule again
+  Time wake = kNever;       // when to schedule again if nothing changes
+};
 
 }  // namespace giveway::scheduler

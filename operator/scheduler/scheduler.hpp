@@ -1,7 +1,13 @@
 // The scheduler core. Objects, reports and the time go in; decisions and statuses come out. It has no I/O,
 // clock, thread or random source, so the operator and the simulator get the same answers from it.
 //
-// Use: advanceTo(now), any number of changes, then schedule().
+// Use: advanceTo(now), any number of changes, then schedule(), again and again while the Round is unfinished.
+//
+//   model/      what it knows; only the Model's methods change it
+//   policy/     the rules, as questions about the model
+//   placement/  where and when one task fits, and who must give way
+//   cycle/      the decisions; begin with round.cpp and pass.cpp
+//   explain/    messages, statuses and forecasts, from a model that is const
 #pragma once
 
 #include <map>
@@ -13,12 +19,6 @@
 #include "operator/scheduler/decisions.hpp"
 
 namespace giveway::scheduler {
-
-struct Round {
-  std::vector<Decision> decisions;  // in order, with those that followed from the changes before it
-  std::set<JobId> changed;          // whose status is to be recorded
-  Time wake = kNever;               // when to schedule again if nothing changes
-};
 
 struct AccountFigures {
   double usedCpuSeconds = 0;
@@ -56,21 +56,21 @@ class Scheduler {
 
   // By namespace, the nodes that jobs keep off unless they cannot do without.
   void setAvoidedNodes(const std::map<std::string, std::set<std::string>>& nodes);
-  bool canAvoid(JobId id, const std::string& node);  // beside those
+  bool canAvoid(JobId id, const std::string& node);  // this node as well as those
 
   // status.jobId must be set, with as many ids after it as the job has tasks. Whatever else the status
   // records is taken up. Throws InputError if that is broken.
   void add(const api::Job& job);
   void update(JobId id, const api::JobSpec& spec);
-  void noteDeletion(JobId id, Time when);  // a finalizer keeps its object; it only words the cancellation
+  void noteDeletion(JobId id, Time when);  // while a finalizer keeps its object; only the message changes
   void remove(JobId id);                   // its room is free unless strays say otherwise
 
   // What the nodes report. A report on a task that is in no state for it changes nothing.
   void confirmFrozen(TaskKey task);
   void reachedTimeLimit(TaskKey task);
   void conclude(TaskKey task, const Verdict& verdict);  // the first verdict stands
-  void finishedFirst(TaskKey task,
-                     const Verdict& verdict);  // it ended by itself before it could be told to stop
+  // It ended by itself before the order to stop reached it, so this verdict replaces the order's.
+  void finishedFirst(TaskKey task, const Verdict& verdict);
   void confirmGone(TaskKey task);
   void addMeasuredUse(JobId id, double cpuSeconds, Bytes peakMemory);
   void pinImage(JobId id, const std::string& digest);  // the first stands
@@ -86,11 +86,13 @@ class Scheduler {
   const api::TaskRecord* record(TaskKey task) const;
   std::string tierOf(JobId id) const;
   std::set<JobId> dependentsOf(JobId id) const;
-  std::vector<std::string> namespacesBeside(const std::string& space);  // in its account, with itself
+  std::vector<std::string> namespacesBeside(const std::string& space) const;  // in its account, with itself
   std::string tierNotice(const std::string& name) const;
   AccountFigures accountFigures(const std::string& name) const;
   api::ReservationStatus reservationStatus(const std::string& name) const;
   std::vector<NodeFigures> nodeFigures() const;
+
+  void checkInvariants() const;  // for tests; throws std::logic_error
 
  private:
   struct Impl;

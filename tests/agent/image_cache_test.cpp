@@ -91,7 +91,7 @@ TEST(ImageTags, GiveWayToADigest) {
   EXPECT_EQ(withDigest("docker://host:5000/a/b:1.0", "sha256:0"), "docker://host:5000/a/b@sha256:0");
   EXPECT_EQ(withDigest("docker://host:5000/b", "sha256:0"), "docker://host:5000/b@sha256:0");
   EXPECT_EQ(withDigest("docker://python:3", "sha256:0"), "docker://python@sha256:0");
-  EXPECT_FALSE(hasMovingTag("docker://python@sha256:0"));
+  EXPECT_FALSE(api::hasMovingTag("docker://python@sha256:0"));
 }
 
 }  // namespace

@@ -51,7 +51,7 @@ class Stage {
   // The job that has been running for longest succeeds.
   void endOne() {
     while (!running_.contains(starts_.front())) starts_.pop_front();
-    core_.conclude({starts_.front(), 0}, {api::Phase::Succeeded, "Completed", "", 0});
+    core_.conclude({starts_.front(), 0}, {api::Phase::Succeeded, scheduler::Reason::Completed, "", 0});
     core_.confirmGone({starts_.front(), 0});
     running_.erase(starts_.front());
   }
@@ -59,7 +59,9 @@ class Stage {
   void settle() {
     for (bool again = true; std::exchange(again, false);) {
       core_.advanceTo(core_.now() + Duration{1});
-      for (const scheduler::Decision& decision : core_.schedule().decisions) {
+      const scheduler::Round round = core_.schedule();
+      again = round.unfinished;
+      for (const scheduler::Decision& decision : round.decisions) {
         if (std::holds_alternative<scheduler::Started>(decision.what)) {
           running_.insert(starts_.emplace_back(decision.task.job));
         } else if (std::holds_alternative<scheduler::Preempted>(decision.what)) {

@@ -7,7 +7,7 @@
 
 namespace giveway::faults {
 
-inline constexpr Resources kCapacity{4, 16 * kGibibyte, 0};
+inline const Resources kCapacity{4, 16 * kGibibyte, 0};
 
 struct Network {
   std::function<Operator*()> pickOperator;  // as a Service does; it may be none

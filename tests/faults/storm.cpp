@@ -153,7 +153,7 @@ class Storm {
       for (const auto& [key, run] : node->machine.runs()) {
         if (run.status.hasEnded()) continue;
         const Resources& resources = run.launch.spec.part().resources;
-        held += run.status.counting ? resources : resources.keptWhileFrozen();
+        held += run.status.counting ? resources : resources.withoutCpus();
         if (!run.executes()) continue;
         const int attempt = executing.try_emplace({key.jobUid, key.ordinal}, key.attempt).first->second;
         require(attempt == key.attempt, key.jobUid, "runs twice at once");

@@ -53,7 +53,7 @@ TEST(BackfillSettings, InQueueOrderTheOlderJobGetsTheGap) {
 
 TEST(BackfillSettings, ASecondReservationProtectsTheSecondBlockedJob) {
   for (const auto& [reservations, start] : {std::pair(1, 500), std::pair(2, 200)}) {
-    Cluster cluster({.reservations = reservations});
+    Cluster cluster({.promises = reservations});
     cluster.nodes(3, 1);
     cluster.submit(normal("blocker").nodes(2));
     cluster.submit(normal("first").nodes(2));
@@ -65,7 +65,7 @@ TEST(BackfillSettings, ASecondReservationProtectsTheSecondBlockedJob) {
 }
 
 TEST(BackfillSettings, ALateConfirmationDoesNotCostTheFirstReservationItsPlace) {
-  Cluster cluster({.reservations = 2});
+  Cluster cluster({.promises = 2});
   cluster.nodes(1, 2);
   cluster.submit(normal("blocker").cpus(2).needs(500).stopsIn(1));
   cluster.submit(normal("first").cpus(2));

@@ -17,7 +17,6 @@ using api::Phase;
 using scheduler::Decision;
 using scheduler::Round;
 using Events = std::vector<std::uint32_t>;
-namespace reason = scheduler::reason;
 
 void require(bool holds, JobId id, const char* rule) {
   if (!holds) throw Violation(fmt::format("j{}: {}", number(id), rule));
@@ -37,7 +36,7 @@ Resources heldOn(const World& world, const std::string& node) {
   Resources held;
   for (const auto& [key, run] : world.runs) {
     const Resources part = partOn(run.record.parts, node);
-    held += run.holdsCpus ? part : part.keptWhileFrozen();
+    held += run.holdsCpus ? part : part.withoutCpus();
   }
   if (const auto strays = world.strays.find(node); strays != world.strays.end()) {
     for (const scheduler::Stray& stray : strays->second) held += stray.amount;
@@ -250,7 +249,7 @@ TEST_P(Properties, AReservationIsNotDelayed) {
       }
       for (const auto& [id, job] : world.jobs) {
         const api::JobStatus& status = job.object.status;
-        const bool waits = status.phase == Phase::Pending && status.reason != reason::kBudgetExhausted;
+        const bool waits = status.phase == Phase::Pending && status.reason != "BudgetExhausted";
         if (!waits || job.object.spec.array || mayBeDelayed(world, id) ||
             world.core->accountFigures(job.object.metadata.space).exhausted) {
           promises.erase(id);
@@ -278,9 +277,9 @@ TEST_P(Properties, AReservationIsNotDelayed) {
 
 bool canNeverRun(const World& world, JobId id) {
   const api::JobStatus status = world.core->status(id);
-  return status.reason == reason::kTooLarge || status.reason == reason::kDependency ||
-         status.reason == reason::kNodesUnavailable || status.reason == reason::kReservation ||
-         (status.reason == reason::kAccountLimit && status.message.starts_with("It needs"));
+  return status.reason == "TooLarge" || status.reason == "Dependency" ||
+         status.reason == "NodesUnavailable" || status.reason == "Reservation" ||
+         (status.reason == "AccountLimit" && status.message.starts_with("It needs"));
 }
 
 TEST_P(Properties, AnEndlessStreamOfItsOwnTierStarvesNoJob) {
@@ -394,7 +393,7 @@ TEST_P(Properties, ARoundLeavesNothingUndone) {
         return run.second.record.phase != Phase::Running && run.second.due != kNever;
       };
       if (!round.decisions.empty() && std::ranges::any_of(world.runs, owesConfirmation)) return;
-      const Round again = world.core->schedule();
+      const Round again = world.scheduleFully();
       for (const Decision& decision : again.decisions) require(false, decision.task.job, "it was overlooked");
       for (const JobId id : again.changed) world.jobs.at(id).object.status = world.core->status(id);
     };

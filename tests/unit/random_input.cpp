@@ -14,7 +14,7 @@ Features randomFeatures(Dice& dice) {
 }
 
 scheduler::Settings randomSettings(Dice& dice, std::uint32_t seed) {
-  return {.reservations = dice.oneOf({1, 1, 2, 4}),
+  return {.promises = dice.oneOf({1, 1, 2, 4}),
           .backfillOrder =
               dice.oneOf({scheduler::BackfillOrder::ShortestFirst, scheduler::BackfillOrder::QueueOrder}),
           .halfLife = secs(dice.oneOf({300, 604'800})),
@@ -191,8 +191,7 @@ void RandomInput::releaseEverything() {
     for (const auto& [id, job] : world.jobs) {
       api::JobSpec spec = job.object.spec;
       spec.hold = spec.suspend = false;
-      if (std::ranges::count(job.object.status.tasks, scheduler::reason::kTimeLimit,
-                             &api::TaskRecord::reason) > 0)
+      if (std::ranges::count(job.object.status.tasks, "TimeLimit", &api::TaskRecord::reason) > 0)
         spec.timeLimit = secs(1000);
       changed = changed || spec != job.object.spec;
       world.update(id, spec);

@@ -1,4 +1,4 @@
-#include "operator/scheduler/timeline.hpp"
+#include "operator/scheduler/model/timeline.hpp"
 
 #include <gtest/gtest.h>
 

@@ -42,7 +42,7 @@ class Contest {
       const Running& run = running_[job];
       const bool goes = (victims >> job & 1U) != 0;
       if (goes && !run.freezes) continue;
-      for (const std::size_t node : run.nodes) free[node] -= goes ? run.each.keptWhileFrozen() : run.each;
+      for (const std::size_t node : run.nodes) free[node] -= goes ? run.each.withoutCpus() : run.each;
     }
     const auto fits = [&](const Resources& room) { return wanted_.fitsIn(room); };
     return std::count_if(free.begin(), free.begin() + nodeCount_, fits) >= wantedNodes_;
@@ -71,7 +71,7 @@ class Contest {
   }
 
  private:
-  static constexpr Resources kCapacity{8, gibi(32).count};
+  static inline const Resources kCapacity{8, gibi(32).count};
   struct Running {
     std::string name;
     bool freezes = false;

@@ -63,7 +63,7 @@ std::string textOf(const scheduler::Decision& decision) {
 
 World::World(const scheduler::Settings& settings, Duration lateness)
     : core(std::make_unique<scheduler::Scheduler>(settings)), settings_(settings), lateness_(lateness) {
-  note(fmt::format("reservations={} lateness={}", settings.reservations, seconds(lateness)));
+  note(fmt::format("reservations={} lateness={}", settings.promises, seconds(lateness)));
 }
 
 void World::note(const std::string& line) { log += fmt::format("{} {}\n", secondOf(now()), line); }
@@ -127,7 +127,7 @@ void World::remove(JobId id) {
   for (auto run = runs.lower_bound({id, 0}); run != runs.end() && run->first.job == id;
        run = runs.erase(run)) {
     for (const api::Part& part : run->second.record.parts) {
-      strays[part.node].push_back({run->second.holdsCpus ? part.resources : part.resources.keptWhileFrozen(),
+      strays[part.node].push_back({run->second.holdsCpus ? part.resources : part.resources.withoutCpus(),
                                    now() + std::min(jobs.at(id).stopDelay, tierOf(id).gracePeriod)});
       core->setStrays(part.node, strays[part.node]);
     }
@@ -180,8 +180,23 @@ void World::refreshForecasts() {
   for (const JobId id : core->refreshForecasts()) jobs.at(id).object.status = core->status(id);
 }
 
+// As one round, however many the core's effort makes of it.
+scheduler::Round World::scheduleFully() {
+  scheduler::Round whole;
+  for (int rounds = 0; rounds < kMostRounds; ++rounds) {
+    scheduler::Round round = core->schedule();
+    core->checkInvariants();
+    whole.decisions.insert(whole.decisions.end(), round.decisions.begin(), round.decisions.end());
+    whole.changed.merge(round.changed);
+    whole.wake = round.wake;
+    if (!round.unfinished) return whole;
+  }
+  throw Violation("its rounds never finish");
+}
+
 void World::schedule() {
-  const scheduler::Round round = core->schedule();
+  core->checkInvariants();
+  scheduler::Round round = scheduleFully();
   wake_ = round.wake;
   for (const JobId id : round.changed) jobs.at(id).object.status = core->status(id);
   for (const scheduler::Decision& decision : round.decisions) play(decision);
@@ -203,8 +218,8 @@ void World::play(const scheduler::Decision& decision) {
   if (phase == Phase::Running) run.holdsCpus = true;
   if (phase == Phase::Suspended && run.holdsCpus) run.due = now() + delay(key);
   if (phase == Phase::Stopping) {
-    const bool exited =
-        run.record.next == Phase::Succeeded || run.record.reason == scheduler::reason::kTimeLimit;
+    const bool exited = run.record.next == Phase::Succeeded ||
+                        run.scheduler::reasonNamed(record.reason) == scheduler::Reason::TimeLimit;
     const Duration stopping = std::min(jobs.at(key.job).stopDelay, tierOf(key.job).gracePeriod);
     run.due = now() + (exited || !run.holdsCpus ? Duration{} : stopping) + delay(key);
   }
@@ -233,7 +248,7 @@ void World::report(TaskKey key) {
     run.record.parts.clear();
     core->confirmGone(key);
   } else if (workOf(key) <= run.record.granted + tierOf(key.job).overtime) {
-    core->conclude(key, {Phase::Succeeded, scheduler::reason::kCompleted, "", 0});
+    core->conclude(key, {Phase::Succeeded, scheduler::Reason::Completed, "", 0});
   } else {
     run.checkpointed = true;
     core->reachedTimeLimit(key);

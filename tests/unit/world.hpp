@@ -47,6 +47,7 @@ class World {
   // Schedules, and plays all that happens up to `time`. Throws Violation if that never ends.
   void runUntil(Time time);
   void refreshForecasts();
+  scheduler::Round scheduleFully();
   Time now() const { return core->now(); }
   Duration lateness() const { return lateness_; }
   const api::TierSpec& tierOf(JobId id) const { return tiers.at(jobs.at(id).object.spec.tier).spec; }

@@ -1,0 +1,75 @@
+#include "operator/scheduler/cycle/dependents.hpp"
+
+#include "operator/scheduler/cycle/lifecycle.hpp"
+#include "operator/scheduler/explain/words.hpp"
+#include "operator/scheduler/policy/dependencies.hpp"
+#include "operator/scheduler/policy/dependency_cycles.hpp"
+
+namespace giveway::scheduler {
+namespace {
+
+// If the job is in a circle, that may be about to open.
+void suspectItsCycle(Model& model, const Job& job) {
+  if (!job.nextInCycle) return;
+  model.agenda().suspect(job.id);
+  model.agenda().suspect(*job.nextInCycle);
+  for (const JobId id : awaitedBy(model.jobs(), job)) model.agenda().suspect(id);
+}
+
+void noteMet(Model& model, const Job& job, std::size_t position) {
+  suspectItsCycle(model, job);
+  model.markMet(job, position);
+}
+
+void abandon(Model& model, const Job& dependent, const Job& deleted) {
+  for (std::size_t position = 0; position < dependent.spec.dependsOn.size() && !dependent.finished;
+       ++position) {
+    const api::Dependency& dependency = dependent.spec.dependsOn[position];
+    const Target target = targetOf(model.jobs(), dependent, dependency);
+    if (target.job != &deleted || dependent.met[position]) continue;
+    if (target.meets(dependency.condition) || dependency.condition == api::DependencyCondition::Finished) {
+      noteMet(model, dependent, position);
+    } else {
+      const Cause cause{
+          .kind = Because::DependencyDeleted, .job = target.name(), .condition = dependency.condition};
+      finishJob(model, dependent, verdictOf(api::Phase::Failed, cause, dependent));
+    }
+  }
+}
+
+}  // namespace
+
+void noteArrival(Model& model, const Job& job) {
+  if (!job.finished && mayCloseCycle(model.jobs(), job)) model.agenda().suspect(job.id);
+  model.agenda().admit(model.jobs().dependentsOf(job));
+}
+
+void noteEnd(Model& model, const Job& job) {
+  suspectItsCycle(model, job);
+  if (const auto next = model.jobs().firstNamesakeOf(job)) model.agenda().admit(*next);
+  model.agenda().admit(model.jobs().dependentsOf(job));
+}
+
+void removeJob(Model& model, const Job& job) {
+  for (const JobId id : model.jobs().dependentsOf(job)) {
+    if (id != job.id) abandon(model, model.jobs().at(id), job);
+  }
+  model.finish(job);
+  noteEnd(model, job);
+  model.remove(job);
+}
+
+void settleCycles(Model& model) {
+  for (const auto& [id, next] : findCycles(model.jobs(), model.agenda().takeSuspects())) {
+    model.setNextInCycle(model.jobs().at(id), next);
+    model.agenda().admit(id);
+  }
+}
+
+std::optional<Cause> updateDependencies(Model& model, const Job& job) {
+  DependencyCheck check = checkDependencies(model.jobs(), job);
+  for (const std::size_t position : check.newlyMet) noteMet(model, job, position);
+  return std::move(check.obstacle);
+}
+
+}  // namespace giveway::scheduler

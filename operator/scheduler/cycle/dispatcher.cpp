@@ -1,0 +1,173 @@
+#include "operator/scheduler/cycle/dispatcher.hpp"
+
+#include "operator/scheduler/cycle/lifecycle.hpp"
+#include "operator/scheduler/cycle/queueing.hpp"
+#include "operator/scheduler/policy/quotas.hpp"
+
+namespace giveway::scheduler {
+namespace {
+
+// The operator has to record and announce it too.
+constexpr std::int64_t kEffortForDecision = 300;
+
+}  // namespace
+
+bool holdsPromise(const Calendar& calendar, const Task& planned, int priority, bool withinFloor) {
+  const Plan& plan = *calendar.planOf(planned);
+  return planned.priority() == priority && !plan.claim && plan.footing.withinFloor == withinFloor;
+}
+
+Dispatcher::Dispatcher(Model& model, Planner& planner, std::set<Rerun>& reruns)
+    : model_(model), planner_(planner), scene_(planner.scene()), reruns_(reruns) {}
+
+// Small jobs of one account must not keep its large one out for ever.
+void Dispatcher::guardLimits(const std::vector<const Line*>& lines) {
+  std::map<const Account*, const Task*> oldest;
+  for (const Line* line : lines) {
+    const Task& task = headOf(line);
+    if (!task.account().limit) continue;
+    const Task*& known = oldest[&task.account()];
+    if (known == nullptr || OlderFirst{}(&task, known)) known = &task;
+  }
+  for (const auto& [account, task] : oldest) {
+    const Time until = limitAllowsAt(scene_, *task, task->total);
+    if (until > scene_.now()) guards_.try_emplace(account, LimitGuard{task, until});
+  }
+}
+
+bool Dispatcher::mayGo(const Task& task, const Resources& wanted) const {
+  if (task.restsUntil > scene_.now() || !limitHasRoom(scene_, task, wanted)) return false;
+  const auto guard = guards_.find(&task.account());
+  if (guard == guards_.end() || task.line == nullptr || guard->second.task == &task) return true;
+  return task.priority() > guard->second.task->priority() ||
+         scene_.now() + task.job->limit <= guard->second.until;
+}
+
+// A plan may give a task more than its least.
+bool Dispatcher::isAllowed(const Task& task, const std::optional<Plan>& plan) const {
+  return plan && (task.frozen() || totalOf(plan->shares) == task.total || mayGo(task, totalOf(plan->shares)));
+}
+
+bool Dispatcher::startAtHome(const Bid& bid) {
+  const auto plan = planner_.startAtHome(bid);
+  if (!isAllowed(bid.task, plan)) return false;
+  start(bid.task, *plan);
+  return true;
+}
+
+bool Dispatcher::goNow(const Bid& bid) {
+  if (auto plan = planner_.startNow(bid); isAllowed(bid.task, plan))
+    return follow(bid.task, std::move(*plan));
+  auto claim = planner_.claim(bid);
+  return isAllowed(bid.task, claim) && follow(bid.task, std::move(*claim));
+}
+
+bool Dispatcher::promise(Bid bid) {
+  const Task& task = bid.task;
+  bid.footing.promised = bid.footing.inTurn || task.frozen();
+  auto plan = planner_.earliest(bid, scene_.now());
+  const Plan* old = scene_.calendar.planOf(task);
+  const bool slips =
+      task.waiting() && old != nullptr && plan && plan->start > std::max(old->start, scene_.now());
+  if (slips && resetPromisesBehind(bid)) plan = planner_.earliest(bid, scene_.now());
+  return isAllowed(task, plan) && follow(task, std::move(*plan));
+}
+
+// A node that confirms a moment late would otherwise cost a task its place before those promised after it.
+bool Dispatcher::resetPromisesBehind(const Bid& bid) {
+  const std::vector<const Task*>& planned = model_.queue().planned();
+  bool any = false;
+  for (auto other = std::ranges::find(planned, &bid.task) + 1; other != planned.end(); ++other) {
+    if (!holdsPromise(scene_.calendar, **other, bid.task.priority(), bid.footing.withinFloor)) continue;
+    model_.book(
+        **other,
+        {.start = scene_.now(), .end = scene_.now(), .footing = scene_.calendar.planOf(**other)->footing});
+    any = true;
+  }
+  if (any) reruns_.insert(Rerun::PromisesReset);
+  return any;
+}
+
+// The old plan's room is kept from everyone who does not outrank the task, so the new plan is later only if
+// one of those has taken it.
+bool Dispatcher::improve(const Bid& bid) {
+  const Task& task = bid.task;
+  if (task.holdsCpus) return promise(bid);  // it is not yet frozen, so it cannot be thawed
+  const Plan* old = scene_.calendar.planOf(task);
+  const bool hasClaim = old != nullptr && old->claim;
+  auto claim = hasClaim ? planner_.confirmClaim(bid) : std::nullopt;
+  // Room that its own victims have just opened elsewhere is no reason to move, and so to waste the others.
+  const bool isFresh = task.victimsToldAt == scene_.now();
+  if (claim && (isFresh || (claim->victims.empty() && isFreeNow(scene_, claim->shares))))
+    return follow(task, std::move(*claim));
+  if (auto plan = planner_.startNow(bid); isAllowed(task, plan)) return follow(task, std::move(*plan));
+  if (!claim) claim = planner_.claim(bid);
+  // Victims who are told only now may take longer than the wait that was promised.
+  const bool isTooSlow =
+      claim && old != nullptr && !hasClaim && old->start > scene_.now() && claim->start > old->start;
+  if (isAllowed(task, claim) && !isTooSlow) return follow(task, std::move(*claim));
+  return (bid.footing.promised || task.frozen()) && promise(bid);
+}
+
+// Starts the task if its room is free. Otherwise books the plan, and tells the victims whose time has come.
+bool Dispatcher::follow(const Task& task, Plan plan) {
+  const bool isDue = plan.claim || plan.start <= scene_.now();
+  if (isDue && plan.victims.empty() && !task.holdsCpus && isFreeNow(scene_, plan.shares)) {
+    start(task, plan);
+    return true;
+  }
+  const Plan* old = scene_.calendar.planOf(task);
+  const bool moves = old != nullptr ? old->end != plan.end || old->shares != plan.shares : task.frozen();
+  if (moves && !plan.claim) noteThatPlanMoved(task);
+
+  std::vector<const Task*> toTell;
+  std::erase_if(plan.victims, [&](TaskKey key) {
+    const Task& victim = *model_.jobs().find(key);
+    const Way way = wayOf(victim);
+    const Time tellAt = plan.start - way.notice;
+    // A freeze takes no time, so it waits until nothing else is in the way.
+    const bool isTime = !task.holdsCpus && (isDue || (!way.keepsProcesses() && tellAt <= scene_.now()));
+    if (isTime) toTell.push_back(&victim);
+    if (!isTime && tellAt > scene_.now()) wake_ = std::min(wake_, tellAt);
+    return isTime;
+  });
+  model_.book(task, std::move(plan));
+  if (old == nullptr && task.waiting()) queueNextTask(model_, *task.job);
+  for (const Task* victim : toTell) {
+    preempt(model_, *victim, task);
+    effort_ += kEffortForDecision;
+    if (victim->frozen()) reruns_.insert(Rerun::ThawToPlan);
+  }
+  return true;
+}
+
+void Dispatcher::start(const Task& task, const Plan& plan) {
+  const Plan* old = scene_.calendar.planOf(task);
+  const bool hadPlan = old != nullptr;
+  if (hadPlan && !old->claim) noteThatPlanMoved(task);
+  launch(model_, task, plan);
+  effort_ += kEffortForDecision + 10 * std::ssize(plan.shares);
+  // The plans that it runs into were made without it, and may have to tell it to go before any other event.
+  const Time end = scene_.now() + task.remainingAt(scene_.now());
+  for (const Share& share : task.shares) {
+    // The node's owner had to respect the plan, and need not respect the run.
+    if (hadPlan && !scene_.node(share.node).setAsides.empty()) reruns_.insert(Rerun::NewVictim);
+    for (const Span& span : scene_.spans(share.node)) {
+      if (span.tag.use != Use::Planned || span.begin >= end || span.begin <= scene_.now()) continue;
+      if (task.tier().preemptible()) reruns_.insert(Rerun::NewVictim);
+      const Time tellAt = span.begin - wayOf(task).notice;
+      if (task.record.overstays && tellAt > scene_.now()) wake_ = std::min(wake_, tellAt);
+    }
+  }
+}
+
+// That matters only if others have plans that could use what it left.
+void Dispatcher::noteThatPlanMoved(const Task& task) {
+  const auto isOtherPromise = [&](const Task* other) {
+    return other != &task && !scene_.calendar.planOf(*other)->claim;
+  };
+  if (!model_.frozen().empty() || std::ranges::any_of(model_.queue().planned(), isOtherPromise))
+    reruns_.insert(Rerun::PlanMoved);
+}
+
+}  // namespace giveway::scheduler

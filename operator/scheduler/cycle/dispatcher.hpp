@@ -1,0 +1,57 @@
+// Serves one task: asks the planner for room, and then starts the task, or books its plan and tells its
+// victims.
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "operator/scheduler/placement/planner.hpp"
+
+namespace giveway::scheduler {
+
+class Dispatcher {
+ public:
+  // Reasons to go over the queue again are added to `reruns`.
+  Dispatcher(Model& model, Planner& planner, std::set<Rerun>& reruns);
+
+  // Whether its account's limit, and its rest after a displacement, let it go now.
+  bool mayGo(const Task& task) const { return mayGo(task, task.total); }
+  void guardLimits(const std::vector<const Line*>& lines);
+
+  // Each returns whether the task has started or has a plan.
+  bool startAtHome(const Bid& bid);
+  bool goNow(const Bid& bid);    // in free room, or by a claim on room that others give up
+  bool promise(Bid bid);         // at the earliest time that it fits
+  bool improve(const Bid& bid);  // for a task that has a plan, or is frozen
+
+  Time wake() const { return wake_; }  // when the next victim of a plan must be told
+  std::int64_t effort() const { return planner_.effort() + effort_; }
+
+ private:
+  // The oldest task that its account's limit holds back, and when the limit will let it go.
+  struct LimitGuard {
+    const Task* task;
+    Time until;
+  };
+
+  bool mayGo(const Task& task, const Resources& wanted) const;
+  bool isAllowed(const Task& task, const std::optional<Plan>& plan) const;
+  bool resetPromisesBehind(const Bid& bid);
+  bool follow(const Task& task, Plan plan);
+  void start(const Task& task, const Plan& plan);
+  void noteThatPlanMoved(const Task& task);
+
+  Model& model_;
+  Planner& planner_;
+  const Scene& scene_;
+  std::set<Rerun>& reruns_;
+  std::map<const Account*, LimitGuard> guards_;
+  Time wake_ = kNever;
+  std::int64_t effort_ = 0;
+};
+
+// Whether the task has one of the promises of a priority. Tasks within their floors have promises of their
+// own.
+bool holdsPromise(const Calendar& calendar, const Task& planned, int priority, bool withinFloor);
+
+}  // namespace giveway::scheduler

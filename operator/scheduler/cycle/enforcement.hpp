@@ -1,0 +1,18 @@
+// What jobs with processes must do, whoever is waiting: obey their spec, their budget and maintenance.
+#pragma once
+
+#include "operator/scheduler/model/model.hpp"
+
+namespace giveway::scheduler {
+
+// Takes a job's new spec. What follows from it happens when the job is admitted again.
+void updateJob(Model& model, const Job& job, const api::JobSpec& spec);
+
+// Applies spec.restartRequest, spec.suspend, spec.timeLimit and an exhausted budget to the job's running and
+// frozen tasks.
+void enforce(Model& model, const Job& job);
+
+// Clears the nodes whose maintenance is due, and returns when to look again.
+Time enforceMaintenance(Model& model);
+
+}  // namespace giveway::scheduler

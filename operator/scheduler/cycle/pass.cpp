@@ -1,0 +1,289 @@
+#include "operator/scheduler/cycle/pass.hpp"
+
+#include <queue>
+
+#include "operator/scheduler/cycle/dispatcher.hpp"
+#include "operator/scheduler/cycle/queueing.hpp"
+#include "operator/scheduler/policy/eligibility.hpp"
+#include "operator/scheduler/policy/order.hpp"
+#include "operator/scheduler/policy/quotas.hpp"
+
+namespace giveway::scheduler {
+namespace {
+
+using Lines = std::vector<const Line*>;
+
+// The lines of one priority, by the rank of their heads. Ranks change whenever a task starts, but within one
+// account the oldest head is always first.
+class LinesInOrder {
+ public:
+  LinesInOrder(const Model& model, const Lines& lines) : model_(model) {
+    for (const Line* line : lines) byAccount_[&headOf(line).account()].push_back(line);
+    for (auto& [account, heap] : byAccount_) std::ranges::make_heap(heap, isYounger);
+  }
+
+  const Line* takeFirst() {
+    std::optional<std::pair<QueueRank, Lines*>> best;
+    for (auto& [account, heap] : byAccount_) {
+      if (heap.empty()) continue;
+      const std::pair candidate(queueRank(model_, headOf(heap.front())), &heap);
+      if (!best || candidate < *best) best = candidate;
+    }
+    if (!best) return nullptr;
+    std::ranges::pop_heap(*best->second, isYounger);
+    const Line* line = best->second->back();
+    best->second->pop_back();
+    return line;
+  }
+
+  void putBack(const Line* line) {
+    if (line->empty()) return;
+    Lines& heap = byAccount_[&headOf(line).account()];
+    heap.push_back(line);
+    std::ranges::push_heap(heap, isYounger);
+  }
+
+  Lines rest() const {
+    Lines lines;
+    for (const auto& [account, heap] : byAccount_) lines.insert(lines.end(), heap.begin(), heap.end());
+    return lines;
+  }
+
+  std::int64_t accounts() const { return std::ssize(byAccount_); }
+
+ private:
+  static bool isYounger(const Line* a, const Line* b) { return OlderFirst{}(&headOf(b), &headOf(a)); }
+
+  const Model& model_;
+  std::map<const Account*, Lines> byAccount_;
+};
+
+class Pass {
+ public:
+  Pass(Model& model, Planner& planner, PassProgress& progress, const PassOptions& options)
+      : model_(model),
+        scene_(planner.scene()),
+        dispatcher_(model, planner, progress.reruns),
+        progress_(progress),
+        options_(options) {}
+
+  PassResult run() {
+    model_.dropEmptyLines();
+    const std::vector<int> priorities = model_.tiers().priorities();
+    for (const int priority : priorities) dispatcher_.guardLimits(model_.queue().linesAt(priority));
+    // Owners come first, or a guest of a higher tier would start on their nodes only to be displaced.
+    for (const int priority : priorities) startAtHome(priority);
+    for (const int priority : priorities) {
+      thaw(priority);
+      const std::vector<const Task*> beyondFloors = improvePlansWithinFloors(priority);
+      serveFloors(priority);
+      improvePlans(beyondFloors);
+      if (isPaused_ || (!progress_.reruns.empty() && !options_.isLast)) break;
+      backfill(serveInOrder(priority));
+      grantTurns(priority);
+    }
+    if (isPaused_) progress_.turnedAway.insert(turnedAway_.begin(), turnedAway_.end());
+    return {!isPaused_, effort_, dispatcher_.wake()};
+  }
+
+ private:
+  void startAtHome(int priority) {
+    const auto hasHome = [](const Task& task) { return !task.account().ownNodes.empty(); };
+    serveHeads(linesAt(priority, hasHome), Step::AtHome, [&](const Task& task) {
+      return dispatcher_.mayGo(task) && dispatcher_.startAtHome({task, footingOf(scene_, task, true)});
+    });
+  }
+
+  // Frozen tasks come before all that wait in their priority.
+  void thaw(int priority) {
+    for (const Task* task : std::vector(model_.frozen().begin(), model_.frozen().end())) {
+      if (task->priority() != priority || !task->frozen()) continue;
+      const Bid bid{*task, {.inTurn = !task->record.outOfTurn}};
+      if (checkThaw(*task) || !dispatcher_.mayGo(*task) || !dispatcher_.improve(bid)) model_.withdraw(*task);
+    }
+  }
+
+  // Returns the other planned tasks of the priority.
+  std::vector<const Task*> improvePlansWithinFloors(int priority) {
+    std::vector<const Task*> others;
+    for (const Task* task : std::vector(model_.queue().planned())) {
+      if (task->priority() != priority) continue;
+      const Bid bid = renewBid(*task);
+      bid.footing.withinFloor ? improvePlan(bid) : others.push_back(task);
+    }
+    return others;
+  }
+
+  void improvePlans(const std::vector<const Task*>& tasks) {
+    for (const Task* task : tasks) improvePlan(renewBid(*task));
+  }
+
+  // Tasks that keep their account within its floor go first, whatever the account has used.
+  void serveFloors(int priority) {
+    const auto hasFloor = [](const Task& task) { return task.account().floor.has_value(); };
+    serveHeads(linesAt(priority, hasFloor), Step::Floor, [&](const Task& task) {
+      const Bid bid{task, footingOf(scene_, task, true)};
+      if (!bid.footing.withinFloor || !dispatcher_.mayGo(task)) return false;
+      return dispatcher_.goNow(bid) || (hasPromiseToGive(priority, true) && dispatcher_.promise(bid));
+    });
+  }
+
+  // In queue order, until a task is blocked and no promise is left for it. Returns the lines behind that
+  // task.
+  Lines serveInOrder(int priority) {
+    LinesInOrder lines(model_, model_.queue().linesAt(priority));
+    while (const Line* line = isPaused_ ? nullptr : lines.takeFirst()) {
+      const Task& task = headOf(line);
+      const bool mayPromise = hasPromiseToGive(priority, false);
+      if (!mayPromise && isBehindPromise(task)) {
+        lines.putBack(line);
+        break;
+      }
+      const bool mayGo = dispatcher_.mayGo(task);
+      const bool served = offer(task, Step::InOrder, [&] {
+        effort_ += lines.accounts();
+        grantTurns(priority);
+        const Bid bid{task, footingOf(scene_, task, true)};
+        return mayGo && (dispatcher_.goNow(bid) || (mayPromise && dispatcher_.promise(bid)));
+      });
+      if (served) lines.putBack(line);
+      if (!served && mayGo && !mayPromise) break;
+    }
+    return lines.rest();
+  }
+
+  // Whatever fits now without delaying a plan.
+  void backfill(Lines lines) {
+    const std::int64_t comingFree = model_.nodes().totalCpus() - model_.heldCpus() + model_.leavingCpus();
+    std::erase_if(lines, [&](const Line* line) {
+      const Task& task = headOf(line);
+      return task.total.cpus > comingFree &&
+             task.total.cpus >
+                 comingFree + mostDisplaceableCpus(model_, {task, footingOf(scene_, task, false)});
+    });
+    serveHeads(lines, Step::Backfill, [&](const Task& task) {
+      return dispatcher_.mayGo(task) && dispatcher_.goNow({task, footingOf(scene_, task, false)});
+    });
+  }
+
+  // A run that started out of turn is safe once no older task waits, unless a plan counts on its room.
+  void grantTurns(int priority) {
+    if (model_.outOfTurn().empty()) return;
+    const Task* oldest = nullptr;
+    const auto consider = [&](const Task* task) {
+      oldest = oldest == nullptr || OlderFirst{}(task, oldest) ? task : oldest;
+    };
+    const Lines lines = model_.queue().linesAt(priority);
+    for (const Line* line : lines) consider(&headOf(line));
+    effort_ += std::ssize(lines) + std::ssize(model_.outOfTurn());
+    std::set<TaskKey> countedOn;
+    const auto noteVictimsOf = [&](const Task* task) {
+      if (const Plan* plan = scene_.calendar.planOf(*task))
+        countedOn.insert(plan->victims.begin(), plan->victims.end());
+    };
+    for (const Task* planned : model_.queue().planned()) {
+      if (planned->priority() == priority) consider(planned);
+      if (planned->priority() > priority) noteVictimsOf(planned);
+    }
+    std::ranges::for_each(model_.frozen(), noteVictimsOf);
+    for (const Task* task : std::vector(model_.outOfTurn().begin(), model_.outOfTurn().end())) {
+      if (oldest != nullptr && OlderFirst{}(oldest, task)) break;
+      if (task->priority() != priority || countedOn.contains(task->key())) continue;
+      api::TaskRecord record = task->record;
+      record.outOfTurn = record.overstays = false;
+      model_.rewrite(*task, std::move(record), task->reason);
+      model_.journal().noteChange(task->job->id);
+    }
+  }
+
+  // Its account may have crossed its floor since the plan was made, and others go by what the plan says.
+  Bid renewBid(const Task& task) {
+    const Plan& plan = *scene_.calendar.planOf(task);
+    Footing footing = footingOf(scene_, task, plan.footing.inTurn);
+    footing.promised = plan.footing.promised;
+    if (footing == plan.footing) return {task, footing};
+    Plan renewed = plan;
+    renewed.footing = footing;
+    model_.book(task, std::move(renewed));
+    return {task, footing};
+  }
+
+  void improvePlan(const Bid& bid) {
+    if (dispatcher_.mayGo(bid.task) && dispatcher_.improve(bid)) return;
+    sendBackToLine(model_, bid.task);
+    progress_.reruns.insert(Rerun::PlanLost);
+  }
+
+  bool hasPromiseToGive(int priority, bool withinFloor) const {
+    const auto holdsOne = [&](const Task* task) {
+      return holdsPromise(scene_.calendar, *task, priority, withinFloor);
+    };
+    return std::ranges::count_if(model_.queue().planned(), holdsOne) < model_.settings().promises;
+  }
+
+  bool isBehindPromise(const Task& task) const {
+    return std::ranges::any_of(model_.queue().planned(), [&](const Task* other) {
+      return holdsPromise(scene_.calendar, *other, task.priority(), false) &&
+             queueRank(model_, *other) < queueRank(model_, task);
+    });
+  }
+
+  template <class Wanted>
+  Lines linesAt(int priority, Wanted wanted) const {
+    Lines lines = model_.queue().linesAt(priority);
+    std::erase_if(lines, [&](const Line* line) { return !wanted(headOf(line)); });
+    return lines;
+  }
+
+  // Offers `serve` the first of all the lines' heads, again and again. A line whose head is turned away is
+  // dropped.
+  template <class Serve>
+  void serveHeads(const Lines& lines, Step step, Serve serve) {
+    const bool shortestFirst =
+        step == Step::Backfill && model_.settings().backfillOrder == BackfillOrder::ShortestFirst;
+    using Head = std::tuple<Duration, QueueRank, const Line*>;
+    const auto headFor = [&](const Line* line) {
+      return Head(shortestFirst ? headOf(line).job->limit : Duration{}, queueRank(model_, headOf(line)),
+                  line);
+    };
+    std::vector<Head> heads(lines.size());
+    std::ranges::transform(lines, heads.begin(), headFor);
+    std::priority_queue order(std::greater<Head>{}, std::move(heads));
+    while (!order.empty() && !isPaused_) {
+      const Line* line = std::get<const Line*>(order.top());
+      order.pop();
+      const Task& task = headOf(line);
+      if (offer(task, step, [&] { return serve(task); }) && !line->empty()) order.push(headFor(line));
+    }
+  }
+
+  // Every try of a task in line goes through here, so that the pass can pause when its effort is spent.
+  template <class Serve>
+  bool offer(const Task& task, Step step, Serve serve) {
+    if (progress_.turnedAway.contains({task.id, step})) return false;
+    isPaused_ = isPaused_ || effort_ >= options_.effort;
+    if (isPaused_) return false;
+    const std::int64_t before = dispatcher_.effort();
+    const bool served = serve();
+    effort_ += 1 + dispatcher_.effort() - before;
+    if (!served) turnedAway_.emplace_back(task.id, step);
+    return served;
+  }
+
+  Model& model_;
+  const Scene& scene_;
+  Dispatcher dispatcher_;
+  PassProgress& progress_;
+  PassOptions options_;
+  std::vector<std::pair<JobId, Step>> turnedAway_;
+  std::int64_t effort_ = 0;
+  bool isPaused_ = false;
+};
+
+}  // namespace
+
+PassResult runPass(Model& model, Planner& planner, PassProgress& progress, const PassOptions& options) {
+  return Pass(model, planner, progress, options).run();
+}
+
+}  // namespace giveway::scheduler

@@ -1,0 +1,62 @@
+#include "operator/scheduler/cycle/queueing.hpp"
+
+#include <utility>
+
+#include "operator/scheduler/policy/order.hpp"
+
+namespace giveway::scheduler {
+namespace {
+
+bool mayHaveAnother(const Model& model, const Job& job) {
+  if (job.tasks.empty()) return true;
+  const int mostTasks = job.spec.array ? job.spec.array->maxParallel.value_or(kMostPartsUnderWay) : 1;
+  if (std::cmp_greater_equal(job.tasks.size(), std::min(mostTasks, kMostPartsUnderWay))) return false;
+  const std::ptrdiff_t widest =
+      std::min<std::ptrdiff_t>(job.shape.mostNodes(), std::ssize(model.nodes().membersOf(*job.group).nodes));
+  if ((std::ssize(job.tasks) + 1) * widest <= kMostPartsUnderWay) return true;
+  std::ptrdiff_t parts = widest;
+  for (const auto& [ordinal, task] : job.tasks) parts += task.waiting() ? widest : std::ssize(task.shares);
+  return parts <= kMostPartsUnderWay;
+}
+
+}  // namespace
+
+void queueNextTask(Model& model, const Job& job) {
+  if (!job.group || job.obstacle || job.spec.cancel || !mayHaveAnother(model, job)) return;
+  const auto last = job.tasks.find(job.nextOrdinal - 1);
+  if (last != job.tasks.end() && last->second.line != nullptr && !last->second.hasEverStarted()) return;
+  if (const Task* next = model.addNextTask(job)) model.joinLine(*next);
+}
+
+void queueTasks(Model& model, const Job& job) {
+  for (auto entry = job.tasks.begin(); entry != job.tasks.end();) {
+    const Task& task = (entry++)->second;
+    const bool keepsPlan = !job.obstacle && model.calendar().planOf(task) != nullptr;
+    if (!task.waiting() || keepsPlan) continue;
+    if (!task.hasEverStarted()) {
+      model.erase(task);  // it is made again in its turn
+    } else if (job.obstacle) {
+      model.withdraw(task);
+    } else if (task.line == nullptr) {
+      model.joinLine(task);
+    }
+  }
+  queueNextTask(model, job);
+}
+
+void sendBackToLine(Model& model, const Task& planned) {
+  model.withdraw(planned);
+  model.joinLine(planned);
+}
+
+void regainPlace(Model& model, const Task& victim) {
+  for (const Task* other : std::vector(model.queue().planned())) {
+    const Plan& plan = *model.calendar().planOf(*other);
+    const bool isCommitted = plan.claim || other->victimsToldAt || plan.footing.withinFloor;
+    if (isCommitted || other->priority() != victim.priority()) continue;
+    if (OlderFirst{}(&victim, other) && queueRank(model, victim) < queueRank(model, *other))
+      sendBackToLine(model, *other);
+  }
+}
+
+}  // namespace giveway::scheduler

@@ -1,0 +1,128 @@
+#include "operator/scheduler/explain/status.hpp"
+
+#include <array>
+
+#include "api/indices.hpp"
+#include "operator/scheduler/explain/waiting.hpp"
+#include "operator/scheduler/explain/words.hpp"
+#include "operator/scheduler/policy/eligibility.hpp"
+#include "operator/scheduler/policy/quotas.hpp"
+
+namespace giveway::scheduler {
+namespace {
+
+using api::Phase;
+
+constexpr std::size_t kLongestIndexList = 200;
+
+struct Explanation {
+  std::string reason;
+  std::string message;
+};
+
+Explanation explain(const Cause& cause, const Job& job) {
+  return {textOf(reasonOf(cause)), wordsFor(cause, job)};
+}
+
+// The task that speaks for the job: one that runs, if any does.
+const Task* leadingTask(const Calendar& calendar, const Job& job) {
+  const auto rank = [&](const auto& entry) {
+    constexpr std::array kOrder{Phase::Running, Phase::Stopping, Phase::Suspended, Phase::Pending};
+    return std::pair(std::ranges::find(kOrder, entry.second.record.phase) - kOrder.begin(),
+                     calendar.planOf(entry.second) == nullptr);
+  };
+  return job.tasks.empty() ? nullptr : &std::ranges::min_element(job.tasks, {}, rank)->second;
+}
+
+Phase phaseOf(const Job& job, const Task* leader) {
+  if (leader == nullptr) return Phase::Pending;
+  // An array is not stopping just because one of its tasks is.
+  return job.spec.array && !job.spec.cancel && leader->stopping() ? Phase::Running : leader->record.phase;
+}
+
+Explanation whyWaiting(Planner& planner, const Job& job, const Task* task, const Prospect* prospect) {
+  if (job.obstacle) return explain(*job.obstacle, job);
+  const bool hasPlan = task != nullptr && planner.scene().calendar.planOf(*task) != nullptr;
+  const Cause foreseen = prospect != nullptr ? prospect->why.value_or(Cause{}) : Cause{Because::BehindOthers};
+  Explanation why = explain(hasPlan ? explainPlan(planner, *task) : foreseen, job);
+  // What ended its last attempt comes first, unless that was a budget which has since been raised.
+  if (task == nullptr || task->record.reason.empty() || task->reason == Reason::BudgetExhausted) return why;
+  return {task->record.reason, task->record.message + " " + why.message};
+}
+
+Explanation whyFrozen(Planner& planner, const Task& task) {
+  const Job& job = *task.job;
+  const Scene& scene = planner.scene();
+  if (const auto obstacle = checkThaw(task)) return explain(*obstacle, job);
+  if (task.reason == Reason::Preempted) return {task.record.reason, task.record.message};
+  if (!limitHasRoom(scene, task, task.total)) return explain(atAccountLimit(task.account()), job);
+  Explanation why = explain({Because::CpusToThaw}, job);
+  if (scene.calendar.planOf(task) != nullptr) why.message += " " + wordsFor(explainPlan(planner, task), job);
+  return why;
+}
+
+Explanation remarkOnRun(const Job& job, const Task& task) {
+  const api::TaskRecord& record = task.record;
+  if (!limitIn(*job.tier, job.spec))
+    return explain(
+        {.kind = Because::LimitStays, .asked = record.granted, .limit = *job.tier->spec.maxTimeLimit}, job);
+  if (job.spec.array) return {"", job.status.message};  // that of its last failure
+  if (record.outOfTurn) return explain({Because::OutOfTurn}, job);
+  return record.shortened ? explain({.kind = Because::Shortened, .asked = record.granted}, job)
+                          : Explanation{};
+}
+
+api::ArrayStatus arrayStatusOf(const Job& job) {
+  api::ArrayStatus array{.doneBitmap = api::encodeBitmap(job.done),
+                         .failedBitmap = api::encodeBitmap(job.failed)};
+  std::vector<int> failed;
+  for (std::size_t ordinal = 0; ordinal < job.failed.size(); ++ordinal) {
+    if (job.failed[ordinal]) failed.push_back(job.indices[ordinal]);
+  }
+  array.failedIndices = api::formatIndices(failed, kLongestIndexList);
+  array.failed = static_cast<int>(failed.size());
+  array.succeeded = job.doneCount - array.failed;
+  for (const auto& [ordinal, task] : job.tasks) array.running += task.waiting() ? 0 : 1;
+  array.pending = job.finished ? 0 : job.taskCount() - job.doneCount - array.running;
+  return array;
+}
+
+// What agents act on, and a new operator goes on from.
+void addTasksAndPlans(api::JobStatus& status, const Scene& scene, const Job& job) {
+  std::set<std::string> nodes;
+  for (const auto& [ordinal, task] : job.tasks) {
+    if (task.hasEverStarted()) status.tasks.push_back(task.record);
+    for (const api::Part& part : task.record.parts) nodes.insert(part.node);
+    const Plan* plan = scene.calendar.planOf(task);
+    if (!task.waiting() || plan == nullptr) continue;
+    status.reserved = status.reserved || plan->footing.promised;
+    if (plan->claim || task.victimsToldAt)
+      status.claims.push_back({ordinal, scene.model.partsOf(plan->shares)});
+  }
+  status.nodes.assign(nodes.begin(), nodes.end());
+}
+
+}  // namespace
+
+api::JobStatus statusOf(Planner& planner, const Job& job, const Prospect* prospect) {
+  api::JobStatus status = job.status;
+  if (job.spec.array && !job.indices.empty()) status.array = arrayStatusOf(job);
+  if (job.finished) return status;
+
+  const Task* leader = leadingTask(planner.scene().calendar, job);
+  status.phase = phaseOf(job, leader);
+  const Explanation why = status.phase == Phase::Pending   ? whyWaiting(planner, job, leader, prospect)
+                          : status.phase == Phase::Running ? remarkOnRun(job, *leader)
+                          : status.phase == Phase::Suspended
+                              ? whyFrozen(planner, *leader)
+                              : Explanation{leader->record.reason, leader->record.message};
+  status.reason = why.reason;
+  status.message = why.message;
+  const bool waits = status.phase == Phase::Pending || status.phase == Phase::Suspended;
+  if (waits && prospect != nullptr && prospect->forecast != api::Forecast{})
+    status.forecast = prospect->forecast;
+  addTasksAndPlans(status, planner.scene(), job);
+  return status;
+}
+
+}  // namespace giveway::scheduler

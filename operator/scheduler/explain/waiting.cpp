@@ -1,0 +1,89 @@
+#include "operator/scheduler/explain/waiting.hpp"
+
+namespace giveway::scheduler {
+namespace {
+
+Cause blockedBy(const Scene& scene, const Span& span, NodeIndex node) {
+  Cause cause{.kind = Because::RoomOnNode, .node = scene.node(node).name};
+  if (span.tag.use == Use::SetAside) {
+    cause.kind = span.end < kNever ? Because::ReservationToEnd : Because::ReservationWithoutEnd;
+    cause.reservation = span.tag.setAside->reservation;
+  } else if (span.tag.task != nullptr) {
+    cause.kind = span.tag.use == Use::Kept      ? Because::FrozenJobKeepsRoom
+                 : span.tag.use == Use::Planned ? Because::BehindPromise
+                                                : Because::JobToEnd;
+    cause.job = span.tag.task->name();
+  }
+  return cause;
+}
+
+std::optional<Cause> lastToLeave(const Scene& scene, const Task& task, const Plan& plan) {
+  const auto rank = [&](const Span& span) {
+    return std::pair(scene.timeline().endOf(span), span.tag.use == Use::Kept);
+  };
+  const Span* last = nullptr;
+  NodeIndex where = 0;
+  for (const Share& share : plan.shares) {
+    for (const Span& span : scene.spans(share.node)) {
+      if (span.tag.task == &task || scene.timeline().endOf(span) > plan.start) continue;
+      if (last == nullptr || rank(span) > rank(*last)) std::tie(last, where) = std::pair(&span, share.node);
+    }
+  }
+  return last != nullptr ? std::optional(blockedBy(scene, *last, where)) : std::nullopt;
+}
+
+std::optional<Cause> victimStillLeaving(const Scene& scene, const Plan& claim) {
+  for (const Share& share : claim.shares) {
+    for (const Span& span : scene.spans(share.node)) {
+      if (span.tag.use != Use::Leaving || span.tag.task == nullptr) continue;
+      return Cause{
+          .kind = Because::VictimLeaving, .job = span.tag.task->name(), .node = scene.node(share.node).name};
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Cause explainPlan(Planner& planner, const Task& task) {
+  const Scene& scene = planner.scene();
+  const Plan& plan = *scene.calendar.planOf(task);
+  if (plan.shares.empty()) return {Because::Room};
+  if (auto found = plan.claim ? victimStillLeaving(scene, plan) : std::nullopt) return *found;
+  if (auto found = explainNoFreeze(planner, {task, plan.footing})) return *found;
+  if (auto found = lastToLeave(scene, task, plan)) return *found;
+  if (!plan.victims.empty())
+    return {.kind = Because::VictimProtected, .job = scene.model.jobs().at(plan.victims.front().job).name()};
+  return {.kind = Because::RoomOnNode, .node = scene.node(plan.shares.front().node).name};
+}
+
+Cause explainNoPlan(Planner& planner, const Bid& bid) {
+  if (auto found = explainNoFreeze(planner, bid)) return *found;
+  const Scene& scene = planner.scene();
+  const std::string& reservation = bid.task.job->spec.reservation;
+  const Demand demand(scene, bid.task);
+  for (std::size_t site = 0; site < demand.size(); ++site) {
+    for (const Span& span : scene.spans(demand.node(site))) {
+      if (span.end < kNever || span.tag.task == &bid.task) continue;
+      const SetAside* setAside = span.tag.setAside;
+      const bool isOtherReservation =
+          setAside != nullptr && !setAside->reservation.empty() && setAside->reservation != reservation;
+      if (span.tag.use == Use::Kept || isOtherReservation) return blockedBy(scene, span, demand.node(site));
+    }
+  }
+  return {.kind = reservation.empty() ? Because::UsableNodes : Because::RoomInReservation,
+          .reservation = reservation};
+}
+
+std::optional<Cause> explainNoFreeze(Planner& planner, const Bid& bid) {
+  if (bid.task.frozen() || planner.claim(bid)) return std::nullopt;
+  for (const TaskKey key : planner.victimsIfFreezingFreedAll(bid)) {
+    const Task& victim = *planner.scene().model.jobs().find(key);
+    if (!wayOf(victim).keepsProcesses()) continue;
+    return Cause{.kind = victim.total.gpus > 0 ? Because::FreezeFreesNoGpus : Because::FreezeFreesNoMemory,
+                 .job = victim.name()};
+  }
+  return std::nullopt;
+}
+
+}  // namespace giveway::scheduler

@@ -1,0 +1,19 @@
+// What stands between a task and its room.
+#pragma once
+
+#include "operator/scheduler/placement/planner.hpp"
+
+namespace giveway::scheduler {
+
+// For a task that has a plan.
+Cause explainPlan(Planner& planner, const Task& task);
+// For one that can get none.
+Cause explainNoPlan(Planner& planner, const Bid& bid);
+// Set if it could start by freezing others, were it not for what they keep.
+std::optional<Cause> explainNoFreeze(Planner& planner, const Bid& bid);
+
+inline Cause atAccountLimit(const Account& account) {
+  return {.kind = Because::AtAccountLimit, .amount = account.limit->amount};
+}
+
+}  // namespace giveway::scheduler

@@ -1,0 +1,207 @@
+#include "operator/scheduler/explain/words.hpp"
+
+#include <fmt/format.h>
+
+#include <array>
+
+#include "operator/scheduler/model/accounts.hpp"
+
+namespace giveway::scheduler {
+namespace {
+
+struct Wording {
+  Because kind;
+  Reason reason;
+  std::string_view sentence;  // fact() knows what may stand in braces
+};
+
+constexpr auto kWordings = std::to_array<Wording>({
+    {Because::NoDefaultTier, Reason::UnknownTier, "It names no tier, and no JobTier is the default."},
+    {Because::NoSuchTier, Reason::UnknownTier, "There is no JobTier named {tier}."},
+    {Because::NoAccount, Reason::NoAccount, "No Account has the namespace {namespace} among its members."},
+    {Because::OtherAccount, Reason::NoAccount,
+     "It names the account {names}, but its namespace belongs to {account}."},
+    {Because::TierNotAllowed, Reason::TierNotAllowed,
+     "Account {account} may not use the tier {tier}; it may use: {names}."},
+    {Because::TimeLimitTooLong, Reason::TimeLimitTooLong,
+     "It asks for {asked}, but the tier {tier} allows at most {limit}."},
+    {Because::TimeMinTooLong, Reason::InvalidSpec,
+     "spec.timeMin is {asked}, more than its time limit of {limit}."},
+    {Because::BadIndices, Reason::InvalidSpec, "spec.array.indices: {detail}."},
+    {Because::BadCancelledIndices, Reason::InvalidSpec, "spec.array.cancelled: {detail}."},
+    {Because::AboveAccountLimit, Reason::AccountLimit,
+     "It needs {cpus}, but account {account} may run at most {count} at once."},
+    {Because::BudgetUsed, Reason::BudgetExhausted,
+     "Account {account} has used its budget of {limit} of CPU time; raising it lets this job go on."},
+    {Because::NoSuchReservation, Reason::Reservation, "There is no Reservation named {reservation}."},
+    {Because::ReservationNotAllowed, Reason::Reservation,
+     "Account {account} may not use reservation {reservation}."},
+    {Because::ReservationEnded, Reason::Reservation, "Reservation {reservation} has ended."},
+    {Because::ReservationTooShort, Reason::Reservation,
+     "It cannot have its {asked} before reservation {reservation} ends at {time}; lower spec.timeLimit."},
+    {Because::ReservationNotBegun, Reason::BeginTime,
+     "It does not start before reservation {reservation} begins at {time}."},
+    {Because::NotBefore, Reason::BeginTime, "It does not start before {time}."},
+    {Because::Held, Reason::Held, "Held; set spec.hold to false to release it."},
+    {Because::SuspendedBeforeStart, Reason::SuspendedByUser, "It does not start while spec.suspend is true."},
+    {Because::NamedNodeUnfit, Reason::NodesUnavailable, "It asks for the node {node}, which {flaw}."},
+    {Because::NamedNodeTooSmall, Reason::TooLarge, "It asks for the node {node}, which has only {amount}."},
+    {Because::NoNodes, Reason::NodesUnavailable, "The cluster has no nodes."},
+    {Because::NoNodeMatches, Reason::NodesUnavailable, "No node matches its {filter}."},
+    {Because::TooLarge, Reason::TooLarge,
+     "It needs {request}, but {within}the cluster has {nodes} of at most {amount}."},
+    {Because::TooLargeForReservation, Reason::TooLarge,
+     "It needs {request}, which is more than it can have in reservation {reservation}."},
+    {Because::TooLargeForGuest, Reason::TooLarge,
+     "It needs {request}, which only other accounts' nodes have, and a guest of the tier {tier} may not hold "
+     "that there."},
+    {Because::TooManyDrained, Reason::NodesUnavailable,
+     "It needs {request}, but too few are in service: {node} is drained."},
+    {Because::TooFewReady, Reason::NodesUnavailable,
+     "It needs {request}, but too few are in service: {node} is not ready."},
+    {Because::Dependency, Reason::Dependency, "Waits for {job} to {condition}."},
+    {Because::DependencyNotYetMade, Reason::Dependency,
+     "Waits for {job} to {condition}; no such job exists yet."},
+    {Because::DependencyUnknownId, Reason::Dependency,
+     "Waits for job {count} to {condition}; no job in its namespace has that id."},
+    {Because::DependencyEnded, Reason::DependencyNeverSatisfied,
+     "It waited for {job} to {condition}, but that job ended as {phase}."},
+    {Because::DependencyDeleted, Reason::DependencyNeverSatisfied,
+     "It waited for {job} to {condition}, but that job was deleted."},
+    {Because::DependencyCycle, Reason::DependencyCycle,
+     "These jobs wait for each other, so none can start: {circle}."},
+    {Because::Singleton, Reason::Dependency, "Waits for the earlier jobs of the same name to end."},
+    {Because::BehindOthers, Reason::Priority, "Waits behind other jobs in the queue."},
+    {Because::BehindJob, Reason::Priority, "Waits behind {job}, which is ahead of it in the queue."},
+    {Because::BehindPromise, Reason::Priority, "Waits behind {job}, which has been promised {node}."},
+    {Because::AtAccountLimit, Reason::AccountLimit, "Account {account} may run at most {cpus} at once."},
+    {Because::VictimLeaving, Reason::Preempting, "Starts as soon as {job} has given way on {node}."},
+    {Because::VictimProtected, Reason::Resources, "Waits until {job} may be preempted."},
+    {Because::JobToEnd, Reason::Resources, "Waits for {job} to end on {node}."},
+    {Because::FrozenJobKeepsRoom, Reason::Resources,
+     "Waits for memory or GPUs that the frozen job {job} keeps on {node}."},
+    {Because::FreezeFreesNoMemory, Reason::Resources,
+     "Freezing {job} would not free the memory that this job needs, so nothing is frozen."},
+    {Because::FreezeFreesNoGpus, Reason::Resources,
+     "Freezing {job} would not free the memory and GPUs that this job needs, so nothing is frozen."},
+    {Because::ReservationToEnd, Reason::Resources, "Waits for reservation {reservation} to end on {node}."},
+    {Because::ReservationWithoutEnd, Reason::Resources,
+     "Reservation {reservation} keeps room on {node}, with no end set."},
+    {Because::RoomInReservation, Reason::Resources,
+     "Waits for room in reservation {reservation}, which may end first."},
+    {Because::RoomOnNode, Reason::Resources, "Waits for room on {node}."},
+    {Because::Room, Reason::Resources, "Waits for room."},
+    {Because::UsableNodes, Reason::Resources, "Waits for nodes that it can use."},
+    {Because::CpusToThaw, Reason::Resources, "It goes on when its CPUs are free."},
+    {Because::LimitStays, Reason::None, "Its limit stays {asked}: the tier {tier} allows at most {limit}."},
+    {Because::OutOfTurn, Reason::None,
+     "It started out of turn, and may be displaced until its turn has come."},
+    {Because::Shortened, Reason::None, "It was given {asked}, to fit a gap."},
+    {Because::FrozenFor, Reason::Preempted, "Frozen for {job}; it goes on when its CPUs are free."},
+    {Because::RequeuedFor, Reason::Preempted, "Preempted by {job}; it keeps its place in the queue."},
+    {Because::CancelledByTier, Reason::Preempted, "Preempted by {job}; its tier cancels preempted jobs."},
+    {Because::CancelledWithoutRequeue, Reason::Preempted,
+     "Preempted by {job}; spec.requeue is false, so it ends."},
+    {Because::Restarted, Reason::Restarted, "Requeued by spec.restartRequest."},
+    {Because::SuspendedByUser, Reason::SuspendedByUser, "Frozen by spec.suspend; set it to false to go on."},
+    {Because::BudgetUsedWithoutRequeue, Reason::BudgetExhausted,
+     "Account {account} has used its budget; spec.requeue is false, so it ends."},
+    {Because::TimeLimitReached, Reason::TimeLimit, "It reached its time limit of {asked}."},
+    {Because::TimeLimitRequeued, Reason::TimeLimit, "It reached its time limit of {asked}, and runs again."},
+    {Because::TimeLimitFrozen, Reason::TimeLimit,
+     "It reached its time limit of {asked} and is frozen; raise spec.timeLimit to let it go on."},
+    {Because::TimeLimitFrozenWithin, Reason::TimeLimit,
+     "It reached its time limit of {asked} and is frozen; raise spec.timeLimit, to at most {limit}, to let "
+     "it go on."},
+    {Because::Cancelled, Reason::Cancelled, "Cancelled by spec.cancel."},
+    {Because::Deleted, Reason::Cancelled, "Cancelled because it was deleted."},
+    {Because::TaskCancelled, Reason::Cancelled, "Cancelled by spec.array.cancelled."},
+    {Because::TaskFailed, Reason::TasksFailed, "Task {count}: {detail}"},
+    {Because::ArraySucceeded, Reason::Completed, "All {tasks} succeeded."},
+    {Because::ArrayFailed, Reason::TasksFailed, "{count} of {tasks} failed. {detail}"},
+});
+
+constexpr bool isInOrder() {
+  for (std::size_t position = 0; position < kWordings.size(); ++position) {
+    if (static_cast<std::size_t>(kWordings[position].kind) != position) return false;
+  }
+  return kWordings.back().kind == Because::ArrayFailed;
+}
+static_assert(isInOrder(), "each kind of cause needs its wording, in the order of the enumeration");
+
+// "pools and nodeSelector": the fields that narrow its nodes.
+std::string filterOf(const api::JobSpec& spec) {
+  std::vector<const char*> fields;
+  if (!spec.pools.empty()) fields.push_back("pools");
+  if (!spec.nodeSelector.empty()) fields.push_back("nodeSelector");
+  if (!spec.excludeNodes.empty()) fields.push_back("excludeNodes");
+  if (!spec.resources.gpuType.empty()) fields.push_back("gpuType");
+  if (!spec.reservation.empty()) fields.push_back("reservation");
+  if (!spec.image.empty()) fields.push_back("image (a node needs Apptainer, and skopeo for a tag)");
+  return fmt::format("{}", fmt::join(fields, " and "));
+}
+
+std::string requestOf(const Shape& shape) {
+  const Resources slot = shape.amount(1, {});
+  const std::string each = shape.wholeMemory && slot.gpus == 0 ? countOf(slot.cpus, "CPU") : describe(slot);
+  if (shape.mostPerNode == 1) return fmt::format("{} with {}", countOf(shape.need.slots, "node"), each);
+  const auto& [slots, least, most, required] = shape.need;
+  std::string nodes =
+      least == most ? " on " + countOf(least, "node") : fmt::format(" on {} to {} nodes", least, most);
+  if (least == 1 && most == slots) nodes.clear();
+  if (shape.mostPerNode <= slots - least)
+    nodes += fmt::format(", at most {} on each node", shape.mostPerNode);
+  return fmt::format("{} of {}{}", countOf(slots, "task"), each, nodes);
+}
+
+std::string fact(std::string_view name, const Cause& cause, const Job& job) {
+  constexpr auto kVerbs = api::spelled("succeed", "fail", "finish", "start");
+  constexpr auto kFlaws =
+      api::spelled("", "does not exist", "is in its excludeNodes too", "is in none of its pools",
+                   "does not match its nodeSelector", "has no GPUs of its gpuType",
+                   "is not in its reservation", "lacks Apptainer or skopeo for its image");
+  if (name == "job") return cause.job;
+  if (name == "node") return cause.node;
+  if (name == "reservation") return cause.reservation;
+  if (name == "detail") return cause.detail;
+  if (name == "names" || name == "circle")
+    return fmt::format("{}", fmt::join(cause.names, name == "names" ? ", " : " -> "));
+  if (name == "asked") return formatDuration(cause.asked);
+  if (name == "limit") return formatDuration(cause.limit);
+  if (name == "time") return formatTime(cause.time);
+  if (name == "count") return std::to_string(cause.count);
+  if (name == "nodes") return countOf(cause.count, "node");
+  if (name == "cpus") return countOf(cause.amount.cpus, "CPU");
+  if (name == "amount") return describe(cause.amount);
+  if (name == "flaw") return std::string(kFlaws.at(static_cast<std::size_t>(cause.flaw)));
+  if (name == "condition") return std::string(kVerbs.at(static_cast<std::size_t>(cause.condition)));
+  if (name == "phase") return std::string(api::nameOf(cause.phase));
+  // The rest are the job's own.
+  if (name == "tier") return job.status.tier;
+  if (name == "account") return job.account->name;
+  if (name == "namespace") return job.metadata.space;
+  if (name == "tasks") return countOf(job.taskCount(), "task");
+  if (name == "request") return requestOf(job.shape);
+  if (name == "filter") return filterOf(job.spec);
+  if (name == "within") return filterOf(job.spec).empty() ? "" : "within its " + filterOf(job.spec) + " ";
+  throw std::logic_error(fmt::format("a sentence names the unknown fact {}", name));
+}
+
+const Wording& wordingOf(const Cause& cause) { return kWordings.at(static_cast<std::size_t>(cause.kind)); }
+
+}  // namespace
+
+Reason reasonOf(const Cause& cause) { return wordingOf(cause).reason; }
+
+std::string wordsFor(const Cause& cause, const Job& job) {
+  std::string_view rest = wordingOf(cause).sentence;
+  std::string words;
+  for (std::size_t open = 0; (open = rest.find('{')) != rest.npos;) {
+    const std::size_t close = rest.find('}', open);
+    words.append(rest.substr(0, open)).append(fact(rest.substr(open + 1, close - open - 1), cause, job));
+    rest.remove_prefix(close + 1);
+  }
+  return words.append(rest);
+}
+
+}  // namespace giveway::scheduler

@@ -1,0 +1,95 @@
+// The Accounts: their members, what they hold, and what they have used.
+#pragma once
+
+#include <limits>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "operator/scheduler/model/job.hpp"
+
+namespace giveway::scheduler {
+
+// An account's limit or floor. It counts only the kinds of resource that it names.
+struct Quota {
+  Resources amount;
+  Resources kinds{.cpus = 1};
+
+  Resources countedOf(Resources resources) const { return std::move(resources.keepOnly(kinds)); }
+  Resources excessOf(const Resources& resources) const { return countedOf(resources) - amount; }
+  bool covers(const Resources& resources) const { return countedOf(resources).fitsIn(amount); }
+};
+
+// In CPU seconds a second.
+inline double chargeFor(const Tier& tier, const Resources& held) {
+  return static_cast<double>(held.cpus) * tier.spec.usageFactor;
+}
+
+// The tasks of one account and tier that hold their CPUs.
+struct Holding {
+  const Tier* tier = nullptr;
+  Resources held;
+  Resources leaving;  // of that, what has been told to stop or to freeze
+};
+
+// It is never erased, only marked as gone, because running jobs go on pointing at it.
+struct Account {
+  std::string name;
+  std::string uid;
+  api::AccountSpec spec;
+  std::pair<Time, std::string> seniority;
+  bool exists = false;
+  std::optional<Quota> limit;
+  std::optional<Quota> floor;
+
+  double used = 0;     // CPU seconds, as charged
+  double decayed = 0;  // the same, fading by the half-life
+  double rate = 0;     // how fast both grow
+  bool exhausted = false;
+
+  std::vector<Holding> holdings;
+  TaskSet active;                   // running, frozen or stopping
+  std::vector<NodeIndex> ownNodes;  // where something is set aside for it
+
+  Resources held() const;
+  double budget() const {  // in CPU seconds
+    return spec.budget ? seconds(spec.budget->cpuTime) : std::numeric_limits<double>::infinity();
+  }
+};
+
+class Accounts {
+ public:
+  explicit Accounts(Duration halfLife) : halfLife_(halfLife) {}
+
+  const std::map<std::string, Account>& all() const { return accounts_; }
+  const Account* ofNamespace(const std::string& space) const;  // the oldest that lists it
+  // 1 with no usage, 0.5 when usage matches shares, and towards 0 beyond.
+  double fairShare(const Account& account, double moreCpuSeconds = 0) const;
+  Time nextExhaustion(Time now) const;
+
+  const Account& named(const std::string& name);   // one that does not exist is made, as gone
+  bool set(const api::Account& object, Time now);  // whether anything changed
+  void remove(const std::string& name);
+  void setOwnNodes(const std::map<std::string, std::vector<NodeIndex>>& nodesByAccount);
+  void enter(const Task& task) { count(task, 1); }  // one that has processes
+  void leave(const Task& task) { count(task, -1); }
+
+  void accrue(Duration elapsed);
+  void correctUsage(const std::string& name, double usedCpuSeconds);
+  bool exhaustBudgets();  // whether any has newly run out
+
+ private:
+  void count(const Task& task, int sign);
+  double countedUsage(const Account& account) const;
+  void addUp();
+
+  Duration halfLife_;
+  std::map<std::string, Account> accounts_;
+  // Worked out when it is asked for, so that listing many accounts is not quadratic.
+  mutable std::optional<std::map<std::string, const Account*>> byNamespace_;
+  double totalShares_ = 0;
+  double totalUsage_ = 0;
+};
+
+}  // namespace giveway::scheduler

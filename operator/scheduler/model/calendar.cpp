@@ -1,0 +1,85 @@
+#include "operator/scheduler/model/calendar.hpp"
+
+namespace giveway::scheduler {
+
+const Plan* Calendar::planOf(const Task& task) const {
+  const auto found = plans_.find(&task);
+  return found == plans_.end() ? nullptr : found->second.get();
+}
+
+const TaskSet& Calendar::plannedIn(const Account& account) const {
+  static const TaskSet kNone;
+  const auto found = planned_.find(&account);
+  return found == planned_.end() ? kNone : found->second;
+}
+
+Time Calendar::keptUntil(const Task& frozen) const {
+  const auto found = keptUntil_.find(&frozen);
+  return found == keptUntil_.end() ? kNever : found->second;
+}
+
+void Calendar::showSetAsides(NodeIndex index, const Node& node) {
+  timeline_.remove(index, [](const SpanTag& tag) { return tag.use == Use::SetAside; });
+  for (const SetAside& each : node.setAsides)
+    timeline_.add(index, {each.begin, each.end, each.amount, {.use = Use::SetAside, .setAside = &each}});
+}
+
+void Calendar::showStrays(NodeIndex index, const Node& node) {
+  timeline_.remove(index, [](const SpanTag& tag) { return tag.use == Use::Leaving && tag.task == nullptr; });
+  for (const Stray& stray : node.strays)
+    timeline_.add(index, {kUnderWay, stray.until, stray.amount, {Use::Leaving}});
+}
+
+void Calendar::occupy(const Task& task) {
+  const Time since = *task.record.since;
+  const Time graceEnds = since + task.tier().spec.gracePeriod;
+  for (const Share& share : task.shares) {
+    const auto add = [&](Use use, const Resources& amount, Time end) {
+      timeline_.add(share.node, {kUnderWay, end, amount, {use, &task, &share}});
+    };
+    if (task.running()) {
+      add(Use::Running, share.amount, task.expectedEnd());
+    } else if (task.frozen()) {
+      add(Use::Kept, share.kept, keptUntil(task));
+      if (task.holdsCpus) add(Use::Leaving, share.amount - share.kept, since);
+    } else if (task.holdsCpus) {
+      // Plans count on a task's room from its time limit on, so one that is stopped there is overdue at once.
+      add(Use::Leaving, share.amount, task.record.ranFor < task.allowed() ? graceEnds : since);
+    } else {
+      add(Use::Leaving, share.kept, graceEnds);
+    }
+  }
+}
+
+void Calendar::vacate(const Task& task) {
+  for (const Share& share : task.shares)
+    timeline_.remove(share.node,
+                     [&](const SpanTag& tag) { return tag.task == &task && tag.use != Use::Planned; });
+}
+
+void Calendar::book(const Task& task, std::optional<Plan> given) {
+  if (const auto old = plans_.extract(&task)) {
+    for (const Share& share : old.mapped()->shares)
+      timeline_.remove(share.node,
+                       [&](const SpanTag& tag) { return tag.task == &task && tag.use == Use::Planned; });
+    planned_[&task.account()].erase(&task);
+  }
+  const Time end = given ? given->end : kNever;
+  if (given) {
+    const Plan& plan = *(plans_[&task] = std::make_shared<Plan>(std::move(*given)));
+    const Time begin = plan.claim ? timeline_.now() : plan.start;
+    for (const Share& share : plan.shares)
+      timeline_.add(share.node, {begin, end, share.amount, {Use::Planned, &task, &share, &plan}});
+    planned_[&task.account()].insert(&task);
+  }
+  if (task.frozen()) expectKeptUntil(task, end);
+}
+
+void Calendar::expectKeptUntil(const Task& frozen, Time until) {
+  if (keptUntil(frozen) == until) return;
+  vacate(frozen);
+  until == kNever ? void(keptUntil_.erase(&frozen)) : void(keptUntil_[&frozen] = until);
+  occupy(frozen);
+}
+
+}  // namespace giveway::scheduler

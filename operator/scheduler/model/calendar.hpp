@@ -1,0 +1,61 @@
+// What is used on each node, and what is planned there. A forecast copies the calendar, and pencils its own
+// plans into the copy.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <unordered_map>
+
+#include "operator/scheduler/model/plan.hpp"
+#include "operator/scheduler/model/timeline.hpp"
+
+namespace giveway::scheduler {
+
+enum class Use {
+  Running,
+  Leaving,  // told to stop or to freeze, and not yet confirmed
+  Kept,     // what a frozen task goes on holding
+  Planned,
+  SetAside,
+};
+
+struct SpanTag {
+  Use use = Use::Running;
+  const Task* task = nullptr;  // none for what is set aside, and for strays
+  const Share* share = nullptr;
+  const Plan* plan = nullptr;
+  const SetAside* setAside = nullptr;
+
+  Bid bid() const { return {*task, plan->footing}; }  // of a planned span
+};
+using Span = Timeline<SpanTag>::Span;
+
+class Calendar {
+ public:
+  const Timeline<SpanTag>& timeline() const { return timeline_; }
+  const Plan* planOf(const Task& task) const;
+  const TaskSet& plannedIn(const Account& account) const;
+  Time keptUntil(const Task& frozen) const;  // when it is expected to let go of what it keeps
+
+  void advanceTo(Time now) { timeline_.advanceTo(now); }
+  void addNode() { timeline_.addLane(); }
+  void showSetAsides(NodeIndex index, const Node& node);
+  void showStrays(NodeIndex index, const Node& node);
+
+  // A task that has processes is vacated, changed, and then occupies its shares again.
+  void occupy(const Task& task);
+  void vacate(const Task& task);
+
+  // In place of the plan that it had. A frozen task is expected to keep its memory until its plan ends.
+  void book(const Task& task, std::optional<Plan> plan);
+  void expectKeptUntil(const Task& frozen, Time until);
+
+ private:
+  Timeline<SpanTag> timeline_;  // a lane for each node
+  std::unordered_map<const Task*, std::shared_ptr<const Plan>>
+      plans_;  // shared, so that a copy's spans stay valid
+  std::unordered_map<const Account*, TaskSet> planned_;
+  std::unordered_map<const Task*, Time> keptUntil_;
+};
+
+}  // namespace giveway::scheduler

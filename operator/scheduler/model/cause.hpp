@@ -1,0 +1,122 @@
+// Why a job waits, was stopped or has ended. Decisions go by the kind; explain/words.cpp has the sentence for
+// each.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "operator/scheduler/model/nodes.hpp"
+
+namespace giveway::scheduler {
+
+enum class Because {
+  // Admission: tier and account
+  NoDefaultTier,
+  NoSuchTier,
+  NoAccount,
+  OtherAccount,
+  TierNotAllowed,
+  TimeLimitTooLong,
+  TimeMinTooLong,
+  BadIndices,
+  BadCancelledIndices,
+  AboveAccountLimit,
+  BudgetUsed,
+
+  // Admission: time and the user's wishes
+  NoSuchReservation,
+  ReservationNotAllowed,
+  ReservationEnded,
+  ReservationTooShort,
+  ReservationNotBegun,
+  NotBefore,
+  Held,
+  SuspendedBeforeStart,
+
+  // Admission: nodes
+  NamedNodeUnfit,
+  NamedNodeTooSmall,
+  NoNodes,
+  NoNodeMatches,
+  TooLarge,
+  TooLargeForReservation,
+  TooLargeForGuest,
+  TooManyDrained,
+  TooFewReady,
+
+  // Admission: other jobs
+  Dependency,
+  DependencyNotYetMade,
+  DependencyUnknownId,
+  DependencyEnded,
+  DependencyDeleted,
+  DependencyCycle,
+  Singleton,
+
+  // Waiting for room
+  BehindOthers,
+  BehindJob,
+  BehindPromise,
+  AtAccountLimit,
+  VictimLeaving,
+  VictimProtected,
+  JobToEnd,
+  FrozenJobKeepsRoom,
+  FreezeFreesNoMemory,
+  FreezeFreesNoGpus,
+  ReservationToEnd,
+  ReservationWithoutEnd,
+  RoomInReservation,
+  RoomOnNode,
+  Room,
+  UsableNodes,
+  CpusToThaw,
+
+  // Running
+  LimitStays,
+  OutOfTurn,
+  Shortened,
+
+  // Stopped or frozen
+  FrozenFor,
+  RequeuedFor,
+  CancelledByTier,
+  CancelledWithoutRequeue,
+  Restarted,
+  SuspendedByUser,
+  BudgetUsedWithoutRequeue,
+  TimeLimitReached,
+  TimeLimitRequeued,
+  TimeLimitFrozen,
+  TimeLimitFrozenWithin,
+
+  // Ended
+  Cancelled,
+  Deleted,
+  TaskCancelled,
+  TaskFailed,
+  ArraySucceeded,
+  ArrayFailed,
+};
+
+// A kind fills in the facts that its sentence names.
+struct Cause {
+  Because kind = Because::BehindOthers;
+  std::string job;  // another job or task, by its full name
+  std::string node;
+  std::string reservation;
+  std::string detail;              // what a parser or a task has said
+  std::vector<std::string> names;  // of tiers, or of the jobs in a circle
+  Duration asked{};
+  Duration limit{};
+  Time time{};
+  std::int64_t count = 0;
+  Resources amount;
+  NodeFilter::Flaw flaw{};
+  api::DependencyCondition condition{};
+  api::Phase phase{};
+
+  bool operator==(const Cause&) const = default;
+};
+
+}  // namespace giveway::scheduler

@@ -1,0 +1,168 @@
+// Works out each of the Model's indexes from its jobs and tasks alone, and compares.
+#include "operator/scheduler/model/model.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <stdexcept>
+
+namespace giveway::scheduler {
+namespace {
+
+void insist(bool holds, const std::string& subject, const char* rule) {
+  if (!holds) throw std::logic_error(fmt::format("the scheduler's model is broken: {}: {}", subject, rule));
+}
+
+class Audit {
+ public:
+  explicit Audit(const Model& model)
+      : model_(model), underWay_(model.nodes().size()), spans_(model.nodes().size()) {}
+
+  void run() {
+    for (const auto& [id, job] : model_.jobs().all()) check(job);
+    checkQueue();
+    checkTotals();
+    for (const auto& [name, account] : model_.accounts().all()) check(account);
+    for (NodeIndex node = 0; node < model_.nodes().size(); ++node) checkNode(node);
+  }
+
+ private:
+  void check(const Job& job) {
+    const auto rule = [&](bool holds, const char* text) { insist(holds, holds ? "" : job.name(), text); };
+    rule(job.doneCount == std::ranges::count(job.done, true), "doneCount");
+    rule(job.finished == api::isFinal(job.status.phase) && (!job.finished || job.tasks.empty()), "finished");
+    rule(job.isBlocked(Because::Held) == model_.jobs().held().contains(job.id), "the index of held jobs");
+    rule(model_.jobs().find(job.name()) != nullptr, "the index of names");
+    rule(job.finished || job.spec.displayName.empty() ||
+             model_.jobs().firstNamesakeOf(job).value_or(job.id + 1) <= job.id,
+         "the index of namesakes");
+    for (int ordinal = 0; ordinal < job.nextOrdinal; ++ordinal)
+      rule(job.isDone(ordinal) || job.tasks.contains(ordinal), "a task before nextOrdinal is lost");
+    for (const api::Dependency& dependency : job.spec.dependsOn) {
+      const Job* target = dependency.jobId ? model_.jobs().withTask(*dependency.jobId)
+                                           : model_.jobs().find(targetName(job, dependency));
+      rule(target == nullptr || model_.jobs().dependentsOf(*target).contains(job.id),
+           "the index of dependents");
+    }
+    for (const auto& [ordinal, task] : job.tasks) {
+      rule(task.job == &job && task.record.ordinal == ordinal && !job.isDone(ordinal), "a task is misfiled");
+      check(task);
+    }
+  }
+
+  void check(const Task& task) {
+    const auto rule = [&](bool holds, const char* text) { insist(holds, holds ? "" : task.name(), text); };
+    const Plan* plan = model_.calendar().planOf(task);
+    rule(task.reason == reasonNamed(task.record.reason), "its reason");
+    rule(task.waiting() == task.shares.empty(), "it has shares exactly while it has processes");
+    rule(task.total == (task.waiting() ? task.job->least : totalOf(task.shares)), "its total");
+    rule(task.running() ? task.holdsCpus : !task.waiting() || !task.holdsCpus, "holdsCpus");
+    rule(plan == nullptr || task.waiting() || task.frozen(), "only a waiting or frozen task has a plan");
+    rule(task.line == nullptr || (task.waiting() && plan == nullptr && task.line->contains(&task)),
+         "its line");
+    rule(task.line == nullptr || lineKeyOf(headOf(task.line)) == lineKeyOf(task),
+         "its line is of another kind");
+    rule(!task.waiting() || (task.line == nullptr && plan == nullptr) || !task.job->obstacle,
+         "it is queued, though its job may not start");
+    rule(task.frozen() || model_.calendar().keptUntil(task) == kNever,
+         "it keeps nothing unless it is frozen");
+    inLine_ += task.line != nullptr ? 1 : 0;
+    if (plan != nullptr) {
+      planned_[&task.account()].insert(&task);
+      if (task.waiting()) plannedAndWaiting_.insert(&task);
+      for (const Share& share : plan->shares) ++spans_[share.node];
+    }
+    if (!task.waiting()) addUp(task);
+  }
+
+  void addUp(const Task& task) {
+    active_[&task.account()].insert(&task);
+    if (task.frozen()) frozen_.insert(&task);
+    if (task.record.outOfTurn && !task.stopping()) outOfTurn_.insert(&task);
+    if (task.running()) runningCpus_[&task.tier()] += task.total.cpus;
+    if (task.frozen()) frozenCpus_[&task.tier()] += task.total.cpus;
+    for (const Share& share : task.shares) {
+      underWay_[share.node] += task.holdsCpus ? share.amount : share.kept;
+      spans_[share.node] += task.frozen() && task.holdsCpus ? 2 : 1;
+    }
+    if (!task.holdsCpus) return;
+    heldCpus_ += task.total.cpus;
+    leavingCpus_ += task.running() ? 0 : task.total.cpus;
+  }
+
+  void checkQueue() const {
+    const std::vector<const Task*>& planned = model_.queue().planned();
+    std::size_t listed = 0;
+    for (const int priority : model_.tiers().priorities()) {
+      for (const Line* line : model_.queue().linesAt(priority)) listed += line->size();
+    }
+    insist(listed == inLine_ && model_.queue().size() == inLine_ + plannedAndWaiting_.size(), "the queue",
+           "its size");
+    insist(TaskSet(planned.begin(), planned.end()) == plannedAndWaiting_, "the queue", "its planned tasks");
+  }
+
+  void checkTotals() {
+    insist(model_.frozen() == frozen_ && model_.outOfTurn() == outOfTurn_, "the cluster",
+           "frozen and out-of-turn tasks");
+    insist(model_.heldCpus() == heldCpus_ && model_.leavingCpus() == leavingCpus_, "the cluster", "its CPUs");
+    for (const auto& [name, tier] : model_.tiers().all())
+      insist(tier.runningCpus == runningCpus_[&tier] && tier.frozenCpus == frozenCpus_[&tier], name,
+             "the tier's CPUs");
+  }
+
+  void check(const Account& account) {
+    insist(account.active == active_[&account], account.name, "its active tasks");
+    insist(model_.calendar().plannedIn(account) == planned_[&account], account.name, "its planned tasks");
+    std::vector<Holding> left = account.holdings;
+    double rate = 0;
+    for (const Task* task : account.active) {
+      if (!task->holdsCpus) continue;
+      const auto holding = std::ranges::find(left, &task->tier(), &Holding::tier);
+      insist(holding != left.end(), account.name, "a holding is missing");
+      holding->held -= task->total;
+      if (!task->running()) holding->leaving -= task->total;
+      rate += chargeFor(task->tier(), task->total);
+    }
+    for (const Holding& holding : left)
+      insist(holding.held == Resources{} && holding.leaving == Resources{}, account.name, "its holdings");
+    insist(std::abs(rate - account.rate) <= 1e-9 * rate, account.name, "its rate");
+  }
+
+  void checkNode(NodeIndex index) {
+    const Node& node = model_.nodes()[index];
+    const Timeline<SpanTag>& timeline = model_.calendar().timeline();
+    for (const Stray& stray : node.strays) underWay_[index] += stray.amount;
+    insist(timeline.underWay(index) == underWay_[index], node.name, "what is under way");
+    insist(timeline.spans(index).size() == spans_[index] + node.strays.size() + node.setAsides.size(),
+           node.name, "its spans");
+    for (const Span& span : timeline.spans(index)) {
+      const SpanTag& tag = span.tag;
+      insist(tag.use != Use::Planned || tag.plan == model_.calendar().planOf(*tag.task), node.name,
+             "a plan is stale");
+      insist(tag.use != Use::Running || span.end == tag.task->expectedEnd(), node.name,
+             "a run's end is stale");
+      insist(tag.use != Use::Kept || span.end == model_.calendar().keptUntil(*tag.task), node.name,
+             "a freeze's end is stale");
+    }
+  }
+
+  const Model& model_;
+  std::vector<Resources> underWay_;  // by node
+  std::vector<std::size_t> spans_;
+  std::map<const Account*, TaskSet> active_;
+  std::map<const Account*, TaskSet> planned_;
+  std::map<const Tier*, std::int64_t> runningCpus_;
+  std::map<const Tier*, std::int64_t> frozenCpus_;
+  TaskSet plannedAndWaiting_;
+  TaskSet frozen_;
+  TaskSet outOfTurn_;
+  std::size_t inLine_ = 0;
+  std::int64_t heldCpus_ = 0;
+  std::int64_t leavingCpus_ = 0;
+};
+
+}  // namespace
+
+void Model::checkInvariants() const { Audit(*this).run(); }
+
+}  // namespace giveway::scheduler

@@ -1,0 +1,136 @@
+// Jobs and their tasks. A task is what is placed: a job that is no array has one, and an array one for each
+// index. Only the Model changes them; everyone else gets them as const.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "operator/scheduler/model/cause.hpp"
+#include "operator/scheduler/model/shape.hpp"
+#include "operator/scheduler/model/tiers.hpp"
+
+namespace giveway::scheduler {
+
+struct Account;
+struct Job;
+struct Task;
+
+struct OlderFirst {
+  bool operator()(const Task* a, const Task* b) const;
+};
+using TaskSet = std::set<const Task*, OlderFirst>;
+
+// An opportunistic run that started out of turn is left alone for this long.
+inline constexpr Duration kFirstTry = std::chrono::seconds{60};
+
+// What a task has, or is to have, of one node.
+struct Share {
+  NodeIndex node = 0;
+  Resources amount;
+  int tasks = 1;   // in Slurm's sense: processes for srun to start
+  Resources kept;  // once it has started: what it goes on holding while it is frozen
+  bool operator==(const Share&) const = default;
+};
+
+inline Resources totalOf(const std::vector<Share>& shares) {
+  Resources total;
+  for (const Share& share : shares) total += share.amount;
+  return total;
+}
+
+struct Task {
+  const Job* job = nullptr;
+  JobId id{};
+  Time submitted;
+  Resources total;  // of its shares, or the least that it could get
+  api::TaskRecord record;
+  Reason reason = Reason::None;   // record.reason
+  std::vector<Share> shares;      // while it has processes
+  bool holdsCpus = false;         // until the agents confirm that it is frozen or gone
+  const TaskSet* line = nullptr;  // while it waits without a plan
+
+  std::optional<Time> victimsToldAt;  // when others began to give way to it
+  std::set<JobId> displacedBy;
+  Time restsUntil{};  // it is not started again before this
+
+  TaskKey key() const;
+  const Tier& tier() const;
+  const Account& account() const;
+  std::string name() const;
+  int priority() const { return tier().spec.priority; }
+  bool waiting() const { return record.phase == api::Phase::Pending; }
+  bool running() const { return record.phase == api::Phase::Running; }
+  bool frozen() const { return record.phase == api::Phase::Suspended; }
+  bool stopping() const { return record.phase == api::Phase::Stopping; }
+  bool hasEverStarted() const { return record.attempt > 0; }
+
+  // `since` may come from an operator whose clock was ahead of this one's.
+  Duration ranAt(Time at) const {
+    return record.ranFor + (running() ? std::max(at - *record.since, Duration{}) : Duration{});
+  }
+  Duration allowed() const { return record.granted + tier().spec.overtime; }
+  Duration remainingAt(Time at) const { return std::max(allowed() - ranAt(at), Duration{1}); }
+  Time expectedEnd() const { return *record.since + allowed() - record.ranFor; }  // while it runs
+};
+
+// What admission has made of a job's spec.
+struct Terms {
+  const Tier* tier = nullptr;
+  const Account* account = nullptr;
+  std::shared_ptr<const NodeGroup> group;  // none before its first admission, and after its end
+  Duration limit{};
+  Resources least;  // that a task can get
+  bool operator==(const Terms&) const = default;
+};
+
+struct Job : Terms {
+  JobId id{};
+  api::Metadata metadata;
+  api::JobSpec spec;
+  api::JobStatus status;  // its lasting parts; explain/status.cpp adds the rest
+  Shape shape;
+  bool finished = false;
+  std::unique_ptr<const Cause> obstacle;  // why no task of it may start
+
+  std::vector<bool> met;             // by position in spec.dependsOn
+  std::optional<JobId> nextInCycle;  // a job that it waits for, and that in the end waits for it
+
+  std::vector<int> indices;  // an array's; a task's ordinal is its position here
+  std::vector<bool> done;    // by ordinal
+  std::vector<bool> failed;
+  int doneCount = 0;
+  int nextOrdinal = 0;        // every task before it is done or in `tasks`
+  std::map<int, Task> tasks;  // those under way, and the next to start
+
+  int taskCount() const { return static_cast<int>(done.size()); }
+  bool isDone(int ordinal) const { return done[static_cast<std::size_t>(ordinal)]; }
+  bool mayRunAgain() const { return spec.requeue.value_or(true); }
+  bool isBlocked(Because kind) const { return obstacle && obstacle->kind == kind; }
+  bool hasProcesses() const {
+    return std::ranges::any_of(tasks, [](const auto& entry) { return !entry.second.waiting(); });
+  }
+  // It ages in the queue from this moment.
+  Time submitted() const {
+    return std::max(metadata.creationTimestamp.value_or(Time{}), spec.notBefore.value_or(Time{}));
+  }
+  std::string name() const { return metadata.qualifiedName(); }
+  std::string nameOf(int ordinal) const {
+    return spec.array ? name() + "[" + std::to_string(indices[static_cast<std::size_t>(ordinal)]) + "]"
+                      : name();
+  }
+};
+
+inline TaskKey Task::key() const { return {job->id, record.ordinal}; }
+inline const Tier& Task::tier() const { return *job->tier; }
+inline const Account& Task::account() const { return *job->account; }
+inline std::string Task::name() const { return job->nameOf(record.ordinal); }
+
+inline bool OlderFirst::operator()(const Task* a, const Task* b) const {
+  return std::tie(a->submitted, a->id) < std::tie(b->submitted, b->id);
+}
+
+}  // namespace giveway::scheduler

@@ -1,0 +1,94 @@
+#include "operator/scheduler/model/jobs.hpp"
+
+namespace giveway::scheduler {
+namespace {
+
+auto nameKeyOf(const Job& job) { return std::pair(job.metadata.space, job.spec.displayName); }
+
+template <class Key>
+void eraseFrom(std::map<Key, std::set<JobId>>& index, const Key& key, JobId id) {
+  const auto ids = index.find(key);
+  if (ids == index.end()) return;
+  ids->second.erase(id);
+  if (ids->second.empty()) index.erase(ids);
+}
+
+}  // namespace
+
+const Job* Jobs::find(JobId id) const {
+  const auto found = jobs_.find(id);
+  return found == jobs_.end() ? nullptr : &found->second;
+}
+
+const Job* Jobs::find(const std::string& qualifiedName) const {
+  const auto found = byName_.find(qualifiedName);
+  return found == byName_.end() ? nullptr : find(found->second);
+}
+
+const Job* Jobs::withTask(JobId taskId) const {
+  const auto next = jobs_.upper_bound(taskId);
+  if (next == jobs_.begin()) return nullptr;
+  const Job& job = std::prev(next)->second;
+  return taskId < job.id + job.taskCount() ? &job : nullptr;
+}
+
+const Task* Jobs::find(TaskKey key) const {
+  const Job* job = find(key.job);
+  if (job == nullptr) return nullptr;
+  const auto task = job->tasks.find(key.ordinal);
+  return task == job->tasks.end() ? nullptr : &task->second;
+}
+
+std::set<JobId> Jobs::dependentsOf(const Job& job) const {
+  const auto byName = dependentsByName_.find(job.name());
+  std::set<JobId> waiting = byName == dependentsByName_.end() ? std::set<JobId>{} : byName->second;
+  const auto last = dependentsById_.lower_bound(job.id + job.taskCount());
+  for (auto byId = dependentsById_.lower_bound(job.id); byId != last; ++byId)
+    waiting.insert(byId->second.begin(), byId->second.end());
+  return waiting;
+}
+
+std::set<JobId> Jobs::dependentsOf(const Task& task) const {
+  const auto waiting = dependentsById_.find(task.id);
+  return waiting == dependentsById_.end() ? std::set<JobId>{} : waiting->second;
+}
+
+std::optional<JobId> Jobs::firstNamesakeOf(const Job& job) const {
+  const auto others = namesakes_.find(nameKeyOf(job));
+  return others == namesakes_.end() ? std::nullopt : std::optional(*others->second.begin());
+}
+
+const Job& Jobs::add(Job given) {
+  const JobId id = given.id;
+  const Job& job = jobs_.emplace(id, std::move(given)).first->second;
+  byName_[job.name()] = id;
+  for (const api::Dependency& dependency : job.spec.dependsOn)
+    (dependency.jobId ? dependentsById_[*dependency.jobId] : dependentsByName_[targetName(job, dependency)])
+        .insert(id);
+  if (!job.finished && !job.spec.displayName.empty()) namesakes_[nameKeyOf(job)].insert(id);
+  return job;
+}
+
+void Jobs::finish(const Job& job) {
+  setObstacle(job, std::nullopt);
+  eraseFrom(namesakes_, nameKeyOf(job), job.id);
+  Job& own = jobs_.at(job.id);
+  own.finished = true;
+  own.group.reset();
+}
+
+void Jobs::remove(const Job& job) {
+  for (const api::Dependency& dependency : job.spec.dependsOn) {
+    dependency.jobId ? eraseFrom(dependentsById_, *dependency.jobId, job.id)
+                     : eraseFrom(dependentsByName_, targetName(job, dependency), job.id);
+  }
+  if (find(job.name()) == &job) byName_.erase(job.name());  // a new job may have taken the name
+  jobs_.erase(JobId{job.id});
+}
+
+void Jobs::setObstacle(const Job& job, const std::optional<Cause>& obstacle) {
+  jobs_.at(job.id).obstacle = obstacle ? std::make_unique<Cause>(*obstacle) : nullptr;
+  job.isBlocked(Because::Held) ? void(held_.insert(job.id)) : void(held_.erase(job.id));
+}
+
+}  // namespace giveway::scheduler

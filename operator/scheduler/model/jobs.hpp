@@ -1,0 +1,46 @@
+// Every job, by id and by name, and who waits for whom.
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+
+#include "operator/scheduler/model/job.hpp"
+
+namespace giveway::scheduler {
+
+class Jobs {
+ public:
+  const std::map<JobId, Job>& all() const { return jobs_; }
+  const Job& at(JobId id) const { return jobs_.at(id); }
+  const Job* find(JobId id) const;
+  const Job* find(const std::string& qualifiedName) const;
+  const Job* withTask(JobId taskId) const;
+  const Task* find(TaskKey key) const;
+
+  // Those that name it in spec.dependsOn.
+  std::set<JobId> dependentsOf(const Job& job) const;
+  std::set<JobId> dependentsOf(const Task& task) const;
+  // The oldest unfinished job with the same namespace and displayName, which may be the job itself.
+  std::optional<JobId> firstNamesakeOf(const Job& job) const;
+  const std::set<JobId>& held() const { return held_; }  // those whose only obstacle is spec.hold
+
+  const Job& add(Job job);
+  void finish(const Job& job);
+  void remove(const Job& job);
+  void setObstacle(const Job& job, const std::optional<Cause>& obstacle);
+
+ private:
+  std::map<JobId, Job> jobs_;
+  std::map<std::string, JobId> byName_;
+  std::map<std::string, std::set<JobId>> dependentsByName_;
+  std::map<JobId, std::set<JobId>> dependentsById_;
+  std::map<std::pair<std::string, std::string>, std::set<JobId>> namesakes_;
+  std::set<JobId> held_;
+};
+
+inline std::string targetName(const Job& job, const api::Dependency& dependency) {
+  return job.metadata.space + "/" + dependency.job;
+}
+
+}  // namespace giveway::scheduler

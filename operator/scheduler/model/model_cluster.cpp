@@ -1,0 +1,140 @@
+// The Model's tiers, accounts, nodes and Reservations.
+#include "operator/scheduler/model/model.hpp"
+
+namespace giveway::scheduler {
+
+const std::set<std::string>& Model::nodesAvoidedBy(const std::string& space) const {
+  static const std::set<std::string> kNone;
+  const auto found = avoidedNodes_.find(space);
+  return found == avoidedNodes_.end() ? kNone : found->second;
+}
+
+std::vector<api::Part> Model::partsOf(const std::vector<Share>& shares) const {
+  std::vector<api::Part> parts;
+  parts.reserve(shares.size());
+  for (const Share& share : shares) parts.push_back({nodes_[share.node].name, share.amount, share.tasks});
+  return parts;
+}
+
+std::vector<Share> Model::sharesOf(const std::vector<api::Part>& parts) {
+  std::vector<Share> shares;
+  shares.reserve(parts.size());
+  for (const api::Part& part : parts) shares.push_back({nodeNamed(part.node), part.resources, part.tasks});
+  return shares;
+}
+
+Time Model::nextReservationChange() const {
+  Time next = kNever;
+  for (const auto& [name, spec] : reservations_) {
+    for (const auto& moment : {spec.start, spec.end}) {
+      if (moment > now()) next = std::min(next, *moment);
+    }
+  }
+  return next;
+}
+
+void Model::advanceTo(Time time) {
+  if (time <= now()) return;
+  if (nextReservationChange() <= time) rulesHaveChanged();
+  accounts_.accrue(time - now());
+  calendar_.advanceTo(time);
+}
+
+void Model::set(const api::Tier& object) {
+  const Tier& tier = tiers_.named(object.metadata.name);
+  if (tier.exists && tier.spec == object.spec) return;
+  std::vector<const Task*> active;
+  for (const auto& [name, account] : accounts_.all()) {
+    std::ranges::copy_if(account.active, std::back_inserter(active),
+                         [&](const Task* task) { return &task->tier() == &tier; });
+  }
+  for (const Task* task : active) vacate(*task);
+  tiers_.set(tier, object.spec);
+  for (const Task* task : active) occupy(*task);
+  rulesHaveChanged();
+}
+
+void Model::set(const api::Account& object) {
+  if (accounts_.set(object, now())) rulesHaveChanged();
+}
+
+void Model::set(const api::Node& object) {
+  if (nodes_.set(nodeNamed(object.metadata.name), object)) nodesHaveChanged();
+}
+
+void Model::set(const api::Reservation& object) {
+  if (std::exchange(reservations_[object.metadata.name], object.spec) != object.spec) rulesHaveChanged();
+}
+
+void Model::removeTier(const std::string& name) {
+  tiers_.remove(tiers_.named(name));
+  rulesHaveChanged();
+}
+
+void Model::removeAccount(const std::string& name) {
+  accounts_.remove(name);
+  rulesHaveChanged();
+}
+
+void Model::removeNode(const std::string& name) {
+  nodes_.remove(nodeNamed(name));
+  nodesHaveChanged();
+}
+
+void Model::removeReservation(const std::string& name) {
+  reservations_.erase(name);
+  rulesHaveChanged();
+}
+
+void Model::setAvoidedNodes(const std::map<std::string, std::set<std::string>>& nodes) {
+  if (std::exchange(avoidedNodes_, nodes) != nodes) nodesHaveChanged();
+}
+
+void Model::setStrays(const std::string& node, const std::vector<Stray>& strays) {
+  const NodeIndex index = nodeNamed(node);
+  if (nodes_[index].strays == strays) return;
+  nodes_.setStrays(index, strays);
+  calendar_.showStrays(index, nodes_[index]);
+}
+
+void Model::exhaustBudgets() {
+  if (accounts_.exhaustBudgets()) rulesHaveChanged();
+}
+
+void Model::layOut(std::vector<std::vector<SetAside>> byNode) {
+  std::map<std::string, std::vector<NodeIndex>> ownNodes;
+  for (NodeIndex index = 0; index < byNode.size(); ++index) {
+    if (byNode[index].empty() && nodes_[index].setAsides.empty()) continue;
+    if (!std::ranges::equal(byNode[index], nodes_[index].setAsides, {}, &SetAside::reservation,
+                            &SetAside::reservation))
+      nodesHaveChanged();
+    nodes_.setAside(index, std::move(byNode[index]));
+    calendar_.showSetAsides(index, nodes_[index]);
+    for (const SetAside& setAside : nodes_[index].setAsides) {
+      for (const std::string& account : setAside.accounts) ownNodes[account].push_back(index);
+    }
+  }
+  accounts_.setOwnNodes(ownNodes);
+  if (!std::exchange(clusterHasChanged_, false)) return;
+  tiers_.link();
+  nodes_.regroup();
+}
+
+NodeIndex Model::nodeNamed(const std::string& name) {
+  const std::size_t before = nodes_.size();
+  const NodeIndex index = nodes_.named(name);
+  if (nodes_.size() > before) calendar_.addNode();
+  return index;
+}
+
+void Model::rulesHaveChanged() {
+  clusterHasChanged_ = true;
+  agenda_.reviewRules();
+}
+
+void Model::nodesHaveChanged() {
+  clusterHasChanged_ = true;
+  agenda_.reviewNodes();
+}
+
+}  // namespace giveway::scheduler

@@ -1,0 +1,122 @@
+#include "operator/scheduler/model/nodes.hpp"
+
+#include <cctype>
+#include <utility>
+
+#include "api/abilities.hpp"
+
+namespace giveway::scheduler {
+namespace {
+
+std::string betweenDashes(std::string words) {
+  for (char& letter : words) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  return "-" + words + "-";
+}
+
+bool hasGpuType(const Node& node, const std::string& type) {
+  const auto label = node.labels.find(api::kGpuTypeLabel);
+  return label != node.labels.end() &&
+         betweenDashes(label->second).find(betweenDashes(type)) != std::string::npos;
+}
+
+}  // namespace
+
+const SetAside* Node::setAsideBy(const std::string& reservation) const {
+  if (reservation.empty()) return nullptr;
+  const auto found = std::ranges::find(setAsides, reservation, &SetAside::reservation);
+  return found == setAsides.end() ? nullptr : &*found;
+}
+
+NodeFilter NodeFilter::of(const api::JobSpec& spec) {
+  return {.selector = spec.nodeSelector,
+          .pools = spec.pools,
+          .named = {spec.nodeNames.begin(), spec.nodeNames.end()},
+          .excluded = {spec.excludeNodes.begin(), spec.excludeNodes.end()},
+          .gpuType = spec.resources.gpuType,
+          .reservation = spec.reservation,
+          .abilities = api::abilitiesNeededBy(spec)};
+}
+
+NodeFilter::Flaw NodeFilter::flawIn(const Node* node) const {
+  if (node == nullptr || !node->exists) return Flaw::NoSuchNode;
+  if (excluded.contains(node->name)) return Flaw::Excluded;
+  if (!pools.empty() && std::ranges::count(pools, node->spec.pool) == 0) return Flaw::OtherPool;
+  if (!std::ranges::includes(node->labels, selector)) return Flaw::OtherLabels;
+  if (!gpuType.empty() && !hasGpuType(*node, gpuType)) return Flaw::OtherGpus;
+  if (!reservation.empty() && node->setAsideBy(reservation) == nullptr) return Flaw::OutsideReservation;
+  const auto isAble = [&](const std::string& ability) {
+    return std::ranges::count(node->abilities, ability) > 0;
+  };
+  return std::ranges::all_of(abilities, isAble) ? Flaw::None : Flaw::Unable;
+}
+
+const Node* Nodes::find(const std::string& name) const {
+  const auto found = indexes_.find(name);
+  return found == indexes_.end() ? nullptr : &nodes_[found->second];
+}
+
+const Members& Nodes::membersOf(const NodeGroup& group) const {
+  Members& members = group.members_;
+  if (std::exchange(group.version_, version_) == version_) return members;
+  members = {};
+  const NodeFilter& filter = group.filter();
+  for (const std::string& name : filter.named) {
+    if (filter.flawIn(find(name)) != NodeFilter::Flaw::None) return members = {};
+    members.nodes.push_back(indexes_.at(name));
+  }
+  for (const auto& [name, index] : indexes_) {
+    if (!filter.named.contains(name) && filter.flawIn(&nodes_[index]) == NodeFilter::Flaw::None)
+      members.nodes.push_back(index);
+  }
+  members.siteOfNode.assign(nodes_.size(), Members::kNone);
+  std::map<decltype(Resources{}.key()), std::pair<Resources, int>> sizes;
+  for (std::uint32_t site = 0; site < members.nodes.size(); ++site) {
+    const Node& node = nodes_[members.nodes[site]];
+    members.siteOfNode[members.nodes[site]] = site;
+    if (node.takesWork()) ++sizes.try_emplace(node.capacity.key(), node.capacity, 0).first->second.second;
+  }
+  for (const auto& [key, size] : sizes) members.sizesInService.push_back(size);
+  return members;
+}
+
+NodeIndex Nodes::named(const std::string& name) {
+  const auto [entry, added] = indexes_.try_emplace(name, nodes_.size());
+  if (added) nodes_.push_back({.name = name});
+  return entry->second;
+}
+
+bool Nodes::set(NodeIndex index, const api::Node& object) {
+  Node& node = nodes_[index];
+  const api::NodeStatus& status = object.status;
+  const auto given =
+      std::tie(object.metadata.labels, object.spec, status.capacity, status.abilities, status.ready);
+  auto known = std::tie(node.labels, node.spec, node.capacity, node.abilities, node.ready);
+  if (node.exists && known == given) return false;
+  totalCpus_ += status.capacity.cpus - node.capacity.cpus;
+  known = given;
+  node.exists = true;
+  ++version_;
+  return true;
+}
+
+void Nodes::remove(NodeIndex index) {
+  nodes_[index].exists = nodes_[index].ready = false;
+  ++version_;
+}
+
+void Nodes::setAside(NodeIndex index, std::vector<SetAside> setAsides) {
+  nodes_[index].setAsides = std::move(setAsides);
+}
+
+std::shared_ptr<const NodeGroup> Nodes::groupFor(const NodeFilter& filter) {
+  std::shared_ptr<const NodeGroup>& group = groups_[filter];
+  if (!group) group = std::make_shared<NodeGroup>(filter);
+  return group;
+}
+
+void Nodes::regroup() {
+  std::erase_if(groups_, [](const auto& entry) { return entry.second.use_count() == 1; });
+  ++version_;
+}
+
+}  // namespace giveway::scheduler

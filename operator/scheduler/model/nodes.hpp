@@ -1,0 +1,124 @@
+// The ComputeNodes, what is set aside on them, and the groups of them that jobs may use.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "operator/scheduler/decisions.hpp"
+
+namespace giveway::scheduler {
+
+using NodeIndex = std::size_t;
+
+// Part or all of a node, kept for some accounts by spec.owners or by a Reservation. With no accounts it is
+// maintenance.
+struct SetAside {
+  std::string reservation;  // empty for owners
+  std::vector<std::string> accounts;
+  Resources amount;
+  bool whole = true;  // false for headroom
+  Time begin;
+  Time end = kNever;
+
+  bool isOpenAt(Time at) const { return begin <= at && at < end; }
+  bool isFor(const std::string& account) const {
+    return std::ranges::find(accounts, account) != accounts.end();
+  }
+};
+
+// It is never erased, only marked as gone, because running jobs go on pointing at it.
+struct Node {
+  std::string name;
+  api::Labels labels;
+  api::NodeSpec spec;
+  Resources capacity;
+  std::vector<std::string> abilities;
+  bool exists = false;
+  bool ready = false;
+  std::vector<SetAside> setAsides;
+  std::vector<Stray> strays;
+
+  bool takesWork() const { return exists && ready && !spec.drain; }
+  const SetAside* setAsideBy(const std::string& reservation) const;
+};
+
+// What a job's spec says about where it may run.
+struct NodeFilter {
+  enum class Flaw {
+    None,
+    NoSuchNode,
+    Excluded,
+    OtherPool,
+    OtherLabels,
+    OtherGpus,
+    OutsideReservation,
+    Unable
+  };
+
+  api::Labels selector;
+  std::vector<std::string> pools;
+  std::set<std::string> named;
+  std::set<std::string> excluded;
+  std::string gpuType;
+  std::string reservation;
+  std::vector<std::string> abilities;
+
+  static NodeFilter of(const api::JobSpec& spec);
+  Flaw flawIn(const Node* node) const;
+  auto operator<=>(const NodeFilter&) const = default;
+};
+
+struct Members {
+  static constexpr std::uint32_t kNone = ~std::uint32_t{0};
+
+  std::vector<NodeIndex> nodes;  // those that the filter names, then the others; none if a named one is unfit
+  std::vector<std::uint32_t> siteOfNode;                  // its position in `nodes`
+  std::vector<std::pair<Resources, int>> sizesInService;  // each capacity, with how many nodes have it
+
+  std::uint32_t siteOf(NodeIndex node) const { return node < siteOfNode.size() ? siteOfNode[node] : kNone; }
+};
+
+// The nodes that a filter allows. Jobs with the same filter share one group.
+class NodeGroup {
+ public:
+  explicit NodeGroup(NodeFilter filter) : filter_(std::move(filter)) {}
+  const NodeFilter& filter() const { return filter_; }
+
+ private:
+  friend class Nodes;
+  NodeFilter filter_;
+  // Worked out when they are asked for, so that a change to a node costs nothing for each group.
+  mutable Members members_;
+  mutable std::int64_t version_ = -1;
+};
+
+class Nodes {
+ public:
+  std::size_t size() const { return nodes_.size(); }
+  const Node& operator[](NodeIndex index) const { return nodes_[index]; }
+  const std::map<std::string, NodeIndex>& byName() const { return indexes_; }
+  const Node* find(const std::string& name) const;
+  std::int64_t totalCpus() const { return totalCpus_; }  // also of those out of service
+  const Members& membersOf(const NodeGroup& group) const;
+  std::int64_t version() const { return version_; }  // rises whenever groups may have changed
+
+  NodeIndex named(const std::string& name);            // one that does not exist is made, as gone
+  bool set(NodeIndex index, const api::Node& object);  // whether anything changed
+  void remove(NodeIndex index);
+  void setAside(NodeIndex index, std::vector<SetAside> setAsides);
+  void setStrays(NodeIndex index, const std::vector<Stray>& strays) { nodes_[index].strays = strays; }
+  std::shared_ptr<const NodeGroup> groupFor(const NodeFilter& filter);
+  void regroup();  // after setAside(); it also forgets the groups that no job has
+
+ private:
+  std::vector<Node> nodes_;
+  std::map<std::string, NodeIndex> indexes_;
+  std::map<NodeFilter, std::shared_ptr<const NodeGroup>> groups_;
+  std::int64_t totalCpus_ = 0;
+  std::int64_t version_ = 0;
+};
+
+}  // namespace giveway::scheduler

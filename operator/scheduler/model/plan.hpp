@@ -1,0 +1,37 @@
+// Where and when a waiting task is to start, or a frozen one to thaw.
+#pragma once
+
+#include <vector>
+
+#include "operator/scheduler/model/job.hpp"
+
+namespace giveway::scheduler {
+
+// On what grounds a task asks for room.
+struct Footing {
+  bool inTurn = false;       // in queue order, and not as backfill
+  bool withinFloor = false;  // its account stays within its floor
+  bool promised = false;     // it keeps a plan, however far ahead, until it starts
+  bool operator==(const Footing&) const = default;
+};
+
+// A task as it asks for room.
+struct Bid {
+  const Task& task;
+  Footing footing;
+};
+
+struct Plan {
+  Time start;
+  Time end;
+  std::vector<Share> shares;
+  std::vector<TaskKey> victims;  // that have yet to be told
+  Duration granted{};            // its time limit
+  // A claim has its room from now on, and starts the moment that its victims have left: by `start` at the
+  // latest.
+  bool claim = false;
+  bool overstays = false;  // it runs into a plan whose task may displace it
+  Footing footing;
+};
+
+}  // namespace giveway::scheduler

@@ -1,0 +1,123 @@
+// Who uses how much, and when, on each of many lanes. It knows nothing of jobs: a span carries its user's
+// tag.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <functional>
+#include <optional>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "api/resources.hpp"
+
+namespace giveway::scheduler {
+
+// The beginning of a span that is under way. Such a span lasts until it is removed, even past its end.
+inline constexpr Time kUnderWay = Time::min();
+
+template <class Tag>
+class Timeline {
+ public:
+  struct Span {
+    Time begin;
+    Time end;
+    Resources amount;
+    Tag tag;
+  };
+
+  Time now() const { return now_; }
+  void advanceTo(Time now) { now_ = now; }
+  void addLane() { lanes_.emplace_back(); }
+
+  void add(std::size_t lane, const Span& span) {
+    noteChange(lane);
+    lanes_[lane].spans.push_back(span);
+    if (span.begin == kUnderWay) lanes_[lane].underWay += span.amount;
+  }
+
+  template <class Match>
+  void remove(std::size_t lane, Match matches) {
+    noteChange(lane);
+    std::erase_if(lanes_[lane].spans, [&](const Span& span) {
+      if (!matches(span.tag)) return false;
+      if (span.begin == kUnderWay) lanes_[lane].underWay -= span.amount;
+      return true;
+    });
+  }
+
+  const std::vector<Span>& spans(std::size_t lane) const { return lanes_[lane].spans; }
+  const Resources& underWay(std::size_t lane) const { return lanes_[lane].underWay; }
+
+  // The lanes that have changed since changeCount() was `count`, unless that is too long ago.
+  std::size_t changeCount() const { return forgotten_ + changes_.size(); }
+  std::optional<std::span<const std::size_t>> changedSince(std::size_t count) const {
+    if (count < forgotten_) return std::nullopt;
+    return std::span(changes_).subspan(count - forgotten_);
+  }
+
+  // An overdue span is expected to take as long again, so that nobody waits for ever on one that is stuck.
+  Time endOf(const Span& span) const {
+    if (span.begin != kUnderWay || span.end > now_) return span.end;
+    return now_ + std::max(now_ - span.end, Duration{1});
+  }
+  bool covers(const Span& span, Time at) const { return span.begin <= at && at < endOf(span); }
+
+  // The first moment from `from` on at which `search.attempt` gives a result, and that result. A Search has:
+  //   size(), lane(site)     the lanes to look at
+  //   moments(span, note)    notes the moments, other than its end, at which a span may weigh less
+  //   measure(site, at)      takes stock of one lane
+  //   promising()            whether the stock last taken is worth an attempt
+  // Only lanes on which something changes are measured again.
+  template <class Search>
+  auto earliestFit(Time from, Search& search) const -> decltype(search.attempt(from)) {
+    std::vector<std::pair<Time, std::size_t>> moments;
+    for (std::size_t site = 0; site < search.size(); ++site) {
+      const auto note = [&](Time at) {
+        if (at > from && at < kNever) moments.emplace_back(at, site);
+      };
+      for (const Span& span : spans(search.lane(site))) {
+        note(endOf(span));
+        search.moments(span, note);
+      }
+      search.measure(site, from);
+    }
+    std::ranges::make_heap(moments, std::greater{});
+    for (Time at = from;;) {
+      if (search.promising()) {
+        if (auto result = search.attempt(at)) return result;
+        // A later start also runs into later plans, and no moment is noted for that.
+        for (std::size_t site = 0; site < search.size(); ++site) search.measure(site, at);
+      }
+      if (moments.empty()) return {};
+      at = moments.front().first;
+      while (!moments.empty() && moments.front().first == at) {
+        search.measure(moments.front().second, at);
+        std::ranges::pop_heap(moments, std::greater{});
+        moments.pop_back();
+      }
+    }
+  }
+
+ private:
+  struct Lane {
+    std::vector<Span> spans;
+    Resources underWay;
+  };
+
+  void noteChange(std::size_t lane) {
+    if (changes_.size() >= 4 * lanes_.size()) {
+      changes_.erase(changes_.begin(), changes_.begin() + 2 * std::ssize(lanes_));
+      forgotten_ += 2 * lanes_.size();
+    }
+    changes_.push_back(lane);
+  }
+
+  Time now_{};
+  std::vector<std::size_t> changes_;
+  std::size_t forgotten_ = 0;
+  std::vector<Lane> lanes_;
+};
+
+}  // namespace giveway::scheduler

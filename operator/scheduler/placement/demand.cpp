@@ -1,0 +1,47 @@
+#include "operator/scheduler/placement/demand.hpp"
+
+#include "operator/scheduler/policy/set_asides.hpp"
+
+namespace giveway::scheduler {
+
+Demand::Demand(const Scene& scene, const Task& task) : scene_(scene), task_(task) {
+  if (!task.frozen()) group_ = &scene.membersFor(*task.job).nodes;
+  for (const Share& share : task.shares)
+    fixed_.push_back({share.node, share.amount - share.kept, share.tasks});
+}
+
+Demand::Demand(const Scene& scene, const Task& task, std::vector<Share> shares)
+    : scene_(scene), task_(task), fixed_(std::move(shares)) {}
+
+Demand Demand::narrowedTo(const std::vector<std::size_t>& sites) const {
+  Demand demand = *this;
+  demand.narrowed_.emplace(sites.size());
+  std::ranges::transform(sites, demand.narrowed_->begin(), [this](std::size_t site) { return node(site); });
+  return demand;
+}
+
+SlotCount Demand::need() const {
+  const int nodes = static_cast<int>(fixed_.size());
+  return isFixed() ? SlotCount{nodes, nodes, nodes} : task_.job->shape.need;
+}
+
+bool Demand::isOpen(std::size_t site) const {
+  const Node& target = scene_.node(node(site));
+  if (onlyAtHome_ && !isAtHome(scene_, task_, node(site), scene_.now())) return false;
+  const auto& limit = task_.account().limit;
+  if (limit && !isFixed() && task_.job->shape.exclusive && !limit->covers(target.capacity)) return false;
+  return task_.frozen() ? target.ready : target.takesWork();  // a drained node empties only if its jobs go on
+}
+
+int Demand::slotsIn(std::size_t site, const Resources& room) const {
+  if (isFixed()) return fixed_[site].amount.fitsIn(room) ? 1 : 0;
+  return task_.job->shape.slotsIn(room, scene_.node(node(site)).capacity);
+}
+
+Share Demand::share(std::size_t site, int slots) const {
+  if (isFixed()) return fixed_[site];
+  const Shape& shape = task_.job->shape;
+  return {node(site), shape.amount(slots, scene_.node(node(site)).capacity), slots * shape.tasksPerSlot};
+}
+
+}  // namespace giveway::scheduler

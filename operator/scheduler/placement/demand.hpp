@@ -1,0 +1,39 @@
+// What a task wants of each site: its shape on any node of its group, or set shares of set nodes.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "operator/scheduler/model/model.hpp"
+
+namespace giveway::scheduler {
+
+class Demand {
+ public:
+  Demand(const Scene& scene, const Task& task);  // for a frozen task, what its freeze gave up
+  Demand(const Scene& scene, const Task& task, std::vector<Share> shares);
+
+  void keepToHome() { onlyAtHome_ = true; }
+  Demand narrowedTo(const std::vector<std::size_t>& sites) const;  // in rising order
+
+  bool isFixed() const { return !fixed_.empty(); }
+  SlotCount need() const;
+  int spareNodes() const { return isFixed() ? 0 : task_.job->shape.spareNodes; }
+  std::size_t size() const { return isFixed() ? fixed_.size() : choice().size(); }
+  NodeIndex node(std::size_t site) const { return isFixed() ? fixed_[site].node : choice()[site]; }
+  bool isOpen(std::size_t site) const;
+  int slotsIn(std::size_t site, const Resources& room) const;
+  Share share(std::size_t site, int slots) const;
+
+ private:
+  const std::vector<NodeIndex>& choice() const { return narrowed_ ? *narrowed_ : *group_; }
+
+  const Scene& scene_;
+  const Task& task_;
+  std::vector<Share> fixed_;
+  const std::vector<NodeIndex>* group_ = nullptr;
+  std::optional<std::vector<NodeIndex>> narrowed_;
+  bool onlyAtHome_ = false;
+};
+
+}  // namespace giveway::scheduler

@@ -1,0 +1,192 @@
+#include "operator/scheduler/placement/placement.hpp"
+
+#include "operator/scheduler/placement/victims.hpp"
+#include "operator/scheduler/policy/quotas.hpp"
+#include "operator/scheduler/policy/set_asides.hpp"
+
+namespace giveway::scheduler {
+namespace {
+
+// Lower is better, member by member.
+struct Preference {
+  bool isNotNamed = false;
+  std::int64_t chargedCpus = 0;  // an account's limit may allow a whole node only if it is a small one
+  bool mustWait = false;         // for victims to leave
+  int asGuest = 0;               // its own nodes first, and other accounts' last
+  bool disturbs = false;
+  Time gapEnd;  // the tightest gap before a plan; for one that will be displaced, the widest
+  std::int64_t idleGpus = 0;
+  std::int64_t idleCpus = 0;  // the fullest node, which leaves whole nodes for large jobs
+  std::size_t site = 0;
+  auto operator<=>(const Preference&) const = default;
+};
+
+class Placement {
+ public:
+  Placement(const Scene& scene, const Query& query, const Demand& demand, Time from)
+      : scene_(scene), query_(query), task_(query.bid.task), demand_(demand), from_(from) {}
+
+  // Whether there are enough nodes that could take a share.
+  bool survey(Time until) {
+    Tally tally(demand_.need(), demand_.size());
+    for (std::size_t site = 0; site < demand_.size(); ++site) {
+      if (!demand_.isOpen(site)) continue;
+      const NodeIndex node = demand_.node(site);
+      Opening opening = openingOn(scene_, query_, node, from_, until);
+      tally.set(site, demand_.slotsIn(site, opening.mostRoom()));
+      if (tally.at(site) > 0) sites_.push_back({site, node, std::move(opening)});
+    }
+    return tally.enough();
+  }
+
+  bool makeRoom() {
+    if (query_.evict == Evict::Nobody) return true;
+    VictimProblem problem{.need = demand_.need()};
+    problem.slotsIn = [&](std::size_t site, const Resources& free) { return slotsOn(sites_[site], free); };
+    const std::vector<const Task*> tasks = listCandidates(problem);
+    const auto chosen = chooseVictims(problem);
+    if (!chosen) return false;
+    for (const std::size_t index : *chosen) {
+      victims_.insert(tasks[index]);
+      for (const auto& [site, amount] : problem.candidates[index].frees) sites_[site].opening.free += amount;
+    }
+    return true;
+  }
+
+  Plan chooseNodes() const {
+    Ranked ranked;
+    for (const Site& site : sites_) {
+      if (slotsOn(site, site.opening.free) > 0) ranked.emplace_back(preference(site), &site);
+    }
+    std::ranges::sort(ranked);
+    std::vector<int> offers;
+    offers.reserve(ranked.size());
+    for (const auto& [rank, site] : ranked) offers.push_back(slotsOn(*site, site->opening.free));
+    std::vector<int> slots = spread(demand_.need(), offers);
+    takeSpareNodes(ranked, slots);
+
+    std::vector<std::pair<std::size_t, int>> taken;
+    for (std::size_t offer = 0; offer < slots.size(); ++offer) {
+      if (slots[offer] > 0) taken.emplace_back(ranked[offer].second->index, slots[offer]);
+    }
+    // Shares are in the order of their nodes' names. So are sites, but for those that the job names.
+    std::ranges::sort(taken);
+    if (demand_.need().required > 0)
+      std::ranges::sort(taken, {},
+                        [&](const auto& entry) { return scene_.node(demand_.node(entry.first)).name; });
+
+    Plan plan{.start = from_, .claim = query_.evict == Evict::FromNow, .footing = query_.bid.footing};
+    for (const auto& [site, count] : taken) plan.shares.push_back(demand_.share(site, count));
+    for (const Task* victim : victims_) plan.victims.push_back(victim->key());
+    if (plan.claim) plan.start = whenAllHaveLeft(plan.shares);
+    return plan;
+  }
+
+ private:
+  struct Site {
+    std::size_t index;  // in the demand
+    NodeIndex node;
+    Opening opening;
+  };
+  using Ranked = std::vector<std::pair<Preference, const Site*>>;
+
+  int slotsOn(const Site& site, const Resources& free) const {
+    return demand_.slotsIn(site.index, site.opening.roomWith(free));
+  }
+
+  Preference preference(const Site& site) const {
+    const Node& node = scene_.node(site.node);
+    const Resources idle = scene_.idleOn(site.node);
+    return {.isNotNamed = std::cmp_greater_equal(site.index, demand_.need().required),
+            .chargedCpus = task_.job->shape.exclusive && task_.account().limit ? node.capacity.cpus : 0,
+            .mustWait = query_.evict == Evict::FromNow && demand_.slotsIn(site.index, idle) == 0,
+            .asGuest = node.setAsides.empty()                      ? 0
+                       : isAtHome(scene_, task_, site.node, from_) ? -1
+                                                                   : 1,
+            .disturbs = site.opening.disturbs,
+            .gapEnd = query_.yields ? Time{kNever - site.opening.nextPlan} : site.opening.nextPlan,
+            .idleGpus = idle.gpus,
+            .idleCpus = idle.cpus,
+            .site = site.index};
+  }
+
+  // For spec.maxNodes: only room that costs no further victim and is in nobody's plan. A promise is for the
+  // fewest nodes, and a floor gives no right to more.
+  void takeSpareNodes(const Ranked& ranked, std::vector<int>& slots) const {
+    int left = demand_.spareNodes();
+    if (left == 0 || query_.evict == Evict::ByThen || (query_.bid.footing.withinFloor && !victims_.empty()))
+      return;
+    const auto amountOn = [&](std::size_t offer) {
+      return demand_.share(ranked[offer].second->index, 1).amount;
+    };
+    Resources total;
+    for (std::size_t offer = 0; offer < slots.size(); ++offer) total += amountOn(offer) * slots[offer];
+    for (std::size_t offer = 0; offer < slots.size() && left > 0; ++offer) {
+      if (slots[offer] > 0 || ranked[offer].second->opening.disturbs) continue;
+      total += amountOn(offer);
+      if (!limitHasRoom(scene_, task_, total)) return;
+      slots[offer] = 1;
+      --left;
+    }
+  }
+
+  // Returns the task of each candidate.
+  std::vector<const Task*> listCandidates(VictimProblem& problem) const {
+    std::vector<const Task*> tasks;
+    std::map<const Task*, std::size_t> positions;
+    std::map<const Account*, std::size_t> allowances;
+    for (std::size_t site = 0; site < sites_.size(); ++site) {
+      problem.free.push_back(sites_[site].opening.free);
+      if (sites_[site].opening.displaceable == Resources{}) continue;
+      for (const Span& span : scene_.spans(sites_[site].node)) {
+        const auto [amount, right] = gainFrom(scene_, query_, span, sites_[site].node, from_);
+        if (right == Right::None) continue;
+        const Task& task = *span.tag.task;
+        const auto [position, added] = positions.try_emplace(&task, tasks.size());
+        if (added) {
+          tasks.push_back(&task);
+          problem.candidates.push_back(
+              {task.id, task.priority(), wayOf(task).lostCpuSeconds(task, from_), task.total.cpus});
+        }
+        Candidate& candidate = problem.candidates[position->second];
+        candidate.frees.push_back({site, amount});
+        if (right != Right::Floor) continue;
+        const auto [allowance, isNew] = allowances.try_emplace(&task.account(), problem.allowances.size());
+        if (isNew) problem.allowances.push_back(aboveFloor(task.account(), task.priority()));
+        candidate.draws = {allowance->second, task.account().floor.value_or(Quota{}).countedOf(task.total)};
+      }
+    }
+    return tasks;
+  }
+
+  Time whenAllHaveLeft(const std::vector<Share>& shares) const {
+    Time start = from_;
+    for (const Task* victim : victims_) start = std::max(start, from_ + wayOf(*victim).notice);
+    for (const Share& share : shares) {
+      if (share.amount.fitsIn(scene_.idleOn(share.node))) continue;
+      for (const Span& span : scene_.spans(share.node)) {
+        if (span.tag.use == Use::Leaving) start = std::max(start, span.end);
+      }
+    }
+    return start;
+  }
+
+  const Scene& scene_;
+  const Query& query_;
+  const Task& task_;
+  const Demand& demand_;
+  Time from_;
+  std::vector<Site> sites_;
+  TaskSet victims_;
+};
+
+}  // namespace
+
+std::optional<Plan> place(const Scene& scene, const Query& query, const Demand& demand, Time from,
+                          Time until) {
+  Placement placement(scene, query, demand, from);
+  if (!placement.survey(until) || !placement.makeRoom()) return std::nullopt;
+  return placement.chooseNodes();
+}
+
+}  // namespace giveway::scheduler

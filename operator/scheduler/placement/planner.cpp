@@ -1,0 +1,204 @@
+#include "operator/scheduler/placement/planner.hpp"
+
+#include "operator/scheduler/policy/set_asides.hpp"
+
+namespace giveway::scheduler {
+namespace {
+
+constexpr std::int64_t kEffortForVictims = 2000;  // about what the exact search can take
+
+// The time that a task must be given room for, at its full limit.
+Duration fullLength(const Scene& scene, const Task& task) {
+  return task.frozen() ? task.remainingAt(scene.now()) : task.job->limit + task.tier().spec.overtime;
+}
+
+// The lengths, longest first, at which a task with timeMin would just fill a gap that opens at `start`.
+std::vector<Duration> gapLengths(const Scene& scene, const Task& task, Time start) {
+  const auto& timeMin = task.job->spec.timeMin;
+  if (!timeMin || task.frozen()) return {};
+  std::set<Duration, std::greater<>> lengths;
+  for (const NodeIndex node : scene.membersFor(*task.job).nodes) {
+    const SetAside* own = scene.node(node).setAsideBy(task.job->spec.reservation);
+    for (const Span& span : scene.spans(node)) {
+      const bool isOwn = span.tag.use == Use::SetAside && span.tag.setAside == own;
+      const Time closes = isOwn ? span.end : span.begin;
+      if (closes <= start) continue;
+      const Duration length = std::chrono::floor<std::chrono::seconds>(closes - start);
+      if (length >= *timeMin + task.tier().spec.overtime && length < fullLength(scene, task))
+        lengths.insert(length);
+    }
+  }
+  return {lengths.begin(), lengths.end()};
+}
+
+std::optional<Plan> lasting(std::optional<Plan> plan, const Task& task, Duration length) {
+  if (!plan) return plan;
+  plan->granted = task.frozen() ? task.record.granted : length - task.tier().spec.overtime;
+  plan->end = plan->start + length;
+  return plan;
+}
+
+// What Timeline::earliestFit() needs.
+class EarliestSearch {
+ public:
+  EarliestSearch(const Scene& scene, const Bid& bid, const Demand& demand, std::int64_t& effort)
+      : scene_(scene),
+        query_{.bid = bid, .evict = Evict::ByThen, .yields = bid.task.frozen()},
+        demand_(demand),
+        length_(fullLength(scene, bid.task)),
+        tally_(demand.need(), demand.size()),
+        effort_(effort) {}
+
+  std::size_t size() const { return demand_.size(); }
+  NodeIndex lane(std::size_t site) const { return demand_.node(site); }
+  bool promising() const { return tally_.enough(); }
+
+  template <class Note>
+  void moments(const Span& span, const Note& note) const {
+    if (span.tag.use == Use::SetAside) note(span.begin);
+    if (!canGiveWay(span)) return;
+    const Task& victim = *span.tag.task;
+    if (!victim.tier().preemptible() && !victim.record.outOfTurn) return;
+    const Duration notice = wayOf(victim).notice;
+    note(scene_.now() + notice);
+    if (victim.tier().spec.minRuntime > Duration{})
+      note(protectedUntil(scene_.now(), victim, Right::Tier) + notice);
+  }
+
+  void measure(std::size_t site, Time at) {
+    ++effort_;
+    if (demand_.isOpen(site))
+      tally_.set(site,
+                 demand_.slotsIn(site, openingOn(scene_, query_, lane(site), at, at + length_).mostRoom()));
+  }
+
+  std::optional<Plan> attempt(Time at) {
+    effort_ += std::ssize(demand_);
+    return lasting(place(scene_, query_, demand_, at, at + length_), query_.bid.task, length_);
+  }
+
+ private:
+  const Scene& scene_;
+  Query query_;
+  const Demand& demand_;
+  Duration length_;
+  Tally tally_;
+  std::int64_t& effort_;
+};
+
+}  // namespace
+
+std::optional<Plan> Planner::startNow(const Bid& bid) { return startIn(bid, Demand(scene_, bid.task)); }
+
+std::optional<Plan> Planner::startAtHome(const Bid& bid) {
+  Demand demand(scene_, bid.task);
+  demand.keepToHome();
+  return startIn(bid, demand);
+}
+
+std::optional<Plan> Planner::startIn(const Bid& bid, const Demand& demand) {
+  if (bid.task.total.cpus > scene_.model.nodes().totalCpus() - scene_.model.heldCpus()) return std::nullopt;
+  return planBy(bid, demand, Evict::Nobody, scene_.now());
+}
+
+std::optional<Plan> Planner::claim(const Bid& bid) {
+  const Model& model = scene_.model;
+  const std::int64_t displaceable = mostDisplaceableCpus(model, bid);
+  const std::int64_t comingFree = model.nodes().totalCpus() - model.heldCpus() + model.leavingCpus();
+  if (displaceable == 0 || bid.task.total.cpus > comingFree + displaceable) return std::nullopt;
+  // How long the victims take is known only once they are chosen, and the room must last that much longer.
+  const Demand demand(scene_, bid.task);
+  for (Time start = scene_.now();;) {
+    auto plan = planBy(bid, demand, Evict::FromNow, start);
+    if (!plan || plan->start <= start) return plan;
+    start = plan->start;
+  }
+}
+
+std::optional<Plan> Planner::confirmClaim(const Bid& bid) {
+  const Task& task = bid.task;
+  const Plan& claim = *scene_.calendar.planOf(task);
+  const Time now = scene_.now();
+  const Duration length =
+      task.frozen() ? fullLength(scene_, task) : claim.granted + task.tier().spec.overtime;
+  // Victims that are late must not cost it the claim, so it asks for no later end than it had.
+  auto plan = placeIn({bid, Evict::FromNow, claim.overstays}, Demand(scene_, task, claim.shares), now,
+                      std::min(claim.end, now + length));
+  // That may delay other plans a little, but it is no reason to run into what is set aside.
+  const auto trespasses = [&](const Share& share) {
+    const Resources asGuest = guestLimit(scene_, task, share.node, now, now + length, claim.overstays);
+    return !share.amount.fitsIn(
+        usable(asGuest.cappedAt(reservedLimit(scene_, task, share.node, now, now + length))));
+  };
+  if (!plan || std::ranges::any_of(claim.shares, trespasses)) return std::nullopt;
+  plan->granted = claim.granted;
+  plan->overstays = claim.overstays;
+  plan->end = plan->victims.empty() ? std::max(claim.end, now + Duration{1}) : plan->start + length;
+  return plan;
+}
+
+std::optional<Plan> Planner::earliest(const Bid& bid, Time notBefore) {
+  return search(bid, Demand(scene_, bid.task), Evict::ByThen, notBefore, [&](const Demand& nodes) {
+    EarliestSearch search(scene_, bid, nodes, effort_);
+    return scene_.timeline().earliestFit(notBefore, search);
+  });
+}
+
+std::vector<TaskKey> Planner::victimsIfFreezingFreedAll(const Bid& bid) {
+  if (mostDisplaceableCpus(scene_.model, bid) == 0) return {};
+  const Query query{.bid = bid, .evict = Evict::FromNow, .freezingFreesAll = true};
+  const auto plan =
+      search(bid, Demand(scene_, bid.task), query.evict, scene_.now(), [&](const Demand& nodes) {
+        return placeIn(query, nodes, scene_.now(), scene_.now() + fullLength(scene_, bid.task));
+      });
+  return plan ? plan->victims : std::vector<TaskKey>{};
+}
+
+// Tries, for a task that starts by `start`: its full limit in peace, the longest gap that timeMin allows, and
+// its full limit at the risk of being displaced.
+std::optional<Plan> Planner::planBy(const Bid& bid, const Demand& whole, Evict evict, Time start) {
+  const Task& task = bid.task;
+  std::optional<Demand> vacant;
+  if (!whole.isFixed()) {
+    const bool hasShortlist = shortlists_.canServe(bid, whole, evict);
+    const auto fewest = static_cast<std::size_t>(whole.need().minNodes);
+    const std::vector<std::size_t> sites =
+        vacancies_.sitesFor(bid, evict, hasShortlist ? fewest : whole.size());
+    if (sites.size() < fewest) return std::nullopt;
+    if (!hasShortlist) vacant.emplace(whole.narrowedTo(sites));
+  }
+  const auto attempt = [&](Duration length, bool yields) {
+    const auto placeOn = [&](const Demand& nodes) {
+      return placeIn({bid, evict, yields}, nodes, scene_.now(), start + length);
+    };
+    auto plan = vacant ? placeOn(*vacant) : search(bid, whole, evict, scene_.now(), placeOn);
+    if (plan) plan->overstays = yields;
+    return lasting(std::move(plan), task, length);
+  };
+  if (auto plan = attempt(fullLength(scene_, task), false)) return plan;
+  if (task.job->spec.timeMin) effort_ += std::ssize(whole);
+  for (const Duration length : gapLengths(scene_, task, start)) {
+    if (auto plan = attempt(length, false)) return plan;
+  }
+  const bool canYield = task.tier().preemptible() || isOpportunistic(*task.job);
+  return canYield ? attempt(fullLength(scene_, task), true) : std::nullopt;
+}
+
+std::optional<Plan> Planner::search(const Bid& bid, const Demand& demand, Evict evict, Time from,
+                                    const Shortlists::Attempt& attempt) {
+  if (!shortlists_.canServe(bid, demand, evict)) return attempt(demand);
+  return shortlists_.tryInTurn(bid.task, demand, evict, from, attempt);
+}
+
+std::optional<Plan> Planner::placeIn(const Query& query, const Demand& demand, Time from, Time until) {
+  auto plan = place(scene_, query, demand, from, until);
+  effort_ += std::ssize(demand) + (plan && !plan->victims.empty() ? kEffortForVictims : 0);
+  return plan;
+}
+
+bool isFreeNow(const Scene& scene, const std::vector<Share>& shares) {
+  return std::ranges::all_of(
+      shares, [&](const Share& share) { return share.amount.fitsIn(usable(scene.idleOn(share.node))); });
+}
+
+}  // namespace giveway::scheduler

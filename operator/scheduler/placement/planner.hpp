@@ -1,0 +1,48 @@
+// Finds room for one task. It changes nothing in its scene: decisions and forecasts both start from here.
+#pragma once
+
+#include "operator/scheduler/placement/shortlist.hpp"
+#include "operator/scheduler/placement/vacancies.hpp"
+
+namespace giveway::scheduler {
+
+class Planner {
+ public:
+  explicit Planner(const Scene& scene) : scene_(scene) {}
+  Planner(const Planner&) = delete;
+  Planner& operator=(const Planner&) = delete;
+
+  const Scene& scene() const { return scene_; }
+  std::int64_t effort() const { return effort_; }  // spent so far, in the unit of Settings::roundEffort
+
+  // In room that is free this moment.
+  std::optional<Plan> startNow(const Bid& bid);
+  std::optional<Plan> startAtHome(const Bid& bid);
+
+  // In room that is free once the plan's victims, and those already told, have left.
+  std::optional<Plan> claim(const Bid& bid);
+  // The claim that the task has, if it still holds, with any further victims that it needs.
+  std::optional<Plan> confirmClaim(const Bid& bid);
+
+  // At the first time that it fits, if everyone runs to their limit.
+  std::optional<Plan> earliest(const Bid& bid, Time notBefore);
+
+  // The tasks that it would freeze, if only that freed their memory and GPUs as well.
+  std::vector<TaskKey> victimsIfFreezingFreedAll(const Bid& bid);
+
+ private:
+  std::optional<Plan> startIn(const Bid& bid, const Demand& demand);
+  std::optional<Plan> planBy(const Bid& bid, const Demand& demand, Evict evict, Time start);
+  std::optional<Plan> search(const Bid& bid, const Demand& demand, Evict evict, Time from,
+                             const Shortlists::Attempt& attempt);
+  std::optional<Plan> placeIn(const Query& query, const Demand& demand, Time from, Time until);
+
+  const Scene scene_;
+  std::int64_t effort_ = 0;
+  Vacancies vacancies_{scene_, effort_};
+  Shortlists shortlists_{scene_, effort_};
+};
+
+bool isFreeNow(const Scene& scene, const std::vector<Share>& shares);
+
+}  // namespace giveway::scheduler

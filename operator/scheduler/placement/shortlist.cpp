@@ -1,0 +1,191 @@
+#include "operator/scheduler/placement/shortlist.hpp"
+
+#include <bit>
+
+namespace giveway::scheduler {
+namespace {
+
+constexpr std::size_t kMostRankings = 128;
+
+// Memory is rounded down, so that few rankings serve many shapes.
+RankingKey keyOf(const Task& task) {
+  const Shape& shape = task.job->shape;
+  const Resources slot = shape.amount(1, {});
+  return {task.job->group.get(),
+          &task.tier(),
+          slot.cpus,
+          static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(slot.memory))),
+          slot.gpus,
+          shape.exclusive};
+}
+
+// When the run would have begun, had it never been frozen.
+Time virtualStart(const Task& task) { return *task.record.since - task.record.ranFor; }
+
+class Assessor {
+ public:
+  Assessor(const Scene& scene, const RankingKey& key, NodeIndex node)
+      : key_(key),
+        node_(scene.node(node)),
+        spans_(scene.spans(node)),
+        slot_{key.exclusive ? std::max(key.cpus, node_.capacity.cpus) : key.cpus, key.memory, key.gpus},
+        room_(scene.idleOn(node)) {}
+
+  std::optional<Standing> run() {
+    if (!node_.takesWork()) return std::nullopt;
+    if (fits()) return whenIdle();
+    std::vector<const Span*> victims;
+    std::vector<const Span*> others;
+    for (const Span& span : spans_) {
+      if (span.begin != kUnderWay) continue;
+      if (span.tag.use == Use::Leaving) {
+        room_ += span.amount;
+      } else {
+        (mayGiveWay(span) ? victims : others).push_back(&span);
+      }
+    }
+    if (fits()) return Standing{.victims = Standing::kLeaving};
+    if (auto standing = withVictims(victims)) return standing;
+    std::ranges::sort(others, {}, &Span::end);
+    for (const Span* span : others) {
+      room_ += span->amount;
+      if (fits()) return Standing{span->end};
+    }
+    return std::nullopt;
+  }
+
+ private:
+  bool fits() const { return slot_.fitsIn(usable(room_)); }
+
+  bool mayGiveWay(const Span& span) const {
+    const Task* task = span.tag.task;
+    return task != nullptr && (task->record.outOfTurn || key_.tier->preempts(task->tier()));
+  }
+
+  // Idle nodes are of one kind if they agree in all that placement prefers a node by.
+  Standing whenIdle() const {
+    Time nextPlan = kNever;
+    for (const Span& span : spans_) {
+      if (span.tag.use == Use::Planned) nextPlan = std::min(nextPlan, span.begin);
+    }
+    constexpr std::int64_t kMost = 1 << 20;
+    const std::int64_t flags = (node_.setAsides.empty() ? 0 : 2) + (nextPlan < kNever ? 0 : 1);
+    return {.kind = (flags * kMost + room_.gpus) * kMost + room_.cpus,
+            .order = nextPlan.time_since_epoch().count()};
+  }
+
+  // The work that victims would lose grows with their CPUs, so nodes whose victims have as many are of one
+  // kind.
+  std::optional<Standing> withVictims(std::vector<const Span*>& victims) {
+    std::ranges::sort(victims, {}, [](const Span* span) {
+      const Task& task = *span->tag.task;
+      return std::tuple(task.priority(), Time{} - virtualStart(task), task.id);
+    });
+    Standing standing;
+    for (const Span* span : victims) {
+      const Task& task = *span->tag.task;
+      standing.victims = task.priority();
+      standing.kind += task.total.cpus;
+      standing.order -= task.total.cpus * virtualStart(task).time_since_epoch().count();
+      room_ += span->amount;
+      if (fits()) return standing;
+    }
+    return std::nullopt;
+  }
+
+  const RankingKey& key_;
+  const Node& node_;
+  const std::vector<Span>& spans_;
+  Resources slot_;
+  Resources room_;
+};
+
+struct Shortlist {
+  std::vector<std::size_t> sites;
+  std::optional<Standing> bestLeftOut;
+};
+
+// The first `quota` of each kind that could serve now, and as many of those that could serve later.
+Shortlist draw(const std::set<Standing>& standings, Evict evict, std::size_t quota, int required) {
+  Shortlist list;
+  for (int site = 0; site < required; ++site) list.sites.push_back(static_cast<std::size_t>(site));
+  const auto end = standings.end();
+  const auto isEligible = [&](const Standing& standing) {
+    return evict == Evict::ByThen || (standing.freeAt == Standing::kNow &&
+                                      (evict == Evict::FromNow || standing.victims == Standing::kIdle));
+  };
+  for (auto next = standings.begin(); next != end && isEligible(*next);) {
+    const auto kindEnd = next->freeAt != Standing::kNow
+                             ? end
+                             : standings.lower_bound({next->freeAt, next->victims, next->kind + 1,
+                                                      std::numeric_limits<std::int64_t>::min()});
+    for (std::size_t taken = 0; next != kindEnd && taken < quota; ++taken)
+      list.sites.push_back((next++)->site);
+    if (next != kindEnd && !list.bestLeftOut) list.bestLeftOut = *next;
+    next = kindEnd;
+  }
+  std::ranges::sort(list.sites);
+  list.sites.erase(std::unique(list.sites.begin(), list.sites.end()), list.sites.end());
+  return list;
+}
+
+bool cannotBeBeaten(const Scene& scene, const Plan& plan, const Standing& leftOut, Evict evict, Time from) {
+  if (evict == Evict::ByThen) return plan.start <= std::max(from, leftOut.freeAt);
+  return std::ranges::all_of(plan.victims, [&](TaskKey key) {
+    return scene.model.jobs().at(key.job).tier->spec.priority <= leftOut.victims;
+  });
+}
+
+}  // namespace
+
+// A ranking knows the rights of tiers, not those of owners and floors.
+bool Shortlists::canServe(const Bid& bid, const Demand& demand, Evict evict) const {
+  const bool hasOtherRights =
+      !bid.task.account().ownNodes.empty() || (bid.footing.withinFloor && evict != Evict::Nobody);
+  return !demand.isFixed() && !hasOtherRights && demand.size() > scene_.model.settings().mostNodesScanned;
+}
+
+const std::set<Standing>& Shortlists::standingsFor(const Task& task) {
+  const std::int64_t version = scene_.model.nodes().version();
+  if (std::exchange(nodesVersion_, version) != version) rankings_.clear();
+  const RankingKey key = keyOf(task);
+  if (rankings_.size() >= kMostRankings && !rankings_.contains(key))
+    rankings_.erase(
+        std::ranges::min_element(rankings_, {}, [](const auto& entry) { return entry.second.changesSeen; }));
+  const auto [entry, isNew] = rankings_.try_emplace(key);
+  Ranking& ranking = entry->second;
+  const Members& members = scene_.membersFor(*task.job);
+  const auto assess = [&](NodeIndex node) {
+    const std::uint32_t site = members.siteOf(node);
+    if (site == Members::kNone) return;
+    std::optional<Standing>& standing = ranking.ofSite[site];
+    if (standing) ranking.standings.erase(*standing);
+    standing = Assessor(scene_, key, node).run();
+    effort_ += 3;
+    if (!standing) return;
+    standing->site = site;
+    ranking.standings.insert(*standing);
+  };
+  ranking.ofSite.resize(members.nodes.size());
+  const auto changed = scene_.timeline().changedSince(ranking.changesSeen);
+  std::ranges::for_each(isNew || !changed ? std::span<const NodeIndex>(members.nodes) : *changed, assess);
+  ranking.changesSeen = scene_.timeline().changeCount();
+  return ranking.standings;
+}
+
+std::optional<Plan> Shortlists::tryInTurn(const Task& task, const Demand& demand, Evict evict, Time from,
+                                          const Attempt& attempt) {
+  const std::set<Standing>& standings = standingsFor(task);
+  const Shape& shape = task.job->shape;
+  for (std::size_t quota = shape.spareNodes > 0 ? demand.size()
+                                                : static_cast<std::size_t>(shape.need.maxNodes);
+       ; quota *= 4) {
+    const Shortlist list = draw(standings, evict, quota, shape.need.required);
+    const bool isEnough = std::cmp_greater_equal(list.sites.size(), shape.need.minNodes);
+    std::optional<Plan> plan = isEnough ? attempt(demand.narrowedTo(list.sites)) : std::nullopt;
+    if (!list.bestLeftOut || (plan && cannotBeBeaten(scene_, *plan, *list.bestLeftOut, evict, from)))
+      return plan;
+  }
+}
+
+}  // namespace giveway::scheduler

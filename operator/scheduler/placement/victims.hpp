@@ -1,0 +1,48 @@
+// Chooses the running jobs that must give way. It sees only amounts and harms, and acts on nothing.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "operator/scheduler/model/shape.hpp"
+
+namespace giveway::scheduler {
+
+struct Relief {
+  std::size_t site = 0;
+  Resources amount;
+};
+
+// A floor lets a task displace only so much of another account's work.
+struct Draw {
+  std::size_t allowance = 0;  // a position in the problem's allowances
+  Resources amount;
+};
+
+// Harm is compared tier by tier from the highest, so a lower tier always gives way first. Within a tier it is
+// the CPU time thrown away, then the CPUs idled, then the number of jobs. The youngest job breaks a tie.
+struct Candidate {
+  JobId id{};
+  int priority = 0;
+  double lostCpuSeconds = 0;
+  std::int64_t cpus = 0;
+  std::vector<Relief> frees;
+  std::optional<Draw> draws;
+};
+
+struct VictimProblem {
+  SlotCount need;
+  std::vector<Resources> free;  // on each site, with no victim
+  std::function<int(std::size_t site, const Resources& free)> slotsIn;
+  std::vector<Candidate> candidates;
+  std::vector<Resources> allowances;
+};
+
+// Positions in `candidates`, none of which could be spared; nothing if no choice makes room.
+// It is the least harm there is among up to kMostForExactSearch candidates, and a greedy choice above that.
+std::optional<std::vector<std::size_t>> chooseVictims(const VictimProblem& problem);
+
+inline constexpr std::size_t kMostForExactSearch = 14;
+
+}  // namespace giveway::scheduler

@@ -1,0 +1,126 @@
+#include "operator/scheduler/policy/eligibility.hpp"
+
+#include "operator/scheduler/policy/quotas.hpp"
+
+namespace giveway::scheduler {
+namespace {
+
+std::optional<Cause> checkStanding(const Model& model, const Job& job) {
+  if (job.tier == nullptr || !job.tier->exists)
+    return Cause{job.status.tier.empty() ? Because::NoDefaultTier : Because::NoSuchTier};
+  if (job.account == nullptr || model.accounts().ofNamespace(job.metadata.space) != job.account)
+    return Cause{Because::NoAccount};
+  if (!job.spec.account.empty() && job.spec.account != job.account->name)
+    return Cause{.kind = Because::OtherAccount, .names = {job.spec.account}};
+  const auto& tiers = job.account->spec.tiers;
+  if (tiers && std::ranges::count(*tiers, job.tier->name) == 0)
+    return Cause{.kind = Because::TierNotAllowed, .names = *tiers};
+  return std::nullopt;
+}
+
+std::optional<Cause> checkTimeLimit(const Job& job) {
+  const api::JobSpec& spec = job.spec;
+  if (!limitIn(*job.tier, spec)) {
+    return Cause{.kind = Because::TimeLimitTooLong,
+                 .asked = spec.timeMin.value_or(spec.timeLimit.value_or(Duration{})),
+                 .limit = *job.tier->spec.maxTimeLimit};
+  }
+  if (spec.timeMin > job.limit)
+    return Cause{.kind = Because::TimeMinTooLong, .asked = *spec.timeMin, .limit = job.limit};
+  return std::nullopt;
+}
+
+// A Reservation that has yet to begin only defers the job.
+std::optional<Cause> checkReservation(const Model& model, const Job& job) {
+  const std::string& name = job.spec.reservation;
+  if (name.empty()) return std::nullopt;
+  const auto found = model.reservations().find(name);
+  if (found == model.reservations().end())
+    return Cause{.kind = Because::NoSuchReservation, .reservation = name};
+  const api::ReservationSpec& spec = found->second;
+  if (std::ranges::count(spec.accounts, job.account->name) == 0)
+    return Cause{.kind = Because::ReservationNotAllowed, .reservation = name};
+  if (spec.end.value_or(kNever) <= model.now())
+    return Cause{.kind = Because::ReservationEnded, .reservation = name};
+  if (earliestStartOf(model, job) <= latestStartOf(model, job)) return std::nullopt;
+  return Cause{.kind = Because::ReservationTooShort,
+               .reservation = name,
+               .asked = job.spec.timeMin.value_or(job.limit),
+               .time = *spec.end};
+}
+
+}  // namespace
+
+const Tier* tierFor(const Model& model, const Job& job) {
+  if (!job.spec.tier.empty()) return model.tiers().find(job.spec.tier);
+  // A job that has run stays in the tier that was the default then.
+  return job.status.startTime ? model.tiers().find(job.status.tier) : model.tiers().byDefault();
+}
+
+std::optional<Duration> limitIn(const Tier& tier, const api::JobSpec& spec) {
+  const std::optional<Duration>& most = tier.spec.maxTimeLimit;
+  const Duration wanted =
+      spec.timeLimit.value_or(std::max(tier.spec.defaultTimeLimit, spec.timeMin.value_or(Duration{})));
+  if (!most || wanted <= *most) return wanted;
+  const Duration least = spec.timeMin.value_or(spec.timeLimit.value_or(Duration{}));
+  return least <= *most ? most : std::nullopt;
+}
+
+Time earliestStartOf(const Model& model, const Job& job) {
+  const auto found = model.reservations().find(job.spec.reservation);
+  const Time opens = found == model.reservations().end() ? Time{} : found->second.start.value_or(Time{});
+  return std::max({model.now(), job.spec.notBefore.value_or(Time{}), opens});
+}
+
+Time latestStartOf(const Model& model, const Job& job) {
+  const auto found = model.reservations().find(job.spec.reservation);
+  if (found == model.reservations().end() || !found->second.end) return kNever;
+  return *found->second.end - job.spec.timeMin.value_or(job.limit) - job.tier->spec.overtime;
+}
+
+std::optional<Cause> checkTerms(const Model& model, const Job& job) {
+  if (auto found = checkStanding(model, job)) return found;
+  if (auto found = checkTimeLimit(job)) return found;
+  return checkReservation(model, job);
+}
+
+std::optional<Cause> checkAccountLimit(const Job& job) {
+  const auto& limit = job.account->limit;
+  if (!limit || limit->covers(job.least)) return std::nullopt;
+  return Cause{.kind = Because::AboveAccountLimit, .count = limit->amount.cpus, .amount = job.least};
+}
+
+std::optional<Cause> checkReadiness(const Model& model, const Job& job) {
+  if (job.spec.hold) return Cause{Because::Held};
+  if (isOutOfBudget(job)) return budgetUsed(*job.account);
+  if (job.spec.suspend) return Cause{Because::SuspendedBeforeStart};
+  const Time start = earliestStartOf(model, job);
+  if (start <= model.now()) return std::nullopt;
+  if (start == job.spec.notBefore) return Cause{.kind = Because::NotBefore, .time = start};
+  return Cause{.kind = Because::ReservationNotBegun, .reservation = job.spec.reservation, .time = start};
+}
+
+api::OnExhaustion budgetActionFor(const Job& job) {
+  return isOutOfBudget(job) ? job.account->spec.budget->onExhaustion : api::OnExhaustion::Finish;
+}
+
+Cause timeLimitReached(const Task& task) {
+  const api::TierSpec& tier = task.tier().spec;
+  Cause cause{.kind = Because::TimeLimitReached,
+              .asked = task.record.granted,
+              .limit = tier.maxTimeLimit.value_or(Duration{})};
+  if (tier.onTimeLimit == api::OnTimeLimit::Requeue && task.job->mayRunAgain())
+    cause.kind = Because::TimeLimitRequeued;
+  if (tier.onTimeLimit == api::OnTimeLimit::Suspend)
+    cause.kind = tier.maxTimeLimit ? Because::TimeLimitFrozenWithin : Because::TimeLimitFrozen;
+  return cause;
+}
+
+std::optional<Cause> checkThaw(const Task& task) {
+  if (task.reason == Reason::TimeLimit && task.record.ranFor >= task.allowed()) return timeLimitReached(task);
+  if (budgetActionFor(*task.job) != api::OnExhaustion::Finish) return budgetUsed(task.account());
+  if (task.job->spec.suspend) return Cause{Because::SuspendedByUser};
+  return std::nullopt;
+}
+
+}  // namespace giveway::scheduler

@@ -1,0 +1,26 @@
+// What an account's floor, limit and budget allow.
+#pragma once
+
+#include "operator/scheduler/model/model.hpp"
+
+namespace giveway::scheduler {
+
+// How far the account is above its floor, or below it. Work in lower tiers does not use up the floor, so that
+// filling idle nodes costs nothing. Nor does work that has been told to go.
+Resources aboveFloor(const Account& account, int priority);
+bool staysWithinFloor(const Scene& scene, const Task& task);
+
+// Whether the account's limit has room now for `wanted` more for this task, and if not, when it should have.
+bool limitHasRoom(const Scene& scene, const Task& task, const Resources& wanted);
+Time limitAllowsAt(const Scene& scene, const Task& task, const Resources& wanted);
+
+inline bool isOutOfBudget(const Job& job) { return job.account->exhausted && job.tier->spec.usageFactor > 0; }
+inline Cause budgetUsed(const Account& account) {
+  return {.kind = Because::BudgetUsed, .limit = account.spec.budget.value_or(api::Budget{}).cpuTime};
+}
+
+inline Footing footingOf(const Scene& scene, const Task& task, bool inTurn) {
+  return {.inTurn = inTurn, .withinFloor = staysWithinFloor(scene, task)};
+}
+
+}  // namespace giveway::scheduler

@@ -1,0 +1,64 @@
+// The values of status.reason.
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <string_view>
+
+#include "api/names.hpp"
+
+namespace giveway::scheduler {
+
+enum class Reason {
+  None,
+  AccountLimit,
+  BeginTime,
+  BudgetExhausted,
+  Cancelled,
+  Completed,
+  Dependency,
+  DependencyCycle,
+  DependencyNeverSatisfied,
+  Held,
+  InvalidSpec,
+  LaunchFailed,
+  NoAccount,
+  NodeLost,
+  NodesUnavailable,
+  NonZeroExit,
+  OutOfMemory,
+  Preempted,
+  Preempting,
+  Priority,
+  Reservation,
+  Resources,
+  Restarted,
+  Signaled,
+  SuspendedByUser,
+  TasksFailed,
+  TierNotAllowed,
+  TimeLimit,
+  TimeLimitTooLong,
+  TooLarge,
+  UnknownTier
+};
+
+constexpr auto spellings(Reason /*unused*/) {
+  return api::spelled("", "AccountLimit", "BeginTime", "BudgetExhausted", "Cancelled", "Completed",
+                      "Dependency", "DependencyCycle", "DependencyNeverSatisfied", "Held", "InvalidSpec",
+                      "LaunchFailed", "NoAccount", "NodeLost", "NodesUnavailable", "NonZeroExit",
+                      "OutOfMemory", "Preempted", "Preempting", "Priority", "Reservation", "Resources",
+                      "Restarted", "Signaled", "SuspendedByUser", "TasksFailed", "TierNotAllowed",
+                      "TimeLimit", "TimeLimitTooLong", "TooLarge", "UnknownTier");
+}
+
+inline std::string textOf(Reason reason) { return std::string(api::nameOf(reason)); }
+
+// For a stored status. A word that this release does not know counts as None.
+inline Reason reasonNamed(std::string_view text) {
+  constexpr auto kNames = spellings(Reason{});
+  const auto* found = std::ranges::find(kNames, text);
+  return found == kNames.end() ? Reason::None : static_cast<Reason>(found - kNames.begin());
+}
+
+}  // namespace giveway::scheduler
