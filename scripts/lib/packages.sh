@@ -6,7 +6,7 @@ declare -rA package_groups=(
     libboost-dev nlohmann-json3-dev libcli11-dev libspdlog-dev libfmt-dev zlib1g-dev libgtest-dev
     libgmock-dev librapidcheck-dev libbenchmark-dev libhwloc-dev libmount-dev"
   [cluster]="etcd-server openssl curl ca-certificates iproute2 jq skopeo"
-  [test]="python3-pytest python3-yaml openmpi-bin libopenmpi-dev docker-registry busybox-static
+  [test]="python3-pytest python3-pytest-xdist python3-yaml openmpi-bin libopenmpi-dev docker-registry busybox-static
     snakemake slurmctld slurmd slurm-client munge nftables"
   [guest]="qemu-system-x86"
   [shipping]="buildah debootstrap containernetworking-plugins iptables prometheus dpkg-dev file git"

@@ -31,6 +31,15 @@ def site(cluster: Cluster) -> Iterator[Site]:
     used.clean_up()
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    """One process takes a whole folder, so that its tests share clusters. The longest folders start first."""
+    longest = ["shipping", "runtime", "faults", "cli"]
+    items.sort(key=lambda item: (longest + [item.path.parent.name]).index(item.path.parent.name))
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(item.path.parent.name))
+
+
 def pytest_runtest_setup(item: pytest.Item) -> None:
     if item.get_closest_marker("needs_root") and os.geteuid() != 0:
         pytest.skip("needs root, for cgroups and for running jobs as another user")

@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# clang-tidy takes up to a minute a file, so this remembers the translation units that were clean.
+# clang-tidy spends most of its time in headers, so it takes the build's batches of sources, and this remembers
+# those that were clean.
 
 tidy_cache=$(cache_folder)/clang-tidy
 
@@ -34,27 +35,54 @@ tidy_setup() {
   project_files .clang-tidy '*/.clang-tidy' | xargs -0 sha256sum
 }
 
-# Paths are made relative, so that every clone finds the same key.
+# Paths are made relative, and a batch's own file is left out, so that every clone finds the same key.
 unit_key() {
   local unit=$1
   {
     cat "$scratch/setup"
     jq --arg root "$repository" '.flags[] | split($root) | join(".")' <<<"$unit"
     jq --arg root "$repository" --raw-output '.files | map(ltrimstr($root + "/")) | sort[]' <<<"$unit" |
+      sed '\,/Unity/,d' |
       xargs --delimiter '\n' sha256sum
   } | sha256sum | cut -d ' ' -f 1
 }
 
+# A batch includes its sources, but some checks look only at the main file. So this prints the sources as one
+# file, without the includes that an earlier source has, and with a line to say where each begins.
+join_batch() {
+  local sources
+  mapfile -t sources < <(sed -n 's/^#include "\(.*\)"$/\1/p' "$1")
+  awk 'FNR == 1 { print "// source: " FILENAME }
+    /^#include / { if ($2 in first && first[$2] != FILENAME) $0 = ""; else first[$2] = FILENAME }
+    { print }' "${sources[@]}"
+}
+
+# Gives each finding in the joined file the name and the line of its own source.
+name_sources() {
+  awk -v joined="$1:" 'FNR == NR { if (sub(/^\/\/ source: /, "")) { name = $0; begin = FNR }
+      place[FNR] = name ":" FNR - begin; next }
+    index($0, joined) == 1 { rest = substr($0, length(joined) + 1); $0 = place[rest + 0] substr(rest, index(rest, ":")) }
+    { print }' "$1" -
+}
+
 tidy_unit() {
-  local unit=$1 source key findings
+  local unit=$1 source key findings joined overlay=()
   source=$(jq --raw-output .source <<<"$unit")
   key=$(unit_key "$unit")
   [[ ! -e $tidy_cache/$key ]] || return 0
   echo "clang-tidy ${source#"$repository"/}"
+  joined=$scratch/$key.cpp
+  : >"$joined"
+  if [[ $source == */Unity/* ]]; then
+    join_batch "$source" >"$joined"
+    jq --null-input --arg source "$source" --arg joined "$joined" \
+      '{version: 0, roots: [{type: "file", name: $source, "external-contents": $joined}]}' >"$joined.json"
+    overlay=(--vfsoverlay "$joined.json")
+  fi
   # Clang faults std::stable_sort for what libstdc++ 12 does inside it. GCC checks our own deprecated calls.
-  if ! findings=$(clang-tidy-19 -p build --quiet --warnings-as-errors '*' \
+  if ! findings=$(clang-tidy-19 -p build --config-file .clang-tidy "${overlay[@]}" --quiet --warnings-as-errors '*' \
     --extra-arg -Wno-deprecated-declarations "$source" 2>&1); then
-    echo "$findings"
+    if [[ -s $joined ]]; then name_sources "$joined" <<<"$findings"; else echo "$findings"; fi
     return 1
   fi
   # A file that was edited meanwhile may not be the one that was checked.

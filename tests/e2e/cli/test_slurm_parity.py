@@ -1,9 +1,8 @@
-"""The same input to Giveway and to Slurm 22.05. What these compare with is kept beside the repository."""
+"""The same input to Giveway and to Slurm 22.05."""
 
 import json
 import os
 import re
-import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Iterator
@@ -11,12 +10,12 @@ from typing import Iterator
 import pytest
 
 from harness.api import Json
-from harness.cluster import PROGRAMS, REPOSITORY, public_folder, run
+from harness.cluster import PROGRAMS, REPOSITORY, public_folder
 from harness.shell import Shell, administrator
 from harness.site import Site
+from harness.slurm import slurm_commands
 
 CASES = REPOSITORY.parent / "shared/sbatch-cases.jsonl"
-SLURM_CLUSTER = REPOSITORY.parent / "shared/tools/slurm-cluster"
 MEBIBYTES = {"Mi": 1, "Gi": 1024}
 SECONDS = {"d": 86400, "h": 3600, "m": 60}
 
@@ -85,14 +84,8 @@ def test_directives_mean_what_they_mean_to_slurm(tmp_path: Path) -> None:
 
 @pytest.fixture
 def slurm() -> Iterator[Shell]:
-    if not SLURM_CLUSTER.exists() or not shutil.which("slurmctld", path="/usr/sbin"):
-        pytest.skip("needs ../shared/tools/slurm-cluster and Debian's Slurm")
-    with public_folder() as folder:
-        run(SLURM_CLUSTER, "up", folder / "cluster", 2, "tuned")
-        try:
-            yield Shell(folder, {"PATH": f"{folder}/cluster/bin:{os.defpath}", "SBATCH_PARTITION": "high"})
-        finally:
-            run(SLURM_CLUSTER, "down", folder / "cluster")
+    with public_folder() as folder, slurm_commands(folder / "cluster", nodes=2) as commands:
+        yield Shell(folder, {"PATH": f"{commands}:{os.defpath}", "SBATCH_PARTITION": "high"})
 
 
 def files_left_by_layouts(shell: Shell) -> dict[str, list[str]]:

@@ -29,10 +29,17 @@ def undying(pid: int) -> Iterator[None]:
         pytest.skip("needs the version 1 freezer")
     trap = own / f"giveway-test-{pid}"
     trap.mkdir()
+
+    def is_frozen_after_a_new_try() -> bool:
+        """A shell that waits in vfork() for a child that is frozen before its exec() never freezes itself."""
+        if text_of(trap / "freezer.state") != "FROZEN\n":
+            (trap / "freezer.state").write_text("THAWED")
+            (trap / "freezer.state").write_text("FROZEN")
+        return text_of(trap / "freezer.state") == "FROZEN\n"
+
     try:
         (trap / "cgroup.procs").write_text(str(pid))
-        (trap / "freezer.state").write_text("FROZEN")
-        wait_for(lambda: text_of(trap / "freezer.state") == "FROZEN\n")
+        wait_for(is_frozen_after_a_new_try)
         yield
     finally:
         for member in text_of(trap / "cgroup.procs").split():

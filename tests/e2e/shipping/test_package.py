@@ -7,13 +7,13 @@ from typing import Iterator
 
 import pytest
 
-import test_story
 from harness.buildah import build, buildah, files_of, temporary_image
 from harness.cluster import BUILD, REPOSITORY, local_cluster, public_folder, run
 from harness.job import Job
 from harness.machine import Machine, machine
 from harness.site import Site
 from harness.waiting import wait_for
+from scheduling import test_story
 
 pytestmark = [pytest.mark.needs_root, pytest.mark.shipping]
 
