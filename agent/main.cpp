@@ -30,12 +30,12 @@ void enterHost() {
 
 Path cgroupPlace(const Options& options) {
   if (!options.cgroup.empty()) return options.cgroup;
-  // Several agents may share a machine.
+  // Named after the state folder, because several agents may share a machine.
   return fmt::format("giveway-{:08x}",
                      static_cast<std::uint32_t>(std::hash<std::string>{}(options.stateFolder)));
 }
 
-// All that depends on what the node offers.
+// The parts of the agent that depend on the node's hardware, and are made anew when late GPUs are found.
 struct Service {
   Service(net::EventLoop& loop, const Options& options, Nursery& nursery, const Site& site, Hardware offered)
       : hardware(std::move(offered)),
@@ -51,7 +51,8 @@ void serve(Options& options) {
   log::info("starting", {{"version", version()}, {"node", options.node}});
   std::string srun =
       readFile(std::filesystem::read_symlink("/proc/self/exe").replace_filename("giveway-srun"));
-  net::generateKey();  // OpenSSL reads its configuration now: once for all supervisors, and not the host's
+  // Makes OpenSSL read its configuration now: supervisors then inherit it, and the host's is never read.
+  net::generateKey();
   if (options.enterHost) enterHost();
 
   const StateFolder state{options.stateFolder = std::filesystem::weakly_canonical(

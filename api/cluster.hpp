@@ -125,7 +125,7 @@ struct ReservationSpec {
 };
 
 struct ReservationStatus {
-  std::vector<std::string> nodes;  // where the room is kept
+  std::vector<std::string> nodes;  // those on which it keeps resources free
   std::string message;
   bool operator==(const ReservationStatus&) const = default;
 };

@@ -37,7 +37,7 @@ std::vector<int> parseIndices(std::string_view text) {
     const int step = isRange && takeMark(':') ? takeNumber() : 1;
     if (last < first) throw InputError(fmt::format("the range {}-{} runs backwards", first, last));
     if (step == 0) throw refusal();
-    // Or a short text could keep the scheduler busy for minutes.
+    // Without this limit, a short text of repeated ranges could keep the scheduler busy for minutes.
     if (listed > std::int64_t{2} * kMostArrayTasks) throw InputError("the ranges overlap too much");
     listed += (last - first) / step;
     for (std::int64_t index = first; index <= last; index += step) {

@@ -60,7 +60,7 @@ struct ArraySpec {
 enum class DependencyCondition { Succeeded, Failed, Finished, Started };
 
 struct Dependency {
-  std::string job;  // or:
+  std::string job;  // by name; give this or jobId
   std::optional<JobId> jobId;
   DependencyCondition condition = DependencyCondition::Succeeded;
   bool operator==(const Dependency&) const = default;
@@ -141,10 +141,10 @@ struct TaskRecord {
   bool shortened = false;     // timeMin cut the limit to fit a gap
   Duration ranFor{};          // running time of this attempt before `since`
   std::optional<Time> since;  // when it entered its phase
-  bool outOfTurn = false;     // opportunistic, and not yet safe
+  bool outOfTurn = false;     // opportunistic, and still open to preemption because it jumped the queue
   bool overstays = false;     // opportunistic, and in a gap shorter than its limit
   bool requeueable = false;   // it freezes when its node is cut off, so it may then be started elsewhere
-  bool warned = false;        // spec.signal goes with the stop
+  bool warned = false;        // the stop begins with spec.signal
   bool operator==(const TaskRecord&) const = default;
 };
 
@@ -214,7 +214,7 @@ struct JobStatus {
   std::vector<TaskRecord> tasks;
   std::vector<Claim> claims;         // room that is being freed for it
   std::vector<int> metDependencies;  // positions in spec.dependsOn; the jobs themselves may be gone by now
-  bool reserved = false;             // it holds one of its tier's reservations
+  bool reserved = false;             // the scheduler has promised it a start time
   bool operator==(const JobStatus&) const = default;
 };
 

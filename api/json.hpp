@@ -11,7 +11,7 @@
 
 namespace giveway::api {
 
-// Stored objects may come from a later release. A file that a person wrote may hold a typing mistake.
+// Ignore for stored objects, which may come from a later release. Refuse for a person's file, to catch typos.
 enum class UnknownFields { Ignore, Refuse };
 
 nlohmann::json parseJson(std::string_view text);
@@ -20,7 +20,7 @@ nlohmann::json parseJson(std::string_view text);
 template <class Object>
 Object read(const nlohmann::json& object, UnknownFields unknown = UnknownFields::Ignore);
 
-// For the five kinds' statuses, for Metadata and for NodeSpec. Empty and false members are left out.
+// For the types that json.cpp lists. Empty and false members are left out.
 template <class Object>
 std::string write(const Object& object);
 

@@ -41,7 +41,7 @@ struct Metadata {
 
   std::string qualifiedName() const { return space.empty() ? name : space + "/" + name; }
 
-  // Of two Accounts that list one namespace, the lower keeps it, so that a new one cannot take over its jobs.
+  // If two Accounts list one namespace, the older gets it, so that a new Account cannot take over its jobs.
   std::pair<Time, std::string> seniority() const { return {creationTimestamp.value_or(Time{}), name}; }
 };
 

@@ -14,8 +14,8 @@
 
 namespace giveway::api {
 
-// It rises when passing over a new field would run a job wrongly. No job starts on a node whose agent has
-// another number than the operator, and those that are there go on.
+// Raise this when an agent that ignored a new field would run a job wrongly. While a node's agent has another
+// number than the operator, no job starts there, and those that run go on.
 inline constexpr int kProtocol = 2;
 
 inline constexpr std::size_t kMaxMessageBytes = 16 << 20;
@@ -65,7 +65,7 @@ struct RunSpec {
 enum class Want { Running, Frozen, Stopped };
 constexpr auto spellings(Want /*unused*/) { return spelled("Running", "Frozen", "Stopped"); }
 
-// Where a part of a run takes steps.
+// Where one part of a run listens, so that the others can start steps on its node.
 struct Peer {
   std::string nodeUid;
   std::string address;

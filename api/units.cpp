@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::array<std::pair<char, std::int64_t>, 4> kDurationUnits{
     {{'d', 86400}, {'h', 3600}, {'m', 60}, {'s', 1}}};
-// Above any budget of CPU time, and far enough below kNever that sums of a few stay below it.
+// The longest duration: more than any budget of CPU time, yet a sum of a few stays below kNever.
 constexpr std::int64_t kMostSeconds = std::int64_t{1} << 46;
 
 constexpr std::array<std::pair<std::string_view, std::int64_t>, 13> kQuantityUnits{{

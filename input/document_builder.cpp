@@ -106,8 +106,8 @@ void DocumentBuilder::add(Node node, Place place, Anchor anchor) {
   parent.place.inner.push_back({key->line, key->key, std::move(place.inner)});
 }
 
-// As with kubectl, it overrides the fields above it, and those below override it. Of several sources, the
-// first wins.
+// As with kubectl, a merge (<<) overrides the fields above it, and those below override the merge. Of several
+// sources, the first wins.
 void DocumentBuilder::merge(Json sources) {
   if (!sources.is_array()) sources = Json::array({std::move(sources)});
   Collection& map = open_.back();

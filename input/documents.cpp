@@ -28,14 +28,15 @@ class Source : public std::streambuf {
 
   int line() const { return line_; }
 
-  // The parser has made something of all that it has read.
+  // Call when the parser has produced a value. Returns the line that it has reached.
   int noteProgress() {
     if (gptr() > noted_) line_ += static_cast<int>(std::count(std::exchange(noted_, gptr()), gptr(), '\n'));
     return line_;
   }
 
  private:
-  // yaml-cpp reads this way. It keeps 300 bytes for each bracket until it knows that it begins no key.
+  // yaml-cpp reads through this. It keeps about 300 bytes for each bracket until it knows that the bracket
+  // does not begin a key, so how far it may read without producing a value is limited.
   std::streamsize xsgetn(char* buffer, std::streamsize size) override {
     if (gptr() - noted_ > kMebibyte)
       throw InputError("a value, or what stands in one pair of brackets, is longer than the limit of 1Mi");
@@ -143,7 +144,7 @@ class JsonReader : public nlohmann::json_sax<Json> {
   bool parse_error(std::size_t /*unused*/, const std::string& /*unused*/,
                    const Json::exception& error) override {
     flaw_ = error.what();
-    flaw_.erase(0, flaw_.find(": ") + 2);  // its own count of lines begins anew with each object
+    flaw_.erase(0, flaw_.find(": ") + 2);  // drops the parser's position, which restarts with each object
     return false;
   }
 
@@ -192,7 +193,7 @@ void unpack(Document document, std::vector<Document>& documents) {
     unpack({document.file, std::move(object["items"][position]), std::move(places[position])}, documents);
 }
 
-// The line of the innermost value with whose path `rest` begins.
+// `rest` begins with a field's path. Returns the line of the deepest value on that path.
 int lineIn(const Place& place, std::string_view rest) {
   if (rest.starts_with('.')) rest.remove_prefix(1);
   const Place* nearest = nullptr;

@@ -20,7 +20,7 @@ struct Document {
   nlohmann::json object;
   Place place;
 
-  // Puts the file, and the line of the field with which the complaint begins, before it.
+  // Prefixes a complaint with the file and line. The complaint must begin with the path of a field.
   std::string locate(const std::string& complaint) const;
 };
 

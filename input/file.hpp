@@ -31,7 +31,7 @@ std::string readToken(const std::string& path);  // trimmed; an empty one is an 
 // Old Macs ended lines with CR alone. In a file that has LFs, a lone CR is data.
 void mendBareCarriageReturns(std::string& bytes);
 
-bool isUtf8Text(const std::string& bytes);  // JSON, and so an object, can carry nothing else
+bool isUtf8Text(const std::string& bytes);  // only such text can go into JSON, and so into a resource
 std::string trimmed(const std::string& text);
 
 }  // namespace giveway::input

@@ -41,7 +41,7 @@ class Client {
 
   // None of these throws. Each honours Retry-After a few times, and fetches new credentials once on a 401.
   Reply get(const ObjectRef& object);
-  // The server refuses a field that it does not know, and does not drop it.
+  // Asks the server to refuse unknown fields, which it would otherwise drop.
   Reply create(const Kind& kind, const std::string& space, const std::string& json);
   Reply replace(const ObjectRef& object, const std::string& json);
   Reply mergePatch(const ObjectRef& object, const std::string& patch);
@@ -58,10 +58,11 @@ class Client {
   Reply watch(const Kind& kind, const std::string& query, const std::function<bool(std::string)>& onLine,
               const std::stop_token& stop);
 
-  // The same in one namespace, or in all if `space` is empty.
+  // Like list(), in one namespace, or in all if `space` is empty.
   Reply listIn(const Kind& kind, const std::string& space, const std::string& query,
                const std::stop_token& stop = {});
-  // Saves a handshake by taking the connection of the other calls, on which silence may last only 30 s.
+  // Like watch(), but saves a handshake by using the connection of ordinary calls. That fails after 30 s of
+  // silence, so ask for a shorter `timeoutSeconds`.
   Reply watchBriefly(const Kind& kind, const std::string& space, const std::string& query,
                      const std::function<bool(std::string)>& onLine, const std::stop_token& stop);
 

@@ -73,7 +73,7 @@ Credentials runExecPlugin(const Config& config, const std::stop_token& stop) {
       throw std::runtime_error("its interactiveMode is Always, and standard input is not a terminal");
     net::Command command{plugin.command, plugin.args, plugin.env, interactive};
     command.env["KUBERNETES_EXEC_INFO"] = execInfo(config, interactive);
-    const std::chrono::minutes patience{interactive ? 60 : 5};  // a person may have to find a phone
+    const std::chrono::minutes patience{interactive ? 60 : 5};  // a login may need a second factor
     return parseAnswer(net::outputOf(command, patience, stop), plugin.apiVersion);
   } catch (const std::system_error& error) {
     throw std::runtime_error(

@@ -59,7 +59,8 @@ struct Informer::Impl {
         watchBegan = std::chrono::steady_clock::now();
         watch(stop);
       } catch (const std::exception& error) {
-        // The server that comes back may have been restored from a backup, where a watch would hear nothing.
+        // List again: the server may come back restored from a backup, and a watch from this version would be
+        // silent.
         version.clear();
         if (!stop.stop_requested()) report(error.what());
       }
@@ -105,14 +106,14 @@ struct Informer::Impl {
   }
 
   void watch(const std::stop_token& stop) {
-    // A watch has no heartbeat but its end, so only a short one shows soon that its connection has died.
+    // A watch has no heartbeat. Keeping each one short lets silence reveal a dead connection soon.
     const auto lifetime = kLongestWatchSilence - 2s;
     const std::string query = "allowWatchBookmarks=true&timeoutSeconds=" + std::to_string(lifetime.count()) +
                               "&resourceVersion=" + net::percentEncode(version);
     const Reply reply =
         client.watch(kind, query, [this](const std::string& line) { return apply(json::parse(line)); }, stop);
     if (reply.ok()) return;
-    // A list is the last thing that a busy server needs.
+    // Throwing causes a new list, which would burden a server that is only slow or busy.
     if (!reply.silent && reply.status != tooManyRequests) throw std::runtime_error(reply.error);
     if (!stop.stop_requested()) report(reply.error);
   }

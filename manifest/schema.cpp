@@ -6,8 +6,8 @@
 #include <set>
 
 #include "api/units.hpp"
-#include "manifest/crds.hpp"
 #include "input/documents.hpp"
+#include "manifest/crds.hpp"
 
 namespace giveway::manifest {
 namespace {
@@ -76,7 +76,7 @@ void checkText(const std::string& text, const Json& schema, const std::string& p
   const auto characters = std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });
   checkRange(characters, memberOf(schema, "minLength"), memberOf(schema, "maxLength"), path,
              " characters long");
-  // Rules before the pattern, because they come with a sentence.
+  // CEL rules are checked before the pattern, because they have a readable message.
   constexpr std::string_view kOpening = "self.matches('";
   for (const Json& rule : memberOf(schema, kRules)) {
     const std::string source = rule.at("rule");
@@ -122,7 +122,7 @@ void admit(Json& value, const Json& schema, const std::string& path) {
       if (value.contains(name)) admit(value[name], field, fieldPath(path, name));
     }
     for (const Json& name : memberOf(schema, "required")) {
-      // No process is started, so an account's members need no user.
+      // A simulation starts no processes, so an account's members need no uid or gid.
       if (!value.contains(name) && name != "uid" && name != "gid")
         throw InputError(fieldPath(path, name) + " is missing");
     }

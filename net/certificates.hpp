@@ -37,7 +37,8 @@ std::string issueCertificate(const Identity& authority, const std::string& publi
 void requireCertificate(const std::string& certificate);
 bool belongTogether(const Identity& identity);
 CertificateFacts inspect(const std::string& certificate);
-bool isCurrent(const std::string& certificate, const std::string& authority);  // its, and not expired
+// Whether the authority signed the certificate, and it has not expired.
+bool isCurrent(const std::string& certificate, const std::string& authority);
 
 std::string deriveSecret(std::string_view key, std::string_view purpose);  // 128 bits, in hex
 std::string sha256InHex(std::string_view bytes);

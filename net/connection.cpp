@@ -138,7 +138,7 @@ void Connection::deliverMessages() {
     try {
       handlers->onMessage(message);
     } catch (...) {
-      received_.erase(0, consumed);  // the loop may be run again
+      received_.erase(0, consumed);  // so that nothing is delivered twice if the loop runs again
       advanceSoon();
       throw;
     }

@@ -26,7 +26,7 @@ class EventLoop {
   std::unique_ptr<Impl> impl_;
 };
 
-// Calls back once. It never does after being cancelled, set again or destroyed, which its callback may do.
+// Calls back once, unless it is cancelled, set again or destroyed first. The callback may do any of those.
 class Timer {
  public:
   explicit Timer(EventLoop& loop);
@@ -42,8 +42,8 @@ class Timer {
 
 enum class Readiness { Readable, Writable, Priority };
 
-// Calls back for as long as a descriptor is ready, until destroyed, which its callback may do.
-// The descriptor stays the caller's, and must outlive the watch.
+// Calls back for as long as a descriptor is ready. The callback may destroy the watch. The descriptor stays
+// the caller's, and must outlive the watch.
 class DescriptorWatch {
  public:
   DescriptorWatch(EventLoop& loop, int descriptor, Readiness readiness, Callback callback);

@@ -51,7 +51,7 @@ namespace {
 
 http::client::http_client_config configure(const HttpsSettings& settings, const std::optional<Proxy>& proxy,
                                            const std::shared_ptr<Verifier>& verifier) {
-  // The default of 40 is slow to start. These only move bytes: callers block on their own threads.
+  // cpprestsdk's default of 40 threads is slow to start. Two will do, as callers block on their own threads.
   static std::once_flag once;
   std::call_once(once, [] { crossplat::threadpool::initialize_with_threads(2); });
   http::client::http_client_config config;
@@ -109,7 +109,7 @@ HttpsResponse receive(const http::http_response& response, const HttpsRequest& r
   };
   const bool streaming = request.onData && result.status / 100 == 2;
   const auto completion = response.content_ready();
-  // A task whose exception nobody looks at ends the process, so each way out waits for this one.
+  // A pplx task whose exception is never observed ends the process, so every path waits for `completion`.
   const auto abandon = [&] {
     cancellation.cancel();
     try {

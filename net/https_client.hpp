@@ -64,8 +64,8 @@ class HttpsClient {
   explicit HttpsClient(const HttpsSettings& settings);
   ~HttpsClient();
 
-  // Throws std::runtime_error if no whole answer came, which a stop request also causes. It is a
-  // Silence if the limit on that has passed.
+  // Throws std::runtime_error if no whole answer came, as after a stop request. The error is a Silence if
+  // nothing arrived for `silenceLimit`.
   HttpsResponse send(const HttpsRequest& request, const std::stop_token& stop);
 
  private:

@@ -26,7 +26,7 @@ using Owned = std::unique_ptr<T, Free>;
 // Throws "cannot <action>: <OpenSSL's reason>" unless `succeeded`.
 void require(bool succeeded, const std::string& action);
 
-Owned<BIO> reader(const std::string& text);                  // which must outlive it
+Owned<BIO> reader(const std::string& text);                  // `text` must outlive the result
 std::string written(const std::function<int(BIO*)>& write);  // `write` returns 1 on success
 
 Owned<X509> readCertificate(const std::string& pem);

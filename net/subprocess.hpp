@@ -12,7 +12,7 @@ struct Command {
   std::string program;  // looked up in PATH
   std::vector<std::string> args;
   std::map<std::string, std::string> env;  // added to this process's own
-  bool readsInput = false;                 // this process's own, and not /dev/null
+  bool readsInput = false;                 // it gets this process's standard input, not /dev/null
   bool mayBeQuoted = false;                // its output holds no secret, so an error may repeat it
 };
 

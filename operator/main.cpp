@@ -30,7 +30,8 @@ net::Identity makeIdentity(const Options& options) {
           key};
 }
 
-// Only one process at a time can listen at an address in a network namespace of a running kernel.
+// A name that no other living operator has: only one process can listen at an address in one network
+// namespace of one running kernel.
 std::string candidateName(const std::string& listen) {
   const std::string place = input::readText("/proc/sys/kernel/random/boot_id") +
                             std::filesystem::read_symlink("/proc/self/ns/net").string();
@@ -70,7 +71,7 @@ class Operator {
   }
 
  private:
-  // All news that has already arrived shares one round of work.
+  // Posts one call of work(), which serves all the changes and messages that arrive before it runs.
   void wake() {
     if (std::exchange(workPosted_, true)) return;
     loop_.post([this] {
@@ -105,7 +106,7 @@ class Operator {
   net::HttpServer logs_;
 };
 
-// Returns what hands the Lease on. That is sent only once this operator's connections are closed.
+// Returns the request that gives up the Lease, to be sent only after this operator's connections have closed.
 std::optional<Request> operate(const Options& options, const kube::Config& config) {
   Operator running(options, config, makeIdentity(options));
   running.run();

@@ -18,7 +18,7 @@ struct Options {
   std::string logLevel = "info";
 };
 
-// Or the exit code, after help, the version or a complaint has been printed.
+// Returns an exit code instead if it has printed help, the version or an error.
 std::variant<Options, int> parseOptions(int count, char** arguments);
 
 }  // namespace giveway::controller

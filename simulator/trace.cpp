@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::size_t kFields = 18;
 constexpr std::size_t kMostLinesReported = 10;
-constexpr std::size_t kMostBadLines = 10'000;  // by then it is no trace
+constexpr std::size_t kMostBadLines = 10'000;  // a file with more is taken not to be a trace
 constexpr double kLargestValue = 1e12;
 enum Field { kNumber = 0, kSubmitTime = 1, kRunTime = 3, kAllocated = 4, kRequested = 7, kRequestedTime = 8 };
 

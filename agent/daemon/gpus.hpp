@@ -16,8 +16,8 @@ struct Gpus {
 
 class GpuSurvey {
  public:
-  // It waits a few seconds for the first answer, and then asks again and again until one is good.
-  // `onRecovery` is called then, on another thread.
+  // Waits a few seconds for the first answer. If that is late or bad, the thread keeps asking, and calls
+  // `onRecovery` once it gets a good one.
   explicit GpuSurvey(std::function<void()> onRecovery);
   ~GpuSurvey();
 

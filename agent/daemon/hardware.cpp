@@ -12,7 +12,7 @@
 namespace giveway::agent {
 namespace {
 
-// Those that the agent may run on. hwloc lists them socket by socket, with a core's threads side by side.
+// The CPUs that the agent may run on. hwloc lists them socket by socket, with a core's threads side by side.
 std::vector<int> usableCores() {
   hwloc_topology_t topology = nullptr;
   checked(::hwloc_topology_init(&topology), "cannot list the CPUs");

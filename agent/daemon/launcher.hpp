@@ -27,7 +27,7 @@ class Launcher {
   virtual void command(const api::RunKey& key, const Command& command) = 0;
 
   virtual Ledger ledger() const = 0;
-  // Stores the ledger, and then erases the runs that it has just settled. Throws if it cannot.
+  // Stores the ledger, and then erases the runs in its `justSettled`. Throws if it cannot.
   virtual void settle(const Ledger& ledger) = 0;
 };
 

@@ -42,7 +42,8 @@ constexpr Duration kLongestRead = std::chrono::seconds{20};
   ::_exit(0);
 }
 
-// It keeps none of the agent's streams: a container runtime waits until they are closed.
+// The nursery's main loop. It closes the agent's standard streams, or a container runtime would wait for
+// them.
 [[noreturn]] void live(int socket) {
   ::prctl(PR_SET_NAME, "giveway-nursery");
   ::setsid();

@@ -11,7 +11,7 @@ namespace giveway::agent {
 
 class Nursery {
  public:
-  explicit Nursery(const std::function<void(pid_t)>& place);  // puts the new process where it belongs
+  explicit Nursery(const std::function<void(pid_t)>& place);  // `place` moves the nursery to its cgroup
   ~Nursery();
 
   void startSupervisor(const RunFolder& folder, Descriptor listener);

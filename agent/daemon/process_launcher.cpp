@@ -40,8 +40,7 @@ std::vector<FoundRun> ProcessLauncher::recover(OnStatus onStatus) {
   return found;
 }
 
-// The socket is there before the supervisor, so that there is no moment at which it is alive and out of
-// reach.
+// The control socket is made before the supervisor starts, so that a living supervisor can always be reached.
 void ProcessLauncher::start(const Launch& launch) {
   const RunFolder folder = state_.run(launch.key);
   if (launch.key.jobUid.find_first_not_of("0123456789abcdef-") != std::string::npos ||
@@ -80,7 +79,7 @@ void ProcessLauncher::supervisorGone(Run& run) {
   buryAfter({}, run);
 }
 
-// A run whose processes cannot be looked at keeps its room.
+// Cleans up after a dead supervisor. While that fails, the run does not end, so its resources stay taken.
 void ProcessLauncher::buryAfter(Duration delay, Run& run) {
   run.burial->after(delay, [this, &run] {
     try {

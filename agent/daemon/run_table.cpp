@@ -27,7 +27,7 @@ std::vector<int> pick(const std::vector<int>& choices, std::set<int> taken, std:
 // A run that froze itself, at its time limit or its lease, keeps its CPUs until the operator agrees.
 Resources RunTable::Run::held() const {
   if (!started || (status.hasEnded() && !status.lingering)) return {};
-  // "Frozen" may be from before a thaw that is still on its way.
+  // A status that says Frozen may be older than a thaw that was just sent. The run then needs its CPUs.
   const bool staysFrozen = !sent || (sent->order.want != Want::Running && status.serial > thawSerial);
   return status.state.phase == RunPhase::Frozen && staysFrozen ? resources().withoutCpus() : resources();
 }
@@ -60,7 +60,8 @@ void RunTable::connected(const std::string& nodeUid, const std::string& address)
   settle();
 }
 
-// A deposed leader learns of it within seconds. A lower term that lasts is a store restored from a backup.
+// A lower term usually comes from a deposed leader, which notices within seconds. If it persists, the cluster
+// was restored from a backup, and the agent accepts it after kLongestDoubt.
 bool RunTable::isFromDeposedLeader(const api::Assignment& assignment) {
   if (assignment.term >= term_ || assignment.installation != installation_) return false;
   if (!doubtingSince_) doubtingSince_ = launcher_.now();
@@ -91,7 +92,7 @@ bool RunTable::assign(const api::Assignment& assignment) {
     }
     Run& run = runs_.at(assigned.key);
     run.listed = true;
-    run.launch.installation = installation_;  // a new one has taken it up
+    run.launch.installation = installation_;  // a reinstalled operator may adopt the run
     run.wanted.order = assigned.order;
   }
   for (auto& [key, run] : runs_) {
@@ -110,7 +111,7 @@ bool RunTable::stopAll() {
          assign({.installation = installation_, .term = term_, .protocol = api::kProtocol});
 }
 
-// A lease thaws runs, so it counts only once the operator has said which runs may go on.
+// Renewing the lease thaws runs, so it must wait until an assignment has said which runs may go on.
 void RunTable::extendLease(const api::Pong& pong) {
   if (!informed_ || pong.withheld) return;
   leaseUntil_ = std::max(leaseUntil_, pong.sentAt + pong.lease);
@@ -254,7 +255,8 @@ api::Report RunTable::report() const {
       report.problem = "A process of " + spec.job.qualifiedName() +
                        " was killed and has not died; it may be stuck on a file system or a device.";
     }
-    // One that waits for room is not reported, so that the operator sends its spec to the next agent too.
+    // A run that waits for room is left out, so that the operator sends its spec again if this agent
+    // restarts.
     if (run.started || run.status.state.phase != RunPhase::Running)
       report.runs.push_back(
           {key, run.status.state, spec.job.qualifiedName(), run.resources(), spec.gracePeriod});

@@ -10,7 +10,7 @@ namespace giveway::agent {
 
 struct Hardware {
   Resources capacity;
-  std::vector<int> cores;  // neighbours are adjacent; none if the CPUs are declared
+  std::vector<int> cores;  // in the machine's topological order; empty with --cpus
   std::string gpuType;
   std::string problem;  // a sentence on why no run may start
   std::vector<std::string> abilities;
@@ -24,7 +24,7 @@ class RunTable {
   bool assign(const api::Assignment& assignment);  // false, and without effect, if it is a deposed leader's
   void extendLease(const api::Pong& pong);
   bool stopAll();  // false, and without effect, before the first assignment
-  void settle();   // erases the files of runs that are forgotten; one call serves any number
+  void settle();   // stores the usage of all forgotten runs, and erases their files
 
   api::Report report() const;
   bool isInformed() const { return informed_; }  // there has been an assignment on this connection

@@ -36,7 +36,7 @@ Session::Session(net::EventLoop& loop, const Options& options, Launcher& launche
     if (owner != options.node)
       throw InputError(state_.path.string() + " belongs to the node " + owner +
                        "; give that --node-name, or another --state-dir");
-    // With the same key, the node can claim its own ComputeNode again.
+    // The key is kept, so the node can join again as the same ComputeNode.
     if (!net::isCurrent(identity_.certificate, options.authority)) identity_.certificate.clear();
   }
   dial();

@@ -11,8 +11,8 @@
 
 #include <fmt/format.h>
 
-#include "agent/isolation/enclosure.hpp"
 #include "agent/isolation/cgroup_files.hpp"
+#include "agent/isolation/enclosure.hpp"
 
 namespace giveway::agent {
 namespace {
@@ -41,7 +41,7 @@ class CgroupEnclosure final : public Enclosure {
     const Resources& resources = launch.spec.part().resources;
     if (!memory_.empty()) limitMemory(std::to_string(resources.memory));
     if (!pids_.empty()) setControl(pids_ / "pids.max", std::to_string(launch.site.maxProcesses));
-    // More than the machine has is no limit.
+    // A quota of all the machine's CPUs, or more, would limit nothing.
     if (!cpu_.empty() && launch.command.cores.empty() && resources.cpus < ::sysconf(_SC_NPROCESSORS_ONLN))
       limitCpus(resources.cpus);
     pin(launch.command.cores);
@@ -50,7 +50,7 @@ class CgroupEnclosure final : public Enclosure {
       files_.open(unified_ / name, O_RDONLY);
     if (!memory_.empty()) {
       files_.open(memoryEvents(), O_RDONLY);
-      files_.read(memoryPeak());  // which an older kernel lacks
+      files_.read(memoryPeak());  // opens the file if there is one; older kernels lack it
     }
   }
 
@@ -142,7 +142,7 @@ class CgroupEnclosure final : public Enclosure {
     }
     setControl(memory_ / "memory.limit_in_bytes", bytes);
     forbidSwap("memory.memsw.limit_in_bytes", bytes);
-    // Version 1 kills a single process, which may be no child of the supervisor's.
+    // Version 1 kills only one process, which need not be the supervisor's child. So ask to be told of it.
     memoryAlarm_ = Descriptor(checked(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "cannot make an eventfd"));
     const Descriptor control = openFile(memory_ / "memory.oom_control", O_RDONLY);
     setControl(memory_ / "cgroup.event_control", fmt::format("{} {}", memoryAlarm_.get(), control.get()));

@@ -9,10 +9,10 @@
 
 namespace giveway::agent {
 
-void makeCgroup(const Path& folder);  // its parent must exist; it may too
+void makeCgroup(const Path& folder);  // its parent must exist; an existing cgroup is fine
 void setControl(const Path& file, const std::string& value);
 
-// The number after `key` in text of such pairs, or its only number. 0 if there is none.
+// The number after `key` in lines of "key number", or with no key the first number. 0 if there is none.
 std::int64_t numberIn(const std::string& text, const std::string& key = "");
 
 // Keeps each file open from its first use, so that a shortage of descriptors cannot keep a run from being

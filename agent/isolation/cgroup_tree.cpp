@@ -84,7 +84,8 @@ CgroupTree::CgroupTree(const Path& place, bool pinsCpus) {
   for (const Hierarchy& hierarchy : mountedHierarchies()) {
     const bool needed = std::ranges::any_of(
         hierarchy.controllers, [&](const std::string& name) { return folderOf(name, pinsCpus) != nullptr; });
-    // An absolute place is an escape from a pod or a service, which any one hierarchy could be used to kill.
+    // An absolute path is meant to take jobs out of the agent's pod or service. That needs every hierarchy,
+    // even unused ones, because stopping the pod or service may kill through any of them.
     if (!hierarchy.controllers.empty() && (folders_.unified.empty() || !(needed || place.is_absolute())))
       continue;
     const Path root = (place.is_absolute() ? hierarchy.mount : hierarchy.own) / place.relative_path();

@@ -26,6 +26,6 @@ class CgroupTree {
   std::vector<Path> roots_;  // one in each hierarchy
 };
 
-bool removeCgroupTree(const Path& root);  // whether it is gone; processes keep it
+bool removeCgroupTree(const Path& root);  // false if it stays, as it does while it has processes
 
 }  // namespace giveway::agent

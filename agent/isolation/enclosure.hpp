@@ -15,7 +15,7 @@ struct Consumption {
   Bytes peakMemory;
 };
 
-// What cannot be found out is never taken for "empty": the methods throw std::system_error instead.
+// A method that cannot inspect the processes throws std::system_error, so that they are never taken for gone.
 class Enclosure {
  public:
   virtual ~Enclosure() = default;
@@ -33,10 +33,10 @@ class Enclosure {
   virtual void kill() = 0;
   virtual void thaw() = 0;
   virtual void pin(const std::vector<int>& cores) = 0;
-  virtual void lowerCpuWeight() = 0;  // to the least, for a run whose CPUs are another's
+  virtual void lowerCpuWeight() = 0;  // to the minimum, once another run has been given its CPUs
 
   virtual bool ranOutOfMemory() const = 0;
-  virtual int memoryAlarm() const = 0;  // an eventfd that is signalled when it may have, or -1
+  virtual int memoryAlarm() const = 0;  // an eventfd that signals when to check ranOutOfMemory(), or -1
   virtual Consumption consumption() const = 0;
 };
 

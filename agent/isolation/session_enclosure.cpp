@@ -25,7 +25,7 @@ std::map<pid_t, Process> livingProcesses() {
   for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
     pid_t id = 0;
     if (!(std::istringstream(entry.path().filename().string()) >> id)) continue;
-    // With hidepid, the processes of others are listed but closed.
+    // With hidepid, other users' processes are listed but cannot be read.
     if (::access((entry.path() / "stat").c_str(), R_OK) != 0) continue;
     const std::string text = readFileIfAny(entry.path() / "stat").value_or("");
     Process process;
@@ -102,7 +102,7 @@ std::unique_ptr<Enclosure> sessionEnclosure(pid_t supervisor) {
 void lowerPriorityOf(const std::vector<pid_t>& processes) {
   constexpr int kNicest = 19;
   for (const pid_t process : processes) {
-    const pid_t group = ::getpgid(process);  // a group takes in every thread
+    const pid_t group = ::getpgid(process);  // setting a group's priority reaches every thread
     if (group > 0) ::setpriority(PRIO_PGRP, static_cast<id_t>(group), kNicest);
   }
 }

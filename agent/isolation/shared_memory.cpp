@@ -44,7 +44,7 @@ PrivateSharedMemory::PrivateSharedMemory() {
   checked(::unshare(CLONE_NEWNS | CLONE_NEWIPC), failure);
   // What the node mounts later, as autofs does, still reaches the run.
   checked(::mount(nullptr, "/", nullptr, MS_REC | MS_SLAVE, nullptr), failure);
-  // The run's memory limit is its size.
+  // The run's memory limit already bounds what it stores here, so the size need not.
   checked(::mount("tmpfs", kSharedMemoryFolder, "tmpfs", MS_NOSUID | MS_NODEV, "mode=1777,size=100%"),
           failure);
 }

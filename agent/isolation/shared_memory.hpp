@@ -12,11 +12,12 @@ inline constexpr const char* kSharedMemoryFolder = "/dev/shm";
 
 bool isInSharedMemory(const Path& path);
 
-// Whether this process may make such things, and they would hide none of `needed`. If root may not, it logs
-// why.
+// Whether runs can get their own /dev/shm: the agent must be allowed to mount one, and no path in `needed`
+// may lie under it. An agent that is root logs why not.
 bool canHavePrivateSharedMemory(const std::vector<Path>& needed);
 
-// For this process and its later children, until it is destroyed. That frees what they left.
+// Gives this process and its later children their own shared memory. Destroying it frees what they left
+// there.
 class PrivateSharedMemory {
  public:
   PrivateSharedMemory();

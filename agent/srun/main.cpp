@@ -60,7 +60,7 @@ class Step {
     writeAll(socket_.get(), framed(bytes));
   }
 
-  // What the supervisor sends, it sends to the tasks too.
+  // Forwards a signal to the tasks, unless it came from the supervisor, which signals them itself.
   void passOnSignal() {
     signalfd_siginfo signal{};
     checked(::read(signals_.get(), &signal, sizeof signal), "cannot read a signal");
@@ -137,7 +137,7 @@ class Step {
 int main(int count, char** arguments) {
   namespace srun = giveway::agent::srun;
   try {
-    // A stream that the caller closed must not be taken by the socket.
+    // Fill any closed standard stream with /dev/null, or the socket would get its descriptor number.
     while (true) {
       giveway::agent::Descriptor filler(::open("/dev/null", O_RDWR));
       if (!filler || filler.get() > STDERR_FILENO) break;

@@ -16,7 +16,7 @@ bool isOwnStream(const Path& name) {
          std::filesystem::equivalent(name, "/proc/self/fd/2", other);
 }
 
-// Empties it, unless the job, another step or another task of the array writes there too.
+// Empties the file, unless the job, another step or another task of the array writes there too.
 void startAfresh(const Descriptor& file, const Path& name, const std::string& pattern) {
   const auto empty = [&] {
     if (isOwnStream(name) || (::flock(file.get(), LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)) return;

@@ -29,7 +29,7 @@ struct StateFolder {
   RunFolder run(const api::RunKey& key) const { return {runs() / key.text()}; }
 };
 
-// Jobs reach into this one.
+// Jobs' users can reach these files: scripts, images and srun.
 struct SpoolFolder {
   Path path;
 

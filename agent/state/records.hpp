@@ -48,7 +48,7 @@ struct Launch {
   api::RunKey key;
   api::RunSpec spec;
   std::string installation;
-  std::string address;  // where it takes steps
+  std::string address;  // where the run's other nodes connect to start steps
   std::vector<int> gpus;
   Command command;  // the first
   Site site;
@@ -59,7 +59,7 @@ struct Status {
   bool counting = false;  // state.ranFor has been growing since `at`
   Duration at{};          // since boot
   std::vector<int> cores;
-  std::int64_t serial = 0;  // of the command that it follows; always news while it is frozen
+  std::int64_t serial = 0;  // of the last command obeyed; a frozen run always reports a change
   int supervisor = 0;       // its process id, and the session of the run's processes
   bool lingering = false;   // it counts as ended, but a process that was killed has yet to die
 

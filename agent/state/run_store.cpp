@@ -33,7 +33,7 @@ std::vector<FoundRun> storedRuns(const StateFolder& state) {
 
 Status storedStatus(const RunFolder& folder) { return readOr(folder.status(), Status{}); }
 
-// After a restart of the machine, process ids are other people's.
+// After a reboot the run is gone, and its process ids may belong to other processes.
 bool killOrphans(const FoundRun& run) {
   if (run.launch.site.bootId != bootId()) return true;
   const auto enclosure = enclosureOf(run.launch, run.status.supervisor);

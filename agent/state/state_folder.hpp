@@ -13,7 +13,7 @@ Descriptor lockStateFolder(const StateFolder& state);
 // Puts srun in place, and warns if jobs could not reach it.
 void prepareSpool(const SpoolFolder& spool, const std::string& srunProgram);
 
-// For purge, which has none of the options that named them.
+// Records the spool folder and the cgroups, so that purge finds them without the options that named them.
 void rememberBelongings(const StateFolder& state, const SpoolFolder& spool, const std::vector<Path>& cgroups);
 
 // Leaves the node's identity and usage, so that it can come back as the same ComputeNode.

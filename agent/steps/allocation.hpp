@@ -19,7 +19,7 @@ struct Share {
 };
 using Layout = std::vector<Share>;
 
-// A Shape with nothing left open.
+// A step's Shape, with every default filled in.
 struct Demand {
   std::vector<int> candidates;  // ranks
   std::set<int> required;

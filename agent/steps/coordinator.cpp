@@ -37,7 +37,7 @@ void Coordinator::hearFromSrun(const std::string& bytes) {
   if (!isInput && !std::holds_alternative<Signal>(message)) return fail("srun sent something unknown");
   for (Node& node : nodes_) {
     if (node.tasksLeft == 0) continue;
-    // The supervisor's memory is not the job's to fill.
+    // A job must not be able to fill the supervisor's memory by sending faster than its tasks read.
     if ((isInput && std::exchange(node.owesInputTaken, true)) ||
         node.channel->queuedBytes() > 2 * kMaxMessageBytes)
       return fail("srun sent more than was taken");

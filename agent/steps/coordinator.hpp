@@ -18,11 +18,11 @@ class Coordinator {
     Allocation& allocation;
     std::function<std::unique_ptr<net::Channel>(int rank)> connect;
     std::function<void(const RunEnding&)> onRunEnding;
-    net::Callback onChange;  // it has begun to wait, or has given room back
+    net::Callback onChange;  // a step has begun to wait, or has given its resources back
     bool runIsEnding = false;
   };
 
-  // `onDone` may destroy it.
+  // `onDone` may destroy this object.
   Coordinator(const Surroundings& around, std::unique_ptr<net::Channel> srun, net::Callback onDone);
 
   bool tryToStart(int step);  // whether it was waiting and has now started

@@ -1,4 +1,4 @@
-// A supervisor's doors for steps: a Unix socket for the run's own processes, and a TLS port for its other
+// Where a supervisor accepts steps: a Unix socket for the run's own processes, and a TLS port for its other
 // nodes.
 #pragma once
 
@@ -20,8 +20,8 @@ class Service {
   void setPeers(const std::vector<api::Peer>& peers);
   bool hasTasks() const;                       // on this node, or on any for a step that was started here
   void signalTasks(int number);                // on this node
-  void signalOtherNodes(int number);           // the tasks there of steps that were started here
-  void announce(const api::Outcome& outcome);  // this part of the run is on its way out
+  void signalOtherNodes(int number);           // their tasks of the steps that were started here
+  void announce(const api::Outcome& outcome);  // tells the steps that this part of the run is stopping
   void close(net::Callback onClosed);          // once the last output has gone out
 
  private:

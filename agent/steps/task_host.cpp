@@ -103,7 +103,8 @@ void TaskHost::startTask(const StartTasks& order, Program program, int localId) 
 }
 
 void TaskHost::ended(Task& task, const Exit& exit) {
-  // Only what is there now: a process that the task left behind could write for ever.
+  // Forward only the output that is in the pipes now: a process that the task left behind could write for
+  // ever.
   for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
     int waiting = 0;
     ::ioctl(task.streams.at(stream).pipe.get(), FIONREAD, &waiting);

@@ -13,7 +13,7 @@ namespace giveway::agent::steps {
 
 class TaskHost {
  public:
-  // `onDone` may destroy it.
+  // `onDone` may destroy this object.
   TaskHost(net::EventLoop& loop, Workload& workload, std::unique_ptr<net::Channel> channel,
            net::Callback onDone);
   ~TaskHost();

@@ -96,10 +96,10 @@ struct StartTasks {
   auto members() { return std::tie(run, invocation, nodeInStep, firstTask, tasks, gpuSlots, gpusPerTask); }
 };
 
-// For every task. The next follows InputTaken, so that input never holds up a signal.
+// Standard input for every task. srun sends more only after InputTaken, so input never holds up a signal.
 struct Input {
   static constexpr Kind kKind = Kind::Input;
-  std::string bytes;  // none at the end
+  std::string bytes;  // empty at the end of the input
   auto members() { return std::tie(bytes); }
 };
 

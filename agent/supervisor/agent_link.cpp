@@ -47,7 +47,7 @@ void AgentLink::save(const Status& status) {
 
 void AgentLink::saveFirst(const Status& status) { overwrite(toJson(status)); }
 
-// One write within one block needs no new room on a disk that has filled, and no death can cut it in two.
+// Overwrites the file in place. One write within one block works on a full disk, and a crash cannot tear it.
 void AgentLink::overwrite(std::string text) {
   if (!file_) file_ = openFile(folder_.status(), O_WRONLY | O_CREAT);
   text.resize(longest_ = std::max(longest_, text.size()), ' ');
@@ -62,7 +62,7 @@ void AgentLink::whenSafe(net::Callback callback) {
     return;
   }
   try {
-    // An agent that is connected passes the result on at once. One that is not may be away for a reboot.
+    // A connected agent reports the result at once. Without one, the result may have to survive a reboot.
     if (!channel_) flushToDisk(folder_.status());
   } catch (const std::system_error&) {
     saved_ = false;

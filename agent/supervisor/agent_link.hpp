@@ -1,4 +1,4 @@
-// A supervisor's side of its connection to the agent, and the status file that stands in for it.
+// A supervisor's connection to the agent, and the status file that the agent reads if the supervisor is gone.
 #pragma once
 
 #include <functional>
@@ -19,7 +19,7 @@ class AgentLink {
   void save(const Status& status);       // on disk only
   void saveFirst(const Status& status);  // throws: a run with no status file is taken never to have begun
 
-  // Calls back once the last status is on disk or, should the disk be full, with an agent.
+  // Calls back once the last status is on disk or, if the disk is full, has been sent to an agent.
   void whenSafe(net::Callback callback);
 
  private:

@@ -79,7 +79,8 @@ void Children::live(const User& user, const Child& child, int failure) const {
     failure = ::dup2(failure, kFailureDescriptor);
     ::fcntl(failure, F_SETFD, FD_CLOEXEC);
     ::closefrom(kFailureDescriptor + 1);
-    std::ofstream("/proc/self/oom_score_adj") << 0;  // a job must not inherit the agent's protection
+    // A job must not inherit the agent's protection from the OOM killer.
+    std::ofstream("/proc/self/oom_score_adj") << 0;
     ::setrlimit(RLIMIT_NOFILE, &inheritedFileLimit_);
     ::umask(022);
     if (child.lifetime > Duration{}) dieAfter(child.lifetime);

@@ -43,7 +43,7 @@ CachedImage obtainSandbox(const Launch& launch, const User& user, const std::str
   constexpr std::string_view kArchive = "oci-archive:";
   const Path folder = workingFolder(launch.spec, user);
   std::string source = digest.empty() ? launch.spec.spec.image : withDigest(launch.spec.spec.image, digest);
-  // What any other address leads to may change unseen, so each job fetches it anew.
+  // An address without a digest may lead to a new image at any time, so each job fetches it anew.
   std::string identity = source.find("@sha256:") != source.npos ? source : source + " " + launch.key.jobUid;
   if (source.find("://") == source.npos) {
     const std::string_view scheme = source.starts_with(kArchive) ? kArchive : "";
@@ -79,7 +79,7 @@ CachedImage prepareImage(const Launch& launch, const User& user, const std::stri
   const Path folder = workingFolder(launch.spec, user);
   enterFolder(folder);
   CachedImage image = obtainSandbox(launch, user, digest);
-  // Later, a failure of Apptainer's could not be told from one of the job's.
+  // Try the image now. Once the job runs, a failure of Apptainer could not be told from a failure of the job.
   const Program probe{{SpoolFolder{launch.site.spoolFolder}.srun(), "--version"}, {}, folder};
   runToEnd(inContainer(probe, image.sandbox, launch, user),
            "Apptainer cannot start the image " + launch.spec.spec.image);

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "agent/state/records.hpp"
 #include "agent/isolation/user.hpp"
+#include "agent/state/records.hpp"
 #include "agent/system/posix.hpp"
 
 namespace giveway::agent {
@@ -18,7 +18,8 @@ inline constexpr const char* kDefaultPath = "/usr/local/sbin:/usr/local/bin:/usr
 // From the shell that submitted the job. It yields to an image's variables.
 Environment inheritedEnvironment(const api::RunSpec& run);
 
-// For the script or the command, and it wins over both. It has no PATH unless the job names one.
+// The variables for the script or command. They override inherited ones and the image's. There is no PATH
+// unless the job sets one.
 Environment jobEnvironment(const Launch& launch, const User& user);
 // Sets the variables that differ from node to node.
 void describeNode(Environment& environment, const Launch& launch, const std::vector<int>& gpus);

@@ -17,7 +17,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// An entry is a folder with the sandbox, and, once that is whole, its size. Its two lock files stay for good.
+// A cache entry is a folder that holds the sandbox. The size file is written last, and marks it complete. The
+// two lock files beside the folder are never removed.
 constexpr const char* kSandbox = "sandbox";
 constexpr const char* kSize = "size";
 
@@ -47,7 +48,8 @@ class Heartbeat {
   }
 };
 
-// Nothing, if the run that has the turn shows no sign of life.
+// Waits for the lock on converting an entry. Gives up if its holder's Heartbeat stops, as it does in a
+// freeze.
 Descriptor awaitTurnToConvert(const Path& entry) {
   using namespace std::chrono_literals;
   constexpr int kMostLooksAtSilence = 50;
@@ -71,7 +73,8 @@ std::int64_t sizeOf(const Path& folder) {
 
 }  // namespace
 
-// A run that is frozen in the middle of a conversion may stay so for days. The next entry is tried then.
+// A run that is frozen while it converts may hold the lock for days. Others then use a second entry, with "+"
+// added to its name.
 CachedImage ImageCache::obtain(const std::string& identity, const Convert& convert) const {
   for (std::string name = fmt::format("{:016x}", std::hash<std::string>{}(identity));; name += '+') {
     const Path entry = folder_ / name;

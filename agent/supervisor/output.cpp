@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
-#include "agent/supervisor/environment.hpp"
 #include "agent/isolation/shared_memory.hpp"
+#include "agent/supervisor/environment.hpp"
 #include "agent/system/file_pattern.hpp"
 #include "agent/system/output_file.hpp"
 
@@ -61,7 +61,8 @@ Path outputFile(const api::RunSpec& spec, const User& user, Stream stream) {
   return file;
 }
 
-// Beside what a link leads to, so that the link goes on leading to the latest.
+// If `file` is a symbolic link, earlier attempts go beside its target, and the link still leads to the
+// latest.
 Path fileOfAttempt(const Path& file, int attempt) {
   return fs::weakly_canonical(file) += ".attempt-" + to_string(attempt);
 }

@@ -2,8 +2,8 @@
 // runs as the job's user.
 #pragma once
 
-#include "agent/state/records.hpp"
 #include "agent/isolation/user.hpp"
+#include "agent/state/records.hpp"
 #include "agent/system/posix.hpp"
 
 namespace giveway::agent {
@@ -11,9 +11,9 @@ namespace giveway::agent {
 enum class Stream { Output, Errors };
 
 Path outputFile(const api::RunSpec& spec, const User& user, Stream stream);
-Path fileOfAttempt(const Path& file, int attempt);  // where a later attempt has put it
+Path fileOfAttempt(const Path& file, int attempt);  // where a later attempt moves this one's output
 
-// Makes them this process's standard output and error.
+// Makes the output files this process's standard output and error.
 void redirectOutput(const Launch& launch, const User& user);
 
 }  // namespace giveway::agent

@@ -18,7 +18,8 @@ struct Program {
 void enterFolder(const Path& folder);
 [[noreturn]] void execute(const Program& program);  // or throws
 
-// Waits for it, and returns its output. If it fails, throws `failure` with the last thing that it said.
+// Runs the program and returns its output. If it fails, throws `failure` with the program's last error
+// message.
 std::string runToEnd(const Program& program, const std::string& failure);
 
 }  // namespace giveway::agent

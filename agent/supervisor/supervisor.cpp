@@ -89,7 +89,7 @@ class Supervisor {
 
   void begin() {
     link_.saveFirst(status_);
-    flushToDisk(folder_.path.parent_path());  // or it might start again after a power cut
+    flushToDisk(folder_.path.parent_path());  // or a power cut could make the run start twice
     if (launch_.site.privateSharedMemory) sharedMemory_.emplace();
     workload_.emplace(launch_, children_, *enclosure_);
     enclosure_->create(launch_);
@@ -196,7 +196,8 @@ class Supervisor {
     // number.
     const bool isAnswer =
         std::exchange(status_.serial, command_.serial) != command_.serial && hasGivenUpItsCpus();
-    if (published_) published_->ranFor = status_.state.ranFor;  // the passing of time is no news
+    // A change of ranFor alone is not worth a message.
+    if (published_) published_->ranFor = status_.state.ranFor;
     if (published_ != status_.state || isAnswer) {
       link_.publish(status_);
       published_ = status_.state;
@@ -221,7 +222,7 @@ class Supervisor {
 
   bool leaseHasLapsed() { return run_.mayRequeue && isDue(command_.leaseUntil); }
 
-  // The kernel does not say when a freeze or a kill is complete in time to be of use.
+  // Polls, with back-off: the kernel gives no timely notice that a freeze or a kill is complete.
   void lookAgainSoon() {
     poll_ = std::clamp(poll_ * 2, Duration{1}, kLongestPoll);
     isDue(now_ + poll_);
@@ -313,7 +314,8 @@ class Supervisor {
   }
 
   void advanceStop() {
-    // A run that was thawed only to leave has no CPUs of its own, so to the others it is still frozen.
+    // A run that was thawed only so that it can exit has no CPUs of its own, so it is still reported as
+    // frozen.
     if (status_.state.phase != RunPhase::Frozen) status_.state.phase = RunPhase::Stopping;
     if (isDue(killAt_) || leaseHasLapsed()) enclosure_->kill();
     lookAgainSoon();
@@ -381,7 +383,7 @@ class Supervisor {
   Stage stage_ = Stage::Running;
   Image image_ = Image::AwaitingDigest;
   pid_t main_ = 0;
-  Duration warnedOf_{};   // that time limit
+  Duration warnedOf_{};   // the time limit for which the warning signal was sent
   api::Outcome outcome_;  // from Stopping on
   SignalTarget toldToStop_ = SignalTarget::All;
   std::optional<api::Outcome> endingElsewhere_;

@@ -53,7 +53,7 @@ void Workload::giveToUser(const Path& path, mode_t mode) const {
           "cannot give away " + path.string());
 }
 
-// Or else a task could not open /dev/stdout.
+// A task can open /dev/stdout only if its user owns the pipe.
 void Workload::giveToUser(const Pipe& pipe) const {
   checked(::fchown(pipe.reading.get(), user_.owner.uid, static_cast<gid_t>(-1)), "cannot give away a pipe");
 }
@@ -141,7 +141,7 @@ void Workload::abandon(pid_t task) {
   children_.disown(task);
 }
 
-// The writer is outside the enclosure, which is dead by now, so it bounds its own life.
+// The enclosure is being killed, so the writer runs outside it, and kills itself after `patience`.
 void Workload::appendNote(const std::string& note, Duration patience, OnExit done) {
   const auto body = [&] {
     adoptUmaskOf(launch_.spec.spec);

@@ -27,13 +27,13 @@ bool tasksMayShare(const std::string& pattern) {
   return expandPattern(pattern, {{'a', ""}, {'j', ""}, {'J', ""}}) == expandPattern(pattern, {});
 }
 
-// Each array has at most two lines there: for its first task, and for the second, which makes the file
-// shared.
+// The hidden file has at most two lines for each array: the first task to write, and a second, which shows
+// that the output is shared.
 void ifFirstInArray(const Path& file, const std::string& array, const std::string& task,
                     const std::function<void()>& startAfresh) {
   const Path name = file.parent_path() / ("." + file.filename().string() + ".giveway");
   const Descriptor notes(::open(name.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC | O_NOFOLLOW, 0666));
-  // Where tasks cannot agree, old lines stay rather than new ones be lost.
+  // Without the lock the output is left as it is: keeping old lines is better than losing another task's.
   if (!notes || TEMP_FAILURE_RETRY(::flock(notes.get(), LOCK_EX)) < 0) return;
   int own = 0;
   int others = 0;

@@ -12,7 +12,7 @@
 namespace giveway::agent {
 namespace {
 
-// An address holds only 107 bytes, so it names the folder by a descriptor.
+// A socket's address holds only 107 bytes, so the folder is named by a descriptor under /proc/self/fd.
 int withAddress(const Path& path, const Descriptor& socket, int (*call)(int, const sockaddr*, socklen_t)) {
   const Descriptor folder = openFile(path.parent_path(), O_PATH | O_DIRECTORY);
   const std::string name = "/proc/self/fd/" + std::to_string(folder.get()) + "/" + path.filename().string();

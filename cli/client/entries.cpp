@@ -91,7 +91,7 @@ Duration Entry::elapsed() const {
 }
 
 std::optional<Duration> Entry::limit() const {
-  // Just after the limit was changed, the operator has not yet granted it.
+  // The spec's limit usually wins, because the operator may not have granted a new one yet.
   if (holdsRoom(*this) && (record->shortened || !job->spec.timeLimit)) return record->granted;
   if (api::isFinal(phase) && job->status.timeLimit) return job->status.timeLimit;
   return job->spec.timeLimit;

@@ -16,7 +16,7 @@ class NoSuchJob : public InputError {
 struct FoundJob {
   api::Job job;
   std::optional<int> index;  // if one task of an array was meant
-  std::vector<int> indices;  // if any were, to be cancelled
+  std::vector<int> indices;  // the tasks that were meant, for cancelling
 };
 
 // A name as typed may fit several jobs. To read, the newest will do; to change one, it must be the only one

@@ -28,8 +28,8 @@ struct Cursor {
   LogStream stream;
   bool mayBeAbsent = false;
   std::size_t offset = 0;
-  std::string
-      tail;  // the last bytes before the offset. They are read again, to notice a file that starts anew
+  // The last bytes before the offset. They are fetched again, to notice when the file has been replaced.
+  std::string tail;
 };
 
 int attemptOf(const api::Job& job, std::optional<int> index) {
@@ -80,7 +80,7 @@ class LogSource {
         Cursor former = std::exchange(cursor, {cursor.stream, cursor.mayBeAbsent});
         former.stream.attempt = attemptOf(job, cursor.stream.index) - 1;
         if (former.stream.attempt > 0)
-          drain(job, former, false, stop);  // a requeue has moved it, and it may have more
+          drain(job, former, false, stop);  // a requeue moved the old file aside; copy the rest of it
         continue;
       }
       std::string piece = reply.body.substr(cursor.tail.size());
@@ -131,14 +131,14 @@ std::runtime_error failure(const api::Job& job, const kube::Reply& reply) {
   return std::runtime_error(fmt::format("cannot read the output of job {}: {}", label(job), reply.error));
 }
 
-// Only this long is an outage waited out, where no more output is to come.
+// Copies the rest of a file. Unlike following a job, it waits out an outage only for kLogPatience.
 void drainOrThrow(LogSource& source, const api::Job& job, Cursor& cursor, const std::stop_token& stop) {
   const auto deadline = std::chrono::steady_clock::now() + kLogPatience;
   for (;;) {
     const kube::Reply reply = source.drain(job, cursor, false, stop);
     if (reply.ok() || stop.stop_requested()) return;
     if (cursor.mayBeAbsent && reply.status == kNoSuchLog) {
-      // An array's task may have had fewer nodes than the most.
+      // An array's task may have run on fewer nodes than its spec allows, so a missing file is normal there.
       if (!job.spec.array) say("giveway: warning", failure(job, reply).what());
       return;
     }

@@ -110,7 +110,7 @@ std::string percent(double used, double available) {
   return available > 0 ? fmt::format("{:.0f}%", used / available * 100) : "";
 }
 
-// The peak is that of the fullest node, so it is held against one node's share.
+// The peak memory is that of the fullest node, so it is compared with the job's memory for one node.
 Words historyRow(const api::Job& job, bool wide) {
   const Entry entry = entryOf(job);
   const api::JobStatus& status = job.status;
@@ -140,7 +140,7 @@ Words historyRow(const api::Job& job, bool wide) {
   return row;
 }
 
-// False if there is no table to print.
+// Prints JSON or YAML, or says that there are no jobs. Returns true if a table is to be printed instead.
 bool needsTable(const Common& common, const Cluster& cluster, const JobList& list, const char* kind) {
   if (isDocumentFormat(common.output)) {
     std::cout << reformat(listOf(list.jobs), common.output) << std::flush;

@@ -136,7 +136,7 @@ const std::map<std::string_view, void (*)(Request&, Value)> kRules{
     {"opportunistic", [](Request& to, Value /*unused*/) { to.spec.opportunistic = true; }},
 };
 
-// The command line may override the script's choice, but within one of them it is a mistake.
+// The command line may override the script's kind of memory option, but two kinds in one place are a mistake.
 void refuseTwoKindsOfMemory(const std::vector<Given>& options) {
   const Given* earlier = nullptr;
   for (const Given& given : options) {

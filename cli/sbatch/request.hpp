@@ -30,8 +30,8 @@ struct Request {
   Words partitions;
   Words features;
   std::string exported = "ALL";
-  // A login node's small limit on locked memory would break InfiniBand, so that one goes only when it is
-  // named.
+  // The ulimits that the job inherits. memlock is left out unless it is named, because a login node's small
+  // limit would break InfiniBand.
   Words propagated{"as", "core", "cpu", "data", "fsize", "nofile", "nproc", "rss", "stack"};
 
   api::Variables inherited;  // what jobOf() has kept out of the job, to be sealed

@@ -81,7 +81,7 @@ std::vector<Resources> sizesOfNodesFor(const api::JobSpec& spec, Cluster& cluste
   return sizes;
 }
 
-// The least, so that the job fits whichever of them it gets.
+// The smallest memory among the matching nodes, so that the job fits on any of them.
 Bytes memoryOfWholeNode(const api::JobSpec& spec, Cluster& cluster) {
   const std::vector<Resources> sizes = sizesOfNodesFor(spec, cluster);
   if (sizes.empty()) throw InputError("--mem=0 asks for all of a node's memory, but no node matches the job");

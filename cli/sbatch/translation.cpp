@@ -46,7 +46,7 @@ void settleNodes(Request& request) {
   if (request.nodes) request.maxNodes = std::min(request.maxNodes.value_or(tasks), tasks);
 }
 
-// A job has as many GPUs on each of its nodes, so a count for the job or for each task fixes its nodes.
+// A job has the same number of GPUs on every node, so --gpus or --gpus-per-task fixes its number of nodes.
 void settleGpus(Request& request) {
   if (request.gpus == 0 || request.gpusPer == Per::Node) return;
   const int nodes = request.nodes.value_or(1);
@@ -102,7 +102,7 @@ void layOut(Request& request, api::JobSpec& spec) {
   }
 }
 
-// A job that is submitted from within another must not take itself for that one.
+// These variables are not inherited: a job submitted from inside another must not see that job's allocation.
 bool describesAllocation(std::string_view name) {
   constexpr std::array kPrefixes{"SLURM_",          "SLURMD_",        "GIVEWAY_JOB_",       "GIVEWAY_NODE",
                                  "GIVEWAY_ATTEMPT", "GIVEWAY_ARRAY_", "GIVEWAY_TIME_LIMIT", "GIVEWAY_SRUN",
@@ -149,13 +149,13 @@ std::vector<api::EnvVar> environmentOf(Request& request, const Origin& origin) {
     if (input::isUtf8Text(name) && input::isUtf8Text(value)) {
       environment.push_back({name, value});
     } else {
-      request.inherited[name] = value;  // which may hold any bytes
+      request.inherited[name] = value;  // sealed variables may hold any bytes
     }
   }
   return environment;
 }
 
-// Any other bytes would reach the job changed.
+// The spec travels as JSON, which would alter bytes that are not UTF-8.
 void requireText(const api::JobSpec& spec) {
   Words texts = spec.args;
   texts.insert(texts.end(),

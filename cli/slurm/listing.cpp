@@ -18,7 +18,7 @@ void requireKnownStates(const Words& states) {
 }
 
 std::vector<api::Job> fetch(Cluster& cluster, const Selection& selection) {
-  // Workflow tools ask after one job, again and again.
+  // Workflow tools poll a single job, so try to fetch only that one.
   if (const auto id = selection.jobs.size() == 1 ? wholeNumber(selection.jobs.front()) : std::nullopt) {
     if (auto jobs = cluster.jobsIn(cluster.space(), JobId{*id}).jobs; !jobs.empty()) return jobs;
   }

@@ -7,7 +7,7 @@
 
 namespace giveway::cli::slurm {
 
-// Each list that is not empty must hold a match.
+// A job is chosen if it matches something in every list that is not empty.
 struct Selection {
   Words jobs;
   Words users;

@@ -23,7 +23,7 @@ std::size_t fieldLettered(const FieldNames& names, char letter) {
   throw InputError(fmt::format("the field %{} is not supported; there are{}", letter, letters));
 }
 
-// A whole name, or else the first that begins so.
+// The field with this name, or else the first whose name begins with it.
 std::size_t fieldNamed(const FieldNames& names, const std::string& text) {
   Words lower;
   for (const FieldName& field : names) lower.push_back(lowercase(std::string(field.name)));
@@ -73,7 +73,7 @@ std::string ruledCell(const std::string& text, const Column& column) {
   return fitted(fits ? text : fmt::format("{:.{}}+", text, column.width - 1), column) + " ";
 }
 
-// Numbers and clocks grow longer as they grow larger.
+// Orders numbers and times by length first, so that 9 comes before 10.
 bool comesBefore(const std::string& one, const std::string& other) {
   const auto size = [](const std::string& text) {
     return text.find_first_of(kDigits) == 0 ? text.substr(0, text.find('_')).size() : std::string::npos;

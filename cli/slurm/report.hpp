@@ -15,8 +15,8 @@ struct FieldName {
   char letter = 0;        // for -o
   std::string_view name;  // for -O, and for sacct
   std::string_view heading;
-  int width = 0;             // in a ruled table; negative for the left
-  bool isUsersText = false;  // so it may hold whatever stands between the columns
+  int width = 0;             // in a ruled table; negative to align left
+  bool isUsersText = false;  // a user wrote it, so separators in it must be escaped
 };
 
 template <class Row>
@@ -56,8 +56,8 @@ void printFormatted(Columns columns, const Table& table, const Arguments& argume
 void printRuled(const Columns& columns, const Table& table, const Arguments& arguments);
 const Options& ruledOptions();
 
+std::string sortFormat(const std::string& sort);  // "P,-i" becomes "%P%i"
 // The positions of `keys`' rows, less its heading, in the order that `--sort=P,-i` asks for.
-std::string sortFormat(const std::string& sort);
 std::vector<std::size_t> sortedOrder(const Table& keys, const std::string& sort);
 
 template <class Row>

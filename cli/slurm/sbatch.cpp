@@ -89,7 +89,7 @@ Request stepRequest(const Arguments& arguments) {
   Request request;
   api::JobSpec& spec = request.spec;
   spec.displayName = std::filesystem::path(arguments.operands.front()).filename();
-  spec.requeue = false;  // what was streamed cannot be taken back
+  spec.requeue = false;  // a second attempt would repeat output that was already shown
   for (const Given& given : arguments.options) {
     if (treatmentOf(given.option.name, Reader::Srun).support == Support::Forwarded)
       spec.args.push_back(given.value.empty() ? given.flag() : given.flag() + "=" + given.value);

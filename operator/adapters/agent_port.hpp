@@ -11,7 +11,7 @@ namespace giveway::controller {
 
 class AgentPort {
  public:
-  // `onNews` is called after anything has been handed to the controller.
+  // `onNews` is called after anything but a Ping has been handed to the controller.
   AgentPort(net::EventLoop& loop, const net::Endpoint& endpoint, const net::TlsSettings& settings,
             Controller& controller, net::Callback onNews);
   ~AgentPort();

@@ -21,7 +21,7 @@ class ApiServer : public Store {
   ApiServer(net::EventLoop& loop, kube::Config config, Metrics& metrics, net::Callback onNews);
   ~ApiServer() override;
 
-  void watchFor(Controller& controller);  // from the first call on
+  void watchFor(Controller& controller);  // starts the informers; later calls do nothing
   void submit(Request request, std::function<void(const Answer&)> done) override;
 
  private:

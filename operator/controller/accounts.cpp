@@ -74,7 +74,8 @@ bool Accounts::isCharging() const {
       entries_, [](const auto& entry) { return entry.second.charged || !entry.second.running.empty(); });
 }
 
-// The core charges by its own decisions between these calls, so that it can stop a job at the right moment.
+// Corrects the core's usage from the agents' reports. Between calls the core estimates usage itself, so that
+// it can stop a job at the moment when a budget runs out.
 void Accounts::correctCore() {
   for (const auto& [uid, entry] : entries_) {
     double used = entry.object.status.usedCpuSeconds;
@@ -123,7 +124,7 @@ Draft Accounts::compose(Entry& entry) {
   const scheduler::AccountFigures figures = context_.core.accountFigures(entry.object.metadata.name);
   api::AccountStatus& status = entry.object.status;
   status.fairShare = std::round(figures.fairShare * 1000) / 1000;
-  // Decay alone is no news: whoever reads the status can work it out.
+  // Decay alone does not cause a write: a reader can work it out from usageTime.
   if (std::exchange(entry.charged, false)) {
     const double unreported = figures.usedCpuSeconds - status.usedCpuSeconds;
     status.decayedCpuSeconds = std::max(figures.decayedCpuSeconds - unreported, 0.0);

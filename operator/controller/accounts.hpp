@@ -23,13 +23,13 @@ class Accounts {
 
   bool isCharging() const;
   void correctCore();
-  void review();  // announces what is new, and has statuses written
+  void review();  // emits events for new warnings, and schedules writes of the statuses
   std::vector<AccountGauges> gauges() const;
 
  private:
   struct Running {
     double perSecond = 0;
-    Time since;  // the report, on the steady clock
+    Time since;  // when it was reported, on the steady clock
   };
   struct Entry {
     api::Account object;  // its status is the ledger, and runs ahead of the stored one

@@ -29,7 +29,7 @@ class Controller {
   Controller(const Settings& settings, Store& store, const Clock& clock, Metrics& metrics);
   ~Controller();
 
-  // Objects are to be listed only once it has a term, so that they hold all that earlier leaders wrote.
+  // List objects only once this operator has a term, so that the lists hold all that earlier leaders wrote.
   const Leadership& leadership() const;
   void observe(Change change);
   void allListed();  // every object that existed at the start has been observed

@@ -19,7 +19,7 @@ class Jobs {
   bool removed(const std::string& uid);  // whether it was a job's
   void unreadable(const api::Metadata& metadata, const std::string& error);
 
-  void takeUpArrivals();  // gives them ids, oldest first, as far as there are ids
+  void takeUpArrivals();  // gives new jobs their ids, oldest first, while recorded ids last
   void announce(const scheduler::Decision& decision);
   void mark(JobId id, Urgency urgency, Duration delay = {});
 
@@ -35,7 +35,7 @@ class Jobs {
     api::Job object;  // with the status that is recorded
     std::optional<JobId> id;
     std::vector<int> indices;
-    bool unfinished = false;                  // and counted as such
+    bool unfinished = false;                  // it is counted in unfinished_
     std::vector<JobId> unrecordedDependents;  // once it has expired
   };
 

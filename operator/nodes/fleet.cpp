@@ -75,7 +75,8 @@ void Fleet::start() {
   restartLeases();
   accounts_.keepWatermarksOf(uids);
   for (const std::string& name : runs_.nodesInUse()) {
-    // A node that has never had an agent has only taken the name of the one that had these runs.
+    // A ComputeNode that has never had an agent is a new one with an old name: the node of these runs is
+    // gone.
     const auto entry = entries_.find(name);
     const bool isSame = entry != entries_.end() &&
                         (entry->second.claimRecorded || entry->second.object.status.capacity.cpus > 0);
@@ -158,7 +159,8 @@ void Fleet::createNode(const api::Join& request) {
       });
 }
 
-// The claim is recorded before a certificate is given, so that a node is claimed only once.
+// The agent's key is recorded in the ComputeNode before a certificate is issued, so only one agent can claim
+// it.
 void Fleet::continueJoin(const std::string& name) {
   const auto joining = joining_.find(name);
   const auto node = entries_.find(name);
@@ -217,7 +219,7 @@ void Fleet::greet(Link& link, const net::CertificateFacts& peer, const api::Hell
   status.abilities = hello.abilities;
   entry.agentIsOlder = hello.protocol < api::kProtocol;
   if (status.keyFingerprint.empty())
-    status.keyFingerprint = net::fingerprintOf(peer.publicKey);  // it was cleared
+    status.keyFingerprint = net::fingerprintOf(peer.publicKey);  // someone has cleared the status
   runs_.connected(name, {peer.subject.unit, hello.address});
   nextCheck_ = {};
 }
@@ -360,7 +362,7 @@ Time Fleet::checkLeases() {
     runs_.lostContact(name, Contact::PastLease);
     accounts_.nodeFellSilent(entry.object.metadata.uid);
   }
-  // With many nodes some deadline is always near, and none of them is urgent.
+  // Check at most four times a second: with many nodes some deadline is always near, and none is urgent.
   return nextCheck_ = std::max(nextCheck_, now + std::chrono::milliseconds{250});
 }
 

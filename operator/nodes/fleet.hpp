@@ -19,14 +19,14 @@ class Fleet {
   void removed(const std::string& uid);
   void unreadable(const api::Metadata& node);  // it counts as silent, not as deleted
   void start();                                // once all objects are known
-  void restartLeases();                        // silence counts only from when this operator could renew them
+  void restartLeases();  // a node's silence counts only while this operator can renew leases
 
   // `peer` is the certificate that the link showed, if any.
   void heard(Link& link, const std::optional<net::CertificateFacts>& peer, const api::Message& message);
   void closed(Link& link);
 
   std::string nodeOf(const Link& link) const;                     // empty before its Hello
-  std::string connectedNode(const std::string& preferred) const;  // that, another, or empty
+  std::string connectedNode(const std::string& preferred) const;  // `preferred` if connected, else any
   void send(const std::string& node, const api::Message& message) { entries_.at(node).link->send(message); }
 
   bool allHaveReturned() const;  // of the nodes that were ready when this operator started
@@ -47,7 +47,7 @@ class Fleet {
     Time leasedAt{};  // no lease of this node began later
     bool pastLease = false;
     std::string problem;        // as its agent reports
-    std::string unreadableJob;  // whose processes are there
+    std::string unreadableJob;  // a job with processes here that the operator cannot read
     bool agentIsOlder = false;
   };
   struct Joining {

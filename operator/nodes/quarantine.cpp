@@ -57,7 +57,7 @@ std::string Quarantine::reasonFor(const std::string& node) const {
   const std::string rest = formatDuration(found->second.rest);
   if (const auto& cause = found->second.provenCause)
     return fmt::format("It gets no new work for {}, because a launch failed: {}.", rest, *cause);
-  // A job's paths are not for all who can read nodes.
+  // The launch error is left out: it may name a job's paths, and anyone who can read nodes would see them.
   return fmt::format("Several launches in a row have failed on it, so their users' jobs avoid it for {}.",
                      rest);
 }

@@ -1,6 +1,7 @@
-// Keeps a node that fails its launches from eating the queue. A missing folder may be the job's mistake or
-// the node's lost mount, so after a few such failures the task shows elsewhere which it was. Meanwhile only
-// the users who failed there keep off the node: one person's typo must not drain it for all.
+// Keeps a broken node from failing one queued job after another. A missing folder may be the job's mistake or
+// the node's lost mount, so after a few failed launches a task is retried on another node to find out which.
+// Meanwhile the node "rests": only the users whose jobs failed there avoid it, since one person's typo must
+// not drain it for all. If the agent says that the fault is the node's, everyone avoids it.
 #pragma once
 
 #include <map>
@@ -24,12 +25,12 @@ class Quarantine {
 
   explicit Quarantine(const Clock& clock) : clock_(clock) {}
 
-  bool blames(const std::string& node, const FailedLaunch& failure);  // the node, and not the task
+  bool blames(const std::string& node, const FailedLaunch& failure);  // true if the node is at fault
   void launched(const std::string& node);
   void acquit(const std::string& node);
 
   std::string reasonFor(const std::string& node) const;               // empty unless it rests
-  bool drains(const std::string& node) const;                         // it rests from everyone's work
+  bool drains(const std::string& node) const;                         // all jobs avoid it
   std::map<std::string, std::set<std::string>> avoidedNodes() const;  // by namespace
   std::set<std::string> takeChanges();
   Time nextRelease() const;  // on the steady clock
@@ -37,8 +38,8 @@ class Quarantine {
  private:
   struct Suspect {
     std::set<Task> failed;         // since a launch last succeeded there
-    std::set<Task> spared;         // those of them that try again
-    std::set<std::string> spaces;  // that keep off it during this rest
+    std::set<Task> spared;         // those of them that were blamed on the node
+    std::set<std::string> spaces;  // the namespaces that avoid it during this rest
     Time lastFailure{};
     Duration rest{};
     Time restsUntil{};

@@ -10,7 +10,7 @@ using api::RunKey;
 
 constexpr std::size_t kMostSpecBytes = api::kMaxMessageBytes / 4;
 
-// The job's own output says what went wrong with its own processes.
+// Whether a stop is noted in the job's output: only when the cause lies outside the job's own processes.
 bool belongsInOutput(const std::string& reason) {
   using enum scheduler::Reason;
   const scheduler::Reason why = scheduler::reasonNamed(reason);
@@ -225,7 +225,8 @@ api::Assignment Runs::assignmentFor(const std::string& name) {
   }
   for (const auto& [key, seen] : node.seen) {
     if (!leftAlone_.contains(key.jobUid)) continue;
-    // One that froze itself may have been superseded, or be at its time limit.
+    // A run that froze itself stays frozen: another attempt may have replaced it, or it may be at its time
+    // limit.
     const bool frozen = seen.report.state.phase == api::RunPhase::Frozen || seen.report.state.unleased;
     assignment.runs.push_back(
         {key,
@@ -272,7 +273,7 @@ std::optional<api::RunSpec> Runs::specFor(const Run& run, const std::string& nod
       .onTimeLimit = tier.onTimeLimit,
       .usageFactor = tier.usageFactor,
       .mayRequeue = run.record.requeueable};
-  spec.spec.notBefore.reset();  // no business of the node's, and of any year
+  spec.spec.notBefore.reset();  // the node does not need it, and its year may be out of range
   if (std::exchange(spec.spec.sealedEnv, {}).empty() || run.record.phase == Phase::Stopping) return spec;
   if (!context_.sealingKey.isKnown()) {
     awaitingKey_.insert(node);

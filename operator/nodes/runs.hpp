@@ -21,7 +21,8 @@ class Runs {
   // `job` holds a status that the API server has, and stays where it is until forget().
   void recorded(const api::Job& job, const std::vector<int>& indices);
   void forget(const std::string& jobUid);
-  void leaveAlone(const std::string& jobUid);  // it cannot be read; until it is recorded or forgotten
+  // Keeps the runs of an unreadable job as they are, until the job is recorded or forgotten.
+  void leaveAlone(const std::string& jobUid);
   std::string jobLeftAloneOn(const std::string& node) const;  // one that has processes there, or empty
 
   void setPool(const std::string& node, const std::string& pool) { nodes_[node].pool = pool; }
@@ -31,8 +32,8 @@ class Runs {
   void nodeDeleted(const std::string& node, Contact contact);  // again when its lease has passed
   std::set<std::string> nodesInUse() const;
 
-  // Whether the node has a run that was given up, and is not yet recorded as such. It must hear nothing then:
-  // that run would thaw while another attempt may be starting.
+  // Whether the operator has given up on one of the node's runs, but has not yet recorded that. An assignment
+  // would then thaw the run while another attempt may be starting, so none may be sent.
   bool mustStayUninformed(const std::string& node) const;
   api::Assignment assignmentFor(const std::string& node);
   void resendWhatAwaitsTheKey() {

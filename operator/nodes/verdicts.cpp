@@ -91,7 +91,7 @@ class Judge {
     if (outcome.ending == Ending::Lost || outcome.ending == Ending::Stopped) {
       return nodeLost(fmt::format("It was lost on {}: {}", part.node, outcome.message));
     }
-    // Where the other parts may have begun, starting again needs the job's consent.
+    // With several nodes the other parts may have begun, so the task starts again only if it may be requeued.
     if (part.blamed && (parts_.size() == 1 || record_.requeueable)) {
       return {Phase::Pending, Reason::LaunchFailed,
               fmt::format("On {}, {}; it will try another node.", part.node, outcome.message)};
@@ -137,7 +137,7 @@ class Judge {
 
   scheduler::Scheduler& core_;
   scheduler::TaskKey task_;
-  const api::TaskRecord& record_;  // the core's own, so it follows each call, until confirmGone
+  const api::TaskRecord& record_;  // the core's record: calls on the core change it; valid until confirmGone
   bool isScript_;
   const std::vector<PartView>& parts_;
 };

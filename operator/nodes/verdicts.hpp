@@ -16,10 +16,11 @@ struct PartView {
   const api::RunState* state = nullptr;  // as last reported
   Contact contact = Contact::Connected;
   bool deleted = false;  // its ComputeNode
-  bool blamed = false;   // for a launch that failed
+  bool blamed = false;   // its launch failed, and the node is held at fault
 };
 
-// Tells the core what follows from the parts, and returns whether it gave up on any for its silence.
+// Tells the core what the parts' states mean. Returns whether it gave up on a part on a silent or deleted
+// node.
 bool judge(scheduler::Scheduler& core, scheduler::TaskKey task, bool isScript,
            const std::vector<PartView>& parts);
 

@@ -20,7 +20,7 @@ void Events::emit(const char* kind, const api::Metadata& about, Severity severit
   if (waiting_.size() >= kMostWaiting || !topics_.insert(topic).second) return;
   const Time now = clock_.wall();
   const std::string second = formatTime(std::chrono::floor<std::chrono::seconds>(now));
-  // A name of its own makes it harmless to send the request twice.
+  // With a unique name, a request that is sent twice cannot make two Events.
   const std::string name = fmt::format("{}.{:x}.{:x}", about.uid, now.time_since_epoch().count(), ++serial_);
   const nlohmann::json event{{"apiVersion", "v1"},
                              {"kind", "Event"},

@@ -15,7 +15,8 @@ class Events {
  public:
   Events(Store& store, const Clock& clock) : store_(store), clock_(clock) {}
 
-  // One for each object and reason waits at a time, so that a large array cannot flood the API server.
+  // At most one Event for each object and reason is queued, so that a large array cannot flood the API
+  // server.
   void emit(const char* kind, const api::Metadata& about, Severity severity, const std::string& reason,
             const std::string& message);
   void flush();

@@ -14,8 +14,8 @@ class Installation {
   Installation(Store& store, const Clock& clock, std::string space);
 
   const std::string& id() const { return id_; }  // empty until it is known
-  void skipTo(JobId firstUnused);        // for ids that jobs have, should the ConfigMap have been lost
-  std::optional<JobId> take(int count);  // the first of that many; nothing until enough are recorded
+  void skipTo(JobId firstUnused);                // skips ids in use, in case the ConfigMap was lost
+  std::optional<JobId> take(int count);          // the first of that many; nothing until enough are recorded
 
   Time work();  // returns when to call it again, on the steady clock
 
@@ -29,7 +29,7 @@ class Installation {
   kube::ObjectRef object_;
   std::string id_;
   std::string resourceVersion_;  // empty if there is no ConfigMap
-  bool known_ = false;           // what it holds
+  bool known_ = false;           // the ConfigMap has been read, or found missing
   bool busy_ = false;
   Time notBefore_{};
   std::int64_t next_ = 1;

@@ -52,7 +52,7 @@ void Leadership::read(const Answer& answer) {
   nextCall_ = clock_.steady() + (mayClaim_ ? Duration{} : candidate_.leaseDuration / 15);
 }
 
-// It stops acting a third of the duration before anyone else may begin.
+// The leader acts for only two thirds of the Lease's duration, so it stops well before another may take over.
 void Leadership::claim() {
   store_.submit(write(candidate_.identity), [this, sentAt = clock_.steady()](const Answer& answer) {
     if (!answer.reply.ok()) return retry(answer);
@@ -75,7 +75,7 @@ Request Leadership::write(const std::string& holder) const {
       {"metadata",
        {{"name", object_.name},
         {"resourceVersion", resourceVersion_},
-        // The API server passes over a write that changes nothing.
+        // Makes each write differ: the API server skips one that changes nothing.
         {"annotations", {{"giveway.dev/follows", resourceVersion_}}}}},
       {"spec",
        {{"holderIdentity", holder},

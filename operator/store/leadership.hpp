@@ -10,8 +10,8 @@
 namespace giveway::controller {
 
 struct Candidate {
-  std::string
-      identity;  // no two living processes share one, so a Lease with one's own is a dead forerunner's
+  // Unique among living processes. A Lease that already has this name was left by a dead operator.
+  std::string identity;
   Duration leaseDuration = std::chrono::seconds{15};
 };
 
@@ -31,9 +31,8 @@ class Leadership {
  private:
   void read(const Answer& answer);
   void claim();
-  Duration patience() const {
-    return candidate_.leaseDuration / 3;
-  }  // half of the hold, which leaves time to try again
+  // Half the time for which a renewal lets the leader act, which leaves time to try again.
+  Duration patience() const { return candidate_.leaseDuration / 3; }
   Request write(const std::string& holder) const;
   void retry(const Answer& answer);
 

@@ -117,7 +117,8 @@ void Recorder::finish(const std::string& uid, const std::string& sentVersion, Dr
     if (draft.onRecorded) draft.onRecorded();
     return;
   }
-  // Even a conflict may be the echo of this very write, which the client sent twice.
+  // What is stored is now unknown. Even a conflict may mean that this write succeeded, and was then sent
+  // again.
   entry.recorded.clear();
   const int status = answer.reply.status;
   if (status == kConflict || status == kNotFound) {

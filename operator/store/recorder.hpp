@@ -36,7 +36,8 @@ class Recorder {
   void forget(const std::string& uid);
   void mark(const std::string& uid, Urgency urgency, Duration delay = {});
 
-  // Until then a decision is playing out, and writes that can wait should. It is never far off.
+  // Writes that can wait should do so until this time, to leave the API server to recent decisions. It is
+  // never far ahead.
   Time calmAt() const { return calmAt_; }
   Time flush();  // returns when to call it again, on the steady clock
 

@@ -50,7 +50,7 @@ void SealingKey::readSecret(const Answer& answer) {
   publish();
 }
 
-// Nothing is sealed to a key before it is stored.
+// The key is published only once it is stored, so that nothing is sealed to a key that a crash could lose.
 void SealingKey::createSecret() {
   if (identity_.key.empty()) identity_ = net::generateSealingIdentity();
   const nlohmann::json body{

@@ -35,7 +35,7 @@ Duration tickStep(Duration span) {
   }
 }
 
-// Names of nodes differ at their ends.
+// Keeps the end of a long label, because that is where nodes' names differ.
 std::string shortened(const std::string& label) {
   return label.size() <= kLongestLabel ? label : "…" + label.substr(label.size() - kLongestLabel + 1);
 }

@@ -107,7 +107,7 @@ std::string densityChart(const History& history, const Palette& palette, const W
 }
 
 std::string utilizationChart(const History& history, const Palette& palette, const Window& window) {
-  // A column a pixel shows when a few runs begin and end, but makes noise of many.
+  // One column for each pixel shows when a few runs begin and end, but with many runs it is only noise.
   const std::size_t columns = history.segments.size() > 1000 ? kDensityColumns : 1000;
   const Band band = loadOf(history, palette, window, 1, columns).front();
   std::vector<double> heights(columns);
