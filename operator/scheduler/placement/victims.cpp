@@ -31,6 +31,8 @@ class Trial {
   const VictimProblem& problem() const { return problem_; }
   const Candidate& operator[](std::size_t index) const { return problem_.candidates[index]; }
   const Tally& tally() const { return tally_; }
+  const std::vector<int>& priorities() const { return priorities_; }  // highest first
+  bool isEnough() const { return tally_.enough(); }
   bool taken(std::size_t index) const { return taken_[index]; }
   bool allowed(std::size_t index) const {
     const Candidate& candidate = (*this)[index];
@@ -55,6 +57,20 @@ class Trial {
     harm[at] += candidate.lostCpuSeconds * weight;
     harm[at + 1] += static_cast<double>(candidate.cpus) * weight;
     harm[at + 2] += weight;
+  }
+
+  Harm harmOf(const Victims& victims) const {
+    Harm harm = noHarm();
+    for (const std::size_t index : victims) addHarm(harm, index);
+    return harm;
+  }
+
+  // What is left to solve with these candidates, given the victims taken so far.
+  VictimProblem remainingProblem(const Victims& candidates) const {
+    VictimProblem rest{
+        .need = problem_.need, .free = free_, .slotsIn = problem_.slotsIn, .allowances = allowances_};
+    for (const std::size_t index : candidates) rest.candidates.push_back((*this)[index]);
+    return rest;
   }
 
   void sortCostliestFirst(Victims& victims) const {
@@ -108,7 +124,7 @@ class ExactSearch {
   }
 
   std::optional<Victims> run() {
-    if (trial_.tally().enough()) decide(0, trial_.noHarm());
+    if (trial_.isEnough()) decide(0, trial_.noHarm());
     return best_;
   }
 
@@ -122,7 +138,7 @@ class ExactSearch {
     }
     const std::size_t index = order_[depth];
     trial_.spare(index);
-    if (trial_.tally().enough()) decide(depth + 1, harm);
+    if (trial_.isEnough()) decide(depth + 1, harm);
     trial_.take(index);
 
     const std::optional<Draw>& draw = trial_[index].draws;
@@ -164,7 +180,7 @@ class GreedySearch {
       accept(forced->victims);
     }
     for (std::size_t site = 0; site < onSite_.size(); ++site) offer(site);
-    while (!trial_.tally().enough()) {
+    while (!trial_.isEnough()) {
       if (offers_.empty()) return std::nullopt;
       const Offer queued = std::move(offers_.extract(offers_.begin()).value());
       auto current = cheapest(queued.site);
@@ -176,7 +192,7 @@ class GreedySearch {
       accept(current->victims);
     }
     Victims victims = trial_.victims();
-    trial_.prune(victims, [&] { return trial_.tally().enough(); });
+    trial_.prune(victims, [&] { return trial_.isEnough(); });
     return victims;
   }
 
@@ -254,13 +270,45 @@ class GreedySearch {
   std::set<Offer> offers_;
 };
 
-}  // namespace
-
-std::optional<std::vector<std::size_t>> chooseVictims(const VictimProblem& problem) {
+std::optional<Victims> searchJointly(const VictimProblem& problem) {
   Trial trial(problem);
-  if (trial.tally().enough()) return Victims{};
+  if (trial.isEnough()) return Victims{};
   if (problem.candidates.size() <= kMostForExactSearch) return ExactSearch(trial).run();
   return GreedySearch(trial).run();
+}
+
+// From the highest tier down, it takes only those whom no choice among the lower tiers could replace.
+std::optional<Victims> searchTierByTier(const VictimProblem& problem) {
+  Trial whole(problem);
+  for (std::size_t index = 0; index < problem.candidates.size(); ++index) whole.take(index);
+  for (const int priority : whole.priorities()) {
+    Victims ofTier;
+    for (std::size_t index = 0; index < problem.candidates.size(); ++index) {
+      if (whole[index].priority == priority) whole.spare(ofTier.emplace_back(index));
+    }
+    const auto chosen = searchJointly(whole.remainingProblem(ofTier));
+    if (!chosen) return std::nullopt;
+    for (const std::size_t position : *chosen) whole.take(ofTier[position]);
+  }
+  Victims victims = whole.victims();
+  whole.prune(victims, [&] { return whole.isEnough(); });
+  return victims;
+}
+
+}  // namespace
+
+// The joint search weighs all tiers together, and its greedy steps may take a job of a higher tier
+// needlessly.
+std::optional<std::vector<std::size_t>> chooseVictims(const VictimProblem& problem) {
+  auto joint = searchJointly(problem);
+  if (!joint || problem.candidates.size() <= kMostForExactSearch) return joint;
+  const int lowest = std::ranges::min(problem.candidates, {}, &Candidate::priority).priority;
+  if (std::ranges::all_of(*joint,
+                          [&](std::size_t index) { return problem.candidates[index].priority == lowest; }))
+    return joint;
+  auto byTier = searchTierByTier(problem);
+  const Trial scales(problem);
+  return byTier && scales.harmOf(*byTier) < scales.harmOf(*joint) ? byTier : joint;
 }
 
 }  // namespace giveway::scheduler

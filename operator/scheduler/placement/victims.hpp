@@ -40,7 +40,8 @@ struct VictimProblem {
 };
 
 // Positions in `candidates`, none of which could be spared; nothing if no choice makes room.
-// It is the least harm there is among up to kMostForExactSearch candidates, and a greedy choice above that.
+// It is the least harm there is among up to kMostForExactSearch candidates. Above that it is a greedy choice,
+// which still takes nobody from a tier if lower ones are enough.
 std::optional<std::vector<std::size_t>> chooseVictims(const VictimProblem& problem);
 
 inline constexpr std::size_t kMostForExactSearch = 14;
