@@ -20,5 +20,37 @@ TEST_F(Restraint, OnlyScavengersGiveWayHoweverManyCandidatesThereAre) {
               testing::AllOf(testing::SizeIs(16), testing::Each(testing::MatchesRegex("[ab][0-9]+"))));
 }
 
+TEST_F(Restraint, NobodyIsEvictedForRoomThatComesSoonerAnyway) {
+  nodes(2, 8);
+  submit(normal("ending").cpus(8).limit(36'005));
+  submit(scavenger("long").cpus(8).limit(40'000).stopsIn(30));
+  at(36'000);
+  submit(high("h").cpus(8));
+  EXPECT_EQ(forecast("h"), 36'005);
+  finish();
+  EXPECT_EQ(start("h"), 36'005);
+  EXPECT_THAT(victims(), ElementsAre());
+}
+
+TEST_F(Restraint, AWideJobEvictsOnlyForTheNodesThatDoNotComeFree) {
+  nodes(3, 8);
+  submit(normal("ending").cpus(8).limit(1005));
+  submitMany(2, scavenger("long").cpus(8).limit(4000).stopsIn(30));
+  at(1000);
+  submit(high("h").nodes(2).cpus(8));
+  finish();
+  EXPECT_EQ(start("h"), 1030);
+  EXPECT_EQ(victims().size(), 1);
+}
+
+TEST_F(Restraint, RoomThatComesAfterTheGracePeriodIsNotWaitedFor) {
+  nodes(2, 8);
+  submit(normal("ending").cpus(8).limit(1031));
+  submit(scavenger("long").cpus(8).limit(4000));
+  at(1000);
+  submit(high("h").cpus(8));
+  EXPECT_EQ(start("h"), 1000);
+}
+
 }  // namespace
 }  // namespace giveway::test

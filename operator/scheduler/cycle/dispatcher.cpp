@@ -103,10 +103,11 @@ bool Dispatcher::improve(const Bid& bid) {
   if (auto plan = planner_.startNow(bid); isAllowed(task, plan)) return follow(task, std::move(*plan));
   if (!claim) claim = planner_.claim(bid);
   // Victims who are told only now may take longer than the wait that was promised.
-  const bool isTooSlow =
-      claim && old != nullptr && !hasClaim && old->start > scene_.now() && claim->start > old->start;
+  const bool isPromised = bid.footing.promised || task.frozen();
+  const bool isTooSlow = isPromised && claim && old != nullptr && !hasClaim && old->start > scene_.now() &&
+                         claim->start > old->start;
   if (isAllowed(task, claim) && !isTooSlow) return follow(task, std::move(*claim));
-  return (bid.footing.promised || task.frozen()) && promise(bid);
+  return isPromised && promise(bid);
 }
 
 // Starts the task if its room is free. Otherwise books the plan, and tells the victims whose time has come.

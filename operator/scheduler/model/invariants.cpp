@@ -78,6 +78,7 @@ class Audit {
   void addUp(const Task& task) {
     active_[&task.account()].insert(&task);
     if (task.frozen()) frozen_.insert(&task);
+    if (task.running()) runsByEnd_.emplace(task.expectedEnd(), &task);
     if (task.record.outOfTurn && !task.stopping()) outOfTurn_.insert(&task);
     if (task.running()) runningCpus_[&task.tier()] += task.total.cpus;
     if (task.frozen()) frozenCpus_[&task.tier()] += task.total.cpus;
@@ -104,6 +105,7 @@ class Audit {
   void checkTotals() {
     insist(model_.frozen() == frozen_ && model_.outOfTurn() == outOfTurn_, "the cluster",
            "frozen and out-of-turn tasks");
+    insist(model_.runsByEnd() == runsByEnd_, "the cluster", "the ends of its runs");
     insist(model_.heldCpus() == heldCpus_ && model_.leavingCpus() == leavingCpus_, "the cluster", "its CPUs");
     for (const auto& [name, tier] : model_.tiers().all())
       insist(tier.runningCpus == runningCpus_[&tier] && tier.frozenCpus == frozenCpus_[&tier], name,
@@ -156,6 +158,7 @@ class Audit {
   TaskSet plannedAndWaiting_;
   TaskSet frozen_;
   TaskSet outOfTurn_;
+  std::set<std::pair<Time, const Task*>> runsByEnd_;
   std::size_t inLine_ = 0;
   std::int64_t heldCpus_ = 0;
   std::int64_t leavingCpus_ = 0;

@@ -36,6 +36,7 @@ class Model {
 
   const TaskSet& frozen() const { return frozen_; }
   const TaskSet& outOfTurn() const { return outOfTurn_; }  // running or frozen
+  const std::set<std::pair<Time, const Task*>>& runsByEnd() const { return runsByEnd_; }
   std::int64_t heldCpus() const { return heldCpus_; }
   std::int64_t leavingCpus() const { return leavingCpus_; }  // of those held
   const std::set<std::string>& nodesAvoidedBy(const std::string& space) const;
@@ -126,6 +127,7 @@ class Model {
   Calendar calendar_;
   TaskSet frozen_;
   TaskSet outOfTurn_;
+  std::set<std::pair<Time, const Task*>> runsByEnd_;
   std::int64_t heldCpus_ = 0;
   std::int64_t leavingCpus_ = 0;
 

@@ -182,6 +182,7 @@ void Model::occupy(const Task& task) {
   if (task.frozen()) frozen_.insert(&task);
   if (task.record.outOfTurn && !task.stopping()) outOfTurn_.insert(&task);
   if (!task.running()) return;
+  runsByEnd_.emplace(task.expectedEnd(), &task);
   // At these ages it loses some protection, and no event would say so.
   const Duration ran = task.ranAt(now());
   for (const Duration age : {task.tier().spec.minRuntime, task.record.outOfTurn ? kFirstTry : Duration{}}) {
@@ -194,6 +195,7 @@ void Model::vacate(const Task& task) {
   accounts_.leave(task);
   count(task, -1);
   frozen_.erase(&task);
+  if (task.running()) runsByEnd_.erase({task.expectedEnd(), &task});
   outOfTurn_.erase(&task);
 }
 

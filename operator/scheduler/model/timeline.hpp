@@ -58,10 +58,8 @@ class Timeline {
   }
 
   // An overdue span is expected to take as long again, so that nobody waits for ever on one that is stuck.
-  Time endOf(const Span& span) const {
-    if (span.begin != kUnderWay || span.end > now_) return span.end;
-    return now_ + std::max(now_ - span.end, Duration{1});
-  }
+  Time reckonedEnd(Time end) const { return end > now_ ? end : now_ + std::max(now_ - end, Duration{1}); }
+  Time endOf(const Span& span) const { return span.begin == kUnderWay ? reckonedEnd(span.end) : span.end; }
   bool covers(const Span& span, Time at) const { return span.begin <= at && at < endOf(span); }
 
   // The first moment from `from` on at which `search.attempt` gives a result, and that result. A Search has:

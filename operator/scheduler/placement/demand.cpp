@@ -20,6 +20,14 @@ Demand Demand::narrowedTo(const std::vector<std::size_t>& sites) const {
   return demand;
 }
 
+Demand Demand::narrowedToNodesOf(const std::vector<Share>& shares) const {
+  if (isFixed()) return *this;
+  std::set<std::size_t> sites;
+  for (const Share& share : shares) sites.insert(scene_.membersFor(*task_.job).siteOf(share.node));
+  sites.erase(Members::kNone);
+  return narrowedTo({sites.begin(), sites.end()});
+}
+
 SlotCount Demand::need() const {
   const int nodes = static_cast<int>(fixed_.size());
   return isFixed() ? SlotCount{nodes, nodes, nodes} : task_.job->shape.need;

@@ -15,6 +15,7 @@ class Demand {
 
   void keepToHome() { onlyAtHome_ = true; }
   Demand narrowedTo(const std::vector<std::size_t>& sites) const;  // in rising order
+  Demand narrowedToNodesOf(const std::vector<Share>& shares) const;
 
   bool isFixed() const { return !fixed_.empty(); }
   SlotCount need() const;

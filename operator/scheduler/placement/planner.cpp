@@ -38,6 +38,20 @@ std::optional<Plan> lasting(std::optional<Plan> plan, const Task& task, Duration
   return plan;
 }
 
+// As in victims.hpp: tier by tier from the highest, the CPU time thrown away and then the CPUs idled.
+std::vector<std::tuple<int, double, std::int64_t>> harmOf(const Scene& scene, const Plan& plan) {
+  std::map<int, std::pair<double, std::int64_t>, std::greater<>> byPriority;
+  for (const TaskKey key : plan.victims) {
+    const Task& victim = *scene.model.jobs().find(key);
+    byPriority[victim.priority()].first += wayOf(victim).lostCpuSeconds(victim, scene.now());
+    byPriority[victim.priority()].second += victim.total.cpus;
+  }
+  std::vector<std::tuple<int, double, std::int64_t>> harm;
+  harm.reserve(byPriority.size());
+  for (const auto& [priority, sums] : byPriority) harm.emplace_back(priority, sums.first, sums.second);
+  return harm;
+}
+
 // What Timeline::earliestFit() needs.
 class EarliestSearch {
  public:
@@ -110,9 +124,33 @@ std::optional<Plan> Planner::claim(const Bid& bid) {
   const Demand demand(scene_, bid.task);
   for (Time start = scene_.now();;) {
     auto plan = planBy(bid, demand, Evict::FromNow, start);
-    if (!plan || plan->start <= start) return plan;
+    if (!plan) return plan;
+    if (plan->start <= start) return waitIfGentler(bid, demand, std::move(*plan));
     start = plan->start;
   }
+}
+
+Plan Planner::waitIfGentler(const Bid& bid, const Demand& whole, Plan claim) {
+  if (claim.victims.empty()) return claim;
+  std::set<Time> ends;
+  std::vector<Share> useful = claim.shares;
+  for (const auto& [end, task] : scene_.model.runsByEnd()) {
+    if (end > claim.start) break;
+    if (scene_.timeline().reckonedEnd(end) > claim.start) continue;
+    ends.insert(scene_.timeline().reckonedEnd(end));
+    useful.insert(useful.end(), task->shares.begin(), task->shares.end());
+  }
+  if (ends.empty()) return claim;
+  const Demand demand = whole.narrowedToNodesOf(useful);
+  const Duration length = claim.end - claim.start;
+  Plan best = claim;
+  for (const Time start : std::set{*ends.begin(), *ends.rbegin(), claim.start}) {
+    auto plan = lasting(placeIn({bid, Evict::ByThen, claim.overstays}, demand, start, start + length),
+                        bid.task, length);
+    if (plan && harmOf(scene_, *plan) < harmOf(scene_, best)) best = std::move(*plan);
+  }
+  best.overstays = claim.overstays;
+  return best;
 }
 
 std::optional<Plan> Planner::confirmClaim(const Bid& bid) {

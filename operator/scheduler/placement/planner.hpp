@@ -19,7 +19,8 @@ class Planner {
   std::optional<Plan> startNow(const Bid& bid);
   std::optional<Plan> startAtHome(const Bid& bid);
 
-  // In room that is free once the plan's victims, and those already told, have left.
+  // In room that is free once the plan's victims, and those already told, have left. Where jobs reach their
+  // limits by then anyway, it is a plan to wait for those, and no claim.
   std::optional<Plan> claim(const Bid& bid);
   // The claim that the task has, if it still holds, with any further victims that it needs.
   std::optional<Plan> confirmClaim(const Bid& bid);
@@ -32,6 +33,7 @@ class Planner {
 
  private:
   std::optional<Plan> startIn(const Bid& bid, const Demand& demand);
+  Plan waitIfGentler(const Bid& bid, const Demand& whole, Plan claim);
   std::optional<Plan> planBy(const Bid& bid, const Demand& demand, Evict evict, Time start);
   std::optional<Plan> search(const Bid& bid, const Demand& demand, Evict evict, Time from,
                              const Shortlists::Attempt& attempt);
