@@ -52,5 +52,31 @@ TEST_F(Restraint, RoomThatComesAfterTheGracePeriodIsNotWaitedFor) {
   EXPECT_EQ(start("h"), 1000);
 }
 
+TEST_F(Restraint, AJobDisplacesNobodyUnlessItsBudgetCoversItsFirstHour) {
+  nodes(1, 8);
+  account("poor", {.budget = api::Budget{secs(8)}});
+  submit(scavenger("s").cpus(8).limit(5000));
+  at(10);
+  submit(high("h").of("poor").cpus(8).limit(7200));
+  EXPECT_EQ(
+      why("h"),
+      "Resources: It preempts nobody, because account poor has too little budget left for its first 1h.");
+  account("poor", {.budget = api::Budget{secs(std::int64_t{8} * 3599)}});
+  EXPECT_EQ(start("h"), -1);
+  at(20);
+  account("poor", {.budget = api::Budget{secs(std::int64_t{8} * 3600)}});
+  EXPECT_EQ(start("h"), 20);
+}
+
+TEST_F(Restraint, ABudgetThatCoversOneShortJobDisplacesForOneOnly) {
+  nodes(2, 8);
+  account("poor", {.budget = api::Budget{secs(1000)}});
+  submitMany(2, scavenger("s").cpus(8).limit(5000));
+  at(10);
+  submitMany(2, high("h").of("poor").cpus(8).limit(100));
+  EXPECT_EQ(std::pair(start("h1"), start("h2")), std::pair(10.0, -1.0));
+  EXPECT_EQ(victims().size(), 1);
+}
+
 }  // namespace
 }  // namespace giveway::test

@@ -98,7 +98,7 @@ class Pass {
   void thaw(int priority) {
     for (const Task* task : std::vector(model_.frozen().begin(), model_.frozen().end())) {
       if (task->priority() != priority || !task->frozen()) continue;
-      const Bid bid{*task, {.inTurn = !task->record.outOfTurn}};
+      const Bid bid{*task, footingOf(scene_, *task, !task->record.outOfTurn)};
       if (checkThaw(*task) || !dispatcher_.mayGo(*task) || !dispatcher_.improve(bid)) model_.withdraw(*task);
     }
   }

@@ -137,7 +137,8 @@ class Forecaster {
       if (isLimited) return atAccountLimit(task.account());
       if (plan == nullptr) return explainNoPlan(planner_, bid);
       if (ahead == nullptr) return explainPlan(planner_, task);
-      return explainNoFreeze(planner_, bid).value_or(Cause{.kind = Because::BehindJob, .job = ahead->name()});
+      return explainRestraint(planner_, bid)
+          .value_or(Cause{.kind = Because::BehindJob, .job = ahead->name()});
     };
     record(task, plan, why());
     return plan != nullptr;

@@ -1,5 +1,7 @@
 #include "operator/scheduler/explain/waiting.hpp"
 
+#include "operator/scheduler/policy/quotas.hpp"
+
 namespace giveway::scheduler {
 namespace {
 
@@ -50,7 +52,7 @@ Cause explainPlan(Planner& planner, const Task& task) {
   const Plan& plan = *scene.calendar.planOf(task);
   if (plan.shares.empty()) return {Because::Room};
   if (auto found = plan.claim ? victimStillLeaving(scene, plan) : std::nullopt) return *found;
-  if (auto found = explainNoFreeze(planner, {task, plan.footing})) return *found;
+  if (auto found = explainRestraint(planner, {task, plan.footing})) return *found;
   if (auto found = lastToLeave(scene, task, plan)) return *found;
   if (!plan.victims.empty())
     return {.kind = Because::VictimProtected, .job = scene.model.jobs().at(plan.victims.front().job).name()};
@@ -58,7 +60,7 @@ Cause explainPlan(Planner& planner, const Task& task) {
 }
 
 Cause explainNoPlan(Planner& planner, const Bid& bid) {
-  if (auto found = explainNoFreeze(planner, bid)) return *found;
+  if (auto found = explainRestraint(planner, bid)) return *found;
   const Scene& scene = planner.scene();
   const std::string& reservation = bid.task.job->spec.reservation;
   const Demand demand(scene, bid.task);
@@ -75,7 +77,15 @@ Cause explainNoPlan(Planner& planner, const Bid& bid) {
           .reservation = reservation};
 }
 
-std::optional<Cause> explainNoFreeze(Planner& planner, const Bid& bid) {
+std::optional<Cause> explainRestraint(Planner& planner, const Bid& bid) {
+  if (!bid.footing.mayDisplace) {
+    Bid funded = bid;
+    funded.footing.mayDisplace = true;
+    const auto claim = planner.claim(funded);
+    if (!claim || claim->victims.empty()) return std::nullopt;
+    return Cause{.kind = Because::BudgetTooSmallToPreempt,
+                 .asked = firstStretchOf(bid.task, planner.scene().now())};
+  }
   if (bid.task.frozen() || planner.claim(bid)) return std::nullopt;
   for (const TaskKey key : planner.victimsIfFreezingFreedAll(bid)) {
     const Task& victim = *planner.scene().model.jobs().find(key);

@@ -9,8 +9,8 @@ namespace giveway::scheduler {
 Cause explainPlan(Planner& planner, const Task& task);
 // For one that can get none.
 Cause explainNoPlan(Planner& planner, const Bid& bid);
-// Set if it could start by freezing others, were it not for what they keep.
-std::optional<Cause> explainNoFreeze(Planner& planner, const Bid& bid);
+// Set if it could start by displacing others, were it not for its budget or for what a freeze keeps.
+std::optional<Cause> explainRestraint(Planner& planner, const Bid& bid);
 
 inline Cause atAccountLimit(const Account& account) {
   return {.kind = Because::AtAccountLimit, .amount = account.limit->amount};

@@ -77,6 +77,8 @@ constexpr auto kWordings = std::to_array<Wording>({
     {Because::AtAccountLimit, Reason::AccountLimit, "Account {account} may run at most {cpus} at once."},
     {Because::VictimLeaving, Reason::Preempting, "Starts as soon as {job} has given way on {node}."},
     {Because::VictimProtected, Reason::Resources, "Waits until {job} may be preempted."},
+    {Because::BudgetTooSmallToPreempt, Reason::Resources,
+     "It preempts nobody, because account {account} has too little budget left for its first {asked}."},
     {Because::JobToEnd, Reason::Resources, "Waits for {job} to end on {node}."},
     {Because::FrozenJobKeepsRoom, Reason::Resources,
      "Waits for memory or GPUs that the frozen job {job} keeps on {node}."},

@@ -60,6 +60,7 @@ enum class Because {
   AtAccountLimit,
   VictimLeaving,
   VictimProtected,
+  BudgetTooSmallToPreempt,
   JobToEnd,
   FrozenJobKeepsRoom,
   FreezeFreesNoMemory,

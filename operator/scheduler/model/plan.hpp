@@ -12,6 +12,7 @@ struct Footing {
   bool inTurn = false;       // in queue order, and not as backfill
   bool withinFloor = false;  // its account stays within its floor
   bool promised = false;     // it keeps a plan, however far ahead, until it starts
+  bool mayDisplace = true;   // its budget is enough to make that worth while
   bool operator==(const Footing&) const = default;
 };
 

@@ -62,4 +62,25 @@ Time limitAllowsAt(const Scene& scene, const Task& task, const Resources& wanted
   return kNever;
 }
 
+Duration firstStretchOf(const Task& task, Time now) {
+  return std::min<Duration>(std::chrono::hours{1}, task.waiting() ? task.job->limit : task.remainingAt(now));
+}
+
+bool mayDisplace(const Scene& scene, const Task& task) {
+  const Account& account = task.account();
+  if (!account.spec.budget || task.tier().spec.usageFactor == 0 || task.victimsToldAt) return true;
+  const Duration stretch = firstStretchOf(task, scene.now());
+  const auto costOf = [&](const Task& each) {
+    return chargeFor(each.tier(), each.total) * seconds(std::min(stretch, firstStretchOf(each, scene.now())));
+  };
+  double left = account.budget() - account.used - costOf(task);
+  for (const Task* other : scene.calendar.plannedIn(account)) {
+    if (other != &task && (other->victimsToldAt || scene.calendar.planOf(*other)->claim))
+      left -= costOf(*other);
+  }
+  if (left >= account.rate * seconds(stretch)) return true;
+  for (const Task* other : account.active) left -= other->running() ? costOf(*other) : 0;
+  return left >= 0;
+}
+
 }  // namespace giveway::scheduler

@@ -19,8 +19,15 @@ inline Cause budgetUsed(const Account& account) {
   return {.kind = Because::BudgetUsed, .limit = account.spec.budget.value_or(api::Budget{}).cpuTime};
 }
 
+// A job that its budget would stop at once must not cost others their work. So it displaces nobody unless the
+// budget covers its first hour, or its whole limit if that is shorter.
+Duration firstStretchOf(const Task& task, Time now);
+bool mayDisplace(const Scene& scene, const Task& task);
+
 inline Footing footingOf(const Scene& scene, const Task& task, bool inTurn) {
-  return {.inTurn = inTurn, .withinFloor = staysWithinFloor(scene, task)};
+  return {.inTurn = inTurn,
+          .withinFloor = task.waiting() && staysWithinFloor(scene, task),
+          .mayDisplace = mayDisplace(scene, task)};
 }
 
 }  // namespace giveway::scheduler

@@ -46,7 +46,8 @@ bool turnAllows(Time now, const Bid& bid, const Task& other, Time at) {
 }  // namespace
 
 Right rightToDisplace(const Scene& scene, const Bid& bid, const Task& other, NodeIndex node, Time at) {
-  if (!other.tier().preemptible() && !other.record.outOfTurn) return Right::None;
+  if (!bid.footing.mayDisplace || (!other.tier().preemptible() && !other.record.outOfTurn))
+    return Right::None;
   const Host host = hostOf(scene, bid.task, other, node, at);
   if (host == Host::Second) return Right::None;
   if (host == Host::First && other.tier().preemptible()) return Right::Owner;
@@ -69,6 +70,7 @@ bool mayYieldTo(const Scene& scene, const Bid& bid, const Span& planned, NodeInd
   if (host == Host::Second ||
       gap < std::max(task.tier().spec.minRuntime - task.record.ranFor, kShortestUsefulRun))
     return false;
+  if (!other.footing.mayDisplace) return false;
   if (other.task.victimsToldAt) return false;  // or its victims could come back, only to be told again
   // A job that a preemption would cancel is not started only to be cancelled.
   if (way.comesBack() && (host == Host::First || other.task.tier().preempts(task.tier()))) return true;
@@ -84,6 +86,7 @@ bool outranks(const Scene& scene, const Bid& bid, const Span& planned, NodeIndex
   const Plan& plan = *planned.tag.plan;
   // A victim that ranks higher on another node could push its preemptor back, return, and be told again.
   if (task.waiting() && task.reason == Reason::Preempted && other.victimsToldAt) return false;
+  if (plan.claim && !other.frozen() && !bid.footing.mayDisplace) return false;
   if (const Host host = hostOf(scene, task, other, node, at); host != Host::Neither)
     return host == Host::First;
   // Room that was freed for a job stays its own, except against one that would only displace it there.
@@ -98,6 +101,7 @@ bool outranks(const Scene& scene, const Bid& bid, const Span& planned, NodeIndex
 
 std::int64_t mostDisplaceableCpus(const Model& model, const Bid& bid) {
   const Task& task = bid.task;
+  if (!bid.footing.mayDisplace) return 0;
   if (!task.account().ownNodes.empty()) return model.heldCpus();
   std::int64_t cpus = bid.footing.withinFloor && task.tier().preemptible() ? task.tier().runningCpus : 0;
   for (const Tier* tier : task.tier().victims) cpus += tier->runningCpus;
