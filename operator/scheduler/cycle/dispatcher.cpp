@@ -30,13 +30,13 @@ void Dispatcher::guardLimits(const std::vector<const Line*>& lines) {
     if (known == nullptr || OlderFirst{}(&task, known)) known = &task;
   }
   for (const auto& [account, task] : oldest) {
-    const Time until = limitAllowsAt(scene_, *task, task->total);
+    const Time until = limitAllowsAt(scene_, *task);
     if (until > scene_.now()) guards_.try_emplace(account, LimitGuard{task, until});
   }
 }
 
-bool Dispatcher::mayGo(const Task& task, const Resources& wanted) const {
-  if (task.restsUntil > scene_.now() || !limitHasRoom(scene_, task, wanted)) return false;
+bool Dispatcher::mayGo(const Task& task) const {
+  if (task.restsUntil > scene_.now() || !limitCanHaveRoom(scene_, task)) return false;
   const auto guard = guards_.find(&task.account());
   if (guard == guards_.end() || task.line == nullptr || guard->second.task == &task) return true;
   return task.priority() > guard->second.task->priority() ||
@@ -45,7 +45,8 @@ bool Dispatcher::mayGo(const Task& task, const Resources& wanted) const {
 
 // A plan may give a task more than its least.
 bool Dispatcher::isAllowed(const Task& task, const std::optional<Plan>& plan) const {
-  return plan && (task.frozen() || totalOf(plan->shares) == task.total || mayGo(task, totalOf(plan->shares)));
+  return plan && (task.frozen() || totalOf(plan->shares) == task.total ||
+                  limitHasRoom(scene_, task, totalOf(plan->shares)));
 }
 
 bool Dispatcher::startAtHome(const Bid& bid) {
@@ -113,7 +114,8 @@ bool Dispatcher::improve(const Bid& bid) {
 // Starts the task if its room is free. Otherwise books the plan, and tells the victims whose time has come.
 bool Dispatcher::follow(const Task& task, Plan plan) {
   const bool isDue = plan.claim || plan.start <= scene_.now();
-  if (isDue && plan.victims.empty() && !task.holdsCpus && isFreeNow(scene_, plan.shares)) {
+  if (isDue && plan.victims.empty() && !task.holdsCpus && isFreeNow(scene_, plan.shares) &&
+      limitHasRoom(scene_, task, task.total)) {
     start(task, plan);
     return true;
   }

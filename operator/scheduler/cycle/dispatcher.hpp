@@ -15,7 +15,7 @@ class Dispatcher {
   Dispatcher(Model& model, Planner& planner, std::set<Rerun>& reruns);
 
   // Whether its account's limit, and its rest after a displacement, let it go now.
-  bool mayGo(const Task& task) const { return mayGo(task, task.total); }
+  bool mayGo(const Task& task) const;
   void guardLimits(const std::vector<const Line*>& lines);
 
   // Each returns whether the task has started or has a plan.
@@ -34,7 +34,6 @@ class Dispatcher {
     Time until;
   };
 
-  bool mayGo(const Task& task, const Resources& wanted) const;
   bool isAllowed(const Task& task, const std::optional<Plan>& plan) const;
   bool resetPromisesBehind(const Bid& bid);
   bool follow(const Task& task, Plan plan);

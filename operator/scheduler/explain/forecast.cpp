@@ -50,7 +50,9 @@ class Forecaster {
   void foreseeLevel(int priority) {
     const Task* ahead = nullptr;
     for (const Task* task : model_.frozen()) {
-      if (task->priority() == priority && draft_.planOf(*task) != nullptr) foreseePlanned(*task);
+      if (task->priority() != priority) continue;
+      draft_.planOf(*task) != nullptr ? foreseePlanned(*task)
+                                      : record(*task, nullptr, explainFreeze(planner_, *task));
     }
     for (const Task* task : model_.queue().planned()) {
       if (task->priority() == priority) foreseePlanned(*(ahead = task));
@@ -128,7 +130,7 @@ class Forecaster {
 
   // Returns whether it has a start.
   bool foreseeInLine(const Task& task, const Task* ahead) {
-    const bool isLimited = !limitHasRoom(scene(), task, task.total);
+    const bool isLimited = !limitCanHaveRoom(scene(), task);
     const Bid bid{task, footingOf(scene(), task, true)};
     draft_.book(task, planInTurn(bid, 0));
     hasPencilled_ = true;
@@ -159,7 +161,7 @@ class Forecaster {
 
   std::optional<Plan> planAtOnce(const Task& task) {
     const bool isDue = earliestStartOf(model_, *task.job) <= model_.now();
-    if (!isDue || isOutOfBudget(*task.job) || !limitHasRoom(scene(), task, task.total)) return std::nullopt;
+    if (!isDue || isOutOfBudget(*task.job) || !limitCanHaveRoom(scene(), task)) return std::nullopt;
     const Bid bid{task, footingOf(scene(), task, false)};
     auto plan = planner_.startNow(bid);
     return plan ? plan : planner_.claim(bid);
@@ -167,7 +169,7 @@ class Forecaster {
 
   std::optional<Plan> planInTurn(const Bid& bid, double backlogCpuSeconds) {
     const Task& task = bid.task;
-    const Time allowed = limitAllowsAt(scene(), task, task.total);
+    const Time allowed = limitAllowsAt(scene(), task);
     if (allowed == kNever || isOutOfBudget(*task.job)) return std::nullopt;
     const Time opens = earliestStartOf(model_, *task.job);
     auto plan = planner_.earliest(bid, std::max(allowed, opens));

@@ -54,10 +54,16 @@ Explanation whyFrozen(Planner& planner, const Task& task) {
   const Job& job = *task.job;
   const Scene& scene = planner.scene();
   if (const auto obstacle = checkThaw(task)) return explain(*obstacle, job);
-  if (task.reason == Reason::Preempted) return {task.record.reason, task.record.message};
-  if (!limitHasRoom(scene, task, task.total)) return explain(atAccountLimit(task.account()), job);
-  Explanation why = explain({Because::CpusToThaw}, job);
-  if (scene.calendar.planOf(task) != nullptr) why.message += " " + wordsFor(explainPlan(planner, task), job);
+  const bool wasPreempted = task.reason == Reason::Preempted;
+  Explanation why = wasPreempted ? Explanation{task.record.reason, task.record.message}
+                                 : explain({Because::CpusToThaw}, job);
+  const Job* preemptor = wasPreempted ? scene.model.jobs().find(job.status.preemptedBy) : nullptr;
+  if (task.holdsCpus || (preemptor != nullptr && !preemptor->finished)) return why;
+  const Cause cause = explainFreeze(planner, task);
+  // "It goes on when its CPUs are free" would mislead where they are.
+  if (cause.kind == Because::AtAccountLimit || cause.kind == Because::NodeNotReady)
+    return explain(cause, job);
+  why.message += " " + wordsFor(cause, job);
   return why;
 }
 

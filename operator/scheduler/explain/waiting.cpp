@@ -34,13 +34,19 @@ std::optional<Cause> lastToLeave(const Scene& scene, const Task& task, const Pla
   return last != nullptr ? std::optional(blockedBy(scene, *last, where)) : std::nullopt;
 }
 
-std::optional<Cause> victimStillLeaving(const Scene& scene, const Plan& claim) {
+std::optional<Cause> victimStillLeaving(const Scene& scene, const Task& task, const Plan& claim) {
+  const auto leaving = [&](const Task& victim, NodeIndex node) {
+    return Cause{.kind = Because::VictimLeaving, .job = victim.name(), .node = scene.node(node).name};
+  };
   for (const Share& share : claim.shares) {
     for (const Span& span : scene.spans(share.node)) {
-      if (span.tag.use != Use::Leaving || span.tag.task == nullptr) continue;
-      return Cause{
-          .kind = Because::VictimLeaving, .job = span.tag.task->name(), .node = scene.node(share.node).name};
+      if (span.tag.use == Use::Leaving && span.tag.task != nullptr)
+        return leaving(*span.tag.task, share.node);
     }
+  }
+  if (limitHasRoom(scene, task, task.total)) return std::nullopt;
+  for (const Task* own : task.account().active) {
+    if (own->holdsCpus && !own->running()) return leaving(*own, own->shares.front().node);
   }
   return std::nullopt;
 }
@@ -51,7 +57,7 @@ Cause explainPlan(Planner& planner, const Task& task) {
   const Scene& scene = planner.scene();
   const Plan& plan = *scene.calendar.planOf(task);
   if (plan.shares.empty()) return {Because::Room};
-  if (auto found = plan.claim ? victimStillLeaving(scene, plan) : std::nullopt) return *found;
+  if (auto found = plan.claim ? victimStillLeaving(scene, task, plan) : std::nullopt) return *found;
   if (auto found = explainRestraint(planner, {task, plan.footing})) return *found;
   if (auto found = lastToLeave(scene, task, plan)) return *found;
   if (!plan.victims.empty())
@@ -75,6 +81,17 @@ Cause explainNoPlan(Planner& planner, const Bid& bid) {
   }
   return {.kind = reservation.empty() ? Because::UsableNodes : Because::RoomInReservation,
           .reservation = reservation};
+}
+
+Cause explainFreeze(Planner& planner, const Task& task) {
+  const Scene& scene = planner.scene();
+  if (scene.calendar.planOf(task) != nullptr) return explainPlan(planner, task);
+  if (!limitCanHaveRoom(scene, task)) return atAccountLimit(task.account());
+  for (const Share& share : task.shares) {
+    if (!scene.node(share.node).ready)
+      return {.kind = Because::NodeNotReady, .node = scene.node(share.node).name};
+  }
+  return explainNoPlan(planner, {task});
 }
 
 std::optional<Cause> explainRestraint(Planner& planner, const Bid& bid) {

@@ -9,6 +9,8 @@ namespace giveway::scheduler {
 Cause explainPlan(Planner& planner, const Task& task);
 // For one that can get none.
 Cause explainNoPlan(Planner& planner, const Bid& bid);
+// For a frozen task that nothing but room keeps frozen.
+Cause explainFreeze(Planner& planner, const Task& task);
 // Set if it could start by displacing others, were it not for its budget or for what a freeze keeps.
 std::optional<Cause> explainRestraint(Planner& planner, const Bid& bid);
 

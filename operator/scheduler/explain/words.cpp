@@ -94,6 +94,7 @@ constexpr auto kWordings = std::to_array<Wording>({
     {Because::RoomOnNode, Reason::Resources, "Waits for room on {node}."},
     {Because::Room, Reason::Resources, "Waits for room."},
     {Because::UsableNodes, Reason::Resources, "Waits for nodes that it can use."},
+    {Because::NodeNotReady, Reason::NodesUnavailable, "Its node {node} is not ready."},
     {Because::CpusToThaw, Reason::Resources, "It goes on when its CPUs are free."},
     {Because::LimitStays, Reason::None, "Its limit stays {asked}: the tier {tier} allows at most {limit}."},
     {Because::OutOfTurn, Reason::None,

@@ -71,6 +71,7 @@ enum class Because {
   RoomOnNode,
   Room,
   UsableNodes,
+  NodeNotReady,
   CpusToThaw,
 
   // Running

@@ -48,10 +48,11 @@ struct Task {
   Time submitted;
   Resources total;  // of its shares, or the least that it could get
   api::TaskRecord record;
-  Reason reason = Reason::None;   // record.reason
-  std::vector<Share> shares;      // while it has processes
-  bool holdsCpus = false;         // until the agents confirm that it is frozen or gone
-  const TaskSet* line = nullptr;  // while it waits without a plan
+  Reason reason = Reason::None;           // record.reason
+  std::vector<Share> shares;              // while it has processes
+  bool holdsCpus = false;                 // until the agents confirm that it is frozen or gone
+  std::optional<Resources> limitAtStart;  // its account's; a new operator knows only the present one
+  const TaskSet* line = nullptr;          // while it waits without a plan
 
   std::optional<Time> victimsToldAt;  // when others began to give way to it
   std::set<JobId> displacedBy;

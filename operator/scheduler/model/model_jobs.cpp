@@ -128,6 +128,8 @@ void Model::beginRun(const Task& waiting, api::TaskRecord record, std::vector<Sh
   task.reason = reasonNamed(task.record.reason);
   task.shares = std::move(shares);
   task.total = totalOf(task.shares);
+  const std::optional<Quota>& limit = task.account().limit;
+  task.limitAtStart = limit ? std::optional(Resources(limit->amount).raiseTo(task.total)) : std::nullopt;
   task.holdsCpus = true;
   task.victimsToldAt.reset();
   occupy(task);

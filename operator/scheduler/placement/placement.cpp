@@ -40,8 +40,8 @@ class Placement {
   }
 
   bool makeRoom() {
-    if (query_.evict == Evict::Nobody) return true;
-    VictimProblem problem{.need = demand_.need()};
+    if (query_.evict == Evict::Nobody) return limitHasRoom(scene_, task_, task_.total);
+    VictimProblem problem{.need = demand_.need(), .shortfall = shortfallUnderLimit(scene_, task_, from_)};
     problem.slotsIn = [&](std::size_t site, const Resources& free) { return slotsOn(sites_[site], free); };
     const std::vector<const Task*> tasks = listCandidates(problem);
     const auto chosen = chooseVictims(problem);
@@ -134,6 +134,20 @@ class Placement {
   std::vector<const Task*> listCandidates(VictimProblem& problem) const {
     std::vector<const Task*> tasks;
     std::map<const Task*, std::size_t> positions;
+    const auto candidateFor = [&](const Task& task) -> Candidate& {
+      const auto [position, added] = positions.try_emplace(&task, tasks.size());
+      if (added) {
+        tasks.push_back(&task);
+        problem.candidates.push_back(
+            {task.id, task.priority(), wayOf(task).lostCpuSeconds(task, from_), task.total.cpus});
+      }
+      return problem.candidates[position->second];
+    };
+    if (problem.shortfall != Resources{}) {
+      for (const Task* own : task_.account().active) {
+        if (mayDisplaceForLimit(*own)) candidateFor(*own).underLimit = own->total;
+      }
+    }
     std::map<const Account*, std::size_t> allowances;
     for (std::size_t site = 0; site < sites_.size(); ++site) {
       problem.free.push_back(sites_[site].opening.free);
@@ -142,13 +156,7 @@ class Placement {
         const auto [amount, right] = gainFrom(scene_, query_, span, sites_[site].node, from_);
         if (right == Right::None) continue;
         const Task& task = *span.tag.task;
-        const auto [position, added] = positions.try_emplace(&task, tasks.size());
-        if (added) {
-          tasks.push_back(&task);
-          problem.candidates.push_back(
-              {task.id, task.priority(), wayOf(task).lostCpuSeconds(task, from_), task.total.cpus});
-        }
-        Candidate& candidate = problem.candidates[position->second];
+        Candidate& candidate = candidateFor(task);
         candidate.frees.push_back({site, amount});
         if (right != Right::Floor) continue;
         const auto [allowance, isNew] = allowances.try_emplace(&task.account(), problem.allowances.size());
@@ -157,6 +165,16 @@ class Placement {
       }
     }
     return tasks;
+  }
+
+  // Wherever it runs.
+  bool mayDisplaceForLimit(const Task& own) const {
+    if (!own.running() || !task_.tier().preempts(own.tier())) return false;
+    const NodeIndex node = own.shares.front().node;
+    return std::ranges::any_of(scene_.spans(node), [&](const Span& span) {
+      return span.tag.task == &own && span.end > from_ &&
+             gainFrom(scene_, query_, span, node, from_).right != Right::None;
+    });
   }
 
   Time whenAllHaveLeft(const std::vector<Share>& shares) const {

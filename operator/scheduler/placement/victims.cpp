@@ -19,6 +19,7 @@ class Trial {
       : problem_(problem),
         free_(problem.free),
         allowances_(problem.allowances),
+        shortfall_(problem.shortfall),
         tally_(problem.need, problem.free.size()),
         taken_(problem.candidates.size()) {
     for (std::size_t site = 0; site < free_.size(); ++site)
@@ -32,7 +33,8 @@ class Trial {
   const Candidate& operator[](std::size_t index) const { return problem_.candidates[index]; }
   const Tally& tally() const { return tally_; }
   const std::vector<int>& priorities() const { return priorities_; }  // highest first
-  bool isEnough() const { return tally_.enough(); }
+  bool meetsLimit() const { return shortfall_.fitsIn({}); }
+  bool isEnough() const { return meetsLimit() && tally_.enough(); }
   bool taken(std::size_t index) const { return taken_[index]; }
   bool allowed(std::size_t index) const {
     const Candidate& candidate = (*this)[index];
@@ -67,8 +69,11 @@ class Trial {
 
   // What is left to solve with these candidates, given the victims taken so far.
   VictimProblem remainingProblem(const Victims& candidates) const {
-    VictimProblem rest{
-        .need = problem_.need, .free = free_, .slotsIn = problem_.slotsIn, .allowances = allowances_};
+    VictimProblem rest{.need = problem_.need,
+                       .free = free_,
+                       .slotsIn = problem_.slotsIn,
+                       .allowances = allowances_,
+                       .shortfall = shortfall_};
     for (const std::size_t index : candidates) rest.candidates.push_back((*this)[index]);
     return rest;
   }
@@ -98,6 +103,7 @@ class Trial {
   void shift(std::size_t index, int sign) {
     const Candidate& candidate = (*this)[index];
     taken_[index] = sign > 0;
+    shortfall_ -= candidate.underLimit * sign;
     if (candidate.draws) allowances_[candidate.draws->allowance] -= candidate.draws->amount * sign;
     for (const auto& [site, amount] : candidate.frees) {
       free_[site] += amount * sign;
@@ -108,6 +114,7 @@ class Trial {
   const VictimProblem& problem_;
   std::vector<Resources> free_;
   std::vector<Resources> allowances_;
+  Resources shortfall_;
   Tally tally_;
   std::vector<bool> taken_;
   std::vector<int> priorities_;
@@ -169,10 +176,13 @@ class GreedySearch {
     });
     for (const std::size_t index : order) {
       for (const Relief& relief : trial[index].frees) onSite_[relief.site].push_back(index);
+      // These go first, because the nodes that they free may be enough.
+      if (!trial.meetsLimit() && trial[index].underLimit != Resources{}) trial.take(index);
     }
   }
 
   std::optional<Victims> run() {
+    if (!trial_.meetsLimit()) return std::nullopt;
     for (std::size_t site = 0; std::cmp_less(site, trial_.problem().need.required); ++site) {
       if (trial_.tally().at(site) > 0) continue;
       const auto forced = cheapest(site);

@@ -29,6 +29,7 @@ struct Candidate {
   std::int64_t cpus = 0;
   std::vector<Relief> frees;
   std::optional<Draw> draws;
+  Resources underLimit;  // what it frees of the preemptor's own limit
 };
 
 struct VictimProblem {
@@ -37,6 +38,7 @@ struct VictimProblem {
   std::function<int(std::size_t site, const Resources& free)> slotsIn;
   std::vector<Candidate> candidates;
   std::vector<Resources> allowances;
+  Resources shortfall;  // under the preemptor's limit
 };
 
 // Positions in `candidates`, none of which could be spared; nothing if no choice makes room.

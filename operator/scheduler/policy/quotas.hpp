@@ -10,9 +10,13 @@ namespace giveway::scheduler {
 Resources aboveFloor(const Account& account, int priority);
 bool staysWithinFloor(const Scene& scene, const Task& task);
 
-// Whether the account's limit has room now for `wanted` more for this task, and if not, when it should have.
+// Whether the account's limit has room this moment for `wanted` more for this task.
 bool limitHasRoom(const Scene& scene, const Task& task, const Resources& wanted);
-Time limitAllowsAt(const Scene& scene, const Task& task, const Resources& wanted);
+// A limit is room like any other, so these two count on displacing the account's own work in lower tiers.
+bool limitCanHaveRoom(const Scene& scene, const Task& task);
+Time limitAllowsAt(const Scene& scene, const Task& task);
+// How much of the account's running work would have to give way for the task to start then.
+Resources shortfallUnderLimit(const Scene& scene, const Task& task, Time at);
 
 inline bool isOutOfBudget(const Job& job) { return job.account->exhausted && job.tier->spec.usageFactor > 0; }
 inline Cause budgetUsed(const Account& account) {

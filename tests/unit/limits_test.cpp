@@ -1,0 +1,92 @@
+// An account's limit as room, and what a lowered limit does to frozen jobs.
+#include "tests/unit/cluster.hpp"
+
+namespace giveway::test {
+namespace {
+
+struct Limits : ClusterTest {
+  void limitTo(int cpus) { account("lab", {.limit = api::CpuCount{cpus}}); }
+};
+
+TEST_F(Limits, AnAccountsOwnScavengerGivesWayUnderItsLimit) {
+  nodes(2, 8);
+  limitTo(8);
+  submit(scavenger("s").of("lab").cpus(8).limit(43'200));
+  at(10);
+  submit(high("h").of("lab").cpus(8));
+  at(200);
+  EXPECT_EQ(story("h"), "Started 10, Succeeded 110");
+  EXPECT_EQ(story("s"), "Started 0, Preempted 10, Started 110");
+}
+
+TEST_F(Limits, ThePreemptorWaitsForItsVictimOnAnotherNode) {
+  nodes(2, 8);
+  limitTo(8);
+  submit(scavenger("s").of("lab").on("n1").cpus(8).limit(43'200).stopsIn(20));
+  at(10);
+  submit(high("h").of("lab").on("n2").cpus(8));
+  EXPECT_EQ(why("h"), "Preempting: Starts as soon as lab/s has given way on n1.");
+  restart();
+  at(200);
+  EXPECT_EQ(start("h"), 30);
+}
+
+TEST_F(Limits, OneVictimMakesRoomBothOnTheNodeAndUnderTheLimit) {
+  nodes(2, 8);
+  limitTo(8);
+  submit(stateful("own").of("lab").cpus(8).limit(1000));
+  submit(scavenger("other").cpus(8).limit(1000));
+  at(10);
+  submit(high("h").of("lab").cpus(8));
+  finish();
+  EXPECT_THAT(victims(), ElementsAre("own"));
+  EXPECT_EQ(story("own"), "Started 0, Suspended 10, Resumed 110, Succeeded 1100");
+}
+
+TEST_F(Limits, NobodyGivesWayIfTheLimitWouldStillBeInTheWay) {
+  nodes(2, 8);
+  limitTo(8);
+  submit(normal("n").of("lab").cpus(4).limit(1000));
+  submit(scavenger("s").of("lab").cpus(4).limit(2000));
+  at(10);
+  submit(high("h").of("lab").cpus(8));
+  EXPECT_EQ(why("h"), "AccountLimit: Account lab may run at most 8 CPUs at once.");
+  EXPECT_THAT(victims(), ElementsAre());
+  finish();
+  EXPECT_EQ(start("h"), 1000);
+}
+
+TEST_F(Limits, AFrozenJobFaresAsARunningOneWhenLimitsAreLowered) {
+  for (const bool restarts : {false, true}) {
+    Cluster cluster;
+    cluster.nodes(1, 8);
+    cluster.account("lab");
+    cluster.submit(stateful("f").of("lab").cpus(8).limit(1000));
+    cluster.at(10);
+    cluster.submit(high("h").cpus(8));
+    cluster.at(20);
+    cluster.account("lab", {.limit = api::CpuCount{4}});
+    cluster.tier("stateful", [](auto& spec) { spec.maxTimeLimit = secs(60); });
+    if (restarts) cluster.restart();
+    cluster.finish();
+    EXPECT_EQ(cluster.story("f"), "Started 0, Suspended 10, Resumed 110, Succeeded 1100");
+  }
+}
+
+TEST_F(Limits, WhatKeepsAJobFrozenAfterItsPreemptorIsNamed) {
+  nodes(2, 8);
+  limitTo(8);
+  submit(stateful("f").of("lab").on("n1").cpus(8).limit(1000));
+  at(10);
+  submit(high("h").on("n1").cpus(8));
+  at(20);
+  submit(normal("n").of("lab").on("n2").cpus(8).limit(500));
+  at(200);
+  EXPECT_EQ(why("f"), "AccountLimit: Account lab may run at most 8 CPUs at once.");
+  reservation("repair", {.nodes = {"n1"}});
+  at(600);
+  EXPECT_THAT(why("f"), HasSubstr("Reservation repair keeps room on n1, with no end set."));
+}
+
+}  // namespace
+}  // namespace giveway::test
