@@ -12,7 +12,7 @@ scheduler_part(policy USES giveway_model
   SOURCES dependencies dependency_cycles eligibility quotas rights set_asides size)
 scheduler_part(placement USES giveway_policy
   SOURCES demand opening placement planner shortlist vacancies victims)
-scheduler_part(explain USES giveway_placement SOURCES forecast notices status waiting words)
+scheduler_part(explain USES giveway_placement SOURCES backlog forecast notices status waiting words)
 
 add_library(giveway_scheduler STATIC
   cycle/admission.cpp cycle/dependents.cpp cycle/dispatcher.cpp cycle/enforcement.cpp cycle/lifecycle.cpp

@@ -5,4 +5,5 @@ giveway_test(unit_test
           preemption_test.cpp properties_test.cpp sharing_test.cpp timeline_test.cpp victims_test.cpp
           restraint_test.cpp
           limits_test.cpp
+          forecast_test.cpp
   LIBRARIES giveway_simulator rapidcheck)

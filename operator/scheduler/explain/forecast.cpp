@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "api/hostlist.hpp"
+#include "operator/scheduler/explain/backlog.hpp"
 #include "operator/scheduler/explain/waiting.hpp"
 #include "operator/scheduler/explain/words.hpp"
 #include "operator/scheduler/policy/eligibility.hpp"
@@ -66,23 +67,24 @@ class Forecaster {
       if (isNew) answer->second = planAtOnce(*entrant->task);
     }
     int foreseen = 0;
-    double backlogCpuSeconds = 0;
     Answers inTurn;
     for (const Entrant& entrant : entrants) {
       const Task& task = *entrant.task;
       if (entrant.isStandIn) {
-        foreseeStandIn(task, atOnce, inTurn, backlogCpuSeconds);
+        foreseeStandIn(task, atOnce, inTurn);
         continue;
       }
-      const double cpuSeconds = static_cast<double>(task.total.cpus) * seconds(task.job->limit);
       if (foreseen++ < model_.settings().forecastDepth && hasEffortLeft()) {
         if (foreseeInLine(task, ahead)) ahead = &task;
         inTurn.clear();
       } else {
-        backlogCpuSeconds += cpuSeconds;
+        backlog_.add(task);
       }
-      if (task.record.ordinal + 1 == task.job->nextOrdinal)
-        backlogCpuSeconds += cpuSeconds * (task.job->taskCount() - task.job->nextOrdinal);
+      backlog_.addRestOfArray(task);
+    }
+    for (const Task* task : std::exchange(farBack_, {})) {
+      backlog_.add(*task);
+      backlog_.addRestOfArray(*task);
     }
   }
 
@@ -108,10 +110,14 @@ class Forecaster {
     const bool needsWholeQueue = !entrants.empty();
     for (const Line* line : model_.queue().linesAt(priority)) {
       int taken = 0;
-      for (auto task = line->begin(); task != line->end() && (needsWholeQueue || taken < depth); ++task) {
+      for (const Task* task : *line) {
         // A floor is soon used up, so only a line's head counts on it.
-        entrants.push_back(
-            {taken++ > 0 || !staysWithinFloor(scene(), **task), queueRank(model_, **task), *task});
+        if (needsWholeQueue || taken < depth) {
+          entrants.push_back(
+              {taken++ > 0 || !staysWithinFloor(scene(), *task), queueRank(model_, *task), task});
+        } else {
+          farBack_.push_back(task);
+        }
       }
     }
     std::ranges::sort(entrants);
@@ -132,7 +138,7 @@ class Forecaster {
   bool foreseeInLine(const Task& task, const Task* ahead) {
     const bool isLimited = !limitCanHaveRoom(scene(), task);
     const Bid bid{task, footingOf(scene(), task, true)};
-    draft_.book(task, planInTurn(bid, 0));
+    draft_.book(task, planInTurn(bid));
     hasPencilled_ = true;
     const Plan* plan = draft_.planOf(task);
     const auto why = [&]() -> Cause {
@@ -146,14 +152,14 @@ class Forecaster {
     return plan != nullptr;
   }
 
-  void foreseeStandIn(const Task& task, const Answers& atOnce, Answers& inTurn, double backlogCpuSeconds) {
+  void foreseeStandIn(const Task& task, const Answers& atOnce, Answers& inTurn) {
     const Question question = questionOf(task);
     const auto now = atOnce.find(question);
     if (now == atOnce.end()) return;
     if (now->second) return record(task, &*now->second, std::nullopt);
     if (!inTurn.contains(question)) {
       if (!hasEffortLeft()) return;
-      inTurn[question] = planInTurn({task, footingOf(scene(), task, true)}, backlogCpuSeconds);
+      inTurn[question] = planInTurn({task, footingOf(scene(), task, true)});
     }
     const std::optional<Plan>& later = inTurn[question];
     record(task, later ? &*later : nullptr, std::nullopt);
@@ -167,19 +173,17 @@ class Forecaster {
     return plan ? plan : planner_.claim(bid);
   }
 
-  std::optional<Plan> planInTurn(const Bid& bid, double backlogCpuSeconds) {
+  std::optional<Plan> planInTurn(const Bid& bid) {
     const Task& task = bid.task;
     const Time allowed = limitAllowsAt(scene(), task);
     if (allowed == kNever || isOutOfBudget(*task.job)) return std::nullopt;
     const Time opens = earliestStartOf(model_, *task.job);
     auto plan = planner_.earliest(bid, std::max(allowed, opens));
-    if (!plan || backlogCpuSeconds == 0) return plan;
-    // Those ahead that were not pencilled in still take at least their share of the whole cluster.
-    const std::chrono::duration<double> backlog{backlogCpuSeconds /
-                                                static_cast<double>(model_.nodes().totalCpus())};
+    const Duration delay = plan ? backlog_.delayFor(*task.job) : Duration{};
+    if (delay == Duration{}) return plan;
+    // The backlog runs from when there is room, also while this job is deferred.
     if (opens > model_.now()) plan = planner_.earliest(bid, allowed).value_or(*plan);
-    return planner_.earliest(bid,
-                             std::max(plan->start + std::chrono::ceil<std::chrono::seconds>(backlog), opens));
+    return planner_.earliest(bid, std::max(plan->start + delay, opens));
   }
 
   // An array's prospect is that of its first task to be foreseen.
@@ -236,6 +240,8 @@ class Forecaster {
   std::int64_t effortEnds_ = 0;  // for this priority
   bool hasPencilled_ = false;
   std::deque<Task> standIns_;
+  std::vector<const Task*> farBack_;  // in the lines of this priority
+  Backlog backlog_{model_};
   std::set<TaskKey> countedOn_;
   std::map<JobId, Prospect> prospects_;
 };
