@@ -9,9 +9,9 @@
 
 #include "api/json.hpp"
 #include "cli/client/documents.hpp"
-#include "text/words.hpp"
 #include "kube/pause.hpp"
 #include "net/https_client.hpp"
+#include "text/words.hpp"
 
 namespace giveway::cli {
 namespace {
@@ -113,6 +113,14 @@ Cluster::Cluster(const Access& access, const kube::Config& config)
 const std::vector<api::Node>& Cluster::nodes() { return fetchOnce(nodes_, client_, "computenodes"); }
 const std::vector<api::Tier>& Cluster::tiers() { return fetchOnce(tiers_, client_, "jobtiers"); }
 const std::vector<api::Account>& Cluster::accounts() { return fetchOnce(accounts_, client_, "accounts"); }
+
+std::optional<std::vector<api::Reservation>> Cluster::reservations() {
+  try {
+    return fetchOnce(reservations_, client_, "reservations");
+  } catch (const Forbidden&) {
+    return std::nullopt;
+  }
+}
 
 const api::Node* Cluster::nodeNamed(const std::string& name) {
   for (const api::Node& node : nodes()) {

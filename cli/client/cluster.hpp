@@ -40,6 +40,7 @@ class Cluster {
   const std::vector<api::Node>& nodes();
   const std::vector<api::Tier>& tiers();
   const std::vector<api::Account>& accounts();
+  std::optional<std::vector<api::Reservation>> reservations();  // nothing if we may not list them
 
   const api::Node* nodeNamed(const std::string& name);
   const api::Tier* tierNamed(const std::string& name);  // the default tier for no name
@@ -79,6 +80,7 @@ class Cluster {
   std::optional<std::vector<api::Node>> nodes_;
   std::optional<std::vector<api::Tier>> tiers_;
   std::optional<std::vector<api::Account>> accounts_;
+  std::optional<std::vector<api::Reservation>> reservations_;
 };
 
 Time now();

@@ -6,6 +6,7 @@
 #include "api/names.hpp"
 #include "cli/client/entries.hpp"
 #include "cli/client/loads.hpp"
+#include "cli/commands/advice.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/style.hpp"
 #include "cli/sbatch/notation.hpp"
@@ -111,7 +112,7 @@ class Explanation {
   }
 
   void tellWhoIsInTheWay() {
-    const JobList visible = cluster_.visibleJobs();
+    const JobList& visible = visible_ = cluster_.visibleJobs();
     std::vector<Entry> holders;
     for (const api::Job& other : visible.jobs) {
       if (other.status.phase != Phase::Running || other.metadata.uid == job_.metadata.uid ||
@@ -149,31 +150,6 @@ class Explanation {
     }
   }
 
-  Words waysToStartSooner() const {
-    Words ways;
-    const api::JobSpec& spec = job_.spec;
-    ways.push_back(
-        fmt::format("a shorter time limit, to fit a gap: giveway extend {} --to DURATION", entry_.id()));
-    const api::Tier* own = cluster_.tierNamed(entry_.tier());
-    const api::Account* account = cluster_.accountOf(job_.metadata.space);
-    Words higher;
-    for (const api::Tier& tier : cluster_.tiers()) {
-      const bool allowed =
-          account != nullptr && (!account->spec.tiers || contains(*account->spec.tiers, tier.metadata.name));
-      if (allowed && own != nullptr && tier.spec.priority > own->spec.priority)
-        higher.push_back(tier.metadata.name);
-    }
-    if (!higher.empty())
-      ways.push_back("submitting it again in a higher tier (--qos): " + join(higher, ", "));
-    if (!spec.timeMin && !spec.opportunistic)
-      ways.emplace_back("submitting it again with --time-min or --opportunistic, if it can save its work");
-    const auto isAllowed = [&](const api::Node& node) { return mayUse(spec, node); };
-    if (!std::ranges::all_of(cluster_.nodes(), isAllowed))
-      ways.emplace_back("letting it use more nodes than its pools, labels and exclusions leave it");
-    if (entry_.resources().cpus > 1) ways.emplace_back("asking for fewer CPUs or less memory");
-    return ways;
-  }
-
   void tellRemedies() {
     const std::string& reason = status_.reason;
     const std::string id = entry_.id();
@@ -192,15 +168,22 @@ class Explanation {
     if (reason == "TooLarge") tell("Submit it again, asking for less; giveway nodes shows what there is.");
     if (contains({"NoAccount", "TierNotAllowed", "BudgetExhausted", "AccountLimit"}, reason))
       tell("An administrator can change that; giveway usage shows the account.");
-    if (status_.phase != Phase::Pending || !waitsForRoom()) return;
+    if (!status_.jobId || status_.phase != Phase::Pending || !waitsForRoom()) return;
+    const std::optional<Words> ways = waysToStartSooner(cluster_, visible_, job_);
+    if (!ways)
+      return tell(
+          "What would start it sooner cannot be checked without the right to list all jobs and "
+          "Reservations.");
+    if (ways->empty()) return tell("No shorter limit, higher tier or smaller size would start it sooner.");
     tell("It could start sooner with:");
-    for (const std::string& way : waysToStartSooner()) tell("  {}", way);
+    for (const std::string& way : *ways) tell("  {}", way);
   }
 
   Cluster& cluster_;
   const api::Job& job_;
   const api::JobStatus& status_;
   Entry entry_;
+  JobList visible_;  // for a job that waits for room
   Words lines_;
 };
 
