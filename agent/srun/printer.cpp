@@ -4,6 +4,8 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <set>
+
 #include "agent/system/file_pattern.hpp"
 #include "agent/system/output_file.hpp"
 
@@ -46,6 +48,8 @@ Printer::Printer(const Settings& options, const steps::Started& step)
 int Printer::destinationOf(const std::string& pattern, const steps::Started& step, int task, int otherwise) {
   if (pattern.empty()) return otherwise;
   const std::string job = environmentVariable("SLURM_JOB_ID");
+  // A step's tasks are numbered node by node.
+  const std::set<std::string> nodesSoFar(step.nodeOfTask.begin(), step.nodeOfTask.begin() + task + 1);
   const Path name =
       expandPattern(pattern == "none" ? "/dev/null" : pattern,
                     {{'j', job},
@@ -53,6 +57,7 @@ int Printer::destinationOf(const std::string& pattern, const steps::Started& ste
                      {'s', std::to_string(step.step)},
                      {'t', std::to_string(task)},
                      {'N', step.nodeOfTask.at(static_cast<std::size_t>(task))},
+                     {'n', std::to_string(nodesSoFar.size() - 1)},
                      {'x', environmentVariable("SLURM_JOB_NAME")},
                      {'u', environmentVariable("SLURM_JOB_USER")},
                      {'A', valueOr(environmentVariable("SLURM_ARRAY_JOB_ID"), job)},

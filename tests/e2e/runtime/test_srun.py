@@ -159,3 +159,8 @@ def test_a_script_gets_its_arguments_and_its_display_name(site: Site) -> None:
     site.submit("named", script='printf "[%s]" "$@" "$SLURM_JOB_NAME" "$GIVEWAY_JOB_NAME"',
                 args=["a b", "", "$x"], displayName="../My Run", output="%x.out").wait("Succeeded")
     assert site.read(".._My Run.out") == "[a b][][$x][../My Run][named]"
+
+
+def test_a_steps_output_can_be_split_by_the_nodes_rank(site: Site) -> None:
+    run_script(site, "srun -o part-%n printenv SLURM_NODEID")
+    assert (site.read("part-0"), site.read("part-1")) == ("0\n0\n", "1\n1\n")
