@@ -73,7 +73,7 @@ class Controller::Impl {
     wakeAtSteady(context.sealingKey.work());
     if (context.sealingKey.isKnown()) runs.resendWhatAwaitsTheKey();
     if (stage == Stage::Listed && !context.installation.id().empty()) {
-      jobs.takeUpArrivals();
+      if (!jobs.takeUpArrivals()) return Duration{};
       fleet.start();
       stage = Stage::AwaitingAgents;
       agentsDueAt_ = context.clock.steady() + kLongestWaitForAgents;
@@ -119,7 +119,7 @@ class Controller::Impl {
   void decideAndRecord() {
     wakeAtSteady(fleet.checkLeases());
     wakeAtSteady(fleet.checkQuarantine());
-    jobs.takeUpArrivals();
+    if (!jobs.takeUpArrivals()) sleep_ = {};
     const bool mayReview = context.clock.steady() >= nextReview_;
     // The core charges by the wall clock, and a step of that must not exhaust a budget.
     const bool coreIsDue = context.core.now() >= coreWake_;
@@ -153,6 +153,8 @@ class Controller::Impl {
     context.metrics.scheduled(seconds(context.clock.steady() - began));
     coreWake_ = round.wake;
     context.roundWanted = round.unfinished;
+    for (const scheduler::Rerun why : round.reruns)
+      log::debug("another pass over the queue", {{"because", std::string(api::nameOf(why))}});
     reviewWanted_ = true;
     return round;
   }

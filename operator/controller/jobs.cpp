@@ -16,6 +16,7 @@ constexpr const char* kKind = "PreemptibleJob";
 constexpr Duration kForecastLead = std::chrono::seconds{8};
 constexpr Duration kRenewalMargin = std::chrono::seconds{2};
 constexpr Duration kDeletionRetryDelay = std::chrono::seconds{5};
+constexpr int kArrivalsAtOnce = 2000;  // small jobs; a large one counts as several
 
 // Nothing for a job that waits for its user, another job, or a limit of its account.
 std::optional<Time> waitingForRoomSince(const api::Job& job) {
@@ -100,17 +101,22 @@ void Jobs::unreadable(const api::Metadata& metadata, const std::string& error) {
   if (entry == entries_.end() || !entry->second.id) runs_.leaveAlone(metadata.uid);
 }
 
-void Jobs::takeUpArrivals() {
-  for (; !arrivals_.empty(); arrivals_.erase(arrivals_.begin())) {
+bool Jobs::takeUpArrivals() {
+  for (int effort = 0; !arrivals_.empty(); arrivals_.erase(arrivals_.begin())) {
+    if (effort >= kArrivalsAtOnce) return false;
     const auto found = entries_.find(std::get<4>(*arrivals_.begin()));
     if (found == entries_.end() || found->second.id) continue;
     const api::Job& job = found->second.object;
     const int count = scheduler::taskCountOf(job.spec);
     if (job.status.jobId) context_.installation.skipTo(*job.status.jobId + count);
     const auto id = job.status.jobId ? job.status.jobId : context_.installation.take(count);
-    if (!id) return;
+    if (!id) break;
+    effort +=
+        1 + count / 200 +
+        static_cast<int>(job.spec.dependsOn.size() + job.status.tasks.size() + job.spec.script.size() / 5000);
     takeUp(found->second, *id);
   }
+  return true;
 }
 
 void Jobs::takeUp(Entry& entry, JobId id) {

@@ -19,7 +19,8 @@ class Jobs {
   bool removed(const std::string& uid);  // whether it was a job's
   void unreadable(const api::Metadata& metadata, const std::string& error);
 
-  void takeUpArrivals();  // gives new jobs their ids, oldest first, while recorded ids last
+  // Returns false if there were too many for one call.
+  bool takeUpArrivals();  // gives new jobs their ids, oldest first, while recorded ids last
   void announce(const scheduler::Decision& decision);
   void mark(JobId id, Urgency urgency, Duration delay = {});
 

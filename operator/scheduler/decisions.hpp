@@ -84,6 +84,11 @@ enum class Rerun {
   InputMeanwhile,  // the pass took several rounds, and its first steps saw an older cluster
 };
 
+constexpr auto spellings(Rerun /*unused*/) {
+  return api::spelled("JobsToAdmit", "PlanLost", "PlanMoved", "PromisesReset", "NewVictim", "ThawToPlan",
+                      "InputMeanwhile");
+}
+
 struct Round {
   std::vector<Decision> decisions;  // in order, with those that followed from the changes before it
   std::set<JobId> changed;          // whose status is to be recorded

@@ -45,7 +45,7 @@ class Stage {
 
   void remove(JobId id) {
     running_.erase(id);
-    core_.remove(id);
+    timed([&] { core_.remove(id); });
   }
 
   // The job that has been running for longest succeeds.
@@ -59,7 +59,8 @@ class Stage {
   void settle() {
     for (bool again = true; std::exchange(again, false);) {
       core_.advanceTo(core_.now() + Duration{1});
-      const scheduler::Round round = core_.schedule();
+      scheduler::Round round;
+      timed([&] { round = core_.schedule(); });
       again = round.unfinished;
       for (const scheduler::Decision& decision : round.decisions) {
         if (std::holds_alternative<scheduler::Started>(decision.what)) {
@@ -73,6 +74,20 @@ class Stage {
     }
   }
 
+  void forecast() {
+    timed([&] { core_.refreshForecasts(); });
+  }
+
+  void setGracePeriod(int seconds) {
+    api::TierSpec spec = standardTiers().at("normal");
+    spec.gracePeriod = secs(seconds);
+    timed([&] { core_.set(api::Tier{{.name = "normal"}, spec}); });
+  }
+
+  void setShares(int shares) {
+    core_.set(api::Account{{.name = "a0", .uid = "a0"}, {.members = {{"a0", 1000, 1000}}, .shares = shares}});
+  }
+
   void drainFirstNode(bool drain) {
     core_.set(api::Node{{.name = "n0"}, {.drain = drain}, {true, capacity_}});
   }
@@ -80,8 +95,14 @@ class Stage {
   bool isRunning(JobId id) const { return running_.contains(id); }
 
   Dice dice{1};
+  std::chrono::duration<double, std::milli> longestCall{};
 
  private:
+  void timed(const std::function<void()>& call) {
+    const auto began = std::chrono::steady_clock::now();
+    call();
+    longestCall = std::max<decltype(longestCall)>(longestCall, std::chrono::steady_clock::now() - began);
+  }
   Resources capacity_;
   scheduler::Scheduler core_{{}};
   std::int64_t lastId_ = 0;
@@ -189,6 +210,38 @@ void flapUnder(benchmark::State& run, bool isChain) {
   }
 }
 
+// The operator serves its Lease and its agents between calls to the core, so none may be long. 10,000 nodes
+// get 100,000 jobs at once, and then a node, a tier and an account change, and the first job is deleted.
+void longestCall(benchmark::State& run, const std::function<JobBuilder(int number, JobId first)>& jobOf) {
+  while (run.KeepRunning()) {
+    Stage stage(10'000, {32, 128 * kGibibyte});
+    const JobId first = stage.submit(normal("").of("a0").nodes(5000).cpus(32).limit(86'400));
+    stage.submit(normal("").of("a0").nodes(10'000).cpus(32));  // it is promised every node
+    for (int number = 0; number < 100'000; ++number) stage.submit(jobOf(number, first));
+    const std::vector<std::function<void()>> changes{
+        [] {}, [&] { stage.drainFirstNode(true); }, [&] { stage.setGracePeriod(60); },
+        [&] { stage.setShares(2); }, [&] { stage.remove(first); }};
+    for (const auto& change : changes) {
+      change();
+      stage.settle();
+      stage.forecast();
+    }
+    run.counters["longest_ms"] = stage.longestCall.count();
+  }
+}
+
+JobBuilder alike(int /*number*/, JobId /*first*/) { return normal("").cpus(8); }
+JobBuilder eachOfItsOwnKind(int number, JobId /*first*/) {
+  return normal("").cpus(8).limit(100 + number % 80'000);
+}
+JobBuilder held(int number, JobId /*first*/) { return normal("").limit(100 + number).hold(); }
+JobBuilder fan(int /*number*/, JobId first) { return normal("").of("a0").after(first); }
+JobBuilder tooLarge(int /*number*/, JobId /*first*/) { return normal("").cpus(64); }
+
+void once(benchmark::internal::Benchmark* benchmark) {
+  benchmark->Iterations(1)->Repetitions(1)->Unit(benchmark::kMillisecond);
+}
+
 void atBothLengths(benchmark::internal::Benchmark* benchmark) {
   benchmark->Arg(10'000)->Arg(100'000)->Iterations(4)->Unit(benchmark::kMillisecond);
 }
@@ -203,6 +256,11 @@ BENCHMARK(preemption)->Apply(atBothSizes);
 BENCHMARK(halfOfTheGpus)->Arg(100)->Arg(1'000)->Iterations(10)->Unit(benchmark::kMillisecond);
 BENCHMARK_CAPTURE(flapUnder, chain, true)->Apply(atBothLengths);
 BENCHMARK_CAPTURE(flapUnder, fan, false)->Apply(atBothLengths);
+BENCHMARK_CAPTURE(longestCall, alike, alike)->Apply(once);
+BENCHMARK_CAPTURE(longestCall, eachOfItsOwnKind, eachOfItsOwnKind)->Apply(once);
+BENCHMARK_CAPTURE(longestCall, held, held)->Apply(once);
+BENCHMARK_CAPTURE(longestCall, fan, fan)->Apply(once);
+BENCHMARK_CAPTURE(longestCall, tooLarge, tooLarge)->Apply(once);
 
 }  // namespace
 }  // namespace giveway::test

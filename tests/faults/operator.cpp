@@ -55,6 +55,7 @@ void Operator::wake(Duration delay) {
           });
     }
     wake(std::max(controller_.work(), Duration{1}));
+    controller_.checkInvariants();
   });
 }
 
