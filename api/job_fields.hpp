@@ -6,6 +6,7 @@
 
 namespace giveway::api {
 
+// No spec or node can name an extra resource, so `extra` has no field.
 template <class Visitor>
 void fields(Visitor& field, Resources& value) {
   field("cpus", value.cpus);

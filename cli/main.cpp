@@ -73,7 +73,7 @@ void addSimulate(CLI::App& app) {
     if (options->scenarioFiles.empty() && options->traceFile.empty())
       throw CLI::ValidationError("simulate needs a scenario (-f FILE) or a trace (--swf FILE --nodes N)");
     if (options->policy == "easy" && options->reservations != 1)
-      throw CLI::ValidationError("--policy easy keeps one reservation; leave out it or --reservations");
+      throw CLI::ValidationError("--policy easy promises one start; leave out it or --reservations");
     if (options->pageFile == "-") throw CLI::ValidationError("--html needs the name of a file, not -");
     std::cout << simulate(*options);
   });

@@ -6,4 +6,5 @@ giveway_test(unit_test
           restraint_test.cpp
           limits_test.cpp
           forecast_test.cpp
+          resources_test.cpp
   LIBRARIES giveway_simulator rapidcheck)

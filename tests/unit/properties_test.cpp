@@ -6,6 +6,7 @@
 
 #include <cstdlib>
 
+#include "operator/scheduler/model/shape.hpp"
 #include "tests/unit/builders.hpp"
 #include "tests/unit/random_input.hpp"
 
@@ -21,6 +22,31 @@ using Events = std::vector<std::uint32_t>;
 void require(bool holds, JobId id, const char* rule) {
   if (!holds) throw Violation(fmt::format("j{}: {}", number(id), rule));
 }
+
+// How often each rule was put to the test, and how often a case was let off. A rule that is seldom checked
+// fails.
+class Coverage {
+ public:
+  // Returns whether the case is to be checked.
+  bool applies(const std::string& rule, bool isExempt) {
+    ++(isExempt ? counts_[rule].exempt : counts_[rule].checked);
+    return !isExempt;
+  }
+
+  void expectAtLeast(const std::string& rule, int cases, double share) {
+    const auto [checked, exempt] = counts_[rule];
+    fmt::print("{}: {} checked, {} exempt\n", rule, checked, exempt);
+    EXPECT_GE(checked, cases) << rule;
+    EXPECT_GE(checked, share * (checked + exempt)) << rule;
+  }
+
+ private:
+  struct Count {
+    int checked = 0;
+    int exempt = 0;
+  };
+  std::map<std::string, Count> counts_;
+};
 
 template <class What>
 bool is(const Decision& decision) {
@@ -44,8 +70,20 @@ Resources heldOn(const World& world, const std::string& node) {
   return held;
 }
 
+// By the account of that job.
+std::int64_t cpusHeldBy(const World& world, JobId id) {
+  std::int64_t cpus = 0;
+  for (const auto& [key, run] : world.runs) {
+    if (!run.holdsCpus || &world.accountOf(key.job) != &world.accountOf(id)) continue;
+    for (const api::Part& part : run.record.parts) cpus += part.resources.cpus;
+  }
+  return cpus;
+}
+
 class Properties : public testing::TestWithParam<RandomInput::Nodes> {
  protected:
+  Coverage coverage;
+
   static void forAnyInput(const std::function<void(RandomInput&, const Events&, std::uint32_t)>& property) {
     setenv("RC_PARAMS", "seed=1 max_success=200", 0);
     const auto anySeed =
@@ -77,26 +115,26 @@ class Properties : public testing::TestWithParam<RandomInput::Nodes> {
 };
 
 TEST_P(Properties, NoNodeAndNoAccountLimitIsOversubscribed) {
-  throughout([](World& world) {
-    world.afterDecision = [&world](const Decision& decision) {
+  throughout([&](World& world) {
+    world.afterDecision = [&](const Decision& decision) {
       if (decision.record.phase != Phase::Running) return;
       const JobId id = decision.task.job;
       for (const auto& [name, node] : world.nodes)
         require(heldOn(world, name).fitsIn(node.status.capacity), id, "it oversubscribes a node");
-      std::int64_t cpus = 0;
-      for (const auto& [key, run] : world.runs) {
-        if (!run.holdsCpus || &world.accountOf(key.job) != &world.accountOf(id)) continue;
-        for (const api::Part& part : run.record.parts) cpus += part.resources.cpus;
-      }
       const auto& limit = world.accountOf(id).spec.limit;
-      require(!limit || cpus <= limit->cpus, id, "it exceeds its account's limit");
+      // A thawed task may go on under the higher limit that it started with.
+      const bool outlivesLimit = limit && is<scheduler::Resumed>(decision) &&
+                                 world.runs.at(decision.task).limitAtStart > limit->cpus;
+      if (limit && coverage.applies("limit", outlivesLimit))
+        require(cpusHeldBy(world, id) <= limit->cpus, id, "it exceeds its account's limit");
     };
   });
+  coverage.expectAtLeast("limit", 200, 0.9);
 }
 
 TEST_P(Properties, AJobGetsAllThatItAskedForOnNodesThatItMayUse) {
-  throughout([](World& world) {
-    world.afterDecision = [&world](const Decision& decision) {
+  throughout([&](World& world) {
+    world.afterDecision = [&](const Decision& decision) {
       if (!is<scheduler::Started>(decision)) return;
       const JobId id = decision.task.job;
       const api::JobSpec& spec = world.jobs.at(id).object.spec;
@@ -192,8 +230,8 @@ bool sharesTheFuture(const World& world, JobId id) {
 }
 
 TEST_P(Properties, NoVictimIsNeedlessOrProtected) {
-  throughout([](World& world) {
-    world.afterRound = [&world](const Round& round) {
+  throughout([&](World& world) {
+    world.afterRound = [&](const Round& round) {
       for (const Decision& decision : round.decisions) {
         const auto* preempted = std::get_if<scheduler::Preempted>(&decision.what);
         if (preempted == nullptr || !preempted->by) continue;
@@ -204,7 +242,7 @@ TEST_P(Properties, NoVictimIsNeedlessOrProtected) {
                 "its tier protects it");
         require(freezes == (tier.onPreemption == OnPreemption::Suspend), id,
                 "it gives way in the wrong manner");
-        bool needed = sharesTheFuture(world, *preempted->by);
+        bool needed = false;
         bool kept = !world.reservations.empty();
         for (const api::Part& part : decision.record.parts) {
           const api::Node& node = world.nodes.at(part.node);
@@ -214,18 +252,103 @@ TEST_P(Properties, NoVictimIsNeedlessOrProtected) {
           needed = needed || !wanted.fitsIn(node.status.capacity);
           kept = kept || !node.spec.owners.empty();
         }
-        require(needed, id, "it could have been spared");
+        const JobId by = *preempted->by;
+        const bool forLimit = &world.accountOf(id) == &world.accountOf(by) && world.accountOf(by).spec.limit;
+        if (coverage.applies("needed", !needed && (forLimit || sharesTheFuture(world, by))))
+          require(needed, id, "it could have been spared");
         const bool wasFrozen = !world.runs.at(decision.task).holdsCpus;
-        require(kept || wasFrozen || decision.record.ranFor >= tier.minRuntime, id,
-                "it has not had its minRuntime");
-        require(kept || world.tierOf(*preempted->by).priority >= tier.priority, id,
-                "a lower tier displaces it");
+        if (coverage.applies("minRuntime", kept || wasFrozen))
+          require(decision.record.ranFor >= tier.minRuntime, id, "it has not had its minRuntime");
+        if (coverage.applies("tier", kept))
+          require(world.tierOf(by).priority >= tier.priority, id, "a lower tier displaces it");
       }
     };
   });
+  coverage.expectAtLeast("needed", 200, 0.9);
+  coverage.expectAtLeast("minRuntime", 100, 0.4);
+  coverage.expectAtLeast("tier", 100, 0.4);
 }
 
-// Whether any job is about that has the right to delay this one's reservation.
+TEST_P(Properties, AJobDisplacesOthersOnlyWithABudgetForItsRun) {
+  throughout([&](World& world) {
+    world.afterDecision = [&, told = std::set<JobId>()](const Decision& decision) mutable {
+      const auto* preempted = std::get_if<scheduler::Preempted>(&decision.what);
+      if (preempted == nullptr || !preempted->by) return;
+      const JobId by = *preempted->by;
+      const api::Job& job = world.jobs.at(by).object;
+      const auto& budget = world.accountOf(by).spec.budget;
+      if (!budget || world.tierOf(by).usageFactor == 0) return;
+      // One that has told victims already sees it through, and a frozen one needs only the rest of its limit.
+      if (!coverage.applies("budget", !told.insert(by).second || job.status.attempt > 0)) return;
+      const Duration limit = job.spec.timeLimit.value_or(world.tierOf(by).defaultTimeLimit);
+      const double cost = static_cast<double>(scheduler::shapeOf(job.spec).least().cpus) * seconds(limit);
+      require(world.core->accountFigures(job.metadata.space).usedCpuSeconds + cost <=
+                  seconds(budget->cpuTime) + 1e-6,
+              by, "its budget cannot pay for its run");
+    };
+  });
+  coverage.expectAtLeast("budget", 3, 0.05);
+}
+
+// With nothing else running or waiting, only what its message names may keep a job frozen.
+TEST_P(Properties, NoJobStaysFrozenOnIdleNodes) {
+  forAnyInput([&](RandomInput& input, const Events& events, std::uint32_t /*seed*/) {
+    World& world = input.world;
+    std::set<JobId> frozen;
+    world.afterDecision = [&](const Decision& decision) {
+      if (decision.record.phase == Phase::Suspended) frozen.insert(decision.task.job);
+    };
+    input.play(events);
+    for (auto [name, account] : world.accounts) {
+      account.spec.limit = {1};
+      world.set(account);
+    }
+    world.runUntil(kNever);
+    for (const JobId id : frozen) {
+      if (!world.jobs.contains(id)) continue;
+      const api::JobStatus status = world.core->status(id);
+      const bool isNamed = status.reason == "SuspendedByUser" || status.reason == "TimeLimit" ||
+                           status.reason == "BudgetExhausted" ||
+                           status.message.find("with no end set") != std::string::npos;
+      if (coverage.applies("thaw", status.phase == Phase::Suspended && isNamed))
+        require(status.phase != Phase::Suspended, id, status.message.c_str());
+    }
+  });
+  coverage.expectAtLeast("thaw", 50, 0.2);
+}
+
+TEST_P(Properties, AnAccountsLimitNeverKeepsItsJobBehindWorkThatItPreempts) {
+  forAnyInput([&](RandomInput& input, const Events& events, std::uint32_t seed) {
+    World& world = input.world;
+    Dice dice(seed);
+    api::Account account{{.name = "lab", .uid = "lab"},
+                         {.members = {{"lab"}}, .limit = api::CpuCount{dice.between(4, 12)}}};
+    world.set(account);
+    world.set(api::Node{{.name = "spare"}, {.pool = "spare"}, {true, {64, gibi(512).count}}});
+    for (const std::uint32_t event : events) {
+      Dice small(event);
+      const JobBuilder job = inTier(small.oneOf({"scavenger", "stateful"}), "")
+                                 .of("lab")
+                                 .pools({"spare"})
+                                 .cpus(small.between(1, 4))
+                                 .limit(5000);
+      world.submit({job.object, secs(5000), secs(small.oneOf({0, 7}))});
+    }
+    world.runUntil(moment(100));
+    const JobBuilder urgent =
+        high("").of("lab").pools({"spare"}).cpus(dice.between(1, account.spec.limit->cpus));
+    world.submit({urgent.object, secs(100)});
+    const JobId id = world.jobs.rbegin()->first;
+    const bool hasRoom =
+        cpusHeldBy(world, id) + *urgent.object.spec.resources.cpus <= account.spec.limit->cpus;
+    world.runUntil(moment(180));  // by then every minRuntime and grace period is over
+    if (coverage.applies("limit as room", hasRoom))
+      require(world.jobs.at(id).object.status.attempt == 1, id, "its own account's low tiers keep it out");
+  });
+  coverage.expectAtLeast("limit as room", 100, 0.5);
+}
+
+// Whether any job is about that has the right to delay this one's promised start.
 bool mayBeDelayed(const World& world, JobId id) {
   const auto owned = [](const auto& node) { return !node.second.spec.owners.empty(); };
   const bool roomIsKept = !world.reservations.empty() || std::ranges::any_of(world.nodes, owned);
@@ -237,10 +360,11 @@ bool mayBeDelayed(const World& world, JobId id) {
   });
 }
 
-TEST_P(Properties, AReservationIsNotDelayed) {
-  forAnyInput([](RandomInput& input, const Events& events, std::uint32_t /*seed*/) {
+TEST_P(Properties, APromiseIsKept) {
+  forAnyInput([&](RandomInput& input, const Events& events, std::uint32_t /*seed*/) {
     World& world = input.world;
     std::map<JobId, Time> promises;
+    std::set<JobId> everPromised;
     world.afterRound = [&](const Round& round) {
       world.refreshForecasts();
       for (const Decision& decision : round.decisions) {
@@ -249,6 +373,7 @@ TEST_P(Properties, AReservationIsNotDelayed) {
       }
       for (const auto& [id, job] : world.jobs) {
         const api::JobStatus& status = job.object.status;
+        if (status.reserved) everPromised.insert(id);
         const bool waits = status.phase == Phase::Pending && status.reason != "BudgetExhausted";
         if (!waits || job.object.spec.array || mayBeDelayed(world, id) ||
             world.core->accountFigures(job.object.metadata.space).exhausted) {
@@ -266,13 +391,15 @@ TEST_P(Properties, AReservationIsNotDelayed) {
       // Each report that a node owes may be late, and is then expected to take as long again.
       for (auto& [id, promise] : promises)
         promise += is<scheduler::Started>(decision) ? Duration{} : 2 * world.lateness();
-      if (!is<scheduler::Started>(decision) || !promises.contains(decision.task.job)) return;
+      if (!is<scheduler::Started>(decision) || !everPromised.contains(decision.task.job)) return;
+      if (!coverage.applies("promise", !promises.contains(decision.task.job))) return;
       require(world.now() <= promises.extract(decision.task.job).mapped() + world.lateness(),
               decision.task.job, "it starts later than it was promised");
     };
     input.play(events, [&] { promises.clear(); });
     world.runUntil(kNever);
   });
+  coverage.expectAtLeast("promise", 100, 0.1);
 }
 
 bool canNeverRun(const World& world, JobId id) {
@@ -283,7 +410,7 @@ bool canNeverRun(const World& world, JobId id) {
 }
 
 TEST_P(Properties, AnEndlessStreamOfItsOwnTierStarvesNoJob) {
-  forAnyInput([](RandomInput& input, const Events& events, std::uint32_t seed) {
+  forAnyInput([&](RandomInput& input, const Events& events, std::uint32_t seed) {
     World& world = input.world;
     Dice dice(seed);
     input.features.floors = input.features.budgets = input.features.owners = false;
@@ -323,24 +450,29 @@ TEST_P(Properties, AnEndlessStreamOfItsOwnTierStarvesNoJob) {
       }
       world.runUntil(world.now() + secs(7));
     }
+    coverage.applies("starvation", waits(*world.jobs.find(id)));
   });
+  coverage.expectAtLeast("starvation", 100, 0.5);
 }
 
 // World itself refuses a run that does not come to rest, so this also shows that preemptions stop.
 TEST_P(Properties, WithNoNewInputAllThatCanRunFinishes) {
-  forAnyInput([](RandomInput& input, const Events& events, std::uint32_t /*seed*/) {
+  forAnyInput([&](RandomInput& input, const Events& events, std::uint32_t /*seed*/) {
     input.play(events);
     input.world.runUntil(kNever);
     input.releaseEverything();
-    for (const auto& [id, job] : input.world.jobs)
-      require(api::isFinal(job.object.status.phase) || canNeverRun(input.world, id), id, "it never finishes");
+    for (const auto& [id, job] : input.world.jobs) {
+      if (coverage.applies("finish", canNeverRun(input.world, id)))
+        require(api::isFinal(job.object.status.phase), id, "it never finishes");
+    }
     for (const scheduler::NodeFigures& node : input.world.core->nodeFigures())
       require(node.allocated == Resources{}, {}, "room stays allocated");
   });
+  coverage.expectAtLeast("finish", 2000, 0.7);
 }
 
 TEST_P(Properties, TheSameInputGivesTheSameDecisionsWithOrWithoutForecasts) {
-  forAnyInput([](RandomInput& input, const Events& events, std::uint32_t seed) {
+  forAnyInput([&](RandomInput& input, const Events& events, std::uint32_t seed) {
     RandomInput twin(seed, GetParam());
     twin.world.afterRound = [&](const Round& /*round*/) { twin.world.refreshForecasts(); };
     for (RandomInput* each : {&input, &twin}) {
@@ -354,8 +486,8 @@ TEST_P(Properties, TheSameInputGivesTheSameDecisionsWithOrWithoutForecasts) {
 }
 
 TEST_P(Properties, EveryWaitingJobSaysWhyAndNoForecastIsInThePast) {
-  throughout([](World& world) {
-    world.afterRound = [&world](const Round& /*round*/) {
+  throughout([&](World& world) {
+    world.afterRound = [&](const Round& /*round*/) {
       world.refreshForecasts();
       for (const auto& [id, job] : world.jobs) {
         const api::JobStatus& status = job.object.status;
@@ -370,8 +502,8 @@ TEST_P(Properties, EveryWaitingJobSaysWhyAndNoForecastIsInThePast) {
 }
 
 TEST_P(Properties, AllThatANewSchedulerNeedsIsRecorded) {
-  throughout([](World& world) {
-    world.afterRound = [&world](const Round& round) {
+  throughout([&](World& world) {
+    world.afterRound = [&](const Round& round) {
       require(round.wake > world.now(), {}, "it asks to be woken in the past");
       for (const auto& [id, job] : world.jobs) {
         const api::JobStatus& stored = job.object.status;
@@ -387,17 +519,20 @@ TEST_P(Properties, AllThatANewSchedulerNeedsIsRecorded) {
 
 // The operator has no tick, so what a round leaves undone stays undone until some other event.
 TEST_P(Properties, ARoundLeavesNothingUndone) {
-  throughout([](World& world) {
-    world.afterRound = [&world](const Round& round) {
+  throughout([&](World& world) {
+    world.afterRound = [&](const Round& round) {
       const auto owesConfirmation = [](const auto& run) {
         return run.second.record.phase != Phase::Running && run.second.due != kNever;
       };
-      if (!round.decisions.empty() && std::ranges::any_of(world.runs, owesConfirmation)) return;
+      if (!coverage.applies("round",
+                            !round.decisions.empty() && std::ranges::any_of(world.runs, owesConfirmation)))
+        return;
       const Round again = world.scheduleFully();
       for (const Decision& decision : again.decisions) require(false, decision.task.job, "it was overlooked");
       for (const JobId id : again.changed) world.jobs.at(id).object.status = world.core->status(id);
     };
   });
+  coverage.expectAtLeast("round", 5000, 0.4);
 }
 
 INSTANTIATE_TEST_SUITE_P(Nodes, Properties,

@@ -19,7 +19,9 @@ scheduler::Settings randomSettings(Dice& dice, std::uint32_t seed) {
               dice.oneOf({scheduler::BackfillOrder::ShortestFirst, scheduler::BackfillOrder::QueueOrder}),
           .halfLife = secs(dice.oneOf({300, 604'800})),
           // Half of the clusters are treated as large ones are.
-          .mostNodesScanned = seed % 2 == 0 ? 0 : scheduler::Settings{}.mostNodesScanned};
+          .mostNodesScanned = seed % 2 == 0 ? 0 : scheduler::Settings{}.mostNodesScanned,
+          // A third have so little effort for a round that most take several.
+          .roundEffort = seed % 3 == 0 ? 100 : scheduler::Settings{}.roundEffort};
 }
 
 void addOptions(Dice& dice, JobBuilder& job, const World& world) {

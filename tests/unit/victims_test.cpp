@@ -48,6 +48,12 @@ class Contest {
     return std::count_if(free.begin(), free.begin() + nodeCount_, fits) >= wantedNodes_;
   }
 
+  Set scavengers() const {
+    Set set = 0;
+    for (std::size_t job = 0; job < running_.size(); ++job) set |= running_[job].freezes ? 0 : Set{1} << job;
+    return set;
+  }
+
   Harm harmOf(Set victims) const {
     Harm harm{};
     for (std::size_t job = 0; job < running_.size(); ++job) {
@@ -107,7 +113,7 @@ class Contest {
 };
 
 // Returns the share of optimal choices among the cases that needed victims.
-double hold(int cases, std::pair<int, int> nodes, std::pair<int, int> jobs) {
+double shareOfBest(int cases, std::pair<int, int> nodes, std::pair<int, int> jobs) {
   int optimal = 0;
   Dice dice(1);
   std::uint32_t seed = 0;
@@ -124,6 +130,8 @@ double hold(int cases, std::pair<int, int> nodes, std::pair<int, int> jobs) {
     for (Set one = 1; one <= contest.chosen(); one <<= 1U)
       EXPECT_FALSE((contest.chosen() & one) != 0 && contest.makesRoom(contest.chosen() & ~one))
           << "it could be spared";
+    EXPECT_FALSE(contest.makesRoom(contest.scavengers()) && (contest.chosen() & ~contest.scavengers()) != 0)
+        << "scavengers were enough";
     optimal += contest.isOptimal() ? 1 : 0;
   }
   fmt::print("{} to {} running jobs: the least harm in {} of {} cases\n", jobs.first, jobs.second, optimal,
@@ -131,10 +139,12 @@ double hold(int cases, std::pair<int, int> nodes, std::pair<int, int> jobs) {
   return static_cast<double>(optimal) / cases;
 }
 
-TEST(Victims, AmongUpToTwelveJobsTheyAreTheLeastHarmThereIs) { EXPECT_GE(hold(1000, {2, 5}, {2, 12}), 0.95); }
+TEST(Victims, AmongUpToTwelveJobsTheyAreTheLeastHarmThereIs) {
+  EXPECT_EQ(shareOfBest(1000, {2, 5}, {2, 12}), 1);
+}
 
 TEST(Victims, AmongMoreJobsNoneCouldBeSparedAndMostChoicesAreStillTheBest) {
-  EXPECT_GE(hold(100, {5, 7}, {15, 16}), 0.5);
+  EXPECT_GE(shareOfBest(100, {5, 7}, {15, 16}), 0.85);
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <climits>
 #include <utility>
 
 #include "api/json.hpp"
@@ -216,6 +217,8 @@ void World::play(const scheduler::Decision& decision) {
   run.due = kNever;
   const Phase phase = run.record.phase;
   if (phase == Phase::Running) run.holdsCpus = true;
+  if (std::holds_alternative<scheduler::Started>(decision.what))
+    run.limitAtStart = accountOf(key.job).spec.limit.value_or(api::CpuCount{INT_MAX}).cpus;
   if (phase == Phase::Suspended && run.holdsCpus) run.due = now() + delay(key);
   if (phase == Phase::Stopping) {
     const bool exited = run.record.next == Phase::Succeeded ||

@@ -29,6 +29,7 @@ class World {
     api::TaskRecord record;
     bool holdsCpus = true;
     bool checkpointed = false;  // it was requeued at its limit, and will finish next time
+    int limitAtStart = 0;       // its account's, in CPUs
     Time due = kNever;          // of its next report
   };
 
