@@ -114,8 +114,8 @@ Table eventTable(const Report& report) {
 
 Table tierTable(const Report& report) {
   using enum EventKind;
-  Table rows{{"TIER", "JOBS", "SUCCEEDED", "FAILED", "CANCELLED", "PREEMPTED", "SUSPENDED",
-                   "MEAN TO START", "CPU HOURS"}};
+  Table rows{{"TIER", "JOBS", "SUCCEEDED", "FAILED", "CANCELLED", "PREEMPTED", "SUSPENDED", "MEAN TO START",
+              "CPU HOURS"}};
   for (auto& [name, tier] : totalsByTier(report.history)) {
     std::vector<std::string> row{name.empty() ? "(default)" : name, std::to_string(tier.jobs)};
     for (const EventKind kind : {Succeeded, Failed, Cancelled, Preempted, Suspended})

@@ -6,11 +6,11 @@
 
 #include "api/indices.hpp"
 #include "api/json.hpp"
-#include "simulator/embedded.hpp"
-#include "manifest/rules.hpp"
-#include "manifest/schema.hpp"
 #include "input/documents.hpp"
 #include "input/file.hpp"
+#include "manifest/rules.hpp"
+#include "manifest/schema.hpp"
+#include "simulator/embedded.hpp"
 
 namespace giveway::simulator {
 namespace {
@@ -146,7 +146,8 @@ void readEntries(std::string bytes, const std::string& file, std::vector<Entry>&
 }
 
 void admitNew(const Entry& entry, Scenario& scenario) {
-  if (const auto* node = std::get_if<api::Node>(&entry.step.object)) manifest::checkCapacity(node->status.capacity);
+  if (const auto* node = std::get_if<api::Node>(&entry.step.object))
+    manifest::checkCapacity(node->status.capacity);
   const auto* job = std::get_if<api::Job>(&entry.step.object);
   if (job == nullptr) return;
   if (const auto& array = job->spec.array) {

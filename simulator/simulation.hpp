@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
-#include "simulator/history.hpp"
 #include "operator/scheduler/scheduler.hpp"
+#include "simulator/history.hpp"
 
 namespace giveway::simulator {
 

@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "agent/state/folders.hpp"
 #include "agent/daemon/launcher.hpp"
+#include "agent/state/folders.hpp"
 
 namespace giveway::agent {
 

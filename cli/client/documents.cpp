@@ -4,8 +4,8 @@
 #include <nlohmann/json.hpp>
 
 #include "api/json.hpp"
-#include "text/words.hpp"
 #include "text/terminal.hpp"
+#include "text/words.hpp"
 
 namespace giveway::cli {
 namespace {

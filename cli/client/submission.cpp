@@ -5,8 +5,8 @@
 #include "api/base64.hpp"
 #include "cli/client/entries.hpp"
 #include "cli/client/interrupt.hpp"
-#include "text/words.hpp"
 #include "net/sealing.hpp"
+#include "text/words.hpp"
 
 namespace giveway::cli {
 namespace {

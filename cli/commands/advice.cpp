@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "cli/client/entries.hpp"
+#include "cli/client/jobs.hpp"
 #include "cli/commands/style.hpp"
 #include "operator/scheduler/scheduler.hpp"
 

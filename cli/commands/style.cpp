@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "cli/client/cluster.hpp"
-#include "text/words.hpp"
 #include "cli/sbatch/notation.hpp"
+#include "text/words.hpp"
 
 namespace giveway::cli {
 

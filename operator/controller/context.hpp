@@ -6,13 +6,13 @@
 #include <utility>
 
 #include "net/certificates.hpp"
+#include "operator/controller/metrics.hpp"
+#include "operator/nodes/quarantine.hpp"
+#include "operator/scheduler/scheduler.hpp"
 #include "operator/store/events.hpp"
 #include "operator/store/installation.hpp"
 #include "operator/store/leadership.hpp"
-#include "operator/controller/metrics.hpp"
-#include "operator/nodes/quarantine.hpp"
 #include "operator/store/recorder.hpp"
-#include "operator/scheduler/scheduler.hpp"
 #include "operator/store/sealing_key.hpp"
 
 namespace giveway::controller {

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "simulator/page/chart.hpp"
 #include "simulator/embedded.hpp"
+#include "simulator/page/chart.hpp"
 #include "simulator/page/html.hpp"
 
 namespace giveway::simulator {

@@ -4,7 +4,7 @@
 namespace giveway::test {
 namespace {
 
-struct Forecasts : ClusterTest {
+struct LongQueue : ClusterTest {
   double hoursUntil(const std::string& name) { return forecast(name) / 3600; }
   void fill(JobBuilder array) {
     nodes(4, 8);
@@ -13,7 +13,7 @@ struct Forecasts : ClusterTest {
   }
 };
 
-TEST_F(Forecasts, TheTasksOfAnArrayThatAreNotYetQueuedCount) {
+TEST_F(LongQueue, TheTasksOfAnArrayThatAreNotYetQueuedCount) {
   fill(normal("sweep"));
   submit(normal("next").cpus(8).limit(3600));
   submit(normal("held").cpus(8).limit(3600).hold());
@@ -23,7 +23,7 @@ TEST_F(Forecasts, TheTasksOfAnArrayThatAreNotYetQueuedCount) {
   EXPECT_EQ(start("next"), 95 * 3600);
 }
 
-TEST_F(Forecasts, NodesThatAreDrainedOrDeletedDoNotCount) {
+TEST_F(LongQueue, NodesThatAreDrainedOrDeletedDoNotCount) {
   fill(normal("sweep"));
   submit(normal("next").cpus(8).limit(3600));
   submit(normal("held").cpus(8).limit(3600).hold());
@@ -34,9 +34,10 @@ TEST_F(Forecasts, NodesThatAreDrainedOrDeletedDoNotCount) {
   for (const char* name : {"next", "held"}) EXPECT_NEAR(hoursUntil(name), 1 + 376.0 / 2, 1.5) << name;
 }
 
-TEST_F(Forecasts, ABacklogOnOtherNodesDoesNotCount) {
+TEST_F(LongQueue, ABacklogOnOtherNodesDoesNotCount) {
   fill(normal("sweep").on("n1"));
   submitMany(3, normal("first").cpus(8).limit(7200));
+  at(2);
   submit(normal("next").cpus(8).limit(3600));
   EXPECT_NEAR(hoursUntil("next"), 2, 0.01);
 }

@@ -4,11 +4,11 @@
 namespace giveway::test {
 namespace {
 
-struct Limits : ClusterTest {
+struct AccountLimits : ClusterTest {
   void limitTo(int cpus) { account("lab", {.limit = api::CpuCount{cpus}}); }
 };
 
-TEST_F(Limits, AnAccountsOwnScavengerGivesWayUnderItsLimit) {
+TEST_F(AccountLimits, AnAccountsOwnScavengerGivesWayUnderItsLimit) {
   nodes(2, 8);
   limitTo(8);
   submit(scavenger("s").of("lab").cpus(8).limit(43'200));
@@ -19,7 +19,7 @@ TEST_F(Limits, AnAccountsOwnScavengerGivesWayUnderItsLimit) {
   EXPECT_EQ(story("s"), "Started 0, Preempted 10, Started 110");
 }
 
-TEST_F(Limits, ThePreemptorWaitsForItsVictimOnAnotherNode) {
+TEST_F(AccountLimits, ThePreemptorWaitsForItsVictimOnAnotherNode) {
   nodes(2, 8);
   limitTo(8);
   submit(scavenger("s").of("lab").on("n1").cpus(8).limit(43'200).stopsIn(20));
@@ -31,7 +31,7 @@ TEST_F(Limits, ThePreemptorWaitsForItsVictimOnAnotherNode) {
   EXPECT_EQ(start("h"), 30);
 }
 
-TEST_F(Limits, OneVictimMakesRoomBothOnTheNodeAndUnderTheLimit) {
+TEST_F(AccountLimits, OneVictimMakesRoomBothOnTheNodeAndUnderTheLimit) {
   nodes(2, 8);
   limitTo(8);
   submit(stateful("own").of("lab").cpus(8).limit(1000));
@@ -43,7 +43,7 @@ TEST_F(Limits, OneVictimMakesRoomBothOnTheNodeAndUnderTheLimit) {
   EXPECT_EQ(story("own"), "Started 0, Suspended 10, Resumed 110, Succeeded 1100");
 }
 
-TEST_F(Limits, NobodyGivesWayIfTheLimitWouldStillBeInTheWay) {
+TEST_F(AccountLimits, NobodyGivesWayIfTheLimitWouldStillBeInTheWay) {
   nodes(2, 8);
   limitTo(8);
   submit(normal("n").of("lab").cpus(4).limit(1000));
@@ -56,7 +56,7 @@ TEST_F(Limits, NobodyGivesWayIfTheLimitWouldStillBeInTheWay) {
   EXPECT_EQ(start("h"), 1000);
 }
 
-TEST_F(Limits, AFrozenJobFaresAsARunningOneWhenLimitsAreLowered) {
+TEST_F(AccountLimits, AFrozenJobFaresAsARunningOneWhenLimitsAreLowered) {
   for (const bool restarts : {false, true}) {
     Cluster cluster;
     cluster.nodes(1, 8);
@@ -73,7 +73,7 @@ TEST_F(Limits, AFrozenJobFaresAsARunningOneWhenLimitsAreLowered) {
   }
 }
 
-TEST_F(Limits, WhatKeepsAJobFrozenAfterItsPreemptorIsNamed) {
+TEST_F(AccountLimits, WhatKeepsAJobFrozenAfterItsPreemptorIsNamed) {
   nodes(2, 8);
   limitTo(8);
   submit(stateful("f").of("lab").on("n1").cpus(8).limit(1000));

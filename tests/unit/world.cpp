@@ -222,7 +222,7 @@ void World::play(const scheduler::Decision& decision) {
   if (phase == Phase::Suspended && run.holdsCpus) run.due = now() + delay(key);
   if (phase == Phase::Stopping) {
     const bool exited = run.record.next == Phase::Succeeded ||
-                        run.scheduler::reasonNamed(record.reason) == scheduler::Reason::TimeLimit;
+                        scheduler::reasonNamed(run.record.reason) == scheduler::Reason::TimeLimit;
     const Duration stopping = std::min(jobs.at(key.job).stopDelay, tierOf(key.job).gracePeriod);
     run.due = now() + (exited || !run.holdsCpus ? Duration{} : stopping) + delay(key);
   }

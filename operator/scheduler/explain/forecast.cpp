@@ -130,7 +130,7 @@ class Forecaster {
     const Cause why = explainPlan(planner_, task);
     const Plan& plan = *draft_.planOf(task);
     if (!plan.claim && hasPencilled_)
-      draft_.book(task, planner_.earliest({task, plan.footing}, model_.now()));
+      draft_.book(task, planBehindBacklog({task, plan.footing}, model_.now(), model_.now()));
     record(task, draft_.planOf(task), why);
   }
 
@@ -177,9 +177,12 @@ class Forecaster {
     const Task& task = bid.task;
     const Time allowed = limitAllowsAt(scene(), task);
     if (allowed == kNever || isOutOfBudget(*task.job)) return std::nullopt;
-    const Time opens = earliestStartOf(model_, *task.job);
+    return planBehindBacklog(bid, allowed, earliestStartOf(model_, *task.job));
+  }
+
+  std::optional<Plan> planBehindBacklog(const Bid& bid, Time allowed, Time opens) {
     auto plan = planner_.earliest(bid, std::max(allowed, opens));
-    const Duration delay = plan ? backlog_.delayFor(*task.job) : Duration{};
+    const Duration delay = plan ? backlog_.delayFor(*bid.task.job) : Duration{};
     if (delay == Duration{}) return plan;
     // The backlog runs from when there is room, also while this job is deferred.
     if (opens > model_.now()) plan = planner_.earliest(bid, allowed).value_or(*plan);
