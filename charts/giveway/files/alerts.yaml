@@ -1,4 +1,4 @@
-# Prometheus rules. docs/monitoring.md says what to do about each.
+# Prometheus rules. docs/admin/monitoring.md says what to do about each.
 # Gauges go through max(), so that an alert keeps its labels when another operator takes the lead.
 groups:
   - name: giveway

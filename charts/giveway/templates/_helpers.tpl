@@ -15,7 +15,7 @@ app.kubernetes.io/component: {{ . }}
 {{- end }}
 
 {{- define "giveway.image" -}}
-{{- $advice := "set image.repository to where you pushed the image; docs/install.md says how to build it" -}}
+{{- $advice := "set image.repository to where you pushed the image; docs/admin/setup.md says how to build it" -}}
 image: {{ printf "%s:%s" (required $advice .Values.image.repository) (.Values.image.tag | default .Chart.AppVersion) | quote }}
 imagePullPolicy: {{ .Values.image.pullPolicy }}
 {{- end }}
