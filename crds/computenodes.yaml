@@ -120,7 +120,7 @@ spec:
                   items:
                     type: string
                 keyFingerprint:
-                  description: The operator's bookkeeping. The fingerprint of the key of the agent that claimed the node.
+                  description: The operator's bookkeeping. The fingerprint of the key of the agent that joined as this node.
                   type: string
                 message:
                   description: What an administrator should know about the node.

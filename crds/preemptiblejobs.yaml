@@ -979,5 +979,5 @@ spec:
                   type: array
                   items: {type: integer, format: int32}
                 reserved:
-                  description: The operator's bookkeeping. Whether the job holds one of its tier's backfill reservations.
+                  description: The operator's bookkeeping. Whether the job has been promised a start.
                   type: boolean

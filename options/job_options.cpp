@@ -51,7 +51,7 @@ constexpr auto kRows = std::to_array<Row>({
     {"tasks-per-node", 0, "COUNT", shapes("The same"), kLikewise},
     {"cpus-per-task", 'c', "COUNT", shapes("CPUs for each task"), kLikewise},
     {"mem", 0, "SIZE", shapes("Memory on each node, in MiB or like 50G; 0 for all"),
-     shapes("Memory that no other such step counts on; default: none is set aside")},
+     shapes("Memory that no other such step counts on; default: none")},
     {"mem-per-cpu", 0, "SIZE", shapes("Memory for each CPU"), kLikewise},
     {"mem-per-gpu", 0, "SIZE", shapes("Memory for each GPU")},
     {"gres", 0, "gpu[:TYPE][:COUNT]", shapes("GPUs on each node"),

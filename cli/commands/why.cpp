@@ -124,7 +124,7 @@ class Explanation {
     std::ranges::sort(holders, {}, [](const Entry& holder) {
       return std::pair(holder.end().value_or(kNever), holder.job->status.jobId);
     });
-    if (!holders.empty()) tell("These hold room that it could use, and do not give way to it:");
+    if (!holders.empty()) tell("These jobs have room that it could use, and do not give way to it:");
     for (std::size_t position = 0; position < std::min(holders.size(), kMostJobsNamed); ++position) {
       const Entry& holder = holders[position];
       const bool endIsKnown = holder.end() && !holder.job->spec.array;
@@ -170,10 +170,10 @@ class Explanation {
       tell("An administrator can change that; giveway usage shows the account.");
     if (!status_.jobId || status_.phase != Phase::Pending || !waitsForRoom()) return;
     const std::optional<Words> ways = waysToStartSooner(cluster_, visible_, job_);
-    if (!ways)
-      return tell(
-          "What would start it sooner cannot be checked without the right to list all jobs and "
-          "Reservations.");
+    if (!ways) {
+      tell("Without the right to list all jobs and Reservations, advice cannot be checked here.");
+      return tell("To see whether a change would help: giveway estimate FILE --sbatch=--time=30");
+    }
     if (ways->empty()) return tell("No shorter limit, higher tier or smaller size would start it sooner.");
     tell("It could start sooner with:");
     for (const std::string& way : *ways) tell("  {}", way);

@@ -79,6 +79,20 @@ class Crowd:
         report(f"idle for {IDLE_SECONDS} s",
                f"{writes:.0f} writes beside the Lease, {share:.2%} of a core, {memory_of(operator):.0f} MB")
 
+    async def describe_changes(self) -> None:
+        """The operator answers its probe on the loop that also serves the Lease and the agents."""
+        longest = 0.0
+        for kind, name, spec in [("ComputeNode", "n0000", {"drain": True}),
+                                 ("Account", "default", {"shares": 2}),
+                                 ("JobTier", "scavenger", {"gracePeriod": "20s"})]:
+            await asyncio.to_thread(self.cluster.api.patch, kind, name, {"spec": spec})
+            for _ in range(300):
+                began = time.monotonic()
+                await asyncio.to_thread(self.cluster.probe, "/readyz")
+                longest = max(longest, time.monotonic() - began)
+                await asyncio.sleep(0.01)
+        report("the slowest answer while a node, an account and a tier change", f"{longest * 1000:.0f} ms")
+
     async def describe_takeover(self, nodes: int) -> None:
         await asyncio.to_thread(self.cluster.kill, "operator")
         await until(lambda: not self.agents.informed)
@@ -118,6 +132,7 @@ async def measure(cluster: Cluster, agents: StandIns, options: argparse.Namespac
         report("the same, while one client submits as fast as it can", sampling.result())
         await crowd.quiet()
         await crowd.describe_idling()
+        await crowd.describe_changes()
         await crowd.describe_takeover(options.nodes)
         for task in tasks:
             task.cancel()

@@ -85,7 +85,7 @@ TEST_F(AccountLimits, WhatKeepsAJobFrozenAfterItsPreemptorIsNamed) {
   EXPECT_EQ(why("f"), "AccountLimit: Account lab may run at most 8 CPUs at once.");
   reservation("repair", {.nodes = {"n1"}});
   at(600);
-  EXPECT_THAT(why("f"), HasSubstr("Reservation repair keeps room on n1, with no end set."));
+  EXPECT_THAT(why("f"), HasSubstr("Reservation repair sets n1 aside, with no end set."));
 }
 
 }  // namespace

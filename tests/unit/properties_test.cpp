@@ -298,7 +298,11 @@ TEST_P(Properties, NoJobStaysFrozenOnIdleNodes) {
     world.afterDecision = [&](const Decision& decision) {
       if (decision.record.phase == Phase::Suspended) frozen.insert(decision.task.job);
     };
+    for (const char* name : {"a", "b"})
+      world.submit({stateful("").of(name).cpus(2).memory(1).limit(1000).object, secs(1000)});
     input.play(events);
+    world.submit({high("").of("c").cpus(4).memory(1).object, secs(100)});
+    world.runUntil(world.now() + secs(45));
     for (auto [name, account] : world.accounts) {
       account.spec.limit = {1};
       world.set(account);
@@ -348,15 +352,21 @@ TEST_P(Properties, AnAccountsLimitNeverKeepsItsJobBehindWorkThatItPreempts) {
   coverage.expectAtLeast("limit as room", 100, 0.5);
 }
 
-// Whether any job is about that has the right to delay this one's promised start.
-bool mayBeDelayed(const World& world, JobId id) {
+// Whether `other` has the right to take the room that was promised to the job.
+bool mayDelay(const World& world, JobId other, JobId id) {
   const auto owned = [](const auto& node) { return !node.second.spec.owners.empty(); };
-  const bool roomIsKept = !world.reservations.empty() || std::ranges::any_of(world.nodes, owned);
+  const bool isSetAside = !world.reservations.empty() || std::ranges::any_of(world.nodes, owned);
+  const int above = world.tierOf(other).priority - world.tierOf(id).priority;
+  return other != id && (above > 0 || isSetAside || (above == 0 && world.accountOf(other).spec.floor));
+}
+
+// One that runs has taken its room already.
+bool mayBeDelayed(const World& world, JobId id) {
   return std::ranges::any_of(world.jobs, [&](const auto& entry) {
-    const auto& [other, job] = entry;
-    if (other == id || api::isFinal(job.object.status.phase)) return false;
-    const int above = world.tierOf(other).priority - world.tierOf(id).priority;
-    return above > 0 || roomIsKept || (above == 0 && world.accountOf(other).spec.floor);
+    const api::Job& job = entry.second.object;
+    const bool wantsRoom =
+        !api::isFinal(job.status.phase) && (job.status.phase != Phase::Running || job.spec.array);
+    return wantsRoom && mayDelay(world, entry.first, id);
   });
 }
 
@@ -388,6 +398,9 @@ TEST_P(Properties, APromiseIsKept) {
       }
     };
     world.afterDecision = [&](const Decision& decision) {
+      if (decision.record.phase == Phase::Running)
+        std::erase_if(promises,
+                      [&](const auto& promise) { return mayDelay(world, decision.task.job, promise.first); });
       // Each report that a node owes may be late, and is then expected to take as long again.
       for (auto& [id, promise] : promises)
         promise += is<scheduler::Started>(decision) ? Duration{} : 2 * world.lateness();

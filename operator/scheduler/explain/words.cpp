@@ -88,7 +88,7 @@ constexpr auto kWordings = std::to_array<Wording>({
      "Freezing {job} would not free the memory and GPUs that this job needs, so nothing is frozen."},
     {Because::ReservationToEnd, Reason::Resources, "Waits for reservation {reservation} to end on {node}."},
     {Because::ReservationWithoutEnd, Reason::Resources,
-     "Reservation {reservation} keeps room on {node}, with no end set."},
+     "Reservation {reservation} sets {node} aside, with no end set."},
     {Because::RoomInReservation, Reason::Resources,
      "Waits for room in reservation {reservation}, which may end first."},
     {Because::RoomOnNode, Reason::Resources, "Waits for room on {node}."},
