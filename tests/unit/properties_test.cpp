@@ -371,8 +371,13 @@ bool mayBeDelayed(const World& world, JobId id) {
 }
 
 TEST_P(Properties, APromiseIsKept) {
-  forAnyInput([&](RandomInput& input, const Events& events, std::uint32_t /*seed*/) {
+  forAnyInput([&](RandomInput& input, const Events& events, std::uint32_t seed) {
     World& world = input.world;
+    // In a tangled cluster nearly every promise may rightly be delayed, so half are made plain.
+    if (Dice dice(seed + 1); dice.oneIn(2)) {
+      input.removePrivileges();
+      input.onlyTier = dice.oneOf({"scavenger", "stateful", "normal"});
+    }
     std::map<JobId, Time> promises;
     std::set<JobId> everPromised;
     world.afterRound = [&](const Round& round) {
@@ -412,7 +417,7 @@ TEST_P(Properties, APromiseIsKept) {
     input.play(events, [&] { promises.clear(); });
     world.runUntil(kNever);
   });
-  coverage.expectAtLeast("promise", 100, 0.1);
+  coverage.expectAtLeast("promise", 200, 0.25);
 }
 
 bool canNeverRun(const World& world, JobId id) {
@@ -426,18 +431,7 @@ TEST_P(Properties, AnEndlessStreamOfItsOwnTierStarvesNoJob) {
   forAnyInput([&](RandomInput& input, const Events& events, std::uint32_t seed) {
     World& world = input.world;
     Dice dice(seed);
-    input.features.floors = input.features.budgets = input.features.owners = false;
-    input.features.reservations = input.features.drains = input.features.changes = false;
-    // These may rightly hold a job back for as long as they have work.
-    for (auto [name, account] : world.accounts) {
-      account.spec.floor.reset();
-      account.spec.budget.reset();
-      world.set(account);
-    }
-    for (auto [name, node] : world.nodes) {
-      node.spec.owners.clear();
-      world.set(node);
-    }
+    input.removePrivileges();
     api::Tier stateful = world.tiers.at("stateful");
     stateful.spec.onTimeLimit = api::OnTimeLimit::Fail;
     world.set(stateful);

@@ -92,6 +92,7 @@ api::Reservation RandomInput::randomReservation(Dice& dice) const {
 World::Job RandomInput::randomJob(Dice& dice) const {
   JobBuilder job = inTier(
       dice.oneOf({"spot", "scavenger", "scavenger", "stateful", "stateful", "normal", "normal", "high"}), "");
+  if (!onlyTier.empty()) job.object.spec.tier = onlyTier;
   const int limit = dice.oneOf({20, 50, 100, 200, 400});
   job.of(randomAccountName(dice)).limit(limit);
   if (dice.oneIn(5)) {
@@ -173,6 +174,20 @@ void RandomInput::play(std::vector<std::uint32_t> events, const std::function<vo
     } else if (kind == 20 && features.restarts) {
       world.restart();
     }
+  }
+}
+
+void RandomInput::removePrivileges() {
+  features.floors = features.budgets = features.owners = features.reservations = features.drains =
+      features.changes = false;
+  for (auto [name, account] : world.accounts) {
+    account.spec.floor.reset();
+    account.spec.budget.reset();
+    world.set(account);
+  }
+  for (auto [name, node] : world.nodes) {
+    node.spec.owners.clear();
+    world.set(node);
   }
 }
 

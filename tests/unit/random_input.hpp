@@ -23,6 +23,8 @@ class RandomInput {
   // `beforeChange` is called before each input that is no new job and no restart.
   void play(std::vector<std::uint32_t> events, const std::function<void()>& beforeChange = [] {});
   World::Job randomJob(Dice& dice) const;
+  // No floors, budgets, owners, Reservations or changes: all that may rightly hold a job back.
+  void removePrivileges();
   // Takes away all that keeps jobs waiting on purpose, and plays to the end.
   void releaseEverything();
 
@@ -37,6 +39,7 @@ class RandomInput {
 
  public:
   Features features;
+  std::string onlyTier;  // of every job, if it is set
   World world;
 };
 

@@ -30,8 +30,8 @@ def configuration(folder: Path, nodes: int, gang: bool) -> str:
         "SchedulerParameters": "batch_sched_delay=0,sched_min_interval=0,sched_interval=1,"
                                "default_queue_depth=1000,bf_interval=1,bf_continue,bf_max_job_test=100",
         "PreemptType": "preempt/partition_prio", "PreemptMode": "SUSPEND,GANG" if gang else "REQUEUE",
-        "NodeName": f"n[01-{nodes:02}] NodeHostname=localhost NodeAddr=127.0.0.1 Port=[17001-{17000 + nodes}] "
-                    "CPUs=32 Sockets=1 CoresPerSocket=32 RealMemory=131072",
+        "NodeName": f"n[01-{nodes:02}] NodeHostname=localhost NodeAddr=127.0.0.1 "
+                    f"Port=[17001-{17000 + nodes}] CPUs=32 Sockets=1 CoresPerSocket=32 RealMemory=131072",
     }
     sharing = "OverSubscribe=FORCE:1" if gang else ""
     return "".join(f"{name}={value}\n" for name, value in settings.items()) + "".join(
