@@ -276,5 +276,27 @@ TEST_F(Dependencies, AMetOneOutlivesItsJobAndARestart) {
   EXPECT_EQ(start("last"), 100);
 }
 
+using ArraysInTrouble = ClusterTest;
+
+TEST_F(ArraysInTrouble, OneInAnUnknownTierMayStillHaveTasksCancelled) {
+  nodes(1, 1);
+  JobBuilder job = inTier("nosuch", "a").array("0-3");
+  job.object.spec.array->cancelled = "1";
+  submit(job);
+  EXPECT_THAT(why("a"), StartsWith("UnknownTier"));
+  EXPECT_EQ(status("a").array->pending, 3);
+}
+
+TEST_F(ArraysInTrouble, OneWhoseNamespaceMovesGoesOnInItsNewAccount) {
+  nodes(1, 1);
+  account("old");
+  submit(normal("a").of("old").array("0-2"));
+  at(10);
+  simulation.apply(api::Account{{.name = "old"}});
+  simulation.apply(api::Account{{.name = "new"}, {.members = {{"old"}}}});
+  finish();
+  EXPECT_EQ(status("a").array->succeeded, 3);
+}
+
 }  // namespace
 }  // namespace giveway::test

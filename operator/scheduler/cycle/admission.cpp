@@ -19,6 +19,7 @@ void bindTerms(Model& model, const Job& job) {
   Terms terms = job;
   terms.group = model.groupFor(NodeFilter::of(job.spec));
   if (!job.hasProcesses()) {
+    // The tier that it ran in may be gone; this makes a placeholder.
     if (job.status.startTime && job.spec.tier.empty()) model.tierNamed(job.status.tier);
     terms.tier = tierFor(model, job);
     terms.account = model.accounts().ofNamespace(job.metadata.space);
@@ -56,7 +57,7 @@ std::optional<Cause> findObstacle(Model& model, const Job& job) {
   if (dependency && dependency->kind == Because::DependencyEnded) return dependency;
   if (auto found = checkTerms(model, job)) return found;
   if (auto found = checkSize(model, job, *job.group)) {
-    // Or a node that comes and goes would change the status of every job in a chain, again and again.
+    // Otherwise a node that comes and goes would change the status of every job in a chain, again and again.
     return dependency && reasonOf(*found) == Reason::NodesUnavailable ? dependency : found;
   }
   chooseNodesAndSize(model, job);
@@ -68,15 +69,15 @@ void admit(Model& model, const Job& job) {
   if (job.spec.cancel) return cancelJob(model, job);
   bindTerms(model, job);
   std::optional<Cause> obstacle = findObstacle(model, job);
+  model.setObstacle(job, obstacle);  // first, because the end of a cancelled task queues the next
   try {
     cancelTasks(model, job);
   } catch (const InputError& error) {
-    obstacle = {.kind = Because::BadCancelledIndices, .detail = error.what()};
+    model.setObstacle(job, obstacle = {.kind = Because::BadCancelledIndices, .detail = error.what()});
   }
   if (job.finished) return;
-  if (obstacle && obstacle->kind == Because::DependencyEnded)
+  if (job.isBlocked(Because::DependencyEnded))
     return finishJob(model, job, verdictOf(api::Phase::Failed, *obstacle, job));
-  model.setObstacle(job, obstacle);
   if (obstacle && reasonOf(*obstacle) == Reason::BeginTime) model.agenda().admitAt(obstacle->time, job.id);
   if (!obstacle && latestStartOf(model, job) < kNever)
     model.agenda().admitAt(latestStartOf(model, job) + Duration{1}, job.id);
@@ -86,7 +87,7 @@ void admit(Model& model, const Job& job) {
 // Roughly, in the unit of Settings::roundEffort.
 std::int64_t effortToAdmit(const Model& model, const Job& job) {
   if (job.finished) return 1;
-  const bool hasOwnGroup = job.group.use_count() <= 2;
+  const bool hasOwnGroup = job.group.use_count() <= 2;  // this job, and the list of groups
   const bool doesNotFit = job.obstacle && (reasonOf(*job.obstacle) == Reason::TooLarge ||
                                            reasonOf(*job.obstacle) == Reason::NodesUnavailable);
   const bool looksAtEveryNode = hasOwnGroup || doesNotFit || job.shape.exclusive;

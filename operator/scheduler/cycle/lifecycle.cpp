@@ -102,7 +102,8 @@ void giveWay(Model& model, const Task& victim, const Way& way, const std::string
   announce(model, victim, Preempted{way.action, byId});
 }
 
-// The right decides the way, and is that on a node which the plan wants.
+// The way depends on the preemptor's right, and that on the node. So it is asked on a node that the plan
+// uses.
 Way wayFor(const Scene& scene, const Task& victim, const Task& preemptor, const Plan& plan) {
   Way way = wayOf(victim);
   for (const Share& share : victim.shares) {
@@ -136,6 +137,7 @@ void finishTask(Model& model, const Task& task, api::TaskRecord record, const Ve
                 double lostCpuSeconds) {
   const Job& job = *task.job;
   const bool failed = verdict.next != Phase::Succeeded;
+  const bool hadProcesses = !record.parts.empty();
   if (job.spec.array && failed) {
     const int index = job.indices[static_cast<std::size_t>(record.ordinal)];
     api::JobStatus& status = model.editStatus(job);
@@ -152,6 +154,8 @@ void finishTask(Model& model, const Task& task, api::TaskRecord record, const Ve
   if (!job.spec.array) return finishJob(model, job, verdict);
   if (job.spec.cancel && job.tasks.empty()) return finishJob(model, job, cancellation(job));
   if (job.doneCount == job.taskCount()) return finishJob(model, job, arrayVerdict(job));
+  // Its processes may have been all that bound it to a tier or an account which it cannot use.
+  if (job.obstacle && hadProcesses && !job.hasProcesses()) model.agenda().admit(job.id);
   queueNextTask(model, job);
 }
 
