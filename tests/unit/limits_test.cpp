@@ -88,5 +88,43 @@ TEST_F(AccountLimits, WhatKeepsAJobFrozenAfterItsPreemptorIsNamed) {
   EXPECT_THAT(why("f"), HasSubstr("Reservation repair sets n1 aside, with no end set."));
 }
 
+TEST_F(AccountLimits, APromiseFarAheadLeavesTheLimitToJobsThatEndBeforeIt) {
+  nodes(2, 8);
+  limitTo(8);
+  submit(normal("blocker").on("n1").cpus(8).limit(86'400));
+  at(1);
+  submit(normal("large").of("lab").on("n1").cpus(8));
+  at(10);
+  submit(normal("short").of("lab").on("n2").limit(60));
+  submit(normal("long").of("lab").on("n2").limit(90'000));
+  finish();
+  EXPECT_EQ(std::tuple(start("short"), start("large"), start("long")), std::tuple(10.0, 86'400.0, 86'500.0));
+}
+
+TEST_F(AccountLimits, APlanThatWaitsForAFrozenJobsMemoryDoesNotKeepItFrozen) {
+  nodes(1, 8);
+  limitTo(12);
+  submit(stateful("f").of("lab").cpus(8).memory(100).limit(1000));
+  at(10);
+  submit(high("x").cpus(8).memory(1).limit(50));
+  submit(high("h").of("lab").cpus(8).memory(100).notBefore(60));
+  finish();
+  EXPECT_EQ(story("f"), "Started 0, Suspended 10, Resumed 60, Succeeded 1050");
+  EXPECT_EQ(start("h"), 1050);
+}
+
+TEST_F(AccountLimits, ItsAccountsOtherWorkDoesNotKeepItFrozenUnderALoweredLimit) {
+  nodes(2, 8);
+  limitTo(16);
+  submit(stateful("f").of("lab").on("n1").cpus(8).limit(1000));
+  submit(normal("small").of("lab").on("n2").limit(86'400));
+  at(10);
+  submit(high("h").on("n1").cpus(8));
+  at(20);
+  limitTo(4);
+  finish();
+  EXPECT_EQ(story("f"), "Started 0, Suspended 10, Resumed 110, Succeeded 1100");
+}
+
 }  // namespace
 }  // namespace giveway::test

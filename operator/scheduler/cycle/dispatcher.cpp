@@ -36,7 +36,12 @@ void Dispatcher::guardLimits(const std::vector<const Line*>& lines) {
 }
 
 bool Dispatcher::mayGo(const Task& task) const {
-  if (task.restsUntil > scene_.now() || !limitCanHaveRoom(scene_, task)) return false;
+  if (task.restsUntil > scene_.now()) return false;
+  if (!limitCanHaveRoom(scene_, task)) {
+    // Smaller jobs may use the limit until its plan begins.
+    const Plan* plan = scene_.calendar.planOf(task);
+    return plan != nullptr && !plan->claim && limitAllowsAt(scene_, task) <= plan->start;
+  }
   const auto guard = guards_.find(&task.account());
   if (guard == guards_.end() || task.line == nullptr || guard->second.task == &task) return true;
   return task.priority() > guard->second.task->priority() ||
@@ -66,11 +71,13 @@ bool Dispatcher::goNow(const Bid& bid) {
 bool Dispatcher::promise(Bid bid) {
   const Task& task = bid.task;
   bid.footing.promised = bid.footing.inTurn || task.frozen();
-  auto plan = planner_.earliest(bid, scene_.now());
+  const Time allowed = limitAllowsAt(scene_, task);
+  if (allowed == kNever) return false;
+  auto plan = planner_.earliest(bid, allowed);
   const Plan* old = scene_.calendar.planOf(task);
   const bool slips =
       task.waiting() && old != nullptr && plan && plan->start > std::max(old->start, scene_.now());
-  if (slips && resetPromisesBehind(bid)) plan = planner_.earliest(bid, scene_.now());
+  if (slips && resetPromisesBehind(bid)) plan = planner_.earliest(bid, allowed);
   return isAllowed(task, plan) && follow(task, std::move(*plan));
 }
 
@@ -89,6 +96,7 @@ bool Dispatcher::resetPromisesBehind(const Bid& bid) {
   return any;
 }
 
+// In this order: keep its claim, start in free room, claim anew, or renew its promise.
 // The old plan's room is kept from everyone who does not outrank the task, so the new plan is later only if
 // one of those has taken it.
 bool Dispatcher::improve(const Bid& bid) {
@@ -134,8 +142,9 @@ bool Dispatcher::follow(const Task& task, Plan plan) {
     if (!isTime && tellAt > scene_.now()) wake_ = std::min(wake_, tellAt);
     return isTime;
   });
+  const bool leavesLine = old == nullptr && task.waiting();
   model_.book(task, std::move(plan));
-  if (old == nullptr && task.waiting()) queueNextTask(model_, *task.job);
+  if (leavesLine) queueNextTask(model_, *task.job);
   for (const Task* victim : toTell) {
     preempt(model_, *victim, task);
     effort_ += kEffortForDecision;

@@ -18,7 +18,7 @@ class Dispatcher {
   bool mayGo(const Task& task) const;
   void guardLimits(const std::vector<const Line*>& lines);
 
-  // Each returns whether the task has started or has a plan.
+  // Each may start the task, or book a plan and preempt for it, and returns whether it did.
   bool startAtHome(const Bid& bid);
   bool goNow(const Bid& bid);    // in free room, or by a claim on room that others give up
   bool promise(Bid bid);         // at the earliest time that it fits

@@ -80,7 +80,7 @@ class Pass {
       improvePlans(beyondFloors);
       if (isPaused_ || (!progress_.reruns.empty() && !options_.isLast)) break;
       backfill(serveInOrder(priority));
-      grantTurns(priority);
+      makeOutOfTurnRunsSafe(priority);
     }
     if (isPaused_) progress_.turnedAway.insert(turnedAway_.begin(), turnedAway_.end());
     return {!isPaused_, effort_, dispatcher_.wake()};
@@ -99,7 +99,8 @@ class Pass {
     for (const Task* task : std::vector(model_.frozen().begin(), model_.frozen().end())) {
       if (task->priority() != priority || !task->frozen()) continue;
       const Bid bid{*task, footingOf(scene_, *task, !task->record.outOfTurn)};
-      if (checkThaw(*task) || !dispatcher_.mayGo(*task) || !dispatcher_.improve(bid)) model_.withdraw(*task);
+      const bool thawsOrHasPlan = !checkThaw(*task) && dispatcher_.mayGo(*task) && dispatcher_.improve(bid);
+      if (!thawsOrHasPlan) model_.withdraw(*task);
     }
   }
 
@@ -142,11 +143,12 @@ class Pass {
       const bool mayGo = dispatcher_.mayGo(task);
       const bool served = offer(task, Step::InOrder, [&] {
         effort_ += lines.accounts();
-        grantTurns(priority);
+        makeOutOfTurnRunsSafe(priority);
         const Bid bid{task, footingOf(scene_, task, true)};
         return mayGo && (dispatcher_.goNow(bid) || (mayPromise && dispatcher_.promise(bid)));
       });
       if (served) lines.putBack(line);
+      // A task that only its account's limit holds back does not block the others.
       if (!served && mayGo && !mayPromise) break;
     }
     return lines.rest();
@@ -167,7 +169,7 @@ class Pass {
   }
 
   // A run that started out of turn is safe once no older task waits, unless a plan counts on its room.
-  void grantTurns(int priority) {
+  void makeOutOfTurnRunsSafe(int priority) {
     if (model_.outOfTurn().empty()) return;
     const Task* oldest = nullptr;
     const auto consider = [&](const Task* task) {

@@ -19,7 +19,7 @@ struct PassProgress {
 
 struct PassOptions {
   std::int64_t effort = 0;  // that it may spend on tasks in line
-  bool isLast = false;  // any other pass ends as soon as plans have moved, so that nobody acts on stale ones
+  bool isLast = false;      // it serves every priority; earlier ones stop once plans have moved
 };
 
 struct PassResult {

@@ -11,6 +11,7 @@ constexpr int kMostPasses = 16;  // most rounds need one or two
 }  // namespace
 
 Round Rounds::run() {
+  if (model_.now() >= wake_) noteInput();
   catchUpWithCluster();
   model_.agenda().admitThoseDue(model_.now());
   AdmissionEffort admission{model_.settings().roundEffort, model_.settings().roundEffort};
@@ -18,20 +19,21 @@ Round Rounds::run() {
   if (admitJobs(model_, admission)) {
     enforceMaintenance(model_);
     outcome = makePasses(admission);
+    outcome.wake =
+        std::min(outcome.wake, enforceMaintenance(model_));  // for the tasks that have just started
   }
-  const Time wake = std::min(outcome.wake, nextEvent());
+  wake_ = std::min(outcome.wake, nextEvent());
   Round round = model_.journal().take();
   round.reruns = std::move(outcome.reruns);
   round.unfinished = !outcome.finished || model_.agenda().review().has_value();
-  round.wake = wake;
+  round.wake = wake_;
   return round;
 }
 
 void Rounds::catchUpWithCluster() {
   model_.exhaustBudgets();
   const Scene& scene = planner_.scene();
-  if (!model_.clusterHasChanged() && headroomIsOccupied(scene)) model_.layOut(layOutSetAsides(scene));
-  if (model_.clusterHasChanged()) model_.layOut(layOutSetAsides(scene));
+  if (model_.clusterHasChanged() || headroomIsOccupied(scene)) model_.layOut(layOutSetAsides(scene));
 }
 
 // The operator has no tick, so whatever one pass makes possible must be done before the round counts as
@@ -70,8 +72,8 @@ Time Rounds::nextEvent() {
   Agenda& agenda = model_.agenda();
   const Time alarm = agenda.nextAlarmAfter(model_.now());
   const bool anyoneWaits = model_.queue().size() > 0 || !model_.frozen().empty();
-  return std::min({anyoneWaits ? alarm : kNever, enforceMaintenance(model_),
-                   model_.accounts().nextExhaustion(model_.now()), model_.nextReservationChange(),
+  return std::min({anyoneWaits ? alarm : kNever, model_.accounts().nextExhaustion(model_.now()),
+                   model_.nextReservationChange(),
                    agenda.deferred().empty() ? kNever : agenda.deferred().begin()->first});
 }
 

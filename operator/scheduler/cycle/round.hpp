@@ -31,7 +31,8 @@ class Rounds {
   Model& model_;
   Planner& planner_;
   PassProgress progress_;
-  int passes_ = 0;  // that have ended since the last round that finished
+  Time wake_ = kNever;  // its coming counts as input
+  int passes_ = 0;      // that have ended since the last round that finished
   bool isPaused_ = false;
   bool hasInputMeanwhile_ = false;
 };

@@ -33,8 +33,8 @@ class Agenda {
 
   // A job must not start by the rules of a tier, an account or a Reservation that have changed.
   void reviewRules() { review_ = Review{.comesFirst = true}; }
-  // Placement sees a node's change at once, so decisions go on. Or a node that flaps would stop them for
-  // good.
+  // Placement sees a node's change at once, so decisions go on. Otherwise a node that flaps would stop them
+  // for good.
   void reviewNodes() {
     if (review_) review_->again = review_->next != JobId{};
     if (!review_) review_.emplace();

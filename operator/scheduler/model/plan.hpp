@@ -25,7 +25,7 @@ struct Bid {
 struct Plan {
   Time start;
   Time end;
-  std::vector<Share> shares;
+  std::vector<Share> shares;     // none while a promise waits for the next pass to give it a place
   std::vector<TaskKey> victims;  // that have yet to be told
   Duration granted{};            // its time limit
   // A claim has its room from now on, and starts the moment that its victims have left: by `start` at the

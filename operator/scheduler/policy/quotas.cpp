@@ -3,53 +3,59 @@
 namespace giveway::scheduler {
 namespace {
 
-// The account's tasks whose plans come before this task's wish.
-template <class Visit>
-void forEachPlanAhead(const Scene& scene, const Task& task, Visit visit) {
-  const bool hasPlan = scene.calendar.planOf(task) != nullptr;
-  for (const Task* other : scene.calendar.plannedIn(task.account())) {
-    const bool isAhead = other->priority() > task.priority() ||
-                         (other->priority() == task.priority() && (!hasPlan || OlderFirst{}(other, &task)));
-    if (other != &task && isAhead) visit(*other);
-  }
-}
-
 // A running task goes on when its account's limit is lowered, and so does a frozen one: it thaws under the
-// limit that it started with. Not beside work of its account that preempts it, which would only freeze it
+// limit that it started with. But not while it has given way to its own account, which would only freeze it
 // again.
 std::optional<Quota> limitFor(const Scene& scene, const Task& task) {
   const Account& account = task.account();
   if (!account.limit || !task.frozen()) return account.limit;
-  const auto isAbove = [&](const Holding& holding) {
-    return holding.held.cpus > 0 && holding.tier->preempts(task.tier());
-  };
-  const auto plansAbove = [&](const Task* other) { return other->tier().preempts(task.tier()); };
-  if (std::ranges::any_of(account.holdings, isAbove) ||
-      std::ranges::any_of(scene.calendar.plannedIn(account), plansAbove))
-    return account.limit;
+  for (const JobId id : task.displacedBy) {
+    const Job* job = scene.model.jobs().withTask(id);
+    const bool isOwn = job != nullptr && job->account == &account;
+    if (isOwn && job->tasks.contains(static_cast<int>(number(id) - number(job->id)))) return account.limit;
+  }
   if (!task.limitAtStart) return std::nullopt;
   Quota higher = *account.limit;
   higher.amount.raiseTo(higher.countedOf(*task.limitAtStart));
   return higher;
 }
 
-// No amount is above zero if the limit has room.
-Resources excessOverLimit(const Scene& scene, const Task& task, const Resources& wanted) {
-  const std::optional<Quota> limit = limitFor(scene, task);
-  if (!limit) return {};
-  Resources total = task.account().held() + wanted;
-  forEachPlanAhead(scene, task, [&](const Task& other) { total += other.total; });
-  return limit->excessOf(total);
+// The account's plans that the task must leave room for: those of higher tiers, and older ones of its own.
+template <class Visit>
+void forEachPlanAhead(const Scene& scene, const Task& task, Visit visit) {
+  const bool hasPlan = scene.calendar.planOf(task) != nullptr;
+  for (const Task* other : scene.calendar.plannedIn(task.account())) {
+    const Plan& plan = *scene.calendar.planOf(*other);
+    const bool isAhead = other->priority() > task.priority() ||
+                         (other->priority() == task.priority() && (!hasPlan || OlderFirst{}(other, &task)));
+    // A plan that waits for this frozen task to end cannot also hold it up.
+    const bool awaitsIt = task.frozen() && !plan.claim && plan.start >= scene.calendar.keptUntil(task);
+    if (other != &task && isAhead && !awaitsIt) visit(*other, plan);
+  }
 }
 
-// What is left of the excess once the work that the task may displace is gone.
-Resources lastingExcess(const Scene& scene, const Task& task) {
-  Resources excess = excessOverLimit(scene, task, task.total);
-  if (excess.fitsIn({}) || !mayDisplace(scene, task)) return excess;
+// What the task and the plans that its run from `start` would overlap need of the limit.
+Resources wantedFrom(const Scene& scene, const Task& task, Resources wanted, Time start) {
+  const Duration length =
+      task.frozen() ? task.remainingAt(scene.now()) : task.job->limit + task.tier().spec.overtime;
+  forEachPlanAhead(scene, task, [&](const Task& other, const Plan& plan) {
+    if (plan.claim ? start == scene.now() || start < plan.end
+                   : plan.start < start + length && start < plan.end)
+      wanted += other.total;
+  });
+  return wanted;
+}
+
+bool yieldsTo(const Tier& tier, const Task& task, bool displaces) {
+  return displaces && task.tier().preempts(tier);
+}
+
+Resources heldAgainst(const Task& task, bool displaces) {
+  Resources held;
   for (const Holding& holding : task.account().holdings) {
-    if (task.tier().preempts(*holding.tier)) excess -= holding.held;
+    if (!yieldsTo(*holding.tier, task, displaces)) held += holding.held;
   }
-  return excess;
+  return held;
 }
 
 }  // namespace
@@ -75,42 +81,45 @@ bool staysWithinFloor(const Scene& scene, const Task& task) {
 }
 
 bool limitHasRoom(const Scene& scene, const Task& task, const Resources& wanted) {
-  return !task.account().limit || excessOverLimit(scene, task, wanted).fitsIn({});
+  const std::optional<Quota> limit = limitFor(scene, task);
+  return !limit || limit->covers(task.account().held() + wantedFrom(scene, task, wanted, scene.now()));
 }
 
 bool limitCanHaveRoom(const Scene& scene, const Task& task) {
-  return !task.account().limit || lastingExcess(scene, task).fitsIn({});
+  const std::optional<Quota> limit = limitFor(scene, task);
+  return !limit || limit->covers(heldAgainst(task, mayDisplace(scene, task)) +
+                                 wantedFrom(scene, task, task.total, scene.now()));
 }
 
 Time limitAllowsAt(const Scene& scene, const Task& task) {
-  Resources excess = lastingExcess(scene, task);
-  if (excess.fitsIn({})) return scene.now();
+  if (limitCanHaveRoom(scene, task)) return scene.now();
   const bool displaces = mayDisplace(scene, task);
-  std::multimap<Time, const Task*> endings;
-  forEachPlanAhead(scene, task,
-                   [&](const Task& other) { endings.emplace(scene.calendar.planOf(other)->end, &other); });
+  std::map<Time, Resources> freed;
+  forEachPlanAhead(scene, task, [&](const Task& /*other*/, const Plan& plan) {
+    freed.try_emplace(std::max(plan.end, scene.now() + Duration{1}));
+  });
   for (const Task* other : task.account().active) {
-    if (other->holdsCpus && !(displaces && task.tier().preempts(other->tier())))
-      endings.emplace(scene.now() + other->remainingAt(scene.now()), other);
+    if (other->holdsCpus && !yieldsTo(other->tier(), task, displaces))
+      freed[scene.now() + other->remainingAt(scene.now())] += other->total;
   }
-  for (const auto& [end, other] : endings) {
-    excess -= other->total;
-    if (excess.fitsIn({})) return std::max(end, scene.now() + Duration{1});
+  const Quota limit = *limitFor(scene, task);
+  Resources held = heldAgainst(task, displaces);
+  for (const auto& [time, amount] : freed) {
+    held -= amount;
+    if (limit.covers(held + wantedFrom(scene, task, task.total, time))) return time;
   }
   return kNever;
 }
 
 Resources shortfallUnderLimit(const Scene& scene, const Task& task, Time at) {
-  Resources excess = excessOverLimit(scene, task, task.total);
-  if (excess.fitsIn({})) return {};
-  forEachPlanAhead(scene, task, [&](const Task& other) {
-    if (scene.calendar.planOf(other)->end <= at) excess -= other.total;
-  });
+  const std::optional<Quota> limit = limitFor(scene, task);
+  if (!limit) return {};
+  Resources total = wantedFrom(scene, task, task.total, at);
+  if (limit->covers(task.account().held() + total)) return {};
   for (const Task* other : task.account().active) {
-    const bool isGoneByThen = !other->running() || scene.now() + other->remainingAt(scene.now()) <= at;
-    if (other->holdsCpus && isGoneByThen) excess -= other->total;
+    if (other->running() && scene.now() + other->remainingAt(scene.now()) > at) total += other->total;
   }
-  return excess.raiseTo({});
+  return limit->excessOf(total).raiseTo({});
 }
 
 Duration firstStretchOf(const Task& task, Time now) {
@@ -119,7 +128,8 @@ Duration firstStretchOf(const Task& task, Time now) {
 
 bool mayDisplace(const Scene& scene, const Task& task) {
   const Account& account = task.account();
-  if (!account.spec.budget || task.tier().spec.usageFactor == 0 || task.victimsToldAt) return true;
+  if (!account.spec.budget || task.tier().spec.usageFactor == 0) return true;
+  if (task.victimsToldAt) return true;  // to give up now would waste the victims that it has told
   const Duration stretch = firstStretchOf(task, scene.now());
   const auto costOf = [&](const Task& each) {
     return chargeFor(each.tier(), each.total) * seconds(std::min(stretch, firstStretchOf(each, scene.now())));

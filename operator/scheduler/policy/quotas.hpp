@@ -10,7 +10,8 @@ namespace giveway::scheduler {
 Resources aboveFloor(const Account& account, int priority);
 bool staysWithinFloor(const Scene& scene, const Task& task);
 
-// Whether the account's limit has room this moment for `wanted` more for this task.
+// Whether the account's limit lets the task start now with `wanted`, beside the plans ahead of it that its
+// run would overlap.
 bool limitHasRoom(const Scene& scene, const Task& task, const Resources& wanted);
 // A limit is room like any other, so these two count on displacing the account's own work in lower tiers.
 bool limitCanHaveRoom(const Scene& scene, const Task& task);
