@@ -342,7 +342,10 @@ spec:
                 notBefore:
                   description: The job does not start before this time. Until then it is in nobody's way.
                   type: string
-                  format: date-time
+                  maxLength: 64
+                  # Hidden from the rules. They cannot read every time that the format allows, such as one
+                  # with a lower-case t, and would then refuse each write of the job's status.
+                  allOf: [{format: date-time}]
                 timeLimit:
                   description: >-
                     The longest that one attempt may run, such as 90s, 1h30m or 2d. Time spent frozen does not

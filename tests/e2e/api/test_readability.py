@@ -67,7 +67,7 @@ def values_for(schema: Json, dice: random.Random) -> Iterator[Any]:
     kind = schema.get("type")
     if "enum" in schema:
         yield from schema["enum"]
-    elif schema.get("format") == "date-time":
+    elif any(part.get("format") == "date-time" for part in [schema, *schema.get("allOf", [])]):
         yield from (some_time(dice) for _ in range(40))
     elif kind == "boolean":
         yield from (True, False)

@@ -76,3 +76,7 @@ def test_an_exclusive_job_shares_its_node_with_nobody(site: Site) -> None:
     later.wait("Pending", reason="Resources")
     alone.finish()
     later.wait("Succeeded")
+
+
+def test_a_job_whose_time_is_in_lower_case_runs(site: Site) -> None:
+    site.submit("lower", "true", notBefore="2020-01-01t00:00:00z").wait("Succeeded")
