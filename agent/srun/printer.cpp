@@ -19,9 +19,16 @@ bool isOwnStream(const Path& name) {
 }
 
 // Empties the file, unless the job, another step or another task of the array writes there too.
-void startAfresh(const Descriptor& file, const Path& name, const std::string& pattern) {
+void startAfresh(Descriptor& file, const Path& name, const std::string& pattern) {
   const auto empty = [&] {
     if (isOwnStream(name) || (::flock(file.get(), LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)) return;
+    const auto restarts =
+        static_cast<int>(wholeNumber(environmentVariable("SLURM_RESTART_COUNT")).value_or(0));
+    if (restarts == 0) removeNumbered(std::filesystem::canonical(name), "attempt", 1);
+    if (restarts > 0 && !std::filesystem::exists(fileOfAttempt(name, restarts))) {
+      keepAsAttempt(name, restarts);
+      file = openToAppend(name);
+    }
     checked(::ftruncate(file.get(), 0), "cannot empty " + name.string());
   };
   const std::string task = environmentVariable("SLURM_ARRAY_TASK_ID");

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "agent/supervisor/output.hpp"
+#include "agent/system/output_file.hpp"
 #include "api/base64.hpp"
 
 namespace giveway::agent {

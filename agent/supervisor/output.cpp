@@ -19,12 +19,12 @@ std::string patternOf(const api::RunSpec& run, Stream stream) {
   return !given.empty() ? given : run.array ? "slurm-%A_%a.out" : "slurm-%j.out";
 }
 
-void startAfresh(const Path& file, int attempt) {
-  if (attempt == 1) return fs::resize_file(file, 0);
-  if (fs::is_empty(file)) return;
-  const Path kept = fileOfAttempt(file, attempt - 1);
-  checked(::rename(fs::canonical(file).c_str(), kept.c_str()),
-          "cannot keep the earlier output as " + kept.string());
+void startAfresh(const Launch& launch, const Path& file) {
+  if (launch.key.attempt > 1) return keepAsAttempt(file, launch.key.attempt - 1);
+  fs::resize_file(file, 0);
+  removeNumbered(fs::canonical(file), "attempt", 1);
+  removeNumbered(file, "rank",
+                 launch.spec.spec.command.empty() ? 1 : static_cast<int>(launch.spec.parts.size()));
 }
 
 void prepare(const Launch& launch, const Path& file, Stream stream) {
@@ -33,7 +33,7 @@ void prepare(const Launch& launch, const Path& file, Stream stream) {
                              " would be lost, because /dev/shm goes with the job");
   if (launch.spec.spec.openMode == api::OpenMode::Append || isSpecial(file)) return;
   openToAppend(file);
-  const auto start = [&] { startAfresh(file, launch.key.attempt); };
+  const auto start = [&] { startAfresh(launch, file); };
   if (!launch.spec.array || !tasksMayShare(patternOf(launch.spec, stream))) return start();
   ifFirstInArray(file, launch.key.jobUid, to_string(launch.spec.array->index), start);
 }
@@ -59,12 +59,6 @@ Path outputFile(const api::RunSpec& spec, const User& user, Stream stream) {
   if (spec.rank > 0 && !spec.spec.command.empty() && nodesShare && !isSpecial(file))
     file += ".rank-" + to_string(spec.rank);
   return file;
-}
-
-// If `file` is a symbolic link, earlier attempts go beside its target, and the link still leads to the
-// latest.
-Path fileOfAttempt(const Path& file, int attempt) {
-  return fs::weakly_canonical(file) += ".attempt-" + to_string(attempt);
 }
 
 void redirectOutput(const Launch& launch, const User& user) {

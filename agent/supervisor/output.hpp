@@ -11,7 +11,6 @@ namespace giveway::agent {
 enum class Stream { Output, Errors };
 
 Path outputFile(const api::RunSpec& spec, const User& user, Stream stream);
-Path fileOfAttempt(const Path& file, int attempt);  // where a later attempt moves this one's output
 
 // Makes the output files this process's standard output and error.
 void redirectOutput(const Launch& launch, const User& user);

@@ -23,6 +23,23 @@ bool isSpecial(const Path& file) {
          file.parent_path() == "/dev/fd";
 }
 
+Path fileOfAttempt(const Path& file, int attempt) {
+  return std::filesystem::weakly_canonical(file) += ".attempt-" + std::to_string(attempt);
+}
+
+void keepAsAttempt(const Path& file, int attempt) {
+  if (std::filesystem::is_empty(file)) return;
+  const Path kept = fileOfAttempt(file, attempt);
+  checked(::rename(std::filesystem::canonical(file).c_str(), kept.c_str()),
+          "cannot keep the earlier output as " + kept.string());
+}
+
+void removeNumbered(const Path& file, const std::string& kind, int first) {
+  for (int number = first;
+       ::unlink((file.string() + "." + kind + "-" + std::to_string(number)).c_str()) == 0;)
+    ++number;
+}
+
 bool tasksMayShare(const std::string& pattern) {
   return expandPattern(pattern, {{'a', ""}, {'j', ""}, {'J', ""}}) == expandPattern(pattern, {});
 }

@@ -89,3 +89,15 @@ def test_logs_follows_a_file_that_the_job_empties(site: Site, sh: Shell) -> None
         job.finish()
         assert follower.wait(60) == 0
     assert site.read("followed") == "first\nwhat follows is longer\n"
+
+
+def test_a_steps_earlier_rows_are_kept_and_a_new_job_leaves_no_old_companions(site: Site) -> None:
+    step = "srun -N1 -n1 -o step printenv GIVEWAY_ATTEMPT"
+    shell = f"echo $GIVEWAY_ATTEMPT; [ $GIVEWAY_NODE_RANK = 1 ] || {step}"
+    job = site.start("wide", shell + COUNT, nodes=2, output="out")
+    job.patch(restartRequest=1)
+    job.finish(attempt=2)
+    names = ("step", "step.attempt-1", "out", "out.attempt-1", "out.rank-1")
+    assert [site.read(name) for name in names] == ["2\n", "1\n", "2\n", "1\n", "2\n"]
+    site.submit("narrow", shell, output="out").wait("Succeeded")
+    assert [site.read(name) for name in names] == ["1\n", "", "1\n", "", ""]
