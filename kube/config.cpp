@@ -70,7 +70,8 @@ Config loadConfig(const std::string& kubeconfigPath, const std::string& context)
                     fmt::join(paths, ":")));
   }
   if (!list.empty())
-    throw std::runtime_error("KUBECONFIG names no file that exists (" + list + "); correct it");
+    throw std::runtime_error("KUBECONFIG names no file that exists and that this user can reach (" + list +
+                             "); correct it");
   throw std::runtime_error("no cluster is configured: " + usual + " does not exist; set KUBECONFIG");
 }
 

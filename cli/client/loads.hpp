@@ -10,6 +10,11 @@
 
 namespace giveway::cli {
 
+// By its administrator, or by the operator for a fault that its message names.
+inline bool isDrained(const api::Node& node) {
+  return node.spec.drain || (node.status.ready && !node.status.message.empty());
+}
+
 struct Load {
   Resources held;  // a frozen job holds no CPUs
   std::map<std::string, std::int64_t> cpusByTier;

@@ -4,6 +4,7 @@
 
 #include "cli/client/entries.hpp"
 #include "cli/client/jobs.hpp"
+#include "cli/client/loads.hpp"
 #include "cli/commands/style.hpp"
 #include "operator/scheduler/scheduler.hpp"
 
@@ -101,7 +102,7 @@ JobId copyInto(scheduler::Scheduler& core, Cluster& cluster, const JobList& visi
   for (const api::Tier& tier : cluster.tiers()) core.set(tier);
   for (const api::Account& account : cluster.accounts()) core.set(account);
   for (api::Node node : cluster.nodes()) {
-    node.spec.drain = node.spec.drain || !node.status.message.empty();  // the operator keeps work off it
+    node.spec.drain = isDrained(node);
     core.set(node);
   }
   JobId unused{1};

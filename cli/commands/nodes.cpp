@@ -55,7 +55,7 @@ std::string barOf(const api::Node& node, const Load& load, const std::vector<Mar
     const std::int64_t cells = std::max(drawn * kBarWidth / cpus - std::ssize(bar), std::int64_t{1});
     bar.append(static_cast<std::size_t>(cells), mark.letter);
   }
-  bar.resize(kBarWidth, node.status.ready && !node.spec.drain ? '.' : ' ');
+  bar.resize(kBarWidth, node.status.ready && !isDrained(node) ? '.' : ' ');
   return "[" + bar + "]";
 }
 
@@ -74,7 +74,7 @@ std::string withColours(const std::string& line, const std::vector<Mark>& marks)
 
 std::string stateOf(const api::Node& node, const Load& load) {
   Words words{node.status.ready ? "Ready" : "NotReady"};
-  if (node.spec.drain) words.emplace_back(load.held == Resources{} ? "Drained" : "Draining");
+  if (isDrained(node)) words.emplace_back(load.held == Resources{} ? "Drained" : "Draining");
   if (load.frozenTasks > 0) words.push_back(fmt::format("{} frozen", load.frozenTasks));
   return join(words, ", ");
 }

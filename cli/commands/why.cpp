@@ -94,7 +94,7 @@ class Explanation {
       tell("{} {}{}.", what, momentAhead(*forecast.startTime),
            isAhead ? ", or sooner if jobs end before their limits" : "");
     } else if (waitsForRoom()) {
-      tell("No start is forecast for it: it is far back in the queue, or what is in its way has no end.");
+      tell("It has no forecast yet: it is new, far back in the queue, or behind something with no end.");
     }
     if (!forecast.victims.empty()) tell("To start, it would preempt {}.", join(forecast.victims, ", "));
   }

@@ -19,11 +19,11 @@ struct NodeRow {
   const api::Node* node = nullptr;
   Resources held;
 
-  bool takesWork() const { return node->status.ready && !node->spec.drain; }
+  bool takesWork() const { return node->status.ready && !isDrained(*node); }
 
   NodeState state() const {
     if (!node->status.ready) return {"down*", "down*"};
-    if (node->spec.drain)
+    if (isDrained(*node))
       return held.cpus > 0 ? NodeState{"draining", "drng"} : NodeState{"drained", "drain"};
     if (held.cpus == 0) return {"idle", "idle"};
     return held.cpus < node->status.capacity.cpus ? NodeState{"mixed", "mix"}
@@ -32,7 +32,7 @@ struct NodeRow {
 
   std::string reason() const {
     if (!node->status.ready) return valueOr(node->status.message, "Not responding");
-    return node->spec.drain ? "Drained" : "none";
+    return isDrained(*node) ? valueOr(node->status.message, "Drained") : "none";
   }
 
   std::string features() const {

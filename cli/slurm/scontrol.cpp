@@ -102,7 +102,7 @@ Words describeNode(const NodeRow& row) {
       fmt::format("NodeAddr={} NodeHostName={} Version={}", node.status.address, node.metadata.name,
                   node.status.agentVersion),
       fmt::format("RealMemory={} AllocMem={}", capacity.memory / kMebibyte, row.held.memory / kMebibyte),
-      fmt::format("State={}{}", state, node.spec.drain ? "+DRAIN" : ""),
+      fmt::format("State={}{}", state, isDrained(node) ? "+DRAIN" : ""),
       "Partitions=" + node.spec.pool,
       "CfgTRES=" + tres(capacity),
       "AllocTRES=" + (row.held == Resources{} ? "" : tres(row.held))};

@@ -115,7 +115,7 @@ std::string usualFormat(const Arguments& arguments) {
 
 bool isInState(const NodeRow& row, const std::string& wanted) {
   const auto [name, code] = row.state();
-  if (wanted == "drain") return row.node->spec.drain;
+  if (wanted == "drain") return isDrained(*row.node);
   if (wanted == "down") return !row.node->status.ready;
   if (!contains({"idle", "mix", "mixed", "alloc", "allocated", "drng", "draining", "drained"}, wanted))
     throw InputError("invalid node state specified: " + wanted);
