@@ -414,6 +414,12 @@ TEST_P(Properties, APromiseIsKept) {
       require(world.now() <= promises.extract(decision.task.job).mapped() + world.lateness(),
               decision.task.job, "it starts later than it was promised");
     };
+    // A status says that a job has a promise, but not where in the order, so several are made again by age.
+    world.afterRestart = [&] {
+      if (std::ranges::count_if(world.jobs,
+                                [](const auto& job) { return job.second.object.status.reserved; }) > 1)
+        promises.clear();
+    };
     input.play(events, [&] { promises.clear(); });
     world.runUntil(kNever);
   });

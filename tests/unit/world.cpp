@@ -153,6 +153,7 @@ void World::restart() {
   for (const auto& [key, run] : runs) {
     if (!run.holdsCpus) core->confirmFrozen(key);
   }
+  afterRestart();
 }
 
 void World::runUntil(Time time) {

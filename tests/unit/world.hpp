@@ -66,6 +66,7 @@ class World {
 
   std::function<void(const scheduler::Decision&)> afterDecision = [](const scheduler::Decision&) {};
   std::function<void(const scheduler::Round&)> afterRound = [](const scheduler::Round&) {};
+  std::function<void()> afterRestart = [] {};
   std::string log;  // every input and decision
 
  private:

@@ -49,8 +49,8 @@ class Dispatcher {
   std::int64_t effort_ = 0;
 };
 
-// Whether the task has one of the promises of a priority. Tasks within their floors have promises of their
-// own.
+// Whether its plan uses up one of the promises of a priority, as every plan does that is no claim. Tasks
+// within their floors have promises of their own.
 bool holdsPromise(const Calendar& calendar, const Task& planned, int priority, bool withinFloor);
 
 }  // namespace giveway::scheduler

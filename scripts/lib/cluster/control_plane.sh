@@ -19,7 +19,7 @@ define_etcd() {
     --cert-file "$certificate" --key-file "$key" --client-cert-auth --trusted-ca-file "$ca" \
     --peer-cert-file "$certificate" --peer-key-file "$key" --peer-client-cert-auth \
     --peer-trusted-ca-file "$ca" \
-    --heartbeat-interval 20 --election-timeout 100 --experimental-watch-progress-notify-interval 250ms
+    --heartbeat-interval 20 --election-timeout 100 --experimental-watch-progress-notify-interval 5s
 }
 
 define_apiserver() {

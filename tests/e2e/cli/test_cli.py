@@ -101,7 +101,7 @@ def test_why_names_who_is_in_the_way_and_what_a_preemption_cost(site: Site, sh: 
     wait_for(lambda: victim.status.get("forecast"))
     said = sh("giveway why victim")
     for words in ("is waiting", "It should start at", "(big) of default", "64 CPUs on node-[01-02]",
-                  "preempted once, by default/big", "That threw away", "higher tier (--qos): high, normal"):
+                  "preempted once, by default/big", "That threw away", "No shorter limit, higher tier"):
         assert words in said
 
 

@@ -102,7 +102,7 @@ class Kubernetes:
 
     def start_api_server(self) -> None:
         self.host.start("etcd", "etcd", "--data-dir=/run/etcd",
-                        "--experimental-watch-progress-notify-interval=250ms")
+                        "--experimental-watch-progress-notify-interval=5s")
         self._start("kube-apiserver", "--etcd-servers=http://127.0.0.1:2379",
                     f"--advertise-address={ADDRESS}", "--client-ca-file=admin.crt",
                     "--tls-cert-file=admin.crt", "--tls-private-key-file=admin.key",

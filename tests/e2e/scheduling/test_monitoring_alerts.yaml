@@ -1,5 +1,5 @@
 # For promtool test rules. A sample is a minute; a case with no exp_alerts expects silence.
-rule_files: [../../charts/giveway/files/alerts.yaml]
+rule_files: [../../../charts/giveway/files/alerts.yaml]
 tests:
   - name: a handover is quiet, and a standby alone is no leader
     interval: 1m
