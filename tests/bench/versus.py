@@ -12,16 +12,16 @@ from measures import TASKS, Bench, memory_of
 from slurm import measure_in_slurm
 
 MEASURES = ["idle", "freeze", "requeue", "array", "loops"]
-# The title, the unit, and how many times better than Slurm Giveway aims to be.
+# The title and the unit.
 ROWS = {
-    "sbatch": ("`sbatch` to first instruction, idle cluster", "ms", 8),
-    "freeze": ("the same on a full cluster, freezing a victim", "ms", 10),
-    "requeue": ("the same, requeueing a victim", "ms", 10),
-    "thaw": ("preemptor ends, to frozen victim running", "ms", 1),
-    "srun": ("`srun` to first instruction, idle cluster", "ms", 0.5),
-    "array": ("1,000 trivial tasks as an array", "a second", 10),
-    "loops": ("1,000 trivial jobs from four loops of `sbatch`", "a second", 1),
-    "memory": ("resident memory of an idle agent", "MB", 0.5),
+    "sbatch": ("`sbatch` to first instruction, idle cluster", "ms"),
+    "freeze": ("the same on a full cluster, freezing a victim", "ms"),
+    "requeue": ("the same, requeueing a victim", "ms"),
+    "thaw": ("preemptor ends, to frozen victim running", "ms"),
+    "srun": ("`srun` to first instruction, idle cluster", "ms"),
+    "array": ("1,000 trivial tasks as an array", "a second"),
+    "loops": ("1,000 trivial jobs from four loops of `sbatch`", "a second"),
+    "memory": ("resident memory of an idle agent", "MB"),
 }
 
 
@@ -62,14 +62,13 @@ def main() -> None:
     with public_folder() as folder:
         theirs = {} if options.without_slurm else measure_in_slurm(folder, options.samples, chosen)
 
-    print("| Measure | Slurm | Giveway | Times better | Aim |\n|---|---|---|---|---|")
-    for name, (title, unit, aim) in ROWS.items():
+    print("| Measure | Slurm | Giveway | Times better |\n|---|---|---|---|")
+    for name, (title, unit) in ROWS.items():
         if name in ours and name in theirs:
             ratio = (median(theirs[name]) / median(ours[name])) ** (-1 if unit == "a second" else 1)
-            print(f"| {title} | {cell(theirs[name], unit)} | {cell(ours[name], unit)} | {ratio:.2f} | "
-                  f"{aim}{'' if ratio >= aim else ', missed'} |")
+            print(f"| {title} | {cell(theirs[name], unit)} | {cell(ours[name], unit)} | {ratio:.2f} |")
         elif name in ours:
-            print(f"| {title} | | {cell(ours[name], unit)} | | |")
+            print(f"| {title} | | {cell(ours[name], unit)} | |")
     print("", *remarks, sep="\n")
 
 

@@ -229,6 +229,16 @@ bool sharesTheFuture(const World& world, JobId id) {
   return world.jobs.at(id).object.status.reserved && std::ranges::any_of(world.jobs, reservesUnseen);
 }
 
+// Whether a job that would preempt it has taken the room that its victims free.
+bool hasLostItsClaim(const World& world, JobId id) {
+  const api::Job& job = world.jobs.at(id).object;
+  return job.status.phase == Phase::Pending && job.status.claims.empty() &&
+         std::ranges::any_of(world.jobs, [&](const auto& other) {
+           return other.second.object.status.reserved &&
+                  std::ranges::count(world.tierOf(other.first).preempts, job.spec.tier) > 0;
+         });
+}
+
 TEST_P(Properties, NoVictimIsNeedlessOrProtected) {
   throughout([&](World& world) {
     world.afterRound = [&](const Round& round) {
@@ -254,7 +264,8 @@ TEST_P(Properties, NoVictimIsNeedlessOrProtected) {
         }
         const JobId by = *preempted->by;
         const bool forLimit = &world.accountOf(id) == &world.accountOf(by) && world.accountOf(by).spec.limit;
-        if (coverage.applies("needed", !needed && (forLimit || sharesTheFuture(world, by))))
+        if (coverage.applies(
+                "needed", !needed && (forLimit || sharesTheFuture(world, by) || hasLostItsClaim(world, by))))
           require(needed, id, "it could have been spared");
         const bool wasFrozen = !world.runs.at(decision.task).holdsCpus;
         if (coverage.applies("minRuntime", kept || wasFrozen))
@@ -370,6 +381,15 @@ bool mayBeDelayed(const World& world, JobId id) {
   });
 }
 
+// A late node can make it miss the gap that its account's limit has before another promised start.
+bool sharesALimitWithAPromise(const World& world, JobId id) {
+  return world.lateness() > Duration{} && world.accountOf(id).spec.limit &&
+         std::ranges::any_of(world.jobs, [&](const auto& other) {
+           return other.first != id && other.second.object.status.reserved &&
+                  &world.accountOf(other.first) == &world.accountOf(id);
+         });
+}
+
 TEST_P(Properties, APromiseIsKept) {
   forAnyInput([&](RandomInput& input, const Events& events, std::uint32_t seed) {
     World& world = input.world;
@@ -391,6 +411,7 @@ TEST_P(Properties, APromiseIsKept) {
         if (status.reserved) everPromised.insert(id);
         const bool waits = status.phase == Phase::Pending && status.reason != "BudgetExhausted";
         if (!waits || job.object.spec.array || mayBeDelayed(world, id) ||
+            sharesALimitWithAPromise(world, id) ||
             world.core->accountFigures(job.object.metadata.space).exhausted) {
           promises.erase(id);
         } else if (promises.contains(id)) {

@@ -9,6 +9,8 @@ namespace {
 
 // The operator has to record and announce it too.
 constexpr std::int64_t kEffortForDecision = 300;
+// A plan that its account's limit puts off by more than this is given up, so that it blocks no other account.
+constexpr Duration kLongestSlip = std::chrono::minutes{1};
 
 }  // namespace
 
@@ -38,9 +40,10 @@ void Dispatcher::guardLimits(const std::vector<const Line*>& lines) {
 bool Dispatcher::mayGo(const Task& task) const {
   if (task.restsUntil > scene_.now()) return false;
   if (!limitCanHaveRoom(scene_, task)) {
-    // Smaller jobs may use the limit until its plan begins.
+    // Other jobs may use the limit until its plan begins.
     const Plan* plan = scene_.calendar.planOf(task);
-    return plan != nullptr && !plan->claim && limitAllowsAt(scene_, task) <= plan->start;
+    return plan != nullptr &&
+           limitAllowsAt(scene_, task) <= std::max({plan->start, plan->wasFor, scene_.now()}) + kLongestSlip;
   }
   const auto guard = guards_.find(&task.account());
   if (guard == guards_.end() || task.line == nullptr || guard->second.task == &task) return true;
@@ -77,19 +80,56 @@ bool Dispatcher::promise(Bid bid) {
   const Plan* old = scene_.calendar.planOf(task);
   const bool slips =
       task.waiting() && old != nullptr && plan && plan->start > std::max(old->start, scene_.now());
+  if (slips && shiftPromisesFrom(bid)) return follow(task, *scene_.calendar.planOf(task));
   if (slips && resetPromisesBehind(bid)) plan = planner_.earliest(bid, allowed);
   return isAllowed(task, plan) && follow(task, std::move(*plan));
 }
 
-// A node that confirms a moment late would otherwise cost a task its place before those promised after it.
+// When a node confirms a moment late, the promises from this one on keep their nodes and their order in time.
+// Returns false, and changes nothing, if one would be put off by more than a moment.
+bool Dispatcher::shiftPromisesFrom(const Bid& bid) {
+  std::vector<std::pair<const Task*, Plan>> promises{{&bid.task, *scene_.calendar.planOf(bid.task)}};
+  const Time from = promises.front().second.start;
+  if (promises.front().second.claim || promises.front().second.shares.empty()) return false;
+  for (const Task* other : model_.queue().planned()) {
+    const Plan& plan = *scene_.calendar.planOf(*other);
+    if (other != &bid.task && !plan.shares.empty() && plan.start >= from &&
+        holdsPromise(scene_.calendar, *other, bid.task.priority(), bid.footing.withinFloor))
+      promises.emplace_back(other, plan);
+  }
+  std::ranges::stable_sort(promises, {}, [](const auto& entry) { return entry.second.start; });
+  for (const auto& [task, old] : promises) unplace(*task);
+  for (const auto& [task, old] : promises) {
+    const Time due = std::max(old.start, scene_.now());
+    const Time allowed = std::max(due, limitAllowsAt(scene_, *task));
+    auto plan = allowed <= due + kLongestSlip ? planner_.earliestOn({*task, old.footing}, old.shares, allowed)
+                                              : std::nullopt;
+    if (!plan || plan->start > due + kLongestSlip) {
+      for (const auto& [each, before] : promises) model_.book(*each, before);
+      return false;
+    }
+    model_.book(*task, std::move(*plan));
+  }
+  noteThatPlanMoved(bid.task);
+  return true;
+}
+
+// It keeps its promise and its place in the order, but no room.
+void Dispatcher::unplace(const Task& task) {
+  const Plan& old = *scene_.calendar.planOf(task);
+  model_.book(task, {.start = scene_.now(),
+                     .end = scene_.now(),
+                     .wasFor = std::max(old.start, old.wasFor),
+                     .footing = old.footing});
+}
+
+// A task that has lost its room comes before those who were promised after it.
 bool Dispatcher::resetPromisesBehind(const Bid& bid) {
   const std::vector<const Task*>& planned = model_.queue().planned();
   bool any = false;
   for (auto other = std::ranges::find(planned, &bid.task) + 1; other != planned.end(); ++other) {
     if (!holdsPromise(scene_.calendar, **other, bid.task.priority(), bid.footing.withinFloor)) continue;
-    model_.book(
-        **other,
-        {.start = scene_.now(), .end = scene_.now(), .footing = scene_.calendar.planOf(**other)->footing});
+    unplace(**other);
     any = true;
   }
   if (any) reruns_.insert(Rerun::PromisesReset);

@@ -35,6 +35,8 @@ class Dispatcher {
   };
 
   bool isAllowed(const Task& task, const std::optional<Plan>& plan) const;
+  bool shiftPromisesFrom(const Bid& bid);
+  void unplace(const Task& task);
   bool resetPromisesBehind(const Bid& bid);
   bool follow(const Task& task, Plan plan);
   void start(const Task& task, const Plan& plan);

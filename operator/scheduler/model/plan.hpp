@@ -32,6 +32,7 @@ struct Plan {
   // latest.
   bool claim = false;
   bool overstays = false;  // it runs into a plan whose task may displace it
+  Time wasFor{};           // of a promise that waits for a place: the start that it had
   Footing footing;
 };
 

@@ -67,10 +67,14 @@ class Timeline {
   //   moments(span, note)    notes the moments, other than its end, at which a span may weigh less
   //   measure(site, at)      takes stock of one lane
   //   promising()            whether the stock last taken is worth an attempt
-  // Only lanes on which something changes are measured again.
+  // Only lanes on which something changes are measured again. `alsoAt` are moments that no lane shows.
   template <class Search>
-  auto earliestFit(Time from, Search& search) const -> decltype(search.attempt(from)) {
+  auto earliestFit(Time from, Search& search, const std::vector<Time>& alsoAt = {}) const
+      -> decltype(search.attempt(from)) {
     std::vector<std::pair<Time, std::size_t>> moments;
+    for (const Time at : alsoAt) {
+      if (at > from && at < kNever && search.size() > 0) moments.emplace_back(at, 0);
+    }
     for (std::size_t site = 0; site < search.size(); ++site) {
       const auto note = [&](Time at) {
         if (at > from && at < kNever) moments.emplace_back(at, site);

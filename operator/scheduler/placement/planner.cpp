@@ -176,9 +176,23 @@ std::optional<Plan> Planner::confirmClaim(const Bid& bid) {
 }
 
 std::optional<Plan> Planner::earliest(const Bid& bid, Time notBefore) {
-  return search(bid, Demand(scene_, bid.task), Evict::ByThen, notBefore, [&](const Demand& nodes) {
+  return earliestIn(bid, Demand(scene_, bid.task), notBefore);
+}
+
+std::optional<Plan> Planner::earliestOn(const Bid& bid, const std::vector<Share>& shares, Time notBefore) {
+  return earliestIn(bid, Demand(scene_, bid.task, shares), notBefore);
+}
+
+std::optional<Plan> Planner::earliestIn(const Bid& bid, const Demand& demand, Time notBefore) {
+  // Its account's plans hold the account's limit, also on nodes that this task cannot use.
+  std::vector<Time> limitEases;
+  if (bid.task.account().limit) {
+    for (const Task* other : scene_.calendar.plannedIn(bid.task.account()))
+      limitEases.push_back(scene_.calendar.planOf(*other)->end);
+  }
+  return search(bid, demand, Evict::ByThen, notBefore, [&](const Demand& nodes) {
     EarliestSearch search(scene_, bid, nodes, effort_);
-    return scene_.timeline().earliestFit(notBefore, search);
+    return scene_.timeline().earliestFit(notBefore, search, limitEases);
   });
 }
 

@@ -27,11 +27,14 @@ class Planner {
 
   // At the first time that it fits, if everyone runs to their limit.
   std::optional<Plan> earliest(const Bid& bid, Time notBefore);
+  // The same, on the nodes and with the amounts of `shares`.
+  std::optional<Plan> earliestOn(const Bid& bid, const std::vector<Share>& shares, Time notBefore);
 
   // The tasks that it would freeze, if only that freed their memory and GPUs as well.
   std::vector<TaskKey> victimsIfFreezingFreedAll(const Bid& bid);
 
  private:
+  std::optional<Plan> earliestIn(const Bid& bid, const Demand& demand, Time notBefore);
   std::optional<Plan> startIn(const Bid& bid, const Demand& demand);
   Plan waitIfGentler(const Bid& bid, const Demand& whole, Plan claim);
   std::optional<Plan> planBy(const Bid& bid, const Demand& demand, Evict evict, Time start);

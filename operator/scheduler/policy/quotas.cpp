@@ -20,14 +20,17 @@ std::optional<Quota> limitFor(const Scene& scene, const Task& task) {
   return higher;
 }
 
-// The account's plans that the task must leave room for: those of higher tiers, and older ones of its own.
+// The account's plans that the task must leave room for: those of higher tiers, and in its own tier those
+// that are older or that end before its own plan begins.
 template <class Visit>
 void forEachPlanAhead(const Scene& scene, const Task& task, Visit visit) {
-  const bool hasPlan = scene.calendar.planOf(task) != nullptr;
+  const Plan* own = scene.calendar.planOf(task);
   for (const Task* other : scene.calendar.plannedIn(task.account())) {
     const Plan& plan = *scene.calendar.planOf(*other);
-    const bool isAhead = other->priority() > task.priority() ||
-                         (other->priority() == task.priority() && (!hasPlan || OlderFirst{}(other, &task)));
+    const bool isFirst =
+        own == nullptr || OlderFirst{}(other, &task) || (!own->claim && plan.end <= own->start);
+    const bool isAhead =
+        other->priority() > task.priority() || (other->priority() == task.priority() && isFirst);
     // A plan that waits for this frozen task to end cannot also hold it up.
     const bool awaitsIt = task.frozen() && !plan.claim && plan.start >= scene.calendar.keptUntil(task);
     if (other != &task && isAhead && !awaitsIt) visit(*other, plan);

@@ -179,7 +179,7 @@ Resources reservedLimit(const Scene& scene, const Task& task, NodeIndex index, T
 
 Resources lastingLimit(const Job& job, const Node& node) {
   const SetAside* own = node.setAsideBy(job.spec.reservation);
-  const Resources most = own != nullptr ? usableIn(*own, node) : node.capacity;
+  Resources most = own != nullptr ? usableIn(*own, node) : node.capacity;
   const auto& owners = node.spec.owners;
   if (owners.empty() || std::ranges::count(owners, job.account->name) > 0) return most;
   return limitForGuest(wayOf(job), node, node.capacity, {}).cappedAt(most);
