@@ -89,6 +89,11 @@ bool outranks(const Scene& scene, const Bid& bid, const Span& planned, NodeIndex
   if (plan.claim && !other.frozen() && !bid.footing.mayDisplace) return false;
   if (const Host host = hostOf(scene, task, other, node, at); host != Host::Neither)
     return host == Host::First;
+  // A claim that overstays was made on the terms that it gives way to the promise once it runs.
+  if (plan.claim && plan.overstays && bid.footing.promised && task.priority() == other.priority()) {
+    const Plan* own = scene.calendar.planOf(task);
+    if (own != nullptr && !own->claim && at >= own->start && own->start > plan.start) return true;
+  }
   // Room that was freed for a job stays its own, except against one that would only displace it there.
   if (plan.claim && !other.frozen())
     return task.tier().preempts(other.tier()) || (!other.victimsToldAt && floorAllows(bid, other));
