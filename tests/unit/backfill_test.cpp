@@ -166,6 +166,19 @@ TEST_F(Opportunistic, AYoungRunGivesAnUntriedJobItsFirstTry) {
   EXPECT_EQ(story("untried"), "Started 60, Succeeded 80");
 }
 
+TEST_F(Opportunistic, AClaimForAFirstTryLetsNobodyIntoThePromise) {
+  nodes(1, 4);
+  submit(normal("blocker").limit(1000));
+  submit(normal("large").cpus(4));
+  submit(normal("tried").cpus(3).limit(5000).opportunistic());
+  at(10);
+  submit(normal("untried").cpus(2).limit(5000).needs(20).opportunistic());
+  submit(normal("long").limit(2000));
+  finish();
+  EXPECT_EQ(start("untried"), 60);
+  EXPECT_EQ(start("large"), 1000);
+}
+
 TEST_F(Opportunistic, AJobWhoseTurnHasComeIsSafe) {
   nodes(1, 1);
   submit(normal("first").limit(500).opportunistic());
