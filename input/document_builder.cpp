@@ -13,7 +13,7 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr std::size_t kDeepestNesting = 64;
-constexpr std::size_t kLongestKey = 1024;
+constexpr std::size_t kLongestKey = 32768;      // in managedFields, a key holds a whole value of a list
 constexpr std::size_t kMostValues = 3'000'000;  // a scenario of 100,000 jobs has about two million
 constexpr std::size_t kMostCopiedBytes = 16 * kMebibyte;
 

@@ -316,6 +316,6 @@ def test_every_example_passes_a_server_dry_run(control_plane: Cluster) -> None:
 
 
 def test_every_example_is_run_by_a_test() -> None:
-    tests = "".join(file.read_text() for file in (REPOSITORY / "tests/e2e").glob("test_*.py"))
+    tests = "".join(file.read_text() for file in (REPOSITORY / "tests/e2e").rglob("test_*.py"))
     examples = [file.relative_to(EXAMPLES) for file in EXAMPLES.rglob("*.yaml")]
     assert examples and [example for example in examples if f'apply_example("{example}"' not in tests] == []

@@ -32,7 +32,7 @@ AS_KUBECTL_READS = {
 }
 LIST = "[" + "1," * 100_000 + "1]"
 BOMBS = {
-    "long-key": ("? " + "k" * 100_000 + "\n: " + LIST, "limit of 1024 bytes"),
+    "long-key": ("? " + "k" * 100_000 + "\n: " + LIST, "limit of 32768 bytes"),
     "brackets": ("[" * 10_000_000, "limit is 64 levels"),
     "brackets-in-yaml": ("a: " + "[" * 10_000_000, "limit of 1Mi"),
     "flat-list": ("a: [" + "b," * 5_000_000 + "]", "limit of 3000000 values"),
