@@ -11,19 +11,29 @@ target_compile_definitions(giveway-srun PRIVATE FMT_HEADER_ONLY GIVEWAY_VERSION=
 target_compile_options(giveway-srun PRIVATE -fno-sanitize=all -ffunction-sections)
 target_link_options(giveway-srun PRIVATE -fno-sanitize=all -static -s LINKER:--gc-sections)
 
+add_library(stay_user MODULE checkpoint/stay_user.cpp)
+target_compile_options(stay_user PRIVATE -fno-sanitize=all)
+target_link_options(stay_user PRIVATE -fno-sanitize=all -nostdlib -s)
+set(stay_user ${CMAKE_CURRENT_BINARY_DIR}/libstay_user.so)
+set_source_files_properties(checkpoint/stay_user_bytes.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
+  COMPILE_DEFINITIONS GIVEWAY_STAY_USER="${stay_user}" OBJECT_DEPENDS ${stay_user})
+
 add_library(giveway_agent STATIC
-  daemon/gpus.cpp daemon/hardware.cpp daemon/nursery.cpp daemon/process_launcher.cpp daemon/run_table.cpp
-  daemon/session.cpp
+  checkpoint/criu.cpp checkpoint/fitness.cpp checkpoint/stay_user_bytes.cpp checkpoint/store.cpp
+  daemon/dump_sweeper.cpp daemon/gpus.cpp daemon/hardware.cpp daemon/nursery.cpp daemon/process_launcher.cpp
+  daemon/run_table.cpp daemon/session.cpp
   state/records.cpp state/run_store.cpp state/state_folder.cpp
   isolation/cgroup_enclosure.cpp isolation/cgroup_files.cpp isolation/cgroup_tree.cpp
-  isolation/session_enclosure.cpp isolation/shared_memory.cpp isolation/user.cpp
+  isolation/memory_cgroup.cpp isolation/process_space.cpp isolation/session_enclosure.cpp
+  isolation/shared_memory.cpp isolation/user.cpp
   steps/allocation.cpp steps/coordinator.cpp steps/service.cpp steps/task_host.cpp
   supervisor/agent_link.cpp supervisor/children.cpp supervisor/container.cpp supervisor/environment.cpp
-  supervisor/image_cache.cpp supervisor/image_tag.cpp supervisor/log_reader.cpp supervisor/output.cpp
-  supervisor/program.cpp supervisor/supervisor.cpp supervisor/workload.cpp)
+  supervisor/image_cache.cpp supervisor/image_tag.cpp supervisor/log_reader.cpp supervisor/memory_warden.cpp
+  supervisor/output.cpp supervisor/program.cpp supervisor/supervisor.cpp supervisor/workload.cpp)
 target_link_libraries(giveway_agent
   PUBLIC giveway_api giveway_input giveway_log giveway_net giveway_system
-  PRIVATE giveway_text ${HWLOC_LIBRARY} ${MOUNT_LIBRARY})
+  PRIVATE giveway_text ${HWLOC_LIBRARY} ${MOUNT_LIBRARY} ZLIB::ZLIB)
+add_dependencies(giveway_agent stay_user)
 
 add_executable(giveway-agent main.cpp daemon/options.cpp)
 target_link_libraries(giveway-agent PRIVATE giveway_agent CLI11::CLI11)

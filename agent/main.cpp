@@ -7,10 +7,13 @@
 
 #include <fmt/format.h>
 
+#include "agent/checkpoint/criu.hpp"
+#include "agent/checkpoint/store.hpp"
 #include "agent/daemon/hardware.hpp"
 #include "agent/daemon/process_launcher.hpp"
 #include "agent/daemon/session.hpp"
 #include "agent/isolation/cgroup_tree.hpp"
+#include "agent/isolation/process_space.hpp"
 #include "agent/isolation/shared_memory.hpp"
 #include "agent/state/state_folder.hpp"
 #include "api/abilities.hpp"
@@ -33,6 +36,24 @@ Path cgroupPlace(const Options& options) {
   // Named after the state folder, because several agents may share a machine.
   return fmt::format("giveway-{:08x}",
                      static_cast<std::uint32_t>(std::hash<std::string>{}(options.stateFolder)));
+}
+
+// Completes the site, and returns what the operator is told.
+api::DumpStore prepareForDumps(const Options& options, Site& site) {
+  site.criu = findProgram("criu");
+  site.tar = findProgram("tar");
+  if (site.criu.empty() || site.tar.empty())
+    throw InputError("--checkpoint-dir needs criu and tar on the agent's PATH");
+  if (!site.privateSharedMemory || site.cgroup.memory.empty())
+    throw InputError(
+        "--checkpoint-dir needs an agent that is root, and may make namespaces and memory cgroups");
+  checkCriu(site.criu);
+  site.checkpointFolder = options.checkpointFolder;
+  site.checkpointId = DumpStore::prepare(site.checkpointFolder);
+  makeFolder(kPortableSpool, 0755);
+  const auto half = static_cast<std::int64_t>(std::filesystem::space(site.checkpointFolder).capacity / 2);
+  site.checkpointSize = options.checkpointSize.value_or(Bytes{half / kMebibyte * kMebibyte});
+  return {site.checkpointId, site.checkpointSize, processorModel()};
 }
 
 // The parts of the agent that depend on the node's hardware, and are made anew when late GPUs are found.
@@ -59,6 +80,8 @@ void serve(Options& options) {
                               std::filesystem::absolute(options.stateFolder))};
   const SpoolFolder spool{options.spoolFolder.empty() ? state.path / "spool"
                                                       : std::filesystem::absolute(options.spoolFolder)};
+  if (!options.checkpointFolder.empty())
+    options.checkpointFolder = std::filesystem::absolute(options.checkpointFolder);
   checked(::chdir("/"), "cannot enter /");
   const Descriptor lock = lockStateFolder(state);
   prepareSpool(spool, std::exchange(srun, {}));
@@ -81,6 +104,11 @@ void serve(Options& options) {
             .allowSetuid = options.allowSetuid,
             .skopeo = findProgram("skopeo"),
             .privateSharedMemory = canHavePrivateSharedMemory({state.path, spool.path})};
+  if (options.swap > Bytes{} && site.cgroup.memory.empty())
+    throw InputError("--swap needs the memory controller of cgroups; see --cgroup");
+  std::optional<api::DumpStore> checkpoints;
+  if (!options.checkpointFolder.empty()) checkpoints = prepareForDumps(options, site);
+
   std::signal(SIGPIPE, SIG_IGN);
   Nursery nursery([&](pid_t process) { cgroups.placeSupervisor(process); });
   net::EventLoop loop;
@@ -96,6 +124,7 @@ void serve(Options& options) {
     Hardware hardware = discoverHardware(options, survey ? survey->result() : Gpus{*options.gpus});
     if (!site.apptainer.empty()) hardware.abilities.emplace_back(api::kRunsImages);
     if (!site.skopeo.empty()) hardware.abilities.emplace_back(api::kLooksUpTags);
+    hardware.checkpoints = checkpoints;
     site.hasGpus = hardware.capacity.gpus > 0 || std::filesystem::exists("/dev/nvidiactl");
     service.reset();
     service = std::make_unique<Service>(loop, options, nursery, site, hardware);

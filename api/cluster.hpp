@@ -13,6 +13,7 @@
 namespace giveway::api {
 
 enum class OnPreemption { Requeue, Suspend, Cancel, Never };
+enum class Fallback { Wait, Requeue };
 enum class OnTimeLimit { Fail, Requeue, Suspend };
 enum class OnExhaustion { Suspend, Requeue, Finish };
 
@@ -28,6 +29,8 @@ struct TierSpec {
   OnTimeLimit onTimeLimit = OnTimeLimit::Fail;
   double usageFactor = 1;
   bool isDefault = false;
+  Fallback fallback = Fallback::Wait;
+  std::optional<Duration> maxParked;
   bool operator==(const TierSpec&) const = default;
 };
 
@@ -94,7 +97,16 @@ struct NodeSpec {
   bool drain = false;
   std::vector<std::string> owners;
   std::optional<Bytes> guestMemory;
+  bool checkpoint = false;  // while it is drained, its jobs are dumped if they allow that
   bool operator==(const NodeSpec&) const = default;
+};
+
+// Where a node's dumps go.
+struct DumpStore {
+  std::string id;  // the same on all nodes that see the same folder
+  Bytes size;
+  std::string processor;  // a program may have chosen its instructions by the CPU that it started on
+  bool operator==(const DumpStore&) const = default;
 };
 
 struct NodeStatus {
@@ -106,6 +118,7 @@ struct NodeStatus {
   std::string keyFingerprint;  // of the agent that claimed the node
   std::string message;
   std::vector<std::string> abilities;  // see abilities.hpp
+  std::optional<DumpStore> checkpoints;
   bool operator==(const NodeStatus&) const = default;
 };
 

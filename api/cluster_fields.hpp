@@ -19,6 +19,8 @@ void fields(Visitor& field, TierSpec& value) {
   field("onTimeLimit", value.onTimeLimit);
   field("usageFactor", value.usageFactor);
   field("default", value.isDefault);
+  field("fallback", value.fallback);
+  field("maxParked", value.maxParked);
 }
 
 template <class Visitor>
@@ -91,6 +93,14 @@ void fields(Visitor& field, NodeSpec& value) {
   field("drain", value.drain);
   field("owners", value.owners);
   field("guestMemory", value.guestMemory);
+  field("checkpoint", value.checkpoint);
+}
+
+template <class Visitor>
+void fields(Visitor& field, DumpStore& value) {
+  field("id", value.id);
+  field("size", value.size);
+  field("processor", value.processor);
 }
 
 template <class Visitor>
@@ -101,6 +111,7 @@ void fields(Visitor& field, NodeStatus& value) {
   field("agentVersion", value.agentVersion);
   field("gpuType", value.gpuType);
   field("abilities", value.abilities);
+  field("checkpoints", value.checkpoints);
   field("keyFingerprint", value.keyFingerprint);
   field("message", value.message);
 }

@@ -27,6 +27,9 @@ struct As {
 };
 struct Millis : As<Duration> {};
 struct Quantity : As<std::int64_t> {};
+struct QuantityIfAny : Quantity {
+  bool empty() const { return value == 0; }
+};
 struct IntOrString : As<std::string> {};
 struct Shown : As<bool> {};  // written even when false
 
@@ -83,6 +86,7 @@ class Reader {
   void into(Bytes& value);
   void into(Millis member);
   void into(Quantity member);
+  void into(QuantityIfAny member) { into(Quantity{member}); }
   void into(IntOrString member);
   void into(Shown member) { into(member.value); }
   void into(Ulimit& value) { into(IntOrString{{value.text}}); }
@@ -161,6 +165,7 @@ class Writer {
   void put(Bytes value) { put(formatQuantity(value)); }
   void put(Millis member) { put(member.value.count()); }
   void put(Quantity member) { put(Bytes{member.value}); }
+  void put(QuantityIfAny member) { put(Bytes{member.value}); }
   void put(IntOrString member) { put(member.value); }
   void put(Shown member) { put(member.value); }
   void put(const Ulimit& value) { put(value.text); }

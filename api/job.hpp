@@ -104,6 +104,7 @@ struct JobSpec {
   bool singleton = false;
   bool opportunistic = false;
   std::optional<bool> requeue;
+  bool checkpoint = false;
   std::int64_t restartRequest = 0;
   bool hold = false;
   bool suspend = false;
@@ -123,7 +124,25 @@ struct Part {
   std::string node;
   Resources resources;
   int tasks = 1;
+  // The memory that it is told to keep while it is frozen. Without it, what it uses. Less than that is an
+  // order to swap out.
+  std::optional<Bytes> keep;
+  std::optional<Bytes> kept;  // for people: what it keeps, once its freeze is confirmed
+  Bytes swapped;              // likewise
   bool operator==(const Part&) const = default;
+};
+
+// A task's processes, saved to disk.
+struct Dump {
+  std::string name;  // its folder in the store
+  std::string store;
+  std::string processor;
+  std::string node;  // that made it
+  Bytes size;
+  Bytes memory;  // that its run was given
+  Duration ranFor{};
+  std::vector<std::string> failedOn;  // the node of each restore that failed, though the dump is whole
+  bool operator==(const Dump&) const = default;
 };
 
 // The record of one task that is under way; a job that is no array has one task. Agents hear only of what
@@ -145,6 +164,12 @@ struct TaskRecord {
   bool overstays = false;     // opportunistic, and in a gap shorter than its limit
   bool requeueable = false;   // it freezes when its node is cut off, so it may then be started elsewhere
   bool warned = false;        // the stop begins with spec.signal
+  int serial = 0;             // of its latest order to be frozen, so that a measurement belongs to one order
+  int restores = 0;           // how often this attempt has come back from a dump
+  std::optional<Dump> dumping;      // it is frozen, and this is being written; the size is an estimate
+  std::optional<Dump> dump;         // whole on disk, until a restore has let its processes go on
+  std::string dumpFailure;          // why the last dump was not made
+  std::optional<Time> parkedSince;  // frozen by its time limit, its budget or its user
   bool operator==(const TaskRecord&) const = default;
 };
 
@@ -165,12 +190,21 @@ struct Claim {
   bool operator==(const Claim&) const = default;
 };
 
+// What a job's victims would do with their memory.
+struct VictimsMemory {
+  Bytes kept;
+  Bytes swapped;
+  Bytes dumped;
+  bool operator==(const VictimsMemory&) const = default;
+};
+
 struct Forecast {
   std::optional<Time> startTime;
   std::vector<std::string> victims;  // namespace/name
   std::optional<double> priorityAfter;
   std::optional<bool> withinBudget;
   std::string nodes;  // for a held job, in Slurm's notation
+  std::optional<VictimsMemory> victimsMemory;
   bool operator==(const Forecast&) const = default;
 };
 

@@ -12,6 +12,7 @@ void fields(Visitor& field, Resources& value) {
   field("cpus", value.cpus);
   field("memory", Quantity{{value.memory}});
   field("gpus", value.gpus);
+  field("swap", QuantityIfAny{{{value.swap}}});
 }
 
 template <class Visitor>
@@ -132,6 +133,7 @@ void fields(Visitor& field, JobSpec& value) {
   field("singleton", value.singleton);
   field("opportunistic", value.opportunistic);
   field("requeue", value.requeue);
+  field("checkpoint", value.checkpoint);
   field("restartRequest", value.restartRequest);
   field("hold", value.hold);
   field("suspend", value.suspend);
@@ -144,6 +146,21 @@ void fields(Visitor& field, Part& value) {
   field("node", value.node, Presence::Required);
   field("resources", value.resources);
   field("tasks", value.tasks);
+  field("keep", value.keep);
+  field("kept", value.kept);
+  field("swapped", QuantityIfAny{{{value.swapped.count}}});
+}
+
+template <class Visitor>
+void fields(Visitor& field, Dump& value) {
+  field("name", value.name);
+  field("store", value.store);
+  field("processor", value.processor);
+  field("node", value.node);
+  field("size", value.size);
+  field("memory", value.memory);
+  field("failedOn", value.failedOn);
+  field("ranForMillis", Millis{{value.ranFor}});
 }
 
 template <class Visitor>
@@ -164,6 +181,12 @@ void fields(Visitor& field, TaskRecord& value) {
   field("overstays", value.overstays);
   field("requeueable", value.requeueable);
   field("warned", value.warned);
+  field("serial", value.serial);
+  field("restores", value.restores);
+  field("dumping", value.dumping);
+  field("dump", value.dump);
+  field("dumpFailure", value.dumpFailure);
+  field("parkedSince", value.parkedSince);
 }
 
 template <class Visitor>
@@ -183,11 +206,19 @@ void fields(Visitor& field, Claim& value) {
 }
 
 template <class Visitor>
+void fields(Visitor& field, VictimsMemory& value) {
+  field("kept", value.kept);
+  field("swapped", value.swapped);
+  field("dumped", value.dumped);
+}
+
+template <class Visitor>
 void fields(Visitor& field, Forecast& value) {
   field("startTime", value.startTime);
   field("victims", value.victims);
   field("priorityAfter", value.priorityAfter);
   field("withinBudget", value.withinBudget);
+  field("victimsMemory", value.victimsMemory);
   field("nodes", value.nodes);
 }
 

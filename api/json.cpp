@@ -1,6 +1,7 @@
 #include "api/json.hpp"
 
 #include "api/cluster_fields.hpp"
+#include "api/protocol_fields.hpp"
 
 namespace giveway::api {
 
@@ -20,6 +21,7 @@ template Tier read(const nlohmann::json&, UnknownFields);
 template Account read(const nlohmann::json&, UnknownFields);
 template Node read(const nlohmann::json&, UnknownFields);
 template Reservation read(const nlohmann::json&, UnknownFields);
+template MemoryByNode read(const nlohmann::json&, UnknownFields);
 
 template std::string write(const Job&);
 template std::string write(const JobSpec&);
@@ -33,5 +35,6 @@ template std::string write(const TierStatus&);
 template std::string write(const AccountStatus&);
 template std::string write(const NodeStatus&);
 template std::string write(const ReservationStatus&);
+template std::string write(const MemoryByNode&);
 
 }  // namespace giveway::api

@@ -16,7 +16,7 @@ enum class UnknownFields { Ignore, Refuse };
 
 nlohmann::json parseJson(std::string_view text);
 
-// For the five kinds and for Metadata.
+// For the five kinds, Metadata and MemoryByNode.
 template <class Object>
 Object read(const nlohmann::json& object, UnknownFields unknown = UnknownFields::Ignore);
 

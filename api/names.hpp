@@ -23,6 +23,7 @@ constexpr auto spellings(DependencyCondition /*unused*/) {
 constexpr auto spellings(SignalTarget /*unused*/) { return spelled("All", "Main", "Steps"); }
 constexpr auto spellings(OpenMode /*unused*/) { return spelled("Append", "Truncate"); }
 constexpr auto spellings(OnPreemption /*unused*/) { return spelled("Requeue", "Suspend", "Cancel", "Never"); }
+constexpr auto spellings(Fallback /*unused*/) { return spelled("Wait", "Requeue"); }
 constexpr auto spellings(OnTimeLimit /*unused*/) { return spelled("Fail", "Requeue", "Suspend"); }
 constexpr auto spellings(OnExhaustion /*unused*/) { return spelled("Suspend", "Requeue", "Finish"); }
 

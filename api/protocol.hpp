@@ -10,6 +10,7 @@
 
 #include "api/cluster.hpp"
 #include "api/job.hpp"
+#include "api/memory.hpp"
 #include "api/names.hpp"
 
 namespace giveway::api {
@@ -29,8 +30,12 @@ struct RunKey {
   int ordinal = 0;
   int attempt = 0;
 
+  int restores = 0;
   auto operator<=>(const RunKey&) const = default;
-  std::string text() const { return jobUid + "." + std::to_string(ordinal) + "." + std::to_string(attempt); }
+  std::string text() const {
+    const std::string first = jobUid + "." + std::to_string(ordinal) + "." + std::to_string(attempt);
+    return restores == 0 ? first : first + "." + std::to_string(restores);
+  }
 };
 
 struct ArrayPlace {
@@ -56,8 +61,9 @@ struct RunSpec {
   Duration overtime{};
   OnTimeLimit onTimeLimit = OnTimeLimit::Fail;
   double usageFactor = 1;
-  bool mayRequeue = false;   // so it must freeze when the lease runs out
-  std::string inheritedEnv;  // spec.sealedEnv, opened; base64
+  bool mayRequeue = false;      // so it must freeze when the lease runs out
+  std::string inheritedEnv;     // spec.sealedEnv, opened; base64
+  std::optional<Dump> restore;  // it goes on from this, and starts no program
 
   const Part& part() const { return parts.at(static_cast<std::size_t>(rank)); }
 };
@@ -79,16 +85,20 @@ struct Order {
   bool warn = false;  // a stop begins with spec.signal, if the job has one
   std::string note;   // for the job's output: why it is stopped
   std::vector<Peer> peers;
-  std::string imageDigest;  // once it is on record; a run whose image has a tag waits for it
+  std::string imageDigest;    // once it is on record; a run whose image has a tag waits for it
+  int serial = 0;             // TaskRecord::serial
+  std::optional<Bytes> keep;  // Part::keep
+  bool dump = false;          // while frozen, to a folder that is named as the run is
   bool operator==(const Order&) const = default;
 };
 
 enum class RunPhase { Running, Frozen, Stopping, Ended };
 constexpr auto spellings(RunPhase /*unused*/) { return spelled("Running", "Frozen", "Stopping", "Ended"); }
 
-enum class Ending { Exited, Signaled, Stopped, TimeLimit, OutOfMemory, LaunchFailed, Lost };
+enum class Ending { Exited, Signaled, Stopped, TimeLimit, OutOfMemory, LaunchFailed, Lost, DumpLost };
 constexpr auto spellings(Ending /*unused*/) {
-  return spelled("Exited", "Signaled", "Stopped", "TimeLimit", "OutOfMemory", "LaunchFailed", "Lost");
+  return spelled("Exited", "Signaled", "Stopped", "TimeLimit", "OutOfMemory", "LaunchFailed", "Lost",
+                 "DumpLost");
 }
 
 struct Outcome {
@@ -108,7 +118,12 @@ struct RunState {
   double cpuSeconds = 0;
   Bytes peakMemory;
   int stepPort = 0;
-  std::string imageDigest;  // what the image's tag stands for, if this run had to look it up
+  std::string imageDigest;          // what the image's tag stands for, if this run had to look it up
+  std::optional<MemoryUse> memory;  // none without a memory cgroup, or from a supervisor that is too old
+  int answers = 0;                  // the serial of the order that `memory` and the next two answer
+  std::optional<Bytes> dumped;      // its dump is whole on disk, and has this size
+  std::string dumpFailure;
+  bool restoring = false;  // none of its dump's processes has gone on, so that dump is still good
   bool operator==(const RunState&) const = default;
 };
 
@@ -142,6 +157,7 @@ struct Hello {
   std::string gpuType;
   int protocol = 1;
   std::vector<std::string> abilities;
+  std::optional<DumpStore> checkpoints;
 };
 
 struct ReportedRun {
@@ -162,6 +178,7 @@ struct Report {
   std::vector<ReportedRun> runs;
   std::map<std::string, Usage> usage;  // by account UID
   std::string problem;                 // a sentence on why the node should get no new work
+  std::vector<std::string> dumps;      // of this installation, in the node's store
 };
 
 struct AssignedRun {
@@ -177,6 +194,7 @@ struct Assignment {
   std::vector<AssignedRun> runs;
   std::int64_t term = 0;  // a later leader has a higher one
   int protocol = 1;
+  std::vector<std::string> needlessDumps;  // of those reported
 };
 
 struct Ping {

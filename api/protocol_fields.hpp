@@ -11,6 +11,7 @@ void fields(Visitor& field, RunKey& value) {
   field("jobUid", value.jobUid, Presence::Required);
   field("ordinal", value.ordinal);
   field("attempt", value.attempt);
+  field("restores", value.restores);
 }
 
 template <class Visitor>
@@ -39,6 +40,7 @@ void fields(Visitor& field, RunSpec& value) {
   field("usageFactor", value.usageFactor);
   field("mayRequeue", value.mayRequeue);
   field("inheritedEnv", value.inheritedEnv);
+  field("restore", value.restore);
 }
 
 template <class Visitor>
@@ -55,6 +57,9 @@ void fields(Visitor& field, Order& value) {
   field("warn", value.warn);
   field("note", value.note);
   field("peers", value.peers);
+  field("serial", value.serial);
+  field("keep", value.keep);
+  field("dump", value.dump);
   field("imageDigest", value.imageDigest);
 }
 
@@ -67,6 +72,27 @@ void fields(Visitor& field, Outcome& value) {
 }
 
 template <class Visitor>
+void fields(Visitor& field, MemoryUse& value) {
+  field("used", value.used);
+  field("kept", value.kept);
+  field("pinned", value.pinned);
+  field("swapped", value.swapped);
+  field("stalled", value.stalled);
+}
+
+template <class Visitor>
+void fields(Visitor& field, MemoryFigures& value) {
+  field("used", value.used);
+  field("swapped", value.swapped);
+  field("dumped", value.dumped);
+}
+
+template <class Visitor>
+void fields(Visitor& field, MemoryByNode& value) {
+  field("nodes", value.nodes);
+}
+
+template <class Visitor>
 void fields(Visitor& field, RunState& value) {
   field("phase", value.phase);
   field("limitReachedMillis", Millis{{value.limitReached}});
@@ -76,6 +102,11 @@ void fields(Visitor& field, RunState& value) {
   field("cpuSeconds", value.cpuSeconds);
   field("peakMemory", value.peakMemory);
   field("stepPort", value.stepPort);
+  field("memory", value.memory);
+  field("answers", value.answers);
+  field("dumped", value.dumped);
+  field("dumpFailure", value.dumpFailure);
+  field("restoring", value.restoring);
   field("imageDigest", value.imageDigest);
 }
 
@@ -106,6 +137,7 @@ void fields(Visitor& field, Hello& value) {
   field("address", value.address);
   field("gpuType", value.gpuType);
   field("abilities", value.abilities);
+  field("checkpoints", value.checkpoints);
   field("protocol", value.protocol);
 }
 
@@ -129,6 +161,7 @@ void fields(Visitor& field, Report& value) {
   field("runs", value.runs);
   field("usage", value.usage);
   field("problem", value.problem);
+  field("dumps", value.dumps);
 }
 
 template <class Visitor>
@@ -142,6 +175,7 @@ template <class Visitor>
 void fields(Visitor& field, Assignment& value) {
   field("installation", value.installation);
   field("term", value.term);
+  field("needlessDumps", value.needlessDumps);
   field("protocol", value.protocol);
   field("runs", value.runs);
 }

@@ -1,5 +1,5 @@
-// Amounts of what nodes have and jobs need. CPUs, memory and GPUs are plain numbers, because the scheduler
-// adds and compares them millions of times. Anything else, such as swap, goes by name and costs nothing while
+// Amounts of what nodes have and jobs need. CPUs, memory, GPUs and swap are plain numbers, because the
+// scheduler adds and compares them millions of times. Anything else goes by name and costs nothing while
 // absent.
 #pragma once
 
@@ -47,9 +47,10 @@ struct Resources {
   std::int64_t memory = 0;  // bytes
   std::int64_t gpus = 0;
   NamedAmounts extra;
+  std::int64_t swap = 0;  // bytes; no job asks for it, but a frozen one may be put there
 
   bool operator==(const Resources&) const = default;
-  auto key() const { return std::tuple(cpus, memory, gpus, extra); }  // an order for maps, not of size
+  auto key() const { return std::tuple(cpus, memory, gpus, extra, swap); }  // an order for maps, not of size
 
   Resources& operator+=(const Resources& other) {
     return combine(other, [](std::int64_t a, std::int64_t b) { return a + b; });
@@ -71,17 +72,18 @@ struct Resources {
   friend Resources operator+(Resources a, const Resources& b) { return std::move(a += b); }
   friend Resources operator-(Resources a, const Resources& b) { return std::move(a -= b); }
   Resources operator*(std::int64_t n) const {
-    return {cpus * n, memory * n, gpus * n, extra.empty() ? extra : extra.times(n)};
+    return {cpus * n, memory * n, gpus * n, extra.empty() ? extra : extra.times(n), swap * n};
   }
   Resources cappedAt(Resources other) const { return std::move(other.capAt(*this)); }
 
   bool fitsIn(const Resources& room) const {
-    return cpus <= room.cpus && memory <= room.memory && gpus <= room.gpus &&
+    return cpus <= room.cpus && memory <= room.memory && gpus <= room.gpus && swap <= room.swap &&
            ((extra.empty() && room.extra.empty()) || extra.fitsIn(room.extra));
   }
   std::int64_t timesIn(const Resources& room) const;  // how often it fits
 
-  Resources withoutCpus() const { return {0, memory, gpus, extra}; }
+  // What stays of a request when its job is frozen.
+  Resources frozenAt(std::int64_t keptMemory) const { return {0, keptMemory, gpus, extra}; }
 
  private:
   template <class Operation>
@@ -89,6 +91,7 @@ struct Resources {
     cpus = operation(cpus, other.cpus);
     memory = operation(memory, other.memory);
     gpus = operation(gpus, other.gpus);
+    swap = operation(swap, other.swap);
     if (!extra.empty() || !other.extra.empty()) [[unlikely]]
       extra = extra.combinedWith(other.extra, operation);
     return *this;

@@ -42,6 +42,7 @@ std::string formatDuration(Duration duration);  // in whole seconds, rounded dow
 
 Bytes parseQuantity(std::string_view text);  // 50Gi, 1.5G, 1e9
 std::string formatQuantity(Bytes bytes);
+std::string roughly(Bytes bytes);  // to three digits: 1.5Gi
 
 Time parseTime(std::string_view text);  // RFC 3339
 std::string formatTime(Time time);      // UTC, with milliseconds only if it has any

@@ -217,19 +217,24 @@ class ClusterCommands {
     command.add_option("JOB", job_, kJobHelp)->required();
     command.add_option("DURATION", duration_, "How much to add, such as 30m or 2d");
     command.add_option("--to", newLimit_, "The new limit, which may be shorter")->type_name("DURATION");
-    for (const bool drain : {true, false}) {
-      add(drain ? "drain" : "undrain",
-          drain ? "Keep new jobs off nodes" : "Let drained nodes take jobs again",
-          [this, drain] { return drainNodes(common_, names_, drain); })
-          .add_option("NODE", names_, "A name, or a range such as node-[01-04]")
-          ->required();
-    }
+    constexpr const char* kNodeHelp = "A name, or a range such as node-[01-04]";
+    CLI::App& drain = add("drain", "Keep new jobs off nodes", [this] {
+      return drainNodes(common_, names_, dumpsJobs_ ? Drain::DumpJobs : Drain::LetJobsEnd);
+    });
+    drain.add_option("NODE", names_, kNodeHelp)->required();
+    drain.add_flag("--checkpoint", dumpsJobs_,
+                   "Dump the jobs that allow it, so that they go on elsewhere or later");
+    add("undrain", "Let drained nodes take jobs again",
+        [this] { return drainNodes(common_, names_, Drain::No); })
+        .add_option("NODE", names_, kNodeHelp)
+        ->required();
   }
 
   static constexpr const char* kJobHelp = "An id or a name";
 
   CLI::App& app_;
   int exitCode_ = 0;
+  bool dumpsJobs_ = false;
   Common common_;
   SubmitOptions submit_;
   LogsOptions logs_;

@@ -55,6 +55,11 @@ spec:
                   description: If true, no job starts here. Those that are running carry on.
                   type: boolean
                   default: false
+                checkpoint:
+                  description: >-
+                    If true, jobs that allow it are dumped while the node is drained. They go on where their
+                    dump can be reached.
+                  type: boolean
                 owners:
                   description: >-
                     The Accounts that own the node. Other accounts' jobs run here only if their tier can be
@@ -68,8 +73,8 @@ spec:
                     pattern: '^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$'
                 guestMemory:
                   description: >-
-                    On an owned node, the most memory that guests of Suspend tiers may hold, since they keep it
-                    while frozen. Without it, half of the node's.
+                    On an owned node, the most memory that guests of Suspend tiers may hold, since they may keep
+                    it while frozen. Without it, half of the node's.
                   x-kubernetes-int-or-string: true
                   maxLength: 32
                   pattern: '^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP]|[eE][0-9]{1,2})?$'
@@ -103,6 +108,9 @@ spec:
                       description: The number of GPUs.
                       type: integer
                       format: int64
+                    swap:
+                      description: How much swap frozen jobs may fill.
+                      x-kubernetes-int-or-string: true
                 address:
                   description: Where other nodes reach this one to start the steps of a job.
                   type: string
@@ -119,6 +127,20 @@ spec:
                   type: array
                   items:
                     type: string
+                checkpoints:
+                  description: >-
+                    Where its dumps go. A dump can come back on a node with the same id and processor.
+                  type: object
+                  properties:
+                    id:
+                      description: The same on all nodes that see the same folder.
+                      type: string
+                    size:
+                      description: How much dumps may fill.
+                      x-kubernetes-int-or-string: true
+                    processor:
+                      description: The model of its CPUs.
+                      type: string
                 keyFingerprint:
                   description: The operator's bookkeeping. The fingerprint of the key of the agent that joined as this node.
                   type: string

@@ -34,6 +34,9 @@ spec:
             - rule: "!has(self.spec.preempts) || !(self.metadata.name in self.spec.preempts)"
               fieldPath: .spec.preempts
               message: a tier cannot name itself in preempts
+            - rule: "self.spec.fallback == 'Wait' || self.spec.onPreemption == 'Suspend'"
+              fieldPath: .spec.fallback
+              message: fallback is for a tier whose onPreemption is Suspend
           properties:
             apiVersion: {type: string}
             kind: {type: string}
@@ -56,6 +59,13 @@ spec:
                   type: string
                   enum: [Requeue, Suspend, Cancel, Never]
                   default: Never
+                fallback:
+                  description: >-
+                    For onPreemption Suspend: what happens when a freeze, swap and a dump free too little.
+                    With Wait the preemptor waits, and with Requeue the job is stopped and starts again later.
+                  type: string
+                  enum: [Wait, Requeue]
+                  default: Wait
                 preempts:
                   description: The tiers whose jobs give way to this one's. Each must have a lower priority.
                   type: array
@@ -114,6 +124,14 @@ spec:
                   type: string
                   enum: [Fail, Requeue, Suspend]
                   default: Fail
+                maxParked:
+                  description: >-
+                    A job that its time limit, its budget or its user keeps frozen for this long fails, with
+                    the reason ParkedTooLong. Without it, such a job stays.
+                  type: string
+                  maxLength: 32
+                  pattern: *duration
+                  x-kubernetes-validations: [*boundedDuration, *positiveDuration]
                 usageFactor:
                   description: What this tier's CPU time counts for in fair share and budgets. 0 makes it free.
                   type: number

@@ -506,6 +506,11 @@ spec:
                     when the room is needed, it is requeued, or frozen in a Suspend tier.
                   type: boolean
                   default: false
+                checkpoint:
+                  description: >-
+                    If true, the job may be dumped to disk and restored, in place of losing its work. It must
+                    have one node, no GPUs and no image.
+                  type: boolean
                 requeue:
                   description: >-
                     If false, the job never starts twice: where a preemption, a lost node, a time limit or a
@@ -576,6 +581,18 @@ spec:
                 - rule: "!has(self.tasks) || !has(self.nodeNames) || self.tasks.count >= size(self.nodeNames)"
                   fieldPath: .nodeNames
                   message: nodeNames lists more nodes than there are tasks
+                - rule: >-
+                    !has(self.checkpoint) || !self.checkpoint || (!has(self.nodeNames) || size(self.nodeNames) <= 1) &&
+                    (has(self.maxNodes) ? self.maxNodes : has(self.nodes) ? self.nodes :
+                    has(self.tasks) ? self.tasks.count : 1) == 1
+                  fieldPath: .checkpoint
+                  message: "only a job of one node can be dumped; give nodes: 1 (-N 1)"
+                - rule: "!has(self.checkpoint) || !self.checkpoint || !has(self.resources) || self.resources.gpus == 0"
+                  fieldPath: .checkpoint
+                  message: a job with GPUs cannot be dumped
+                - rule: "!has(self.checkpoint) || !self.checkpoint || !has(self.image) || self.image == ''"
+                  fieldPath: .checkpoint
+                  message: a job in an image cannot be dumped
                 - rule: "!has(self.requeue) || self.requeue || self.restartRequest == oldSelf.restartRequest"
                   fieldPath: .restartRequest
                   message: a job with requeue false cannot be restarted
@@ -665,6 +682,9 @@ spec:
                 - rule: "has(self.reservation) ? has(oldSelf.reservation) && self.reservation == oldSelf.reservation : !has(oldSelf.reservation)"
                   fieldPath: .reservation
                   message: reservation is immutable
+                - rule: "(has(self.checkpoint) && self.checkpoint) == (has(oldSelf.checkpoint) && oldSelf.checkpoint)"
+                  fieldPath: .checkpoint
+                  message: checkpoint is immutable
                 - rule: "has(self.requeue) ? has(oldSelf.requeue) && self.requeue == oldSelf.requeue : !has(oldSelf.requeue)"
                   fieldPath: .requeue
                   message: requeue is immutable
@@ -795,6 +815,19 @@ spec:
                       description: The jobs that it would preempt, as namespace/name.
                       type: array
                       items: {type: string}
+                    victimsMemory:
+                      description: What the victims would do with their memory, as of the last write.
+                      type: object
+                      properties:
+                        kept:
+                          description: What they would keep while they are frozen.
+                          x-kubernetes-int-or-string: true
+                        swapped:
+                          description: What would go to swap.
+                          x-kubernetes-int-or-string: true
+                        dumped:
+                          description: What would be dumped to disk.
+                          x-kubernetes-int-or-string: true
                     priorityAfter:
                       description: The account's fair-share factor once the job has run, from 0 to 1.
                       type: number
@@ -934,6 +967,18 @@ spec:
                               description: How many tasks a bare `srun` starts on the node.
                               type: integer
                               format: int32
+                            keep:
+                              description: >-
+                                The memory that it is told to keep while frozen. Less than it uses is an order
+                                to swap out.
+                              x-kubernetes-int-or-string: true
+                            kept:
+                              description: >-
+                                The memory that it keeps while frozen, if that is less than it asked for.
+                              x-kubernetes-int-or-string: true
+                            swapped:
+                              description: What it has in swap, or is to have there, while frozen.
+                              x-kubernetes-int-or-string: true
                       grantedMillis:
                         description: This attempt's time limit, in milliseconds.
                         type: integer
@@ -961,6 +1006,56 @@ spec:
                       warned:
                         description: Whether spec.signal goes with the order to stop.
                         type: boolean
+                      serial:
+                        description: >-
+                          The number of its latest order to be frozen. A measurement belongs to one order.
+                        type: integer
+                        format: int32
+                      restores:
+                        description: How often this attempt has come back from a dump.
+                        type: integer
+                        format: int32
+                      dump:
+                        description: The dump that it goes on from.
+                        type: object
+                        properties: &dump
+                          name:
+                            description: Its folder in the store.
+                            type: string
+                          store:
+                            description: The id of the store, as in the status of a ComputeNode.
+                            type: string
+                          processor:
+                            description: The kind of CPU that it was made on.
+                            type: string
+                          node:
+                            description: The ComputeNode that made it.
+                            type: string
+                          size:
+                            description: Its size.
+                            x-kubernetes-int-or-string: true
+                          memory:
+                            description: The memory that its run was given.
+                            x-kubernetes-int-or-string: true
+                          ranForMillis:
+                            description: The running time that is saved in it, in milliseconds.
+                            type: integer
+                            format: int64
+                          failedOn:
+                            description: The node of each restore that failed, though the dump is whole.
+                            type: array
+                            items: {type: string}
+                      dumping:
+                        description: The dump that is being written. Its size is an estimate.
+                        type: object
+                        properties: *dump
+                      dumpFailure:
+                        description: Why its last dump was not made.
+                        type: string
+                      parkedSince:
+                        description: Since when its time limit, its budget or its user keeps it frozen.
+                        type: string
+                        format: date-time
                 claims:
                   description: The operator's bookkeeping. Room that is being freed for this job and is kept for it.
                   type: array

@@ -3,7 +3,7 @@
 namespace giveway::manifest {
 namespace {
 
-const Resources kLargestNode{1'000'000, std::int64_t{1} << 46, 1'000'000};
+const Resources kLargestNode{1'000'000, std::int64_t{1} << 46, 1'000'000, {}, std::int64_t{1} << 46};
 
 void checkMemory(const std::optional<Bytes>& memory, const std::string& path) {
   require(!memory || (memory->count > 0 && memory->count <= kLargestNode.memory),
@@ -25,6 +25,13 @@ void check(const api::Job& job) {
   require(!spec.maxNodes || spec.maxNodes >= spec.nodes, "spec.maxNodes must be at least nodes");
   require(!spec.maxNodes || spec.maxNodes >= std::ssize(spec.nodeNames),
           "spec.nodeNames lists more nodes than maxNodes allows");
+  if (spec.checkpoint) {
+    const int mostNodes = spec.maxNodes.value_or(spec.nodes.value_or(spec.tasks ? spec.tasks->count : 1));
+    require(mostNodes == 1 && spec.nodeNames.size() <= 1,
+            "spec.checkpoint: only a job of one node can be dumped; give nodes: 1 (-N 1)");
+    require(spec.resources.gpus == 0, "spec.checkpoint: a job with GPUs cannot be dumped");
+    require(spec.image.empty(), "spec.checkpoint: a job in an image cannot be dumped");
+  }
   for (const api::Dependency& dependency : spec.dependsOn)
     require(dependency.job.empty() == dependency.jobId.has_value(),
             "spec.dependsOn: give one of job and jobId");
@@ -42,6 +49,8 @@ void check(const api::Job& job) {
 void check(const api::Tier& tier) {
   require(std::ranges::count(tier.spec.preempts, tier.metadata.name) == 0,
           "spec.preempts: a tier cannot name itself");
+  require(tier.spec.fallback == api::Fallback::Wait || tier.spec.onPreemption == api::OnPreemption::Suspend,
+          "spec.fallback is for a tier whose onPreemption is Suspend");
 }
 
 void check(const api::Reservation& reservation) {
@@ -54,7 +63,7 @@ void check(const api::Reservation& reservation) {
 void checkCapacity(const Resources& capacity) {
   require(capacity.cpus > 0 && capacity.memory > 0,
           "status.capacity must give the node's size, like {cpus: 32, memory: 128Gi}");
-  require(capacity.gpus >= 0 && capacity.fitsIn(kLargestNode),
+  require(capacity.gpus >= 0 && capacity.swap >= 0 && capacity.fitsIn(kLargestNode),
           "status.capacity must be from nothing to " + describe(kLargestNode));
 }
 

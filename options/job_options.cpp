@@ -82,6 +82,7 @@ constexpr auto kRows = std::to_array<Row>({
     {"hold", 'H', "", shapes("Wait until released")},
     {"requeue", 0, "", shapes("May be started again"), kAbsent, kAbsent},
     {"no-requeue", 0, "", shapes("Never start it again")},
+    {"checkpoint", 0, "", shapes("Be dumped to disk and restored, in place of losing work (not in Slurm)")},
     {"opportunistic", 0, "", shapes("Start sooner, at the risk of being displaced (not in Slurm)")},
 
     // Streams

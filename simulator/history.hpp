@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "api/memory.hpp"
 #include "api/units.hpp"
 
 namespace giveway::simulator {
@@ -23,6 +24,7 @@ struct NodeEntry {
   std::string name;
   std::int64_t cpus = 0;
   Time added;
+  Bytes memory;
 };
 
 struct NodeShare {
@@ -30,9 +32,20 @@ struct NodeShare {
   std::int64_t cpus = 0;
 };
 
-enum class EventKind { Started, Preempted, Suspended, Resumed, Succeeded, Failed, Cancelled };
-inline constexpr std::array<std::string_view, 7> kEventNames{"Started",   "Preempted", "Suspended", "Resumed",
-                                                             "Succeeded", "Failed",    "Cancelled"};
+enum class EventKind {
+  Started,
+  Preempted,
+  Suspended,
+  Resumed,
+  Succeeded,
+  Failed,
+  Cancelled,
+  SwappedOut,
+  Checkpointed
+};
+inline constexpr std::array<std::string_view, 9> kEventNames{"Started",   "Preempted",  "Suspended",
+                                                             "Resumed",   "Succeeded",  "Failed",
+                                                             "Cancelled", "SwappedOut", "Checkpointed"};
 
 struct Event {
   Time time;
@@ -42,6 +55,14 @@ struct Event {
   std::optional<std::size_t> by;  // the job that it gave way to
   std::string reason;
   std::vector<NodeShare> shares;
+  Bytes
+      memory;  // that it keeps when Suspended, has in swap when SwappedOut, or in its dump when Checkpointed
+};
+
+// Of all jobs together, from this time until the next.
+struct MemoryLevel {
+  Time time;
+  api::MemoryFigures figures;
 };
 
 enum class SegmentEnd { Succeeded, Failed, Frozen, Discarded };
@@ -68,6 +89,7 @@ struct History {
   std::vector<Event> events;
   std::vector<Segment> segments;
   std::vector<Completion> completions;
+  std::vector<MemoryLevel> memory;
   double lostCpuSeconds = 0;
 };
 

@@ -64,6 +64,8 @@ std::string Report::taskOf(const Event& event) const {
 }
 
 std::string Report::causeOf(const Event& event) const {
+  if (event.kind == EventKind::SwappedOut) return roughly(event.memory) + " in swap";
+  if (event.kind == EventKind::Checkpointed) return roughly(event.memory) + " on disk";
   if (event.by) return "gave way to " + nameOf(*event.by);
   return event.kind == EventKind::Succeeded ? "" : event.reason;
 }

@@ -23,6 +23,7 @@ OrderedJson eventOf(const Report& report, const Event& event) {
   json["nodes"] = OrderedJson::array();
   for (const NodeShare& share : event.shares) json["nodes"].push_back(history.nodes[share.node].name);
   if (!event.reason.empty()) json["reason"] = event.reason;
+  if (event.memory.count > 0) json["memoryBytes"] = event.memory.count;
   if (event.by) json["by"] = history.jobs[*event.by].space + "/" + history.jobs[*event.by].name;
   return json;
 }

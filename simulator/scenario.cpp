@@ -1,6 +1,7 @@
 #include "simulator/scenario.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <set>
 
@@ -10,6 +11,7 @@
 #include "input/file.hpp"
 #include "manifest/rules.hpp"
 #include "manifest/schema.hpp"
+#include "operator/scheduler/model/shape.hpp"
 #include "simulator/embedded.hpp"
 
 namespace giveway::simulator {
@@ -21,6 +23,8 @@ using manifest::require;
 constexpr const char* kAt = "giveway.dev/simulate-at";
 constexpr const char* kRuntime = "giveway.dev/simulate-runtime";
 constexpr const char* kStopDelay = "giveway.dev/simulate-stop-delay";
+constexpr const char* kMemoryUsed = "giveway.dev/simulate-memory-used";
+constexpr const char* kSwapRate = "giveway.dev/simulate-swap-rate";
 constexpr Duration kLongestAnnotation = std::chrono::days{99'999};
 
 struct Entry {
@@ -50,6 +54,8 @@ void checkNothingIsIgnored(const Entry& first, const Entry& later) {
     require(node->status.capacity == Resources{} ||
                 node->status.capacity == std::get<api::Node>(first.step.object).status.capacity,
             "status.capacity cannot change; drain this node and add another");
+    require(first.step.writeRate == later.step.writeRate || !node->metadata.annotations.contains(kSwapRate),
+            fmt::format("metadata.annotations.{} cannot change", kSwapRate));
   } else if (const auto* job = std::get_if<api::Job>(&later.step.object)) {
     const auto requireSame = [&](const char* key, bool same) {
       require(same || !job->metadata.annotations.contains(key),
@@ -57,6 +63,7 @@ void checkNothingIsIgnored(const Entry& first, const Entry& later) {
     };
     requireSame(kRuntime, first.step.behaviour.runtime == later.step.behaviour.runtime);
     requireSame(kStopDelay, first.step.behaviour.stopDelay == later.step.behaviour.stopDelay);
+    requireSame(kMemoryUsed, first.step.behaviour.memoryUsed == later.step.behaviour.memoryUsed);
   }
 }
 
@@ -75,10 +82,18 @@ void readAnnotations(const Json& metadata, Entry& entry) {
     for (const auto& [key, value] : metadata[place].items()) {
       if (!key.starts_with("giveway.dev/simulate") && !key.starts_with("simulate-")) continue;
       const std::string path = fmt::format("metadata.{}.{}", place, key);
-      require(key == kAt || key == kRuntime || key == kStopDelay,
-              fmt::format("{} is none of {}, {} and {}", path, kAt, kRuntime, kStopDelay));
+      constexpr std::array<std::string_view, 5> kKeys{kAt, kRuntime, kStopDelay, kMemoryUsed, kSwapRate};
+      require(std::ranges::count(kKeys, key) > 0,
+              fmt::format("{} is none of {}", path, fmt::join(kKeys, ", ")));
       require(place == "annotations", path + " belongs under annotations");
-      require(key == kAt || entry.kind == "PreemptibleJob", path + " is only for a PreemptibleJob");
+      const char* kind = key == kSwapRate ? "ComputeNode" : "PreemptibleJob";
+      require(key == kAt || entry.kind == kind, path + " is only for a " + kind);
+      if (key == kMemoryUsed || key == kSwapRate) {
+        const Bytes bytes = parseField(path, textOf(value), parseQuantity);
+        require(key == kMemoryUsed || bytes.count >= kMebibyte, path + " must be at least 1Mi");
+        key == kSwapRate ? void(entry.step.writeRate = bytes) : void(entry.step.behaviour.memoryUsed = bytes);
+        continue;
+      }
       const Duration duration = parseField(path, textOf(value), parseDuration);
       require(duration <= kLongestAnnotation,
               path + " must be at most " + formatDuration(kLongestAnnotation));
@@ -150,6 +165,11 @@ void admitNew(const Entry& entry, Scenario& scenario) {
     manifest::checkCapacity(node->status.capacity);
   const auto* job = std::get_if<api::Job>(&entry.step.object);
   if (job == nullptr) return;
+  const scheduler::Shape shape = scheduler::shapeOf(job->spec);
+  const Bytes most{shape.amount(shape.mostPerNode, {}).memory};
+  require(shape.wholeMemory || entry.step.behaviour.memoryUsed <= most,
+          fmt::format("metadata.annotations.{} is more than the {} that it can have on a node", kMemoryUsed,
+                      formatQuantity(most)));
   if (const auto& array = job->spec.array) {
     scenario.arrayIndices[job->metadata.qualifiedName()] =
         parseField("spec.array.indices", array->indices, api::parseIndices);
@@ -239,6 +259,8 @@ void play(Simulation& simulation, const Scenario& scenario, bool opportunistic) 
             api::Job job = object;
             job.spec.opportunistic |= opportunistic;
             simulation.apply(std::move(job), step.behaviour);
+          } else if constexpr (std::is_same_v<Object, api::Node>) {
+            simulation.apply(object, step.writeRate);
           } else {
             simulation.apply(object);
           }

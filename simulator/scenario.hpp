@@ -14,6 +14,7 @@ struct Step {
   Time at;
   std::variant<api::Tier, api::Account, api::Node, api::Reservation, api::Job> object;
   Behaviour behaviour;  // of a job
+  Bytes writeRate;      // of a node
 };
 
 struct Scenario {

@@ -68,15 +68,18 @@ void Simulation::apply(api::Account account) {
   unsettled_ = true;
 }
 
-void Simulation::apply(api::Node node) {
+void Simulation::apply(api::Node node, Bytes writeRate) {
   const std::string name = node.metadata.name;
   if (nodeEntries_.try_emplace(name, history_.nodes.size()).second) {
-    history_.nodes.push_back({name, node.status.capacity.cpus, core_->now()});
+    history_.nodes.push_back({name, node.status.capacity.cpus, core_->now(), {node.status.capacity.memory}});
+    core_->setWriteRate(name, writeRates_[name] = writeRate);
   } else {
     node.status = nodes_.at(name).status;
   }
+  nodesHaveSwap_ = nodesHaveSwap_ || node.status.capacity.swap > 0;
   node.status.ready = true;
   node.status.abilities = api::allAbilities();
+  if (!node.status.checkpoints) node.status.checkpoints = {"shared", Bytes{std::int64_t{1} << 60}};
   core_->set(nodes_[name] = std::move(node));
   unsettled_ = true;
 }
@@ -109,6 +112,7 @@ void Simulation::restartScheduler() {
   core_->advanceTo(old->now());
   for (const auto& [name, tier] : tiers_) core_->set(tier);
   for (const auto& [name, node] : nodes_) core_->set(node);
+  for (const auto& [name, rate] : writeRates_) core_->setWriteRate(name, rate);
   for (const auto& [name, reservation] : reservations_) core_->set(reservation);
   for (auto& [name, account] : accounts_) {
     const scheduler::AccountFigures figures = old->accountFigures(name);
@@ -121,6 +125,7 @@ void Simulation::restartScheduler() {
     core_->add(job.object);
   }
   for (const auto& [key, run] : runs_) {
+    reportMemory(key, run);
     if (run.frozen) core_->confirmFrozen(key);
   }
   unsettled_ = true;
@@ -130,6 +135,9 @@ void Simulation::deliver(TaskKey key, Happening happening) {
   Run& run = runs_.at(key);
   run.next.reset();
   if (happening == Happening::ReachesLimit) return core_->reachedTimeLimit(key);
+  if (happening == Happening::IsSwappedOut) return finishSwap(key, run);
+  if (happening == Happening::IsDumped)
+    return core_->confirmDump(key, core_->record(key)->dumping.value_or(api::Dump{}).size);
   if (happening == Happening::Completes)
     core_->conclude(key, {Phase::Succeeded, scheduler::Reason::Completed, "", 0});
   core_->confirmGone(key);
@@ -145,40 +153,134 @@ bool Simulation::play(const Decision& decision) {
     finish(decision, finished->phase);
     return false;
   }
+  if (std::holds_alternative<scheduler::Warned>(decision.what)) return false;
+
   Run& run = runs_[key];
   if (run.next) agenda_.erase(*std::exchange(run.next, std::nullopt));
   const auto* preempted = std::get_if<scheduler::Preempted>(&decision.what);
   const std::optional<JobId> by = preempted != nullptr ? preempted->by : std::nullopt;
-
   if (record.phase == Phase::Running) {
-    const bool starts = std::holds_alternative<scheduler::Started>(decision.what);
-    if (starts) run.work = job.behaviour.runtime.value_or(record.granted);
-    if (starts && job.object.spec.tier.empty()) history_.jobs[job.entry].tier = core_->tierOf(key.job);
-    run.frozen = false;
-    noteEvent(decision, starts ? EventKind::Started : EventKind::Resumed);
-    openSegment(decision);
-    expectEnd(key, record);
-  } else if (record.phase == Phase::Suspended) {
-    run.frozen = true;
-    noteEvent(decision, EventKind::Suspended, by);
-    closeSegment(run, SegmentEnd::Frozen);
-    core_->confirmFrozen(key);
+    begin(decision, run);
+    return job.behaviour.memoryUsed.has_value() || nodesHaveSwap_;
+  }
+  if (record.phase == Phase::Suspended) {
+    freeze(decision, run);
     return true;
+  }
+  if (std::holds_alternative<scheduler::Dumped>(decision.what)) {
+    noteEvent(decision, EventKind::Checkpointed).memory = record.dump->size;
+    setMemory(run, run.memory, record.dump->size);
+    expect(key, core_->now(), Happening::IsGone);
   } else if (record.phase == Phase::Stopping && record.next != Phase::Succeeded) {
     if (preempted != nullptr || record.next == Phase::Pending) noteEvent(decision, EventKind::Preempted, by);
     const Duration grace = tiers_.at(history_.jobs[job.entry].tier).spec.gracePeriod;
     expect(key, core_->now() + std::min(job.behaviour.stopDelay, grace), Happening::IsGone);
   } else if (const auto* requeued = std::get_if<scheduler::Requeued>(&decision.what)) {
     history_.lostCpuSeconds += requeued->lostCpuSeconds;
+    run.frozen = false;
+    setMemory(run, {}, record.dump ? record.dump->size : Bytes{});
     closeSegment(run, SegmentEnd::Discarded);
     const api::JobSpec& spec = job.object.spec;
-    if (inputEnded_ && scheduler::reasonNamed(record.reason) == scheduler::Reason::TimeLimit &&
+    if (inputEnded_ && !record.dump &&
+        scheduler::reasonNamed(record.reason) == scheduler::Reason::TimeLimit &&
         (!spec.timeMin || run.work > spec.timeLimit)) {
       history_.jobs[job.entry].unfinished = "It would reach its time limit and be requeued for ever.";
       toForget_.push_back(key.job);
     }
   }
   return false;
+}
+
+void Simulation::begin(const Decision& decision, Run& run) {
+  const TaskKey key = decision.task;
+  const Submitted& job = jobs_.at(key.job);
+  const bool starts = std::holds_alternative<scheduler::Started>(decision.what);
+  if (starts) run.work = job.behaviour.runtime.value_or(decision.record.granted);
+  if (starts && job.object.spec.tier.empty()) history_.jobs[job.entry].tier = core_->tierOf(key.job);
+  run.frozen = false;
+  noteEvent(decision, starts ? EventKind::Started : EventKind::Resumed);
+  openSegment(decision);
+  expectEnd(key, decision.record);
+
+  std::vector<api::MemoryUse> memory;
+  for (const api::Part& part : decision.record.parts) {
+    const Bytes asked{part.resources.memory};
+    const Bytes used = std::min(job.behaviour.memoryUsed.value_or(asked), asked);
+    memory.push_back({.used = used, .kept = used});
+  }
+  setMemory(run, std::move(memory), {});
+  reportMemory(key, run);
+  if (decision.record.dump) core_->forgetDump(key);
+}
+
+void Simulation::freeze(const Decision& decision, Run& run) {
+  const api::TaskRecord& record = decision.record;
+  const auto* preempted = std::get_if<scheduler::Preempted>(&decision.what);
+  const bool goesFurther = run.frozen && (preempted != nullptr || record.dumping);
+  Duration length{};
+  Bytes kept;
+  for (std::size_t part = 0; part < record.parts.size(); ++part) {
+    const Bytes used = run.memory[part].used;
+    const std::int64_t toSwap = used.count - record.parts[part].keep.value_or(used).count;
+    length = std::max(length,
+                      timeToWrite(record.parts[part], record.dumping ? record.dumping->size.count : toSwap));
+    kept.count += used.count;
+  }
+  if (!goesFurther)
+    noteEvent(decision, EventKind::Suspended, preempted != nullptr ? preempted->by : std::nullopt).memory =
+        kept;
+  run.frozen = true;
+  closeSegment(run, SegmentEnd::Frozen);
+  reportMemory(decision.task, run);
+  core_->confirmFrozen(decision.task);
+  if (record.dumping || record.parts.end() != std::ranges::find_if(record.parts, [](const api::Part& part) {
+                          return part.keep.has_value();
+                        }))
+    expect(decision.task, core_->now() + length,
+           record.dumping ? Happening::IsDumped : Happening::IsSwappedOut);
+}
+
+void Simulation::finishSwap(TaskKey key, Run& run) {
+  const api::TaskRecord& record = *core_->record(key);
+  std::vector<api::MemoryUse> memory = run.memory;
+  Bytes swapped;
+  for (std::size_t part = 0; part < memory.size(); ++part) {
+    api::MemoryUse& use = memory[part];
+    const Bytes stays = std::min(use.used, record.parts[part].keep.value_or(use.used));
+    use = {.used = stays, .kept = stays, .swapped = {use.swapped.count + use.used.count - stays.count}};
+    swapped.count += use.swapped.count;
+  }
+  if (memory == run.memory) return;
+  noteEvent({key, record}, EventKind::SwappedOut).memory = swapped;
+  setMemory(run, std::move(memory), {});
+  reportMemory(key, run);
+}
+
+void Simulation::setMemory(Run& run, std::vector<api::MemoryUse> memory, Bytes dumped) {
+  api::MemoryFigures total = history_.memory.empty() ? api::MemoryFigures{} : history_.memory.back().figures;
+  const auto count = [&](int sign) {
+    total.dumped.count += sign * run.dumped.count;
+    for (const api::MemoryUse& use : run.memory) {
+      total.used.count += sign * use.used.count;
+      total.swapped.count += sign * use.swapped.count;
+    }
+  };
+  count(-1);
+  run.memory = std::move(memory);
+  run.dumped = dumped;
+  count(1);
+  if (history_.memory.empty() || history_.memory.back().time < core_->now())
+    history_.memory.push_back({core_->now()});
+  history_.memory.back().figures = total;
+}
+
+void Simulation::reportMemory(TaskKey key, const Run& run) {
+  for (std::size_t part = 0; part < run.memory.size(); ++part) core_->measure(key, part, run.memory[part]);
+}
+
+Duration Simulation::timeToWrite(const api::Part& part, std::int64_t bytes) const {
+  const std::int64_t rate = writeRates_.at(part.node).count;
+  return Duration{rate == 0 || bytes <= 0 ? 0 : (bytes * 1000 + rate - 1) / rate};
 }
 
 void Simulation::expect(TaskKey key, Time at, Happening happening) {
@@ -222,6 +324,7 @@ void Simulation::finish(const Decision& decision, Phase phase) {
   closeSegment(run->second, phase == Phase::Succeeded ? SegmentEnd::Succeeded
                             : phase == Phase::Failed  ? SegmentEnd::Failed
                                                       : SegmentEnd::Discarded);
+  setMemory(run->second, {}, {});
   runs_.erase(run);
   if (phase == Phase::Cancelled) return;
   Completion completion{core_->now() - history_.jobs[job.entry].submitted - decision.record.ranFor,
@@ -230,7 +333,7 @@ void Simulation::finish(const Decision& decision, Phase phase) {
   history_.completions.push_back(completion);
 }
 
-void Simulation::noteEvent(const Decision& decision, EventKind kind, std::optional<JobId> by) {
+Event& Simulation::noteEvent(const Decision& decision, EventKind kind, std::optional<JobId> by) {
   const Submitted& job = jobs_.at(decision.task.job);
   Event event{.time = core_->now(),
               .kind = kind,
@@ -239,7 +342,7 @@ void Simulation::noteEvent(const Decision& decision, EventKind kind, std::option
               .shares = sharesOf(decision.record)};
   if (job.object.spec.array) event.ordinal = decision.task.ordinal;
   if (by) event.by = jobs_.at(*by).entry;
-  history_.events.push_back(std::move(event));
+  return history_.events.emplace_back(std::move(event));
 }
 
 std::vector<NodeShare> Simulation::sharesOf(const api::TaskRecord& record) const {
@@ -257,6 +360,7 @@ void Simulation::forget(JobId id) {
        run = runs_.erase(run)) {
     if (run->second.next) agenda_.erase(*run->second.next);
     closeSegment(run->second, SegmentEnd::Discarded);
+    setMemory(run->second, {}, {});
     unsettled_ = true;
   }
   core_->remove(id);

@@ -17,6 +17,7 @@ namespace giveway::simulator {
 struct Behaviour {
   std::optional<Duration> runtime;  // the work that it needs; default: its time limit
   Duration stopDelay{};
+  std::optional<Bytes> memoryUsed;  // on each node; default: its request
 };
 
 class Simulation {
@@ -31,7 +32,7 @@ class Simulation {
 
   void apply(const api::Tier& tier);
   void apply(api::Account account);
-  void apply(api::Node node);
+  void apply(api::Node node, Bytes writeRate = {});  // a second, to swap and to dumps; 0 takes no time
   void apply(const api::Reservation& reservation);
   void apply(api::Job job, const Behaviour& behaviour);  // a known name replaces that job's spec
 
@@ -52,23 +53,32 @@ class Simulation {
     Behaviour behaviour;
     std::size_t entry = 0;  // in history_.jobs
   };
-  enum class Happening { Completes, ReachesLimit, IsGone };
+  enum class Happening { Completes, ReachesLimit, IsSwappedOut, IsDumped, IsGone };
   using Agenda = std::multimap<Time, std::pair<scheduler::TaskKey, Happening>>;
   struct Run {
     Duration work{};
     std::optional<Agenda::iterator> next;
     std::optional<std::size_t> openSegment;
     bool frozen = false;
+    std::vector<api::MemoryUse> memory;  // by part
+    Bytes dumped;
   };
 
   void deliver(scheduler::TaskKey key, Happening happening);
   bool play(const scheduler::Decision& decision);
+  void begin(const scheduler::Decision& decision, Run& run);
+  void freeze(const scheduler::Decision& decision, Run& run);
+  void finishSwap(scheduler::TaskKey key, Run& run);
+  void setMemory(Run& run, std::vector<api::MemoryUse> memory, Bytes dumped);
+  void reportMemory(scheduler::TaskKey key, const Run& run);
+  Duration timeToWrite(const api::Part& part, std::int64_t bytes) const;
   void expect(scheduler::TaskKey key, Time at, Happening happening);
   void expectEnd(scheduler::TaskKey key, const api::TaskRecord& record);
   void openSegment(const scheduler::Decision& decision);
   void closeSegment(Run& run, SegmentEnd end);
   void finish(const scheduler::Decision& decision, api::Phase phase);
-  void noteEvent(const scheduler::Decision& decision, EventKind kind, std::optional<JobId> by = std::nullopt);
+  Event& noteEvent(const scheduler::Decision& decision, EventKind kind,
+                   std::optional<JobId> by = std::nullopt);
   std::vector<NodeShare> sharesOf(const api::TaskRecord& record) const;
   void forget(JobId id);
 
@@ -77,6 +87,7 @@ class Simulation {
   std::map<std::string, api::Tier> tiers_;
   std::map<std::string, api::Account> accounts_;
   std::map<std::string, api::Node> nodes_;
+  std::map<std::string, Bytes> writeRates_;
   std::map<std::string, std::size_t> nodeEntries_;  // in history_.nodes
   std::map<std::string, api::Reservation> reservations_;
   std::map<JobId, Submitted> jobs_;
@@ -86,6 +97,7 @@ class Simulation {
   std::map<scheduler::TaskKey, Run> runs_;
   Agenda agenda_;
   Time wake_ = kNever;
+  bool nodesHaveSwap_ = false;
   bool unsettled_ = false;
   bool respecified_ = false;
   bool forgets_ = false;

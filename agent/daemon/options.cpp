@@ -65,8 +65,8 @@ void addJoining(CLI::App& app, Options& options) {
 
 void addCapacity(CLI::App& app, Options& options) {
   const auto quantity = [&](const char* name, const char* help, std::optional<Bytes>& value) {
-    addParsed(app, name, "QUANTITY", help,
-              [&value](const std::string& text) { value = parseQuantity(text); });
+    return addParsed(app, name, "QUANTITY", help,
+                     [&value](const std::string& text) { value = parseQuantity(text); });
   };
   app.add_option("--cpus", options.cpus,
                  "Declare this many, and do not pin jobs; default: those it may run on")
@@ -78,6 +78,13 @@ void addCapacity(CLI::App& app, Options& options) {
   app.add_option("--reserve-cpus", options.reservedCpus, "Kept for the system and for pods")
       ->check(CLI::Range(0, 100'000));
   quantity("--reserve-memory", "Likewise", options.reservedMemory);
+  quantity("--swap", "How much of the machine's swap frozen jobs may fill; default: 0", options.swap);
+  CLI::Option* dumps = app.add_option("--checkpoint-dir", options.checkpointFolder,
+                                      "Where dumps go; if nodes share it, a job can come back on another")
+                           ->type_name("FOLDER");
+  quantity("--checkpoint-size", "How much dumps may fill there; default: half of its file system",
+           options.checkpointSize)
+      ->needs(dumps);
   app.add_option("--max-processes", options.maxProcesses, "Processes and threads of one job on this node")
       ->check(CLI::Range(1, 4'000'000))
       ->capture_default_str();

@@ -27,6 +27,9 @@ struct Options {
   std::optional<int> gpus;
   int reservedCpus = 0;
   std::optional<Bytes> reservedMemory;
+  std::optional<Bytes> swap;
+  std::string checkpointFolder;
+  std::optional<Bytes> checkpointSize;
   int maxProcesses = 16384;
   std::optional<Bytes> imageCacheSize = Bytes{50 * kGibibyte};
   Duration killTimeout = std::chrono::minutes{1};

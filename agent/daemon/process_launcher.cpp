@@ -33,6 +33,7 @@ std::vector<FoundRun> ProcessLauncher::recover(OnStatus onStatus) {
       eraseRun(state_, stored);
       continue;
     }
+    if (stored.status.supervisor == 0) stored.status.state.restoring = stored.launch.spec.restore.has_value();
     if (!socket) stored.status.counting = false;
     Run& run = runs_[key] = {found.emplace_back(std::move(stored))};
     socket ? attach(run, std::move(socket)) : supervisorGone(run);
@@ -113,9 +114,12 @@ api::RunState ProcessLauncher::lost(const Run& run) const {
   std::getline(std::ifstream(folder.lastWords()), lastWords);
   // A supervisor stores a status before it starts anything.
   const bool hasBegun = run.status.supervisor != 0 || std::filesystem::exists(folder.status());
+  const bool restoring = run.launch.spec.restore && folder.dumpIsStillGood();
   if (!hasBegun && run.launch.site.bootId == site_.bootId) {
     const std::string why = "no supervisor could be started" + (lastWords.empty() ? "" : ": " + lastWords);
-    return {.phase = api::RunPhase::Ended, .outcome = api::Outcome{api::Ending::LaunchFailed, {}, why, true}};
+    return {.phase = api::RunPhase::Ended,
+            .outcome = api::Outcome{api::Ending::LaunchFailed, {}, why, true},
+            .restoring = restoring};
   }
 
   const std::string why = run.launch.site.bootId != site_.bootId ? "the node was restarted"
@@ -123,7 +127,8 @@ api::RunState ProcessLauncher::lost(const Run& run) const {
                                                                  : "its supervisor failed: " + lastWords;
   return {.phase = api::RunPhase::Ended,
           .ranFor = run.status.ranFor(now()),
-          .outcome = api::Outcome{api::Ending::Lost, {}, why}};
+          .outcome = api::Outcome{api::Ending::Lost, {}, why},
+          .restoring = restoring};
 }
 
 void ProcessLauncher::command(const api::RunKey& key, const Command& command) {

@@ -29,7 +29,10 @@ Resources RunTable::Run::held() const {
   if (!started || (status.hasEnded() && !status.lingering)) return {};
   // A status that says Frozen may be older than a thaw that was just sent. The run then needs its CPUs.
   const bool staysFrozen = !sent || (sent->order.want != Want::Running && status.serial > thawSerial);
-  return status.state.phase == RunPhase::Frozen && staysFrozen ? resources().withoutCpus() : resources();
+  if (status.state.phase != RunPhase::Frozen || !staysFrozen) return resources();
+  const Bytes kept = status.keptMemory.value_or(Bytes{resources().memory});
+  return resources().frozenAt(
+      std::max(kept, status.serial < lastGrant.first ? lastGrant.second : Bytes{}).count);
 }
 
 api::Usage RunTable::Run::usage(Duration now) const {
@@ -92,7 +95,8 @@ bool RunTable::assign(const api::Assignment& assignment) {
     }
     Run& run = runs_.at(assigned.key);
     run.listed = true;
-    run.launch.installation = installation_;  // a reinstalled operator may adopt the run
+    run.wanted.installation = run.launch.installation =
+        installation_;  // a reinstalled operator may adopt the run
     run.wanted.order = assigned.order;
   }
   for (auto& [key, run] : runs_) {
@@ -159,14 +163,22 @@ void RunTable::reconcile(Run& run, Resources& free) {
   if (!run.started) return start(run, free);
   const Resources before = run.held();
   if (run.wanted.order.want == Want::Running && before.cpus == 0) {
-    if (run.resources().cpus > free.cpus) return;
+    const Resources lacking = run.resources() - before;
+    if (lacking.cpus > free.cpus || lacking.memory > std::max<std::int64_t>(free.memory, 0)) return;
     run.wanted.cores = freeCores(run);
   }
   const bool leaseIsStale =
       run.launch.spec.mayRequeue && run.sent && leaseUntil_ - run.sent->leaseUntil > leaseLength_ / 10;
   if (run.sent && run.sent->order == run.wanted.order && !leaseIsStale) return;
-  if (!run.sent || run.sent->order != run.wanted.order)
+  if (!run.sent || run.sent->order != run.wanted.order) {
     run.wanted.serial = std::max(run.wanted.serial, run.status.serial) + 1;
+    // The operator may go by an older picture of the node, so a limit is raised only into what is free here.
+    const api::Order& order = run.wanted.order;
+    const Bytes asked = order.keep.value_or(Bytes{order.want == Want::Stopped ? run.resources().memory : 0});
+    run.wanted.memoryGrant = std::min(asked, Bytes{before.memory + std::max<std::int64_t>(free.memory, 0)});
+    if (run.wanted.memoryGrant.count > before.memory)
+      run.lastGrant = {run.wanted.serial, run.wanted.memoryGrant};
+  }
   if (run.wanted.order.want == Want::Running) run.thawSerial = run.wanted.serial;
   run.sent = run.wanted;
   launcher_.command(run.launch.key, run.wanted);
@@ -175,14 +187,16 @@ void RunTable::reconcile(Run& run, Resources& free) {
 
 void RunTable::start(Run& run, Resources& free) {
   const Want want = run.wanted.order.want;
-  if (want == Want::Stopped) return end(run, api::Ending::Stopped, "it was stopped before it started");
+  run.status.state.restoring = run.launch.spec.restore.has_value();
+  // One that was to be restored has a dump already.
+  if (want == Want::Stopped || (run.wanted.order.dump && run.launch.spec.restore))
+    return end(run, api::Ending::Stopped, "it was stopped before it started");
   if (!hardware_.problem.empty()) return end(run, api::Ending::LaunchFailed, "the node's GPUs are unknown");
   if (!run.resources().fitsIn(hardware_.capacity))
     return end(
         run, api::Ending::LaunchFailed,
         "it needs " + describe(run.resources()) + ", and the node has " + describe(hardware_.capacity));
-  const RunPhase phase = want == Want::Frozen ? RunPhase::Frozen : RunPhase::Running;
-  if (std::exchange(run.status.state.phase, phase) != phase) onChange_();
+  answerBeforeStart(run);
   const bool unleased = run.launch.spec.mayRequeue && leaseUntil_ <= launcher_.now();
   if (want == Want::Frozen || unleased || !run.resources().fitsIn(free)) return;
 
@@ -204,9 +218,19 @@ void RunTable::start(Run& run, Resources& free) {
   free -= run.resources();
 }
 
+void RunTable::answerBeforeStart(Run& run) {
+  const api::Order& order = run.wanted.order;
+  api::RunState state = run.status.state;
+  state.phase = order.want == Want::Frozen ? RunPhase::Frozen : RunPhase::Running;
+  state.answers = order.want == Want::Frozen ? order.serial : 0;
+  state.dumpFailure = order.dump ? "it had not yet started" : "";
+  if (std::exchange(run.status.state, state) != state) onChange_();
+}
+
 void RunTable::end(Run& run, api::Ending ending, const std::string& message) {
   run.status.state = {.phase = RunPhase::Ended,
-                      .outcome = api::Outcome{ending, {}, message, ending == api::Ending::LaunchFailed}};
+                      .outcome = api::Outcome{ending, {}, message, ending == api::Ending::LaunchFailed},
+                      .restoring = run.launch.spec.restore.has_value()};
   onChange_();
 }
 

@@ -14,6 +14,7 @@ struct Hardware {
   std::string gpuType;
   std::string problem;  // a sentence on why no run may start
   std::vector<std::string> abilities;
+  std::optional<api::DumpStore> checkpoints;
 };
 
 class RunTable {
@@ -41,6 +42,7 @@ class RunTable {
     bool listed = true;            // in the last assignment
     bool assigned = false;         // there has been an assignment since this agent started
     std::int64_t thawSerial = -1;  // of the last command that let it run
+    std::pair<std::int64_t, Bytes> lastGrant{-1, {}};  // with its serial
 
     const Resources& resources() const { return launch.spec.part().resources; }
     Resources held() const;
@@ -52,6 +54,7 @@ class RunTable {
   void reconcile();
   void reconcile(Run& run, Resources& free);
   void start(Run& run, Resources& free);
+  void answerBeforeStart(Run& run);
   void end(Run& run, api::Ending ending, const std::string& message);
   std::vector<int> freeCores(const Run& run) const;
   std::vector<int> freeGpus(const Run& run) const;

@@ -39,6 +39,8 @@ Session::Session(net::EventLoop& loop, const Options& options, Launcher& launche
     // The key is kept, so the node can join again as the same ComputeNode.
     if (!net::isCurrent(identity_.certificate, options.authority)) identity_.certificate.clear();
   }
+  if (hardware.checkpoints)
+    sweeper_.emplace(loop, options.checkpointFolder, hardware.checkpoints->id, [this] { reportSoon(); });
   dial();
 }
 
@@ -69,7 +71,7 @@ void Session::greet() {
   runs_.connected(net::inspect(identity_.certificate).subject.unit, address);
   greeted_ = true;
   send(api::Hello{version(), hardware_.capacity, address, hardware_.gpuType, api::kProtocol,
-                  hardware_.abilities});
+                  hardware_.abilities, hardware_.checkpoints});
   report();
   ping();
 }
@@ -138,6 +140,7 @@ void Session::take(const api::Refused& refusal) {
 void Session::take(const api::Assignment& assignment) {
   const bool isFirst = !runs_.isInformed();
   if (!runs_.assign(assignment)) return hangUp("it is no longer the leader");
+  if (sweeper_) sweeper_->sweep(assignment.installation, assignment.needlessDumps);
   if (isFirst) log::info("connected", {{"capacity", describe(hardware_.capacity)}});
   redialDelay_ = {};
   complaints_.clear();
@@ -182,7 +185,9 @@ void Session::ping() {
 }
 
 void Session::report() {
-  send(runs_.report());
+  api::Report report = runs_.report();
+  if (sweeper_) report.dumps = sweeper_->dumps();
+  send(report);
   if (runs_.isCharging()) usageTimer_.after(api::pingIntervalFor(lease_) / 2, [this] { reportSoon(); });
 }
 

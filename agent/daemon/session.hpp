@@ -6,6 +6,7 @@
 #include <random>
 #include <set>
 
+#include "agent/daemon/dump_sweeper.hpp"
 #include "agent/daemon/nursery.hpp"
 #include "agent/daemon/options.hpp"
 #include "agent/daemon/run_table.hpp"
@@ -42,6 +43,7 @@ class Session {
   StateFolder state_;
   net::Identity identity_;  // with no certificate until it has joined
   RunTable runs_;
+  std::optional<DumpSweeper> sweeper_;
 
   std::unique_ptr<net::Channel> channel_;
   std::list<std::unique_ptr<net::Channel>> logReaders_;

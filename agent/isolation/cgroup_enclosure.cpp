@@ -1,6 +1,5 @@
 #include <fcntl.h>
 #include <linux/sched.h>
-#include <sys/eventfd.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -39,7 +38,7 @@ class CgroupEnclosure final : public Enclosure {
     makeCgroup(unified_);
     for (const Path& folder : versionOne_) makeCgroup(folder);
     const Resources& resources = launch.spec.part().resources;
-    if (!memory_.empty()) limitMemory(std::to_string(resources.memory));
+    if (!memory_.empty()) memoryCgroup_.emplace(memory_, memory_ == unified_, resources.memory);
     if (!pids_.empty()) setControl(pids_ / "pids.max", std::to_string(launch.site.maxProcesses));
     // A quota of all the machine's CPUs, or more, would limit nothing.
     if (!cpu_.empty() && launch.command.cores.empty() && resources.cpus < ::sysconf(_SC_NPROCESSORS_ONLN))
@@ -48,10 +47,6 @@ class CgroupEnclosure final : public Enclosure {
     for (const char* name : {"cgroup.freeze", "cgroup.kill"}) files_.open(unified_ / name, O_WRONLY);
     for (const char* name : {"cgroup.events", "cgroup.procs", "cpu.stat"})
       files_.open(unified_ / name, O_RDONLY);
-    if (!memory_.empty()) {
-      files_.open(memoryEvents(), O_RDONLY);
-      files_.read(memoryPeak());  // opens the file if there is one; older kernels lack it
-    }
   }
 
   void remove() override {
@@ -101,26 +96,15 @@ class CgroupEnclosure final : public Enclosure {
     cpu_ == unified_ ? setControl(cpu_ / "cpu.weight", "1") : setControl(cpu_ / "cpu.shares", "2");
   }
 
-  bool ranOutOfMemory() const override {
-    return !memory_.empty() && numberIn(files_.read(memoryEvents()), "oom_kill") > 0;
-  }
-
-  int memoryAlarm() const override { return memoryAlarm_.get(); }
+  MemoryCgroup* memory() override { return memoryCgroup_ ? &*memoryCgroup_ : nullptr; }
 
   Consumption consumption() const override {
-    const Bytes peak{memory_.empty() ? 0 : numberIn(files_.read(memoryPeak()))};
+    const Bytes peak = memoryCgroup_ ? memoryCgroup_->peak() : Bytes{};
     return {static_cast<double>(numberIn(files_.read(unified_ / "cpu.stat"), "usage_usec")) / 1e6,
             peak.count > 0 ? peak : consumptionOfChildren().peakMemory};
   }
 
  private:
-  Path memoryEvents() const {
-    return memory_ / (memory_ == unified_ ? "memory.events" : "memory.oom_control");
-  }
-  Path memoryPeak() const {
-    return memory_ / (memory_ == unified_ ? "memory.peak" : "memory.max_usage_in_bytes");
-  }
-
   void limitCpus(std::int64_t cpus) {
     try {
       setControl(cpu_ / (cpu_ == unified_ ? "cpu.max" : "cpu.cfs_quota_us"),
@@ -131,30 +115,13 @@ class CgroupEnclosure final : public Enclosure {
     }
   }
 
-  void limitMemory(const std::string& bytes) {
-    const auto forbidSwap = [&](const char* name, const std::string& value) {
-      if (std::filesystem::exists(memory_ / name)) setControl(memory_ / name, value);
-    };
-    if (memory_ == unified_) {
-      setControl(memory_ / "memory.max", bytes);
-      setControl(memory_ / "memory.oom.group", "1");
-      return forbidSwap("memory.swap.max", "0");
-    }
-    setControl(memory_ / "memory.limit_in_bytes", bytes);
-    forbidSwap("memory.memsw.limit_in_bytes", bytes);
-    // Version 1 kills only one process, which need not be the supervisor's child. So ask to be told of it.
-    memoryAlarm_ = Descriptor(checked(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "cannot make an eventfd"));
-    const Descriptor control = openFile(memory_ / "memory.oom_control", O_RDONLY);
-    setControl(memory_ / "cgroup.event_control", fmt::format("{} {}", memoryAlarm_.get(), control.get()));
-  }
-
   Path unified_;
   Path memory_;
   Path pids_;
   Path cpu_;
   Path cpuset_;
   std::set<Path> versionOne_;
-  Descriptor memoryAlarm_;
+  std::optional<MemoryCgroup> memoryCgroup_;
   mutable ControlFiles files_;
 };
 

@@ -50,7 +50,7 @@ std::string ControlFiles::read(const Path& file) {
 
 void ControlFiles::write(const Path& file, const std::string& value) {
   open(file, O_WRONLY);
-  checked(::write(files_.at(file).get(), value.data(), value.size()),
+  checked(TEMP_FAILURE_RETRY(::write(files_.at(file).get(), value.data(), value.size())),
           "cannot write " + value + " to " + file.string());
 }
 

@@ -6,6 +6,7 @@
 #include <memory>
 #include <vector>
 
+#include "agent/isolation/memory_cgroup.hpp"
 #include "agent/state/records.hpp"
 
 namespace giveway::agent {
@@ -35,8 +36,7 @@ class Enclosure {
   virtual void pin(const std::vector<int>& cores) = 0;
   virtual void lowerCpuWeight() = 0;  // to the minimum, once another run has been given its CPUs
 
-  virtual bool ranOutOfMemory() const = 0;
-  virtual int memoryAlarm() const = 0;  // an eventfd that signals when to check ranOutOfMemory(), or -1
+  virtual MemoryCgroup* memory() = 0;  // none before create(), or without the controller
   virtual Consumption consumption() const = 0;
 };
 

@@ -66,8 +66,7 @@ class SessionEnclosure final : public Enclosure {
   void thaw() override { signal(SIGCONT); }
   void pin(const std::vector<int>& /*cores*/) override {}
   void lowerCpuWeight() override { lowerPriorityOf(members()); }
-  bool ranOutOfMemory() const override { return false; }
-  int memoryAlarm() const override { return -1; }
+  MemoryCgroup* memory() override { return nullptr; }
   Consumption consumption() const override { return consumptionOfChildren(); }
 
  private:

@@ -8,8 +8,11 @@
 #include <unistd.h>
 
 #include <fmt/format.h>
+#include <linux/capability.h>
 
 #include "agent/system/posix.hpp"
+
+#include <array>
 
 namespace giveway::agent {
 
@@ -43,6 +46,24 @@ void become(const User& user) {
   checked(::setresuid(owner.uid, owner.uid, owner.uid), failure);
   // Until an exec this process has the agent's secrets in its memory, whatever fs.suid_dumpable says.
   checked(::prctl(PR_SET_DUMPABLE, 0, 0, 0, 0), failure);
+}
+
+void becomeWithPowersOverProcesses(const User& user) {
+  const std::string failure = "cannot keep the powers for a restore";
+  constexpr std::array kPowers{CAP_SETGID,       CAP_SETPCAP,    CAP_NET_ADMIN,         CAP_IPC_LOCK,
+                               CAP_SYS_CHROOT,   CAP_SYS_PTRACE, CAP_SYS_ADMIN,         CAP_SYS_NICE,
+                               CAP_SYS_RESOURCE, CAP_SYS_TIME,   CAP_CHECKPOINT_RESTORE};
+  checked(::prctl(PR_SET_KEEPCAPS, 1, 0, 0, 0), failure);
+  become(user);
+  __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3};
+  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
+  for (const int power : kPowers) {
+    __user_cap_data_struct& set = sets.at(CAP_TO_INDEX(power));
+    set.effective = set.permitted = set.inheritable |= CAP_TO_MASK(power);
+  }
+  checked(::syscall(SYS_capset, &header, sets.data()), failure);
+  for (const int power : kPowers)
+    checked(::prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, power, 0, 0), failure);
 }
 
 }  // namespace giveway::agent

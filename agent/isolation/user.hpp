@@ -17,4 +17,8 @@ struct User {
 User lookUp(const api::Owner& owner);  // throws if this process could not become that user
 void become(const User& user);         // for good
 
+// Likewise, but the program that it then runs has those of root's powers that rebuilding a process takes.
+// None of them opens a file that the user could not.
+void becomeWithPowersOverProcesses(const User& user);
+
 }  // namespace giveway::agent

@@ -12,7 +12,16 @@ struct RunFolder {
   Path launch() const { return path / "launch.json"; }
   Path status() const { return path / "status.json"; }
   Path control() const { return path / "control"; }
-  Path lastWords() const { return path / "error"; }  // of a supervisor that failed
+  Path lastWords() const { return path / "error"; }      // of a supervisor that failed
+  Path criu() const { return path / "criu"; }            // for its log
+  Path criuAtWork() const { return criu() / "busy"; }    // it has the run's processes in its hands
+  Path restored() const { return criu() / "restored"; }  // CRIU makes this just before it lets them go on
+  Path dumpDamaged() const { return path / "damaged"; }
+
+  // Of a run that was to be restored.
+  bool dumpIsStillGood() const {
+    return !std::filesystem::exists(restored()) && !std::filesystem::exists(dumpDamaged());
+  }
 };
 
 // Only the agent's user can read these files.

@@ -28,6 +28,11 @@ void fields(Visitor& field, Site& value) {
   field("allowSetuid", value.allowSetuid);
   field("skopeo", value.skopeo);
   field("privateSharedMemory", value.privateSharedMemory);
+  field("checkpointFolder", value.checkpointFolder);
+  field("checkpointId", value.checkpointId);
+  field("checkpointSize", value.checkpointSize);
+  field("criu", value.criu);
+  field("tar", value.tar);
 }
 
 template <class Visitor>
@@ -35,6 +40,8 @@ void fields(Visitor& field, Command& value) {
   field("order", value.order, api::Presence::Required);
   field("cores", value.cores);
   field("leaseUntilMillis", api::Millis{{value.leaseUntil}});
+  field("memoryGrant", value.memoryGrant);
+  field("installation", value.installation);
   field("serial", value.serial);
 }
 
@@ -58,6 +65,7 @@ void fields(Visitor& field, Status& value) {
   field("serial", value.serial);
   field("supervisor", value.supervisor);
   field("lingering", value.lingering);
+  field("keptMemory", value.keptMemory);
 }
 
 template <class Visitor>
@@ -65,6 +73,14 @@ void fields(Visitor& field, Ledger& value) {
   field("nodeUid", value.nodeUid);
   field("cpuSeconds", value.cpuSeconds);
   field("justSettled", value.justSettled);
+}
+
+template <class Visitor>
+void fields(Visitor& field, DumpNote& value) {
+  field("installation", value.installation);
+  field("uid", value.uid);
+  field("size", value.size);
+  field("checksums", value.checksums);
 }
 
 template <class Record>
@@ -85,6 +101,8 @@ template std::string toJson(const Status&);
 template Status fromJson(const std::string&);
 template std::string toJson(const Ledger&);
 template Ledger fromJson(const std::string&);
+template std::string toJson(const DumpNote&);
+template DumpNote fromJson(const std::string&);
 template std::string toJson(const api::ReadLog&);
 template api::ReadLog fromJson(const std::string&);
 

@@ -34,13 +34,20 @@ struct Site {
   bool allowSetuid = false;
   std::string skopeo;  // its path, if the node has it
   bool privateSharedMemory = false;
+  std::string checkpointFolder;  // empty if it makes no dumps
+  std::string checkpointId;
+  Bytes checkpointSize;
+  std::string criu;  // its path
+  std::string tar;   // likewise
 };
 
 struct Command {
   api::Order order;
-  std::vector<int> cores;   // none where CPUs are not pinned
-  Duration leaseUntil{};    // since boot
-  std::int64_t serial = 0;  // rises with each new order
+  std::vector<int> cores;    // none where CPUs are not pinned
+  Duration leaseUntil{};     // since boot
+  std::int64_t serial = 0;   // rises with each new order
+  Bytes memoryGrant;         // a frozen run may have this much again, to be dumped or to exit
+  std::string installation;  // another than at its launch may have adopted it
 };
 
 // Written once, before a run starts.
@@ -59,9 +66,10 @@ struct Status {
   bool counting = false;  // state.ranFor has been growing since `at`
   Duration at{};          // since boot
   std::vector<int> cores;
-  std::int64_t serial = 0;  // of the last command obeyed; a frozen run always reports a change
-  int supervisor = 0;       // its process id, and the session of the run's processes
-  bool lingering = false;   // it counts as ended, but a process that was killed has yet to die
+  std::int64_t serial = 0;          // of the last command obeyed; a frozen run always reports a change
+  int supervisor = 0;               // its process id, and the session of the run's processes
+  bool lingering = false;           // it counts as ended, but a process that was killed has yet to die
+  std::optional<Bytes> keptMemory;  // while it is frozen with a lowered limit: the most that it can take
 
   Duration ranFor(Duration now) const { return state.ranFor + (counting ? now - at : Duration{}); }
   bool hasEnded() const { return state.phase == api::RunPhase::Ended; }
@@ -74,7 +82,15 @@ struct Ledger {
   std::vector<api::RunKey> justSettled;
 };
 
-// For Command, Launch, Status, Ledger and api::ReadLog. Reading throws InputError.
+// In each dump's folder.
+struct DumpNote {
+  std::string installation;
+  std::uint32_t uid = 0;
+  Bytes size;                                     // an estimate until it is whole
+  std::map<std::string, std::int64_t> checksums;  // by file; none until it is whole
+};
+
+// For Command, Launch, Status, Ledger, DumpNote and api::ReadLog. Reading throws InputError.
 template <class Record>
 std::string toJson(const Record& record);
 template <class Record>

@@ -25,6 +25,7 @@ std::vector<FoundRun> storedRuns(const StateFolder& state) {
     api::RunKey key;
     char dot = 0;
     if (!(std::getline(name, key.jobUid, '.') >> key.ordinal >> dot >> key.attempt)) continue;
+    name >> dot >> key.restores;  // only a run that was restored has this
     const RunFolder folder{entry.path()};
     runs.push_back({readOr(folder.launch(), Launch{key, {.parts = {{}}}}), storedStatus(folder)});
   }

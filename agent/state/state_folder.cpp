@@ -32,16 +32,6 @@ std::set<std::string> belongingsOf(const StateFolder& state) {
   return lines;
 }
 
-// Whoever can write there could have the agent follow a link, or have other users run their srun.
-void claimFolder(const Path& folder, const char* option) {
-  if (!fs::exists(folder)) makeFolder(folder, 0711);
-  struct stat facts{};
-  checked(::stat(folder.c_str(), &facts), "cannot examine " + folder.string());
-  if (facts.st_uid == ::geteuid() && (facts.st_mode & S_IWOTH) == 0) return;
-  throw std::runtime_error("another user can write to " + folder.string() +
-                           "; change its owner and mode, or choose another " + option);
-}
-
 void insist(const std::function<bool()>& attempt, const std::string& failure) {
   const Duration deadline = sinceBoot() + std::chrono::seconds{30};
   while (!attempt()) {
@@ -65,6 +55,15 @@ void killRun(const StateFolder& state, FoundRun& run) {
 }
 
 }  // namespace
+
+void claimFolder(const Path& folder, const char* option) {
+  if (!fs::exists(folder)) makeFolder(folder, 0711);
+  struct stat facts{};
+  checked(::stat(folder.c_str(), &facts), "cannot examine " + folder.string());
+  if (facts.st_uid == ::geteuid() && (facts.st_mode & S_IWOTH) == 0) return;
+  throw std::runtime_error("another user can write to " + folder.string() +
+                           "; change its owner and mode, or choose another " + option);
+}
 
 Descriptor lockStateFolder(const StateFolder& state) {
   claimFolder(state.path, "--state-dir");

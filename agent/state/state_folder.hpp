@@ -7,6 +7,10 @@
 
 namespace giveway::agent {
 
+// Makes the folder if need be, and refuses it if another user can write there. That user could have the agent
+// follow a link, or have other users run their srun.
+void claimFolder(const Path& folder, const char* option);
+
 // Makes the folder if need be. No other agent can use it while the descriptor is open.
 Descriptor lockStateFolder(const StateFolder& state);
 

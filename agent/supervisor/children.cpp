@@ -62,17 +62,33 @@ pid_t Children::start(const User& user, Child child) {
   Pipe failure = makePipe();
   setNonBlocking(failure.reading);
   const BlockedSignals blocked;
-  const pid_t id =
-      checked(child.enclosure != nullptr ? child.enclosure->fork() : ::fork(), "cannot start a process");
+  const auto fork = [&] { return child.enclosure != nullptr ? child.enclosure->fork() : ::fork(); };
+  const pid_t id = checked(space_ != nullptr ? space_->forkInto(fork) : fork(), "cannot start a process");
   if (id == 0) live(user, child, failure.writing.get());
-  ::setpgid(id, id);  // here too, so that the group exists before anyone signals it
+  if (!child.leadsSession) ::setpgid(id, id);  // here too, so that the group exists before anyone signals it
   known_[id] = {std::move(failure.reading), std::move(child.onExit)};
   return id;
 }
 
+void Children::bearIn(const ProcessSpace& space) {
+  space_ = &space;
+  known_[space.init()] = {{}, [](const Exit& /*exit*/) {}};
+}
+
+pid_t Children::adoptSibling(std::function<void(const Exit&)> onExit) {
+  std::ifstream children(fmt::format("/proc/self/task/{}/children", ::getpid()));
+  for (pid_t id = 0; children >> id;) {
+    if (known_.contains(id)) continue;
+    known_[id] = {{}, std::move(onExit)};
+    return id;
+  }
+  onExit(lastStranger_.value_or(Exit{kCannotRun, 0, "its restored process is nowhere to be found"}));
+  return 0;
+}
+
 void Children::live(const User& user, const Child& child, int failure) const {
   try {
-    ::setpgid(0, 0);
+    child.leadsSession ? ::setsid() : ::setpgid(0, 0);
     if (child.enclosure != nullptr) child.enclosure->enter();
     for (int stream = 0; stream < 3; ++stream)
       checked(::dup2(child.streams.at(stream), stream), "cannot connect a stream");
@@ -84,7 +100,7 @@ void Children::live(const User& user, const Child& child, int failure) const {
     ::setrlimit(RLIMIT_NOFILE, &inheritedFileLimit_);
     ::umask(022);
     if (child.lifetime > Duration{}) dieAfter(child.lifetime);
-    become(user);
+    if (!child.staysRoot) become(user);
     resetSignals();
     child.body();
     ::_exit(0);
@@ -98,10 +114,14 @@ void Children::reap() {
   int status = 0;
   for (pid_t id = 0; (id = ::waitpid(-1, &status, WNOHANG)) > 0;) {
     const auto child = known_.extract(id);
-    if (!child) continue;
     const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-    child.mapped().onExit(
-        {signal != 0 ? 128 + signal : WEXITSTATUS(status), signal, readAll(child.mapped().failure.get())});
+    Exit exit{signal != 0 ? 128 + signal : WEXITSTATUS(status), signal};
+    if (!child) {
+      lastStranger_ = exit;
+      continue;
+    }
+    if (child.mapped().failure) exit.failure = readAll(child.mapped().failure.get());
+    child.mapped().onExit(exit);
   }
   onReaped_();
 }

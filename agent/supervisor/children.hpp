@@ -1,4 +1,4 @@
-// Starts and reaps a supervisor's child processes, each as the job's user.
+// Starts and reaps a supervisor's child processes.
 #pragma once
 
 #include <sys/resource.h>
@@ -9,6 +9,7 @@
 #include <string>
 
 #include "agent/isolation/enclosure.hpp"
+#include "agent/isolation/process_space.hpp"
 #include "agent/isolation/user.hpp"
 #include "agent/system/posix.hpp"
 #include "net/event_loop.hpp"
@@ -28,7 +29,9 @@ struct Child {
   std::array<int, 3> streams{0, 1, 2};
   std::function<void()> body;  // runs in the child, which leads a process group; it may exec or throw
   std::function<void(const Exit&)> onExit;
-  Duration lifetime{};  // if given, it is killed after this long
+  Duration lifetime{};     // if given, it is killed after this long
+  bool staysRoot = false;  // else it is the job's user
+  bool leadsSession = false;
 };
 
 class Children {
@@ -39,6 +42,11 @@ class Children {
   // It does not wait for the exec: the child may be frozen, or stuck on a file server, before that.
   pid_t start(const User& user, Child child);
   void disown(pid_t id) { known_.erase(id); }
+
+  void bearIn(const ProcessSpace& space);  // all children from now on
+
+  // Takes up the process that a child has made as its own sibling. Returns 0 if that has ended already.
+  pid_t adoptSibling(std::function<void(const Exit&)> onExit);
 
  private:
   struct Known {
@@ -52,6 +60,8 @@ class Children {
   net::Callback onReaped_;
   rlimit inheritedFileLimit_{};
   std::map<pid_t, Known> known_;
+  const ProcessSpace* space_ = nullptr;
+  std::optional<Exit> lastStranger_;
 };
 
 }  // namespace giveway::agent

@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "agent/isolation/process_space.hpp"
 #include "agent/state/folders.hpp"
 #include "agent/steps/wire.hpp"
 #include "api/base64.hpp"
@@ -76,6 +77,14 @@ Environment inheritedEnvironment(const api::RunSpec& run) {
   return api::unpackVariables(api::fromBase64(run.inheritedEnv));
 }
 
+Path spoolSeenBy(const Launch& launch) {
+  return isPortable(launch) ? kPortableSpool : SpoolFolder{launch.site.spoolFolder}.job(launch.key);
+}
+
+Path programsSeenBy(const Launch& launch) {
+  return isPortable(launch) ? kPortablePrograms : SpoolFolder{launch.site.spoolFolder}.programs();
+}
+
 Environment jobEnvironment(const Launch& launch, const User& user) {
   const api::RunSpec& run = launch.spec;
   Environment variables{{"HOME", user.owner.home},
@@ -107,12 +116,11 @@ Environment jobEnvironment(const Launch& launch, const User& user) {
 
 void describeNode(Environment& environment, const Launch& launch, const std::vector<int>& gpus) {
   const api::Part& part = launch.spec.part();
-  const SpoolFolder spool{launch.site.spoolFolder};
   environment["GIVEWAY_NODE_NAME"] = environment["SLURMD_NODENAME"] = part.node;
   environment["GIVEWAY_NODE_RANK"] = to_string(launch.spec.rank);
   environment["SLURM_CPUS_ON_NODE"] = to_string(part.resources.cpus);
-  environment["GIVEWAY_SRUN"] = spool.srun();
-  environment[steps::kSocketVariable] = spool.job(launch.key) / steps::kSocketName;
+  environment["GIVEWAY_SRUN"] = programsSeenBy(launch) / "srun";
+  environment[steps::kSocketVariable] = spoolSeenBy(launch) / steps::kSocketName;
   if (!launch.site.hasGpus) return;
   environment["CUDA_VISIBLE_DEVICES"] = fmt::format("{}", fmt::join(gpus, ","));
   environment["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID";  // nvidia-smi's order, so that all jobs agree on it

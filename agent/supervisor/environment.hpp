@@ -20,6 +20,15 @@ Environment inheritedEnvironment(const api::RunSpec& run);
 
 // The variables for the script or command. They override inherited ones and the image's. There is no PATH
 // unless the job sets one.
+// Whether the run has a ProcessSpace, and so can be dumped.
+inline bool isPortable(const Launch& launch) {
+  return launch.spec.spec.checkpoint && !launch.site.checkpointFolder.empty();
+}
+
+// Two folders of the spool, by the names that the run's processes know.
+Path spoolSeenBy(const Launch& launch);
+Path programsSeenBy(const Launch& launch);
+
 Environment jobEnvironment(const Launch& launch, const User& user);
 // Sets the variables that differ from node to node.
 void describeNode(Environment& environment, const Launch& launch, const std::vector<int>& gpus);

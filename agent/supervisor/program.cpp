@@ -28,7 +28,8 @@ void execute(const Program& program) {
   throw std::system_error(errno, std::generic_category(), "cannot run " + program.command[0]);
 }
 
-std::string runToEnd(const Program& program, const std::string& failure) {
+std::string runToEnd(const Program& program, const std::string& failure,
+                     const std::function<void()>& prepare) {
   Pipe output = makePipe();
   const Descriptor errors(checked(::memfd_create("errors", MFD_CLOEXEC), failure));
   const pid_t child = checked(::fork(), failure);
@@ -36,6 +37,7 @@ std::string runToEnd(const Program& program, const std::string& failure) {
     ::dup2(output.writing.get(), STDOUT_FILENO);
     ::dup2(errors.get(), STDERR_FILENO);
     try {
+      prepare();
       execute(program);
     } catch (const std::exception& error) {
       writeAll(STDERR_FILENO, error.what());

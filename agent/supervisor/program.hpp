@@ -1,6 +1,7 @@
-// Runs a program, from a child that is already the job's user.
+// Runs a program, from a child of the supervisor.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -19,7 +20,8 @@ void enterFolder(const Path& folder);
 [[noreturn]] void execute(const Program& program);  // or throws
 
 // Runs the program and returns its output. If it fails, throws `failure` with the program's last error
-// message.
-std::string runToEnd(const Program& program, const std::string& failure);
+// message. `prepare` is called in the child.
+std::string runToEnd(
+    const Program& program, const std::string& failure, const std::function<void()>& prepare = [] {});
 
 }  // namespace giveway::agent

@@ -8,10 +8,12 @@
 
 #include <fmt/format.h>
 
+#include "agent/checkpoint/criu.hpp"
 #include "agent/isolation/shared_memory.hpp"
 #include "agent/steps/service.hpp"
 #include "agent/supervisor/agent_link.hpp"
 #include "agent/supervisor/image_tag.hpp"
+#include "agent/supervisor/memory_warden.hpp"
 #include "agent/supervisor/workload.hpp"
 
 namespace giveway::agent {
@@ -23,9 +25,14 @@ using api::SignalTarget;
 using namespace std::chrono_literals;
 
 constexpr Duration kStartUpAllowance = 250ms;  // so that `sleep 60` succeeds within a limit of 60s
-constexpr Duration kCheckpointPace = 1min;     // bounds the usage that a power cut loses
+constexpr Duration kSavingPace = 1min;         // bounds the usage that a power cut loses
 constexpr Duration kLongestPoll = 250ms;
 constexpr Duration kLongestFarewell = 2s;
+// A dump that is slower than this is taken to hang on its file server.
+constexpr Duration kLeastPatienceForDump = 5min;
+constexpr std::int64_t kSlowestDump = 10 * kMebibyte;  // a second
+constexpr Duration kShortestSamplePace = 250ms;        // for a young run, whose memory moves most
+constexpr Duration kLongestSamplePace = 5s;
 
 int signalNumber(std::string_view name) {
   if (name.starts_with("SIG")) name.remove_prefix(3);
@@ -35,14 +42,15 @@ int signalNumber(std::string_view name) {
   return SIGTERM;
 }
 
-//   Running <---> Frozen
+//   Running <---> Frozen <---> Dumping
 //      |            |
 //   Stopping   StoppingThawed
 //      |            |
 //      +-> Closing -+-> Ended
 enum class Stage {
-  Running,         // also while its image is being prepared
+  Running,         // also while its image is being prepared, or its dump restored
   Frozen,          // or on its way there
+  Dumping,         // frozen, but CRIU works the freezer
   Stopping,        // its outcome is settled, and its processes have until killAt_ to leave
   StoppingThawed,  // the same after a freeze: its CPUs may be another job's, and it is charged nothing
   Closing,         // its processes are gone or given up, and a last line is going to its output
@@ -72,8 +80,9 @@ class Supervisor {
   void enter(Stage stage) {
     if (std::exchange(stage_, stage) != stage) poll_ = {};
   }
-  bool isLive() const { return stage_ == Stage::Running || stage_ == Stage::Frozen; }
-  bool hasGivenUpItsCpus() const { return stage_ == Stage::Frozen || stage_ == Stage::StoppingThawed; }
+  bool isFrozen() const { return stage_ == Stage::Frozen || stage_ == Stage::Dumping; }
+  bool isLive() const { return stage_ == Stage::Running || isFrozen(); }
+  bool hasGivenUpItsCpus() const { return isFrozen() || stage_ == Stage::StoppingThawed; }
 
   // Whatever goes wrong in `action` fails the launch.
   void launching(const std::function<void()>& action) {
@@ -98,7 +107,9 @@ class Supervisor {
       enter(Stage::Frozen);
       enclosure_->freeze();
     }
-    if (const int alarm = enclosure_->memoryAlarm(); alarm >= 0) {
+    MemoryCgroup* memory = enclosure_->memory();
+    if (memory != nullptr) warden_.emplace(*memory, Bytes{run_.part().resources.memory});
+    if (const int alarm = memory != nullptr ? memory->alarm() : -1; alarm >= 0) {
       memoryWatch_.emplace(loop_, alarm, net::Readiness::Readable, [this, alarm] {
         eventfd_t count = 0;
         ::eventfd_read(alarm, &count);
@@ -130,10 +141,23 @@ class Supervisor {
       if (!isLive()) return;
       launching([&] {
         if (!exit.failure.empty()) throw std::runtime_error(exit.failure);
+        if (run_.restore) return workload_->restore([this](const Exit& end) { restoreEnded(end); });
         if (workload_->hasMain()) main_ = workload_->startMain([this](const Exit& end) { mainEnded(end); });
         steps_->open();
       });
     });
+  }
+
+  void restoreEnded(const Exit& exit) {
+    if (!isLive()) return;
+    // When CRIU gives up, it kills the processes before any has gone on.
+    if (exit.code != 0 && exit.signal == 0) ::unlink(folder_.restored().c_str());
+    if (exit.code != 0)
+      return abort({Ending::DumpLost, {}, exit.failure.empty() ? complaintOfCriu(folder_) : exit.failure});
+    status_.state.restoring = false;
+    launching([this] { flushToDisk(folder_.criu()); });  // or a power cut could have it restored twice
+    launching([this] { steps_->open(); });
+    main_ = children_.adoptSibling([this](const Exit& end) { mainEnded(end); });
   }
 
   void mainEnded(const Exit& exit) {
@@ -175,7 +199,7 @@ class Supervisor {
     if (stage_ == Stage::Ended && status_.lingering) return linger();
     if (stage_ == Stage::Closing || stage_ == Stage::Ended) return;
     now_ = sinceBoot();
-    wake_ = now_ + kCheckpointPace;
+    wake_ = now_ + kSavingPace;
     status_.state.ranFor = status_.ranFor(now_);
     status_.at = now_;
     checkMemory();
@@ -186,6 +210,8 @@ class Supervisor {
     if (!isLive() && ((enclosure_->isEmpty() && main_ == 0) || isDue(killAt_ + launch_.site.killTimeout)))
       return close();
     isLive() ? advanceFreeze() : advanceStop();
+    if (warden_)
+      std::tie(status_.state.memory, status_.keptMemory) = std::pair(warden_->use(), warden_->lowerLimit());
     tellAgent();
     timer_.after(wake_ - now_, [this] { advance(); });
   }
@@ -202,7 +228,7 @@ class Supervisor {
       link_.publish(status_);
       published_ = status_.state;
       savedAt_ = now_;
-    } else if (now_ >= savedAt_ + kCheckpointPace) {
+    } else if (now_ >= savedAt_ + kSavingPace) {
       link_.save(status_);
       savedAt_ = now_;
     }
@@ -215,8 +241,9 @@ class Supervisor {
   }
 
   bool hasRunFor(Duration duration) {
-    const Duration left = duration - status_.state.ranFor;
-    const bool willStayFrozen = stage_ == Stage::Frozen && command_.order.want != api::Want::Running;
+    const Duration left =
+        duration - status_.state.ranFor - (run_.restore ? run_.restore->ranFor : Duration{});
+    const bool willStayFrozen = isFrozen() && command_.order.want != api::Want::Running;
     return willStayFrozen ? left <= Duration{} : isDue(now_ + left);
   }
 
@@ -229,7 +256,7 @@ class Supervisor {
   }
 
   void checkMemory() {
-    if (!isLive() || !enclosure_->ranOutOfMemory()) return;
+    if (!isLive() || enclosure_->memory() == nullptr || !enclosure_->memory()->ranOut()) return;
     abort(
         {Ending::OutOfMemory,
          {},
@@ -256,22 +283,71 @@ class Supervisor {
 
   void advanceFreeze() {
     status_.state.unleased = leaseHasLapsed();
-    if (command_.order.want == api::Want::Frozen || status_.state.unleased ||
-        status_.state.limitReached > Duration{}) {
-      enter(Stage::Frozen);
-      if (enclosure_->freeze()) {
-        status_.state.phase = RunPhase::Frozen;
-      } else {
-        lookAgainSoon();
-      }
-      return;
-    }
+    if (stage_ == Stage::Dumping) return watchDump();
+    const bool isOrdered = command_.order.want == api::Want::Frozen;
+    if (!isOrdered && !status_.state.unleased && status_.state.limitReached == Duration{})
+      return advanceRun();
+    enter(Stage::Frozen);
+    if (!enclosure_->freeze()) return lookAgainSoon();
+    status_.state.phase = RunPhase::Frozen;
+    // A run that has frozen itself may thaw by itself, so it keeps all that it asked for.
+    if (isOrdered) answerFreeze();
+  }
+
+  void advanceRun() {
     if (command_.cores != status_.cores) enclosure_->pin(command_.cores);
     status_.cores = command_.cores;
-    if (stage_ == Stage::Frozen) enclosure_->thaw();
+    if (stage_ == Stage::Frozen) {
+      status_.state.dumped.reset();
+      if (warden_) warden_->release();
+      enclosure_->thaw();
+    }
     enter(Stage::Running);
     status_.state.phase = RunPhase::Running;
     warnOfLimit();
+    if (!warden_ || !isDue(sampleAt_)) return;
+    warden_->sample();
+    isDue(sampleAt_ = now_ + std::clamp(status_.state.ranFor / 4, kShortestSamplePace, kLongestSamplePace));
+  }
+
+  void answerFreeze() {
+    api::RunState& state = status_.state;
+    if (std::exchange(state.answers, command_.order.serial) != command_.order.serial)
+      state.dumpFailure.clear();
+    const auto again =
+        warden_ ? warden_->hold(command_.order.keep, command_.memoryGrant, now_) : std::nullopt;
+    if (again) return void(isDue(*again));
+    if (!command_.order.dump || state.dumped || !state.dumpFailure.empty()) return;
+    if (state.restoring && folder_.dumpIsStillGood()) {
+      abort({Ending::Stopped, {}, "it had not yet left its dump"});
+      return lookAgainSoon();
+    }
+    try {
+      const api::MemoryUse use = warden_ ? warden_->use() : api::MemoryUse{};
+      const Bytes estimate{use.used.count + use.swapped.count};
+      dumpHangsAt_ = now_ + kLeastPatienceForDump + std::chrono::seconds{estimate.count / kSlowestDump};
+      dumper_ = workload_->dump(command_.installation, estimate,
+                                [this](const Exit& exit, Bytes size) { dumpEnded(exit, size); });
+      enter(Stage::Dumping);
+    } catch (const std::runtime_error& error) {
+      state.dumpFailure = error.what();
+    }
+  }
+
+  // CRIU itself is waited for however long it takes: killing it could damage the job.
+  void watchDump() {
+    if (!isDue(dumpHangsAt_) || std::filesystem::exists(folder_.criuAtWork())) return;
+    workload_->abandon(dumper_);
+    dumpEnded({.failure = "its folder for dumps does not answer"}, {});
+    lookAgainSoon();
+  }
+
+  void dumpEnded(const Exit& exit, Bytes size) {
+    dumper_ = 0;
+    if (stage_ != Stage::Dumping) return;
+    enter(Stage::Frozen);
+    status_.state.dumpFailure = exit.failure;
+    if (exit.failure.empty()) status_.state.dumped = size;
   }
 
   void signal(int number, SignalTarget target) {
@@ -284,7 +360,8 @@ class Supervisor {
   // The first outcome stands.
   void beginStopping(const api::Outcome& outcome, Duration grace) {
     if (!isLive()) return;
-    enter(stage_ == Stage::Frozen ? Stage::StoppingThawed : Stage::Stopping);
+    if (dumper_ != 0) ::killpg(dumper_, SIGKILL);
+    enter(isFrozen() ? Stage::StoppingThawed : Stage::Stopping);
     outcome_ = outcome;
     killAt_ = sinceBoot() + grace;
     if (steps_) steps_->announce(outcome);
@@ -294,21 +371,24 @@ class Supervisor {
 
   void stop(const api::Outcome& outcome, bool warn) {
     if (!isLive()) return;
-    const bool isFrozen = stage_ == Stage::Frozen;
+    // What is in a dump must not run on beside it, and what CRIU has in its hands cannot hear a signal.
+    if (status_.state.dumped || status_.state.restoring || stage_ == Stage::Dumping) return abort(outcome);
+    const bool wasFrozen = isFrozen();
     // Past its lease, another attempt may be running, and this one must not write anything more.
-    if (isFrozen && leaseHasLapsed()) return abort(outcome);
+    if (wasFrozen && leaseHasLapsed()) return abort(outcome);
     beginStopping(outcome, run_.gracePeriod);
     const auto& warning = run_.spec.signal;
     const bool isHeard =
         warning && (warning->target != SignalTarget::Steps || (steps_ && steps_->hasTasks()));
     // A frozen run has had no chance to save its work, whatever stops it.
-    if ((warn || isFrozen) && isHeard) {
+    if ((warn || wasFrozen) && isHeard) {
       toldToStop_ = warning->target;
       signal(signalNumber(warning->name), warning->target);
     } else {
       signal(SIGTERM, SignalTarget::All);
     }
-    if (!isFrozen) return;
+    if (!wasFrozen) return;
+    if (warden_) warden_->releaseToExit(command_.memoryGrant);
     enclosure_->lowerCpuWeight();
     enclosure_->thaw();
   }
@@ -339,10 +419,13 @@ class Supervisor {
     if (stage_ == Stage::Ended) return;
     const Consumption consumption = enclosure_->consumption();
     enter(Stage::Ended);
+    if (workload_) workload_->leave();
     sharedMemory_.reset();  // before its memory counts as free
     status_.counting = false;
     status_.state.phase = RunPhase::Ended;
     status_.state.unleased = false;
+    status_.state.memory.reset();
+    status_.state.restoring = status_.state.restoring && folder_.dumpIsStillGood();
     if (outcome_.ending == Ending::TimeLimit) status_.state.limitReached = command_.order.timeLimit;
     status_.state.outcome = outcome_;
     status_.state.cpuSeconds = consumption.cpuSeconds;
@@ -367,7 +450,11 @@ class Supervisor {
   const Launch launch_;
   const api::RunSpec& run_ = launch_.spec;
   Command command_ = launch_.command;
-  Status status_{.counting = true, .at = sinceBoot(), .cores = command_.cores, .supervisor = ::getpid()};
+  Status status_{.state = {.restoring = run_.restore.has_value()},
+                 .counting = true,
+                 .at = sinceBoot(),
+                 .cores = command_.cores,
+                 .supervisor = ::getpid()};
 
   net::EventLoop loop_;
   net::Timer timer_{loop_};
@@ -379,20 +466,24 @@ class Supervisor {
   std::optional<Workload> workload_;
   std::optional<steps::Service> steps_;
   std::optional<net::DescriptorWatch> memoryWatch_;
+  std::optional<MemoryWarden> warden_;
 
   Stage stage_ = Stage::Running;
   Image image_ = Image::AwaitingDigest;
   pid_t main_ = 0;
+  pid_t dumper_ = 0;
   Duration warnedOf_{};   // the time limit for which the warning signal was sent
   api::Outcome outcome_;  // from Stopping on
   SignalTarget toldToStop_ = SignalTarget::All;
   std::optional<api::Outcome> endingElsewhere_;
   std::optional<api::RunState> published_;
 
-  Duration now_{};  // this and the next three count from the boot
+  Duration now_{};  // this and the next five count from the boot
   Duration wake_{};
   Duration killAt_{};
   Duration savedAt_{};
+  Duration dumpHangsAt_{};
+  Duration sampleAt_ = sinceBoot() + kShortestSamplePace;
   Duration poll_{};
 };
 

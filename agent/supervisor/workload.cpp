@@ -1,12 +1,14 @@
 #include "agent/supervisor/workload.hpp"
 
 #include <fcntl.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <csignal>
 
+#include "agent/checkpoint/criu.hpp"
 #include "agent/state/folders.hpp"
 #include "agent/steps/limits.hpp"
 #include "agent/supervisor/container.hpp"
@@ -38,6 +40,9 @@ Workload::Workload(const Launch& launch, Children& children, Enclosure& enclosur
     : launch_(launch), children_(children), enclosure_(enclosure), user_(lookUp(launch.spec.owner)) {
   user_.mayUseSetuid = launch.site.allowSetuid;
   makeFolder(spoolFolder(), 0711);
+  if (isPortable(launch))
+    children.bearIn(space_.emplace(spoolFolder(), SpoolFolder{launch.site.spoolFolder}.programs(),
+                                   launch.spec.restore.has_value()));
 }
 
 Workload::~Workload() {
@@ -60,17 +65,21 @@ void Workload::giveToUser(const Pipe& pipe) const {
 
 bool Workload::contains(pid_t process) const { return std::ranges::count(enclosure_.members(), process) > 0; }
 
-void Workload::fetch(const std::function<Parcel()>& work,
-                     const std::function<void(const Exit&, Parcel)>& done) {
+pid_t Workload::fetch(const std::function<Parcel()>& work,
+                      const std::function<void(const Exit&, Parcel)>& done, bool asRoot) {
   auto [ours, theirs] = socketPair(SOCK_SEQPACKET | SOCK_NONBLOCK);
-  const auto onExit = [done, socket = std::make_shared<Descriptor>(std::move(ours))](Exit exit) {
+  const auto onExit = [done, asRoot, socket = std::make_shared<Descriptor>(std::move(ours))](Exit exit) {
     std::optional<Parcel> parcel = receiveParcel(socket->get());
     if (!parcel && exit.failure.empty())
-      exit.failure = "the process that prepares the image " + exit.describe();
+      exit.failure = (asRoot ? "the process that writes the dump " : "the process that prepares the image ") +
+                     exit.describe();
     done(exit, parcel ? std::move(*parcel) : Parcel());
   };
-  children_.start(user_,
-                  {&enclosure_, {0, theirs.get(), 2}, [&] { sendParcel(STDOUT_FILENO, work()); }, onExit});
+  return children_.start(user_, {.enclosure = asRoot ? nullptr : &enclosure_,
+                                 .streams = {0, theirs.get(), 2},
+                                 .body = [&] { sendParcel(STDOUT_FILENO, work()); },
+                                 .onExit = onExit,
+                                 .staysRoot = asRoot});
 }
 
 void Workload::lookUpImage(const std::function<void(const Exit&, const std::string&)>& done) {
@@ -99,18 +108,25 @@ void Workload::prepare(const std::string& digest, const OnExit& done) {
   });
 }
 
+void Workload::writeScript() const {
+  const std::string& script = launch_.spec.spec.script;
+  if (script.empty()) return;
+  replaceFile(spoolFolder() / "script", (script.starts_with("#!") ? "" : "#!/bin/sh\n") + script);
+  giveToUser(spoolFolder() / "script", 0500);
+}
+
 pid_t Workload::startMain(OnExit onExit) {
   const api::JobSpec& spec = launch_.spec.spec;
   Program program{spec.command, jobEnvironment(launch_, user_), workingFolder(launch_.spec, user_),
                   inheritedEnvironment(launch_.spec)};
-  if (!spec.script.empty()) {
-    const Path script = spoolFolder() / "script";
-    replaceFile(script, (spec.script.starts_with("#!") ? "" : "#!/bin/sh\n") + spec.script);
-    giveToUser(script, 0500);
-    program.command = {script};
-  }
+  writeScript();
+  if (!spec.script.empty()) program.command = {spoolSeenBy(launch_) / "script"};
   program.command.insert(program.command.end(), spec.args.begin(), spec.args.end());
   const auto body = [&] {
+    // A dump takes one tree of processes with a session of its own, so orphans must stay in that tree.
+    if (space_) ::prctl(PR_SET_CHILD_SUBREAPER, 1);
+    // Nor can it take a file that was opened among other mounts.
+    if (space_) ::dup2(openFile("/dev/null", O_RDONLY).get(), STDIN_FILENO);
     enterFolder(program.folder);
     adoptUmaskOf(spec);
     redirectOutput(launch_, user_);
@@ -123,7 +139,35 @@ pid_t Workload::startMain(OnExit onExit) {
                               "cannot run the script's " + spec.script.substr(0, spec.script.find('\n')));
     }
   };
-  return children_.start(user_, {.enclosure = &enclosure_, .body = body, .onExit = std::move(onExit)});
+  return children_.start(user_, {.enclosure = &enclosure_,
+                                 .body = body,
+                                 .onExit = std::move(onExit),
+                                 .leadsSession = space_.has_value()});
+}
+
+void Workload::restore(OnExit done) {
+  if (!space_)
+    throw std::system_error(std::make_error_code(std::errc::not_supported),
+                            "the agent has no --checkpoint-dir");
+  writeScript();
+  children_.start(user_, {.enclosure = &enclosure_,
+                          .body = [&] { restoreRun(launch_, user_); },
+                          .onExit = std::move(done),
+                          .staysRoot = true});
+}
+
+pid_t Workload::dump(const std::string& installation, Bytes memoryInUse,
+                     const std::function<void(const Exit&, Bytes)>& done) {
+  if (!space_) throw std::runtime_error("it started before its node had a --checkpoint-dir");
+  return fetch(
+      [&] {
+        return Parcel{
+            std::to_string(dumpRun(launch_, user_, {installation, user_.owner.uid, memoryInUse}).count)};
+      },
+      [done](const Exit& exit, const Parcel& size) {
+        done(exit, {exit.failure.empty() ? std::stoll(size.text) : 0});
+      },
+      true);
 }
 
 pid_t Workload::startTask(const Program& program, const steps::Limits& limits,
@@ -155,7 +199,7 @@ void Workload::run(Program program) const {
     program.environment.merge(program.inherited);
     program.environment.try_emplace("PATH", kDefaultPath);
   }
-  const std::string programs = SpoolFolder{launch_.site.spoolFolder}.programs().string() + ":";
+  const std::string programs = programsSeenBy(launch_).string() + ":";
   const auto path = program.environment.find("PATH");
   if (path != program.environment.end() && !path->second.starts_with(programs))
     path->second.insert(0, programs);

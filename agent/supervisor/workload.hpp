@@ -30,23 +30,33 @@ class Workload {
                const OnExit& done);  // an Exit with code 0 says that programs can start
   bool hasMain() const { return launch_.spec.spec.script.empty() || launch_.spec.rank == 0; }
   pid_t startMain(OnExit onExit);
+  // In place of startMain(). After an Exit with code 0, the main process is the sibling of a child.
+  void restore(OnExit done);
+  // While the run is frozen. Returns the process that writes it.
+  pid_t dump(const std::string& installation, Bytes memoryInUse,
+             const std::function<void(const Exit&, Bytes size)>& done);
   pid_t startTask(const Program& program, const steps::Limits& limits, const std::array<int, 3>& streams,
                   OnExit onExit);
   void disown(pid_t task) { children_.disown(task); }  // forgets its OnExit
   void abandon(pid_t task);                            // also kills its process group
   void close() { closed_ = true; }                     // no task starts from now on
+  void leave() { space_.reset(); }                     // once its processes are gone, or given up
   void appendNote(const std::string& note, Duration patience, OnExit done);
 
  private:
   [[noreturn]] void run(Program program) const;
-  // Runs `work` in a child, as the user and within the job's limits.
-  void fetch(const std::function<Parcel()>& work, const std::function<void(const Exit&, Parcel)>& done);
+  void writeScript() const;
+
+  // Runs `work` in a child: by default as the user, and within the job's limits.
+  pid_t fetch(const std::function<Parcel()>& work, const std::function<void(const Exit&, Parcel)>& done,
+              bool asRoot = false);
 
   const Launch& launch_;
   Children& children_;
   Enclosure& enclosure_;
   User user_;
   CachedImage image_;
+  std::optional<ProcessSpace> space_;
   bool closed_ = false;
 };
 

@@ -68,10 +68,10 @@ agent:
   stateDir: /var/lib/giveway
   # On the host, for jobs. It is outside the pod's cgroup, so that they outlive the pod.
   cgroup: /giveway
-  # Where the agent looks on the host for apptainer, skopeo and nvidia-smi.
+  # Where the agent looks on the host for apptainer, skopeo, criu and nvidia-smi.
   path: /usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
   logLevel: info
-  # See giveway-agent --help.
+  # See giveway-agent --help; for example [--swap=200Gi, --checkpoint-dir=/scratch/giveway].
   extraArgs: []
   # For the agent alone: jobs are not in its pod.
   resources:

@@ -16,7 +16,7 @@ inline bool isDrained(const api::Node& node) {
 }
 
 struct Load {
-  Resources held;  // a frozen job holds no CPUs
+  Resources held;  // a frozen job holds no CPUs, and only the memory that it keeps
   std::map<std::string, std::int64_t> cpusByTier;
   int frozenTasks = 0;
 };
@@ -28,7 +28,8 @@ inline std::map<std::string, Load> loadsByNode(const std::vector<api::Job>& jobs
       const bool frozen = task.phase == api::Phase::Suspended;
       for (const api::Part& part : task.parts) {
         Load& load = loads[part.node];
-        load.held += frozen ? part.resources.withoutCpus() : part.resources;
+        load.held += frozen ? part.resources.frozenAt(part.kept.value_or(Bytes{part.resources.memory}).count)
+                            : part.resources;
         load.cpusByTier[job.status.tier] += frozen ? 0 : part.resources.cpus;
         load.frozenTasks += frozen ? 1 : 0;
       }

@@ -3,9 +3,8 @@
 #include <fmt/core.h>
 
 #include "cli/client/entries.hpp"
-#include "input/file.hpp"
+#include "cli/client/operator_port.hpp"
 #include "kube/pause.hpp"
-#include "net/https_client.hpp"
 #include "operator/scheduler/model/shape.hpp"
 #include "text/words.hpp"
 
@@ -16,8 +15,6 @@ using namespace std::chrono_literals;
 
 constexpr int kNoSuchLog = 404;
 constexpr int kNotStarted = 409;
-constexpr int kStandingBy = 503;
-constexpr int kTriesForLeader = 8;
 constexpr Duration kPollInterval = 1s;
 constexpr Duration kLogPatience = 10s;
 constexpr std::size_t kLongestTail = 4 << 10;
@@ -56,24 +53,13 @@ std::vector<Cursor> cursorsFor(const api::Job& job, const std::vector<LogStream>
 
 class LogSource {
  public:
-  explicit LogSource(Cluster& cluster) : cluster_(cluster) {
-    auto settings = cluster.publishedSettings();
-    service_ = settings["logsService"];
-    url_ = settings["logsUrl"];
-    if (!url_.empty()) direct_.emplace(net::HttpsSettings{.url = url_, .authority = settings["ca.crt"]});
-    if (url_.empty() && service_.empty()) {
-      throw std::runtime_error(
-          "the cluster does not say where logs are served: the ConfigMap kube-public/giveway needs logsUrl "
-          "or "
-          "logsService");
-    }
-  }
+  explicit LogSource(Cluster& cluster) : operator_(cluster) {}
 
   // Copies to the end of the file as it is now, or to its last whole line. Returns the reply that ended the
   // copying.
   kube::Reply drain(const api::Job& job, Cursor& cursor, bool wholeLines, const std::stop_token& stop) {
     for (;;) {
-      kube::Reply reply = fetchFromLeader(job, cursor, stop);
+      kube::Reply reply = fetch(job, cursor.stream, cursor.offset - cursor.tail.size(), stop);
       if (!reply.ok()) return reply;
       if (!reply.body.starts_with(cursor.tail)) {
         if (cursor.stream.attempt > 0) return reply;
@@ -94,14 +80,6 @@ class LogSource {
   }
 
  private:
-  // A Service picks an operator anew for each request, and only the leader has logs.
-  kube::Reply fetchFromLeader(const api::Job& job, const Cursor& cursor, const std::stop_token& stop) {
-    kube::Reply reply{kStandingBy};
-    for (int tries = 0; reply.status == kStandingBy && tries < kTriesForLeader; ++tries)
-      reply = fetch(job, cursor.stream, cursor.offset - cursor.tail.size(), stop);
-    return reply;
-  }
-
   kube::Reply fetch(const api::Job& job, const LogStream& stream, std::size_t offset,
                     const std::stop_token& stop) {
     std::string target = fmt::format("/logs/{}/{}?offset={}", job.metadata.space, job.metadata.name, offset);
@@ -109,20 +87,10 @@ class LogSource {
     if (stream.index) target += fmt::format("&index={}", *stream.index);
     if (stream.rank) target += fmt::format("&rank={}", *stream.rank);
     if (stream.errors) target += "&stream=stderr";
-    const std::map<std::string, std::string> headers{{"Giveway-Log-Token", job.status.logToken}};
-    if (!direct_) return cluster_.client().getPath(service_ + target, headers, stop);
-    try {
-      const net::HttpsResponse response = direct_->send({.target = target, .headers = headers}, stop);
-      return {response.status, response.body, response.status == 200 ? "" : input::trimmed(response.body)};
-    } catch (const std::runtime_error& error) {
-      return {.error = url_ + ": " + error.what()};
-    }
+    return operator_.get(target, job.status.logToken, stop);
   }
 
-  Cluster& cluster_;
-  std::string service_;
-  std::string url_;
-  std::optional<net::HttpsClient> direct_;
+  OperatorPort operator_;
 };
 
 bool isOutage(const kube::Reply& reply) { return reply.status == 0 || reply.status >= 500; }

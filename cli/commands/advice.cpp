@@ -5,6 +5,7 @@
 #include "cli/client/entries.hpp"
 #include "cli/client/jobs.hpp"
 #include "cli/client/loads.hpp"
+#include "cli/client/operator_port.hpp"
 #include "cli/commands/style.hpp"
 #include "operator/scheduler/scheduler.hpp"
 
@@ -96,6 +97,17 @@ class Ideas {
   std::vector<Idea> ideas_;
 };
 
+// A status says only what a frozen task keeps. One that runs uses at most what all on its node do.
+void copyMemory(scheduler::Scheduler& core, scheduler::TaskKey key, const api::TaskRecord& task,
+                const api::MemoryByNode& inUse) {
+  for (std::size_t rank = 0; rank < task.parts.size(); ++rank) {
+    const api::Part& part = task.parts[rank];
+    const auto node = inUse.nodes.find(part.node);
+    const Bytes used = part.kept.value_or(node == inUse.nodes.end() ? Bytes{} : node->second.used);
+    if (used > Bytes{}) core.measure(key, rank, {.used = used, .kept = used, .swapped = part.swapped});
+  }
+}
+
 // Returns an id that no job has.
 JobId copyInto(scheduler::Scheduler& core, Cluster& cluster, const JobList& visible, const api::Job& except) {
   core.advanceTo(now());
@@ -105,13 +117,16 @@ JobId copyInto(scheduler::Scheduler& core, Cluster& cluster, const JobList& visi
     node.spec.drain = isDrained(node);
     core.set(node);
   }
+  const api::MemoryByNode inUse = memoryInUse(cluster).value_or(api::MemoryByNode{});
   JobId unused{1};
   for (const api::Job& job : visible.jobs) {
     if (!job.status.jobId || job.metadata.uid == except.metadata.uid) continue;
     core.add(job);
     unused = std::max(unused, *job.status.jobId + scheduler::taskCountOf(job.spec));
-    for (const api::TaskRecord& task : job.status.tasks)
+    for (const api::TaskRecord& task : job.status.tasks) {
+      copyMemory(core, {*job.status.jobId, task.ordinal}, task, inUse);
       core.confirmFrozen({*job.status.jobId, task.ordinal});
+    }
   }
   return unused;
 }

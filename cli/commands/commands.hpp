@@ -48,6 +48,7 @@ int showLogs(const Common& common, const LogsOptions& options);
 int changeJobs(const Common& common, const Words& jobs, Action action);
 enum class Extension { By, To };
 int extendJob(const Common& common, const std::string& job, Duration amount, Extension extension);
-int drainNodes(const Common& common, const Words& nodes, bool drain);
+enum class Drain { No, LetJobsEnd, DumpJobs };
+int drainNodes(const Common& common, const Words& nodes, Drain drain);
 
 }  // namespace giveway::cli

@@ -75,17 +75,23 @@ int extendJob(const Common& common, const std::string& text, Duration amount, Ex
   return 0;
 }
 
-int drainNodes(const Common& common, const Words& nodes, bool drain) {
+int drainNodes(const Common& common, const Words& nodes, Drain drain) {
+  constexpr std::array kDone{
+      "takes jobs again", "takes no new jobs; those on it run on",
+      "takes no new jobs; those with checkpoint: true are dumped, and the others run on"};
   Cluster cluster(common.access);
   const Words names = api::expandHostlist(join(nodes, ","));
   if (names.empty()) throw InputError("the node's name is empty");
   for (const std::string& name : names) {
     if (cluster.nodeNamed(name) == nullptr) throw InputError("there is no node " + name);
+    if (drain == Drain::DumpJobs && !cluster.nodeNamed(name)->status.checkpoints)
+      throw InputError("the agent of " + name + " has no --checkpoint-dir, so it can dump no job");
   }
   for (const std::string& name : names) {
-    cluster.patchSpec(*cluster.nodeNamed(name), fmt::format(R"("drain":{})", drain));
-    std::cout << "node " << name
-              << (drain ? " takes no new jobs; those on it run on\n" : " takes jobs again\n");
+    cluster.patchSpec(*cluster.nodeNamed(name),
+                      fmt::format(R"("drain":{},"checkpoint":{})", drain != Drain::No,
+                                  drain == Drain::DumpJobs ? "true" : "null"));
+    std::cout << "node " << name << ' ' << kDone.at(static_cast<std::size_t>(drain)) << '\n';
   }
   return 0;
 }

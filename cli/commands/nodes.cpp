@@ -6,6 +6,7 @@
 
 #include "cli/client/documents.hpp"
 #include "cli/client/loads.hpp"
+#include "cli/client/operator_port.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/style.hpp"
 #include "text/terminal.hpp"
@@ -96,6 +97,35 @@ Words nodeRow(const api::Node& node, const Load& load, const std::vector<Mark>& 
   return row;
 }
 
+// What jobs really use, beside what they hold. Swap and dumps have columns only where some node offers them.
+void addMemoryColumns(Table& table, Cluster& cluster) {
+  constexpr std::ptrdiff_t kAfterMemory = 5;
+  const std::vector<api::Node>& nodes = cluster.nodes();
+  const std::optional<api::MemoryByNode> memory = memoryInUse(cluster);
+  const auto addColumn = [&](const char* heading, Bytes api::MemoryFigures::* figure, const auto& mostOn) {
+    table.front().insert(table.front().begin() + kAfterMemory, heading);
+    for (std::size_t row = 0; row < nodes.size(); ++row) {
+      const std::string& name = nodes[row].metadata.name;
+      const bool isKnown = memory && memory->nodes.contains(name);
+      const std::optional<Bytes> most = mostOn(nodes[row].status);
+      const std::string cell =
+          (isKnown ? roughly(memory->nodes.at(name).*figure) : "?") + (most ? "/" + roughly(*most) : "");
+      table[row + 1].insert(table[row + 1].begin() + kAfterMemory, most == Bytes{} ? "-" : cell);
+    }
+  };
+  const auto store = [](const api::NodeStatus& status) {
+    return status.checkpoints.value_or(api::DumpStore{}).size;
+  };
+  const auto swap = [](const api::NodeStatus& status) { return Bytes{status.capacity.swap}; };
+  const auto anyHas = [&](const auto& mostOn) {
+    return std::ranges::any_of(nodes, [&](const api::Node& node) { return mostOn(node.status).count > 0; });
+  };
+  if (anyHas(store)) addColumn("DUMPED", &api::MemoryFigures::dumped, store);
+  if (anyHas(swap)) addColumn("SWAPPED", &api::MemoryFigures::swapped, swap);
+  addColumn("IN USE", &api::MemoryFigures::used,
+            [](const api::NodeStatus& /*status*/) { return std::nullopt; });
+}
+
 std::string hours(double cpuSeconds) { return fmt::format("{:.1f}h", cpuSeconds / 3600); }
 
 Words usageRow(const api::Account& account, std::int64_t runningCpus, bool wide) {
@@ -142,6 +172,7 @@ int showNodes(const Common& common) {
     held += loads[node.metadata.name].held.cpus;
     capacity += node.status.capacity.cpus;
   }
+  addMemoryColumns(table, cluster);
   for (const std::string& line : split(formatTable(table), "\n"))
     std::cout << withColours(line, marks) << '\n';
   std::cout << '\n' << held << " of " << countOf(capacity, "CPU") << " in use:";

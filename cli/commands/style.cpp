@@ -16,13 +16,6 @@ std::string roughly(Duration duration) {
   return formatDuration(std::max(duration / unit * unit, Duration{}));
 }
 
-std::string roughly(Bytes bytes) {
-  auto amount = static_cast<double>(bytes.count) / kMebibyte;
-  std::string_view units = "MGTP";
-  for (; amount >= 1024 && units.size() > 1; units.remove_prefix(1)) amount /= 1024;
-  return bytes.count == 0 ? "0" : fmt::format("{:.{}g}{}i", amount, amount < 999 ? 3 : 4, units.front());
-}
-
 std::string cpuTime(double cpuSeconds) {
   if (cpuSeconds < 120) return fmt::format("{:.1f} CPU seconds", cpuSeconds);
   if (cpuSeconds < 7200) return fmt::format("{:.1f} CPU minutes", cpuSeconds / 60);

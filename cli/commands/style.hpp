@@ -9,7 +9,6 @@
 namespace giveway::cli {
 
 std::string roughly(Duration duration);  // its two largest units: 3d4h, 12m5s
-std::string roughly(Bytes bytes);        // 1.5Gi
 std::string cpuTime(double cpuSeconds);  // 12.5 CPU hours
 std::string momentAhead(Time time);      // "at 2030-01-31 08:00:00, in 2h5m", or "within seconds"
 

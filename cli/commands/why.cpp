@@ -6,6 +6,7 @@
 #include "api/names.hpp"
 #include "cli/client/entries.hpp"
 #include "cli/client/loads.hpp"
+#include "cli/client/operator_port.hpp"
 #include "cli/commands/advice.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/style.hpp"
@@ -28,11 +29,13 @@ class Explanation {
     tellState();
     if (!status_.message.empty()) lines_.push_back(status_.message);
     tellProgress();
+    if (!status_.tasks.empty()) tellMemory();
     const bool waits =
         status_.jobId && (status_.phase == Phase::Pending || status_.phase == Phase::Suspended);
     if (waits) tellForecast();
     if (waits && waitsForRoom()) tellWhoIsInTheWay();
     tellPreemptions();
+    tellFallback();
     tellRemedies();
     return lines_;
   }
@@ -45,7 +48,8 @@ class Explanation {
 
   bool waitsForRoom() const {
     return !api::isFinal(status_.phase) && status_.phase != Phase::Running &&
-           contains({"Resources", "Priority", "Preempted", "Restarted", "NodeLost"}, status_.reason);
+           contains({"Resources", "Priority", "Preempted", "Restarted", "NodeLost", "DumpLost"},
+                    status_.reason);
   }
 
   void tellState() {
@@ -53,6 +57,9 @@ class Explanation {
     const std::string nodes = api::compressHostlist(entry_.nodes());
     if (!status_.jobId) {
       tell("Job {} has no id yet: the operator has not seen it, and may not be running.", name);
+    } else if (status_.phase == Phase::Pending && !job_.spec.array && isDumped()) {
+      tell("Job {} is on disk, with its {} of work so far, and holds no node.", name,
+           roughly(status_.tasks.front().ranFor));
     } else if (status_.phase == Phase::Pending) {
       tell("Job {} was submitted {} ago and is waiting. It needs {} in all, for up to {}, in the tier {}.",
            name, roughly(now() - job_.metadata.creationTimestamp.value_or(now())),
@@ -64,7 +71,7 @@ class Explanation {
       tell("Job {} is running on {}, and has used {} of its {}.", name, nodes, roughly(entry_.elapsed()),
            formatDuration(timeLimitOf(cluster_, job_)));
     } else if (status_.phase == Phase::Suspended) {
-      tell("Job {} is frozen on {}. It keeps its memory and its work so far.", name, nodes);
+      tell("Job {} is frozen on {}. It keeps its work so far.", name, nodes);
     } else if (status_.phase == Phase::Stopping) {
       tell("Job {} has been told to stop on {}.", name, nodes);
     } else {
@@ -84,6 +91,43 @@ class Explanation {
     }
   }
 
+  bool isDumped() const { return !status_.tasks.empty() && status_.tasks.front().dump; }
+
+  void tellMemory() {
+    api::MemoryFigures total;
+    for (const auto& [node, figures] : memoryInUse(cluster_, &job_).value_or(api::MemoryByNode{}).nodes) {
+      total.used.count += figures.used.count;
+      total.swapped.count += figures.swapped.count;
+      total.dumped.count += figures.dumped.count;
+    }
+    Words parts;
+    if (total.used.count > 0)
+      parts.push_back(
+          fmt::format("{} in use, of the {} that it asked for", roughly(total.used), roughly(askedMemory())));
+    if (total.swapped.count > 0) parts.push_back(roughly(total.swapped) + " in swap");
+    if (total.dumped.count > 0) parts.push_back(roughly(total.dumped) + " dumped to disk");
+    if (!parts.empty()) tell("Its memory: {}.", join(parts, "; "));
+  }
+
+  Bytes askedMemory() const {
+    Bytes asked;
+    for (const api::TaskRecord& task : status_.tasks) {
+      for (const api::Part& part : task.parts) asked.count += part.resources.memory;
+    }
+    return asked;
+  }
+
+  void tellFallback() {
+    if (status_.phase != Phase::Running && status_.phase != Phase::Suspended) return;
+    const api::Tier* tier = cluster_.tierNamed(entry_.tier());
+    if (tier == nullptr || tier->spec.fallback != api::Fallback::Requeue || job_.spec.requeue == false)
+      return;
+    tell(
+        "Its tier has fallback: Requeue. If nothing gentler frees the memory that a higher tier needs, it "
+        "loses its work{}.",
+        job_.spec.checkpoint ? "" : "; --checkpoint would spare it that");
+  }
+
   void tellForecast() {
     const api::Forecast forecast = status_.forecast.value_or(api::Forecast{});
     if (forecast.startTime) {
@@ -97,6 +141,10 @@ class Explanation {
       tell("It has no forecast yet: it is new, far back in the queue, or behind something with no end.");
     }
     if (!forecast.victims.empty()) tell("To start, it would preempt {}.", join(forecast.victims, ", "));
+    if (const auto& memory = forecast.victimsMemory) {
+      tell("Of their memory, {} would stay in use, {} go to swap and {} be dumped.", roughly(memory->kept),
+           roughly(memory->swapped), roughly(memory->dumped));
+    }
   }
 
   bool mayPreempt(const api::Job& other) const {
@@ -162,13 +210,13 @@ class Explanation {
     }
     if (job_.spec.hold) tell("To let it start: giveway release {}", id);
     if (job_.spec.suspend) tell("To let it go on: giveway resume {}", id);
-    if (reason == "TimeLimit" && status_.phase == Phase::Suspended)
+    if (reason == "TimeLimit" && (status_.phase == Phase::Suspended || isDumped()))
       tell("To let it go on: giveway extend {} 1h", id);
     if (reason == "TimeLimitTooLong") tell("To shorten its limit: giveway extend {} --to DURATION", id);
     if (reason == "TooLarge") tell("Submit it again, asking for less; giveway nodes shows what there is.");
     if (contains({"NoAccount", "TierNotAllowed", "BudgetExhausted", "AccountLimit"}, reason))
       tell("An administrator can change that; giveway usage shows the account.");
-    if (!status_.jobId || status_.phase != Phase::Pending || !waitsForRoom()) return;
+    if (!status_.jobId || status_.phase != Phase::Pending || !waitsForRoom() || isDumped()) return;
     const std::optional<Words> ways = waysToStartSooner(cluster_, visible_, job_);
     if (!ways) {
       tell("Without the right to list all jobs and Reservations, advice cannot be checked here.");

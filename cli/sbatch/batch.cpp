@@ -51,6 +51,9 @@ Batch readBatch(const Script& script, const std::string& defaultName, const std:
   applyOptions(options, Reader::Sbatch, batch.request);
   batch.request.spec.displayName = valueOr(batch.request.spec.displayName, defaultName);
   batch.request.spec.script = script.text;
+  if (batch.request.spec.checkpoint && script.text.find("srun ") != std::string::npos)
+    batch.request.warnings.emplace_back(
+        "the job cannot be dumped while a step of srun runs; start the program without srun");
   return batch;
 }
 

@@ -133,6 +133,7 @@ const std::map<std::string_view, void (*)(Request&, Value)> kRules{
     {"export", [](Request& to, Value value) { to.exported = value; }},
     {"propagate", setPropagated},
     {"image", [](Request& to, Value value) { to.spec.image = value; }},
+    {"checkpoint", [](Request& to, Value /*unused*/) { to.spec.checkpoint = true; }},
     {"opportunistic", [](Request& to, Value /*unused*/) { to.spec.opportunistic = true; }},
 };
 

@@ -14,11 +14,14 @@ Number numberIn(const std::string& name, const std::string& text) {
   return number;
 }
 
-LogQuery queryOf(const net::HttpRequest& request) {
-  constexpr std::string_view kPrefix = "/logs/";
-  if (!request.path.starts_with(kPrefix)) throw InputError("ask for /logs/NAMESPACE/NAME");
+constexpr std::string_view kLogs = "/logs/";
+constexpr std::string_view kMemory = "/memory/";
+
+LogQuery queryOf(const net::HttpRequest& request, std::string_view prefix) {
+  if (!request.path.starts_with(prefix))
+    throw InputError("ask for /logs/NAMESPACE/NAME, /memory/NAMESPACE/NAME or /memory/nodes");
   const auto token = request.headers.find("giveway-log-token");
-  LogQuery query{request.path.substr(kPrefix.size()), token != request.headers.end() ? token->second : ""};
+  LogQuery query{request.path.substr(prefix.size()), token != request.headers.end() ? token->second : ""};
   std::istringstream parameters(request.query);
   for (std::string parameter; std::getline(parameters, parameter, '&');) {
     const std::string name = parameter.substr(0, parameter.find('='));
@@ -44,11 +47,14 @@ LogQuery queryOf(const net::HttpRequest& request) {
 
 void serveLogs(Controller& controller, const net::HttpRequest& request, const net::Respond& respond) {
   try {
-    controller.readLog(queryOf(request), [respond](int status, std::string body) {
+    const auto reply = [respond](int status, std::string body) {
       // The API server's proxy rewrites what looks like HTML.
       respond(status == 200 ? net::Page{status, std::move(body), "application/octet-stream"}
                             : net::Page{status, body + "\n"});
-    });
+    };
+    if (request.path == "/memory/nodes") return controller.readMemory({}, reply);
+    if (request.path.starts_with(kMemory)) return controller.readMemory(queryOf(request, kMemory), reply);
+    controller.readLog(queryOf(request, kLogs), reply);
   } catch (const InputError& error) {
     respond({400, std::string(error.what()) + "\n"});
   }

@@ -17,7 +17,8 @@ constexpr Duration kHeadStart{30};
 
 bool isOrderForNodes(const scheduler::Decision& decision) {
   return !std::holds_alternative<scheduler::Finished>(decision.what) &&
-         !std::holds_alternative<scheduler::Requeued>(decision.what);
+         !std::holds_alternative<scheduler::Requeued>(decision.what) &&
+         !std::holds_alternative<scheduler::Warned>(decision.what);
 }
 
 }  // namespace
@@ -207,6 +208,11 @@ void Controller::readLog(const LogQuery& query, const LogReply& reply) {
   impl_->logs.read(query, reply);
 }
 
+void Controller::readMemory(const LogQuery& query, const LogReply& reply) {
+  if (!hasStarted()) return reply(503, "this operator is not the leader; try again");
+  impl_->logs.readMemory(query, reply);
+}
+
 void Controller::heard(Link& link, const std::optional<net::CertificateFacts>& peer,
                        const api::Message& message) {
   impl_->context.core.advanceTo(impl_->context.clock.wall());
@@ -230,6 +236,7 @@ Gauges Controller::gauges() {
   if (!hasStarted()) return {};
   Gauges gauges{.leader = leadership().holds(),
                 .nodes = context.core.nodeFigures(),
+                .stores = context.core.storeFigures(),
                 .accounts = impl_->accounts.gauges()};
   for (const auto& [name, tier] : context.tiers) {
     gauges.tierCpus[name] = 0;

@@ -42,7 +42,8 @@ class Controller {
   Duration work();  // returns how long it can wait if no news comes
   Gauges gauges();
   void readLog(const LogQuery& query, const LogReply& reply);
-  void checkInvariants() const;  // of the core, for tests
+  void readMemory(const LogQuery& query, const LogReply& reply);  // of a job, or with none named of the nodes
+  void checkInvariants() const;                                   // of the core, for tests
 
  private:
   class Impl;

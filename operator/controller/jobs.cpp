@@ -211,13 +211,18 @@ void Jobs::announce(const scheduler::Decision& decision) {
   } else if (const auto* preempted = std::get_if<scheduler::Preempted>(&decision.what)) {
     const auto by = preempted->by ? byId_.find(*preempted->by) : byId_.end();
     context_.metrics.preempted(tier, by != byId_.end() ? tierOf(by->first) : "", preempted->action);
-    emit(Severity::Normal, "Preempted", record.message);
+    if (preempted->action == scheduler::Action::SwapOut) {
+      emit(Severity::Normal, "SwappingOut",
+           "Memory of it goes to swap while it is frozen, and no work is lost.");
+    } else {
+      emit(Severity::Normal, "Preempted", record.message);
+    }
     if (by == byId_.end()) return;
     context_.events.emit(kKind, by->second->object.metadata, Severity::Normal, "Preempting",
                          fmt::format("{} gives way on {}.", job.metadata.qualifiedName(), nodeList(record)));
   } else if (const auto* requeued = std::get_if<scheduler::Requeued>(&decision.what)) {
     context_.metrics.lost(tier, requeued->lostCpuSeconds);
-    if (scheduler::reasonNamed(record.reason) != scheduler::Reason::Preempted)
+    if (scheduler::reasonNamed(record.reason) != scheduler::Reason::Preempted && !record.dump)
       emit(Severity::Warning, "Requeued", record.message);
   } else if (const auto* finished = std::get_if<scheduler::Finished>(&decision.what)) {
     context_.metrics.finished(tier, finished->phase);
@@ -225,6 +230,17 @@ void Jobs::announce(const scheduler::Decision& decision) {
     if (finished->phase == Phase::Failed) emit(Severity::Warning, "Failed", record.message);
   } else if (std::holds_alternative<scheduler::Suspended>(decision.what)) {
     emit(Severity::Normal, "Suspended", record.message);
+  } else if (std::holds_alternative<scheduler::Dumped>(decision.what)) {
+    emit(Severity::Normal, "Checkpointed",
+         fmt::format("Its dump of {} is on disk.", roughly(record.dump->size)));
+  } else if (const auto* warned = std::get_if<scheduler::Warned>(&decision.what)) {
+    const bool dumpFailed = warned->reason == scheduler::Reason::DumpFailed;
+    if (dumpFailed) context_.metrics.dumpFailed();
+    emit(Severity::Warning,
+         dumpFailed                                           ? "DumpFailed"
+         : warned->reason == scheduler::Reason::ParkedTooLong ? "Parked"
+                                                              : "RequeueAhead",
+         warned->message);
   } else if (std::holds_alternative<scheduler::Resumed>(decision.what)) {
     emit(Severity::Normal, "Resumed", fmt::format("It goes on where it was, on {}.", nodeList(record)));
   }

@@ -29,6 +29,9 @@ class Jobs {
   Time deleteExpired();
 
   const api::Job* find(const std::string& qualifiedName) const;
+  std::optional<JobId> idOf(const std::string& uid) const {
+    return entries_.at(uid).id;
+  }  // once the core has it
   void count(Gauges& gauges) const;
 
  private:

@@ -19,9 +19,18 @@ const Buckets kWaitBuckets{0.1, 1, 10, 60, 300, 900, 3600, 4 * 3600, 12 * 3600, 
 const Buckets kLatencyBuckets{0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300};
 const Buckets kRoundBuckets{0.001, 0.005, 0.025, 0.1, 0.5, 2.5};
 
-Labels preemptionLabels(const std::string& victim, const std::string& preemptor, api::OnPreemption action) {
+Labels preemptionLabels(const std::string& victim, const std::string& preemptor, scheduler::Action action) {
   return {
       {"victim_tier", victim}, {"preemptor_tier", preemptor}, {"action", std::string(api::nameOf(action))}};
+}
+
+std::vector<scheduler::Action> actionsOf(const api::TierSpec& tier) {
+  using enum scheduler::Action;
+  if (tier.onPreemption == api::OnPreemption::Suspend && tier.fallback == api::Fallback::Requeue)
+    return {Freeze, SwapOut, Dump, Requeue};
+  if (tier.onPreemption == api::OnPreemption::Suspend) return {Freeze, SwapOut, Dump};
+  if (tier.onPreemption == api::OnPreemption::Requeue) return {Dump, Requeue};
+  return {tier.onPreemption == api::OnPreemption::Cancel ? Cancel : None};
 }
 
 // Gauges are made anew for each scrape, so that a deleted node or account leaves no series behind.
@@ -43,6 +52,13 @@ class Snapshot {
       const Labels labels{{"node", node.name}};
       set("node_allocated_cpus", "CPUs that jobs hold on the node.", labels, node.allocated.cpus);
       set("node_capacity_cpus", "CPUs that the node offers.", labels, node.capacity.cpus);
+      set("node_capacity_memory_bytes", "Memory that the node offers.", labels, node.capacity.memory);
+      set("node_allocated_memory_bytes", "Memory that running jobs asked for, and that frozen ones keep.",
+          labels, node.allocated.memory);
+      set("node_used_memory_bytes", "Memory that jobs use, without their clean page cache.", labels,
+          node.memory.used.count);
+      set("node_capacity_swap_bytes", "Swap that frozen jobs may fill.", labels, node.capacity.swap);
+      set("node_swapped_bytes", "Jobs' memory that is in swap.", labels, node.memory.swapped.count);
       set("node_ready", "1 while the node's agent is connected.", labels, node.ready);
       if (!node.ready) continue;
       capacity += node.capacity;
@@ -95,6 +111,7 @@ struct Metrics::Impl {
       counter("preemptions_total", "Jobs and array tasks that gave way.");
   prometheus::Family<prometheus::Counter>& lost =
       counter("lost_cpu_seconds_total", "CPU time of attempts that were thrown away.");
+  prometheus::Counter& failedDumps = counter("failed_dumps_total", "Dumps that could not be made.").Add({});
   prometheus::Family<prometheus::Counter>& finished =
       counter("finished_tasks_total", "Jobs and array tasks that have ended.");
   prometheus::Family<prometheus::Counter>& requests =
@@ -116,16 +133,19 @@ void Metrics::expectTiers(const std::map<std::string, api::TierSpec>& tiers) {
     impl_->lost.Add({{"tier", name}});
     impl_->waits.Add({{"tier", name}}, kWaitBuckets);
     for (const std::string& victim : tier.preempts) {
-      if (tiers.contains(victim))
-        impl_->preemptions.Add(preemptionLabels(victim, name, tiers.at(victim).onPreemption));
+      if (!tiers.contains(victim)) continue;
+      for (const scheduler::Action action : actionsOf(tiers.at(victim)))
+        impl_->preemptions.Add(preemptionLabels(victim, name, action));
     }
   }
 }
 
 void Metrics::preempted(const std::string& victimTier, const std::string& preemptorTier,
-                        api::OnPreemption action) {
+                        scheduler::Action action) {
   impl_->preemptions.Add(preemptionLabels(victimTier, preemptorTier, action)).Increment();
 }
+
+void Metrics::dumpFailed() { impl_->failedDumps.Increment(); }
 
 void Metrics::lost(const std::string& tier, double cpuSeconds) {
   impl_->lost.Add({{"tier", tier}}).Increment(cpuSeconds);
@@ -163,6 +183,12 @@ std::string Metrics::render(const Gauges& gauges) const {
                  {{"tier", tier}}, seconds(wait));
   }
   if (gauges.leader || !gauges.nodes.empty()) snapshot.addNodes(gauges.nodes);
+  for (const auto& [store, figures] : gauges.stores) {
+    snapshot.set("store_capacity_bytes", "What dumps may fill in one checkpoint folder.", {{"store", store}},
+                 figures.size.count);
+    snapshot.set("store_dumped_bytes", "What dumps fill in one checkpoint folder.", {{"store", store}},
+                 figures.dumped.count);
+  }
   for (const auto& [node, hasProblem] : gauges.nodeProblems)
     snapshot.set("node_problem", "1 while a fault keeps new work off the node.", {{"node", node}},
                  hasProblem);

@@ -24,6 +24,7 @@ struct Gauges {
   std::map<std::string, std::int64_t> tierCpus;
   std::map<std::string, Duration> longestWaits;  // by tier
   std::vector<scheduler::NodeFigures> nodes;
+  std::map<std::string, scheduler::StoreFigures> stores;
   std::vector<AccountGauges> accounts;
   std::map<std::string, bool> nodeProblems;
   std::map<std::string, Time> certificateExpiries;
@@ -37,7 +38,8 @@ class Metrics {
   // Series that exist before their first event let Prometheus see that event as an increase.
   void expectTiers(const std::map<std::string, api::TierSpec>& tiers);
 
-  void preempted(const std::string& victimTier, const std::string& preemptorTier, api::OnPreemption action);
+  void preempted(const std::string& victimTier, const std::string& preemptorTier, scheduler::Action action);
+  void dumpFailed();
   void lost(const std::string& tier, double cpuSeconds);
   void started(const std::string& tier, const scheduler::Started& started);
   void finished(const std::string& tier, api::Phase phase);

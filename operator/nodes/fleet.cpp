@@ -217,6 +217,7 @@ void Fleet::greet(Link& link, const net::CertificateFacts& peer, const api::Hell
       std::tie(hello.capacity, hello.address, hello.version);
   if (!hello.gpuType.empty()) status.gpuType = hello.gpuType;
   status.abilities = hello.abilities;
+  status.checkpoints = hello.checkpoints;
   entry.agentIsOlder = hello.protocol < api::kProtocol;
   if (status.keyFingerprint.empty())
     status.keyFingerprint = net::fingerprintOf(peer.publicKey);  // someone has cleared the status
@@ -229,6 +230,7 @@ void Fleet::take(Entry& entry, const api::Report& report) {
   entry.pastLease = false;
   if (std::exchange(entry.problem, report.problem) != report.problem) publish(entry);
   runs_.reported(name, report.runs);
+  runs_.reportedDumps(name, report.dumps);
   accounts_.reported(entry.object.metadata.uid, report.usage);
   if (std::exchange(entry.reported, true)) return;
   entry.leasedAt = context_.clock.steady();

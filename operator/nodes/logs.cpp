@@ -4,6 +4,7 @@
 
 #include "api/base64.hpp"
 #include "api/indices.hpp"
+#include "api/json.hpp"
 #include "operator/controller/jobs.hpp"
 #include "operator/nodes/fleet.hpp"
 #include "operator/scheduler/model/shape.hpp"
@@ -15,14 +16,35 @@ constexpr int kOk = 200;
 constexpr int kBadRequest = 400;
 constexpr int kForbidden = 403;
 constexpr int kUnavailable = 503;
+constexpr const char* kNotOpen = "there is no such job, or that is not its logToken";
 constexpr Duration kLongestWait = std::chrono::seconds{8};
 
 }  // namespace
 
-void Logs::read(const LogQuery& query, const LogReply& reply) {
+const api::Job* Logs::jobOpenTo(const LogQuery& query) const {
   const api::Job* job = jobs_.find(query.job);
-  if (job == nullptr || job->status.logToken.empty() || !net::sameSecret(job->status.logToken, query.token))
-    return reply(kForbidden, "there is no such job, or that is not its logToken");
+  const bool isOpen =
+      job != nullptr && !job->status.logToken.empty() && net::sameSecret(job->status.logToken, query.token);
+  return isOpen ? job : nullptr;
+}
+
+// The nodes' sums are no secret: the metrics have them too.
+void Logs::readMemory(const LogQuery& query, const LogReply& reply) const {
+  api::MemoryByNode memory;
+  if (query.job.empty()) {
+    for (const scheduler::NodeFigures& node : context_.core.nodeFigures())
+      memory.nodes[node.name] = node.memory;
+  } else if (const api::Job* job = jobOpenTo(query); job == nullptr) {
+    return reply(kForbidden, kNotOpen);
+  } else if (const auto id = jobs_.idOf(job->metadata.uid)) {
+    memory = context_.core.memoryOf(*id);
+  }
+  reply(kOk, api::write(memory));
+}
+
+void Logs::read(const LogQuery& query, const LogReply& reply) {
+  const api::Job* job = jobOpenTo(query);
+  if (job == nullptr) return reply(kForbidden, kNotOpen);
   if (!job->status.owner) return reply(kConflict, "the job has not started");
   if (!job->spec.array)
     return query.index ? reply(kBadRequest, "the job is not an array") : ask(*job, query, 0, reply);

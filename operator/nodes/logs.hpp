@@ -1,4 +1,5 @@
-// Fetches pieces of jobs' output from the agents, for callers who show the job's logToken.
+// What no status holds, for callers who show the job's logToken: its output, which the agents fetch, and the
+// memory that it uses.
 #pragma once
 
 #include <functional>
@@ -30,6 +31,7 @@ class Logs {
   Logs(Context& context, const Jobs& jobs, Fleet& fleet) : context_(context), jobs_(jobs), fleet_(fleet) {}
 
   void read(const LogQuery& query, const LogReply& reply);
+  void readMemory(const LogQuery& query, const LogReply& reply) const;
   void heard(const std::string& node, const api::LogPiece& piece);
   Time expire();  // returns when to call it again, on the steady clock
 
@@ -40,6 +42,7 @@ class Logs {
     LogReply reply;
   };
 
+  const api::Job* jobOpenTo(const LogQuery& query) const;
   void ask(const api::Job& job, const LogQuery& query, int ordinal, const LogReply& reply);
 
   Context& context_;

@@ -30,9 +30,12 @@ api::ArrayPlace placeIn(const std::vector<int>& indices, JobId arrayJobId, int o
 void Runs::recorded(const api::Job& job, const std::vector<int>& indices) {
   const std::string& uid = job.metadata.uid;
   std::set<RunKey> current;
+  std::set<std::string> dumps;
   for (const api::TaskRecord& record : job.status.tasks) {
+    const RunKey key{uid, record.ordinal, record.attempt, record.restores};
+    if (record.dump) dumps.insert(record.dump->name);
     if (record.phase == Phase::Pending) continue;
-    const RunKey key{uid, record.ordinal, record.attempt};
+    if (job.spec.checkpoint) dumps.insert(key.text());
     current.insert(key);
     Run& run = runs_[key];
     if (std::exchange(run.imageDigest, job.status.imageDigest) != job.status.imageDigest) touch(run);
@@ -53,13 +56,43 @@ void Runs::recorded(const api::Job& job, const std::vector<int>& indices) {
     const auto previous = run++;
     if (!current.contains(previous->first)) drop(previous);
   }
+  keepDumps(uid, std::move(dumps));
   stopLeavingAlone(uid);
 }
 
 void Runs::forget(const std::string& jobUid) {
   for (auto run = runs_.lower_bound({jobUid}); run != runs_.end() && run->first.jobUid == jobUid;)
     drop(run++);
+  keepDumps(jobUid, {});
   stopLeavingAlone(jobUid);
+}
+
+void Runs::keepDumps(const std::string& jobUid, std::set<std::string> names) {
+  const auto before = neededDumps_.extract(jobUid);
+  const bool hasFewer = before && !std::ranges::includes(names, before.mapped());
+  if (!names.empty()) neededDumps_[jobUid] = std::move(names);
+  if (!hasFewer) return;
+  for (const auto& [name, node] : nodes_) {
+    if (!needlessDumpsOn(node).empty()) changedNodes_.insert(name);
+  }
+}
+
+void Runs::reportedDumps(const std::string& name, const std::vector<std::string>& dumps) {
+  Node& node = nodes_[name];
+  if (std::exchange(node.dumps, dumps) != dumps && !needlessDumpsOn(node).empty()) changedNodes_.insert(name);
+}
+
+// A dump is begun only for a run that is on record, and no name comes twice. So one that is not needed now
+// never will be, even if another node is writing to the same store.
+std::vector<std::string> Runs::needlessDumpsOn(const Node& node) const {
+  std::vector<std::string> needless;
+  for (const std::string& name : node.dumps) {
+    const std::string jobUid = name.substr(0, name.find('.'));
+    const auto needed = neededDumps_.find(jobUid);
+    if (!leftAlone_.contains(jobUid) && (needed == neededDumps_.end() || !needed->second.contains(name)))
+      needless.push_back(name);
+  }
+  return needless;
 }
 
 void Runs::leaveAlone(const std::string& jobUid) { leftAlone_.insert(jobUid); }
@@ -115,6 +148,7 @@ void Runs::reported(const std::string& name, const std::vector<api::ReportedRun>
     if (hasJustEnded && leftAlone_.contains(report.key.jobUid)) changedNodes_.insert(name);  // to undrain it
     if (!node.assigned.contains(report.key) || (!isNew && known->second.report.state == report.state))
       continue;
+    if (!isNew && takeIfOnlyMemory(name, known->second.report.state, report)) continue;
     changed.push_back(report.key);
     if (!report.state.imageDigest.empty())
       context_.changeCore().pinImage(*runs_.at(report.key).job->status.jobId, report.state.imageDigest);
@@ -124,6 +158,29 @@ void Runs::reported(const std::string& name, const std::vector<api::ReportedRun>
   }
   for (const RunKey& key : changed) evaluate(key);
   countStrays(name);
+}
+
+// Most reports say no more than that a running job's memory has moved, which seldom calls for a round.
+bool Runs::takeIfOnlyMemory(const std::string& node, api::RunState before, const api::ReportedRun& report) {
+  std::tie(before.memory, before.ranFor) = std::tie(report.state.memory, report.state.ranFor);
+  if (before != report.state || report.state.phase != api::RunPhase::Running || !report.state.memory)
+    return false;
+  const Run& run = runs_.at(report.key);
+  const scheduler::TaskKey task{*run.job->status.jobId, report.key.ordinal};
+  const api::TaskRecord* latest = latestRecordOf(report.key);
+  const auto rank = std::ranges::find(run.record.parts, node, &api::Part::node) - run.record.parts.begin();
+  if (latest != nullptr && latest->phase == Phase::Running &&
+      context_.core.measure(task, static_cast<std::size_t>(rank), *report.state.memory))
+    context_.roundWanted = true;
+  return true;
+}
+
+// Nothing once the core has moved on from this run.
+const api::TaskRecord* Runs::latestRecordOf(const RunKey& key) const {
+  const api::TaskRecord* latest = context_.core.record({*runs_.at(key).job->status.jobId, key.ordinal});
+  const bool isOfRun =
+      latest != nullptr && latest->attempt == key.attempt && latest->restores == key.restores;
+  return isOfRun && latest->phase != Phase::Pending ? latest : nullptr;
 }
 
 bool Runs::blames(const std::string& node, const RunKey& key, const api::Outcome& outcome) {
@@ -165,8 +222,7 @@ std::set<std::string> Runs::nodesInUse() const {
 void Runs::evaluate(const RunKey& key) {
   Run& run = runs_.at(key);
   const scheduler::TaskKey task{*run.job->status.jobId, key.ordinal};
-  const api::TaskRecord* latest = context_.core.record(task);
-  if (latest == nullptr || latest->attempt != key.attempt || latest->phase == Phase::Pending) return;
+  if (latestRecordOf(key) == nullptr) return;
   std::vector<PartView> parts;
   for (const api::Part& part : run.record.parts) {
     const Node& node = nodes_[part.node];
@@ -178,7 +234,7 @@ void Runs::evaluate(const RunKey& key) {
     view.state = &seen->second.report.state;
     view.blamed = seen->second.blamed;
   }
-  run.givenUp = judge(context_.changeCore(), task, !run.job->spec.script.empty(), parts) || run.givenUp;
+  run.givenUp = judge(context_.changeCore(), task, key, !run.job->spec.script.empty(), parts) || run.givenUp;
 }
 
 // Processes of deleted jobs and of superseded attempts hold their room until they have stopped.
@@ -190,7 +246,8 @@ void Runs::countStrays(const std::string& name) {
     if (node.assigned.contains(key) || report.state.phase == api::RunPhase::Ended) continue;
     if (!seen.strayUntil) seen.strayUntil = context_.core.now() + report.gracePeriod;
     const bool frozen = report.state.phase == api::RunPhase::Frozen;
-    strays.push_back({frozen ? report.resources.withoutCpus() : report.resources, *seen.strayUntil});
+    const std::int64_t kept = report.state.memory ? report.state.memory->kept.count : report.resources.memory;
+    strays.push_back({frozen ? report.resources.frozenAt(kept) : report.resources, *seen.strayUntil});
   }
   if (strays != node.strays) context_.changeCore().setStrays(name, node.strays = strays);
 }
@@ -206,13 +263,14 @@ api::Assignment Runs::assignmentFor(const std::string& name) {
   Node& node = nodes_[name];
   api::Assignment assignment{.installation = context_.installation.id(),
                              .term = context_.leadership.term(),
-                             .protocol = api::kProtocol};
+                             .protocol = api::kProtocol,
+                             .needlessDumps = needlessDumpsOn(node)};
   std::size_t specBytes = 0;
   for (const RunKey& key : node.assigned) {
     const Run& run = runs_.at(key);
     const bool known = node.seen.contains(key);
     if (!known && run.deletedNodes.contains(name)) continue;
-    assignment.runs.push_back({key, orderFor(key, run)});
+    assignment.runs.push_back({key, orderFor(key, run, name)});
     if (known || node.specSent.contains(key)) continue;
     if (specBytes > kMostSpecBytes) {
       changedNodes_.insert(name);  // the rest follow in another message
@@ -235,14 +293,19 @@ api::Assignment Runs::assignmentFor(const std::string& name) {
   return assignment;
 }
 
-api::Order Runs::orderFor(const RunKey& key, const Run& run) const {
+api::Order Runs::orderFor(const RunKey& key, const Run& run, const std::string& name) const {
   const api::TaskRecord& record = run.record;
-  api::Order order{.timeLimit = record.granted, .imageDigest = run.imageDigest};
+  api::Order order{.timeLimit = record.granted,
+                   .imageDigest = run.imageDigest,
+                   .serial = record.serial,
+                   .keep = std::ranges::find(record.parts, name, &api::Part::node)->keep,
+                   .dump = record.dumping.has_value()};
   if (record.phase == Phase::Suspended) order.want = api::Want::Frozen;
   if (record.phase == Phase::Stopping) {
     order.want = api::Want::Stopped;
     order.warn = record.warned;
-    if (belongsInOutput(record.reason)) order.note = record.message;
+    const bool goesOn = record.dump && record.next == Phase::Pending;
+    if (belongsInOutput(record.reason) && !goesOn) order.note = record.message;
   }
   for (const api::Part& part : record.parts) {
     const Node& node = nodes_.at(part.node);
@@ -272,7 +335,8 @@ std::optional<api::RunSpec> Runs::specFor(const Run& run, const std::string& nod
       .overtime = tier.overtime,
       .onTimeLimit = tier.onTimeLimit,
       .usageFactor = tier.usageFactor,
-      .mayRequeue = run.record.requeueable};
+      .mayRequeue = run.record.requeueable,
+      .restore = run.record.dump};
   spec.spec.notBefore.reset();  // the node does not need it, and its year may be out of range
   if (std::exchange(spec.spec.sealedEnv, {}).empty() || run.record.phase == Phase::Stopping) return spec;
   if (!context_.sealingKey.isKnown()) {

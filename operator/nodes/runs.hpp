@@ -28,6 +28,7 @@ class Runs {
   void setPool(const std::string& node, const std::string& pool) { nodes_[node].pool = pool; }
   void connected(const std::string& node, const api::Peer& identity);
   void reported(const std::string& node, const std::vector<api::ReportedRun>& runs);
+  void reportedDumps(const std::string& node, const std::vector<std::string>& dumps);
   void lostContact(const std::string& node, Contact contact);
   void nodeDeleted(const std::string& node, Contact contact);  // again when its lease has passed
   std::set<std::string> nodesInUse() const;
@@ -62,6 +63,7 @@ class Runs {
     std::map<api::RunKey, Seen> seen;
     std::set<api::RunKey> specSent;
     std::vector<scheduler::Stray> strays;
+    std::vector<std::string> dumps;  // that it sees
     api::Peer identity;
     std::string pool;
     Contact contact = Contact::Silent;
@@ -71,10 +73,14 @@ class Runs {
   void drop(std::map<api::RunKey, Run>::iterator run);
   void touch(const Run& run);
   void stopLeavingAlone(const std::string& jobUid);
+  void keepDumps(const std::string& jobUid, std::set<std::string> names);
+  std::vector<std::string> needlessDumpsOn(const Node& node) const;
+  bool takeIfOnlyMemory(const std::string& node, api::RunState before, const api::ReportedRun& report);
+  const api::TaskRecord* latestRecordOf(const api::RunKey& key) const;
   bool blames(const std::string& node, const api::RunKey& key, const api::Outcome& outcome);
   void evaluate(const api::RunKey& key);
   void countStrays(const std::string& name);
-  api::Order orderFor(const api::RunKey& key, const Run& run) const;
+  api::Order orderFor(const api::RunKey& key, const Run& run, const std::string& name) const;
   std::optional<api::RunSpec> specFor(const Run& run, const std::string& node);
 
   Context& context_;
@@ -83,6 +89,7 @@ class Runs {
   std::set<std::string> changedNodes_;
   std::set<std::string> awaitingKey_;  // nodes with a run whose variables cannot be opened yet
   std::set<std::string> leftAlone_;
+  std::map<std::string, std::set<std::string>> neededDumps_;  // by job UID; also those that may yet be made
 };
 
 }  // namespace giveway::controller

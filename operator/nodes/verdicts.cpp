@@ -28,11 +28,22 @@ bool isCutOff(const PartView& part) {
 
 class Judge {
  public:
-  Judge(scheduler::Scheduler& core, scheduler::TaskKey task, bool isScript,
+  Judge(scheduler::Scheduler& core, scheduler::TaskKey task, const api::RunKey& run, bool isScript,
         const std::vector<PartView>& parts)
-      : core_(core), task_(task), record_(*core.record(task)), isScript_(isScript), parts_(parts) {}
+      : core_(core),
+        task_(task),
+        run_(run),
+        record_(*core.record(task)),
+        isScript_(isScript),
+        parts_(parts) {}
 
   bool run() {
+    followDump(parts_.front());
+    for (std::size_t rank = 0; rank < parts_.size(); ++rank) {
+      const PartView& part = parts_[rank];
+      if (outcomeOf(part) != nullptr) core_.measure(task_, rank, {});
+      if (isCurrent(part) && part.state->memory) core_.measure(task_, rank, *part.state->memory);
+    }
     for (const PartView& part : parts_) hear(part);
     const bool success = isScript_ ? succeeded(parts_.front()) : std::ranges::all_of(parts_, succeeded);
     if (success) core_.finishedFirst(task_, {Phase::Succeeded, Reason::Completed, "", 0});
@@ -40,15 +51,38 @@ class Judge {
     if (std::ranges::all_of(
             parts_, [&](const PartView& part) { return outcomeOf(part) != nullptr || isGivenUp(part); })) {
       close();
-    } else if (std::ranges::all_of(parts_, isStill)) {
+    } else if (std::ranges::all_of(parts_, [&](const PartView& part) { return isStill(part); })) {
       core_.confirmFrozen(task_);
     }
     return gaveUp;
   }
 
  private:
-  static bool isStill(const PartView& part) {
-    const bool frozen = part.state != nullptr && part.state->phase == RunPhase::Frozen;
+  // Whether what it says of its memory belongs to the task as it is now. A report of a freeze may be older
+  // than a thaw and another freeze.
+  bool isCurrent(const PartView& part) const {
+    if (part.state == nullptr) return false;
+    if (record_.phase == Phase::Running) return part.state->phase == RunPhase::Running;
+    return part.state->phase == RunPhase::Frozen &&
+           (part.state->answers == record_.serial || !part.state->memory);
+  }
+
+  // A job that can be dumped has one part.
+  void followDump(const PartView& part) {
+    if (part.state == nullptr) return;
+    if (isRestoring() && !part.state->restoring) core_.forgetDump(task_);
+    if (isRestoring() && outcomeOf(part) != nullptr && outcomeOf(part)->ending == Ending::DumpLost)
+      core_.failRestore(task_);
+    if (!record_.dumping || part.state->answers != record_.serial) return;
+    if (part.state->dumped) return core_.confirmDump(task_, *part.state->dumped);
+    if (!part.state->dumpFailure.empty()) core_.failDump(task_, part.state->dumpFailure);
+  }
+
+  // The dump on record is the one that this run began from, not one that it has made.
+  bool isRestoring() const { return record_.dump && record_.dump->name != run_.text(); }
+
+  bool isStill(const PartView& part) const {
+    const bool frozen = isCurrent(part) && part.state->phase == RunPhase::Frozen;
     return frozen || outcomeOf(part) != nullptr || part.contact == Contact::PastLease;
   }
 
@@ -88,6 +122,15 @@ class Judge {
   }
 
   Verdict failure(const PartView& part, const api::Outcome& outcome) const {
+    if (outcome.ending == Ending::DumpLost && record_.dump)
+      return {
+          Phase::Pending, Reason::LaunchFailed,
+          fmt::format("Its restore failed on {}, and will be tried again: {}.", part.node, outcome.message)};
+    if (outcome.ending == Ending::DumpLost)
+      return {Phase::Pending, Reason::DumpLost,
+              fmt::format("Its dump is lost: on {}, {}.", part.node, outcome.message)};
+    if ((outcome.ending == Ending::Stopped || outcome.ending == Ending::Lost) && isRestoring())
+      return {Phase::Pending, scheduler::reasonNamed(record_.reason), record_.message};
     if (outcome.ending == Ending::Lost || outcome.ending == Ending::Stopped) {
       return nodeLost(fmt::format("It was lost on {}: {}", part.node, outcome.message));
     }
@@ -119,6 +162,8 @@ class Judge {
   }
 
   void close() {
+    if (isRestoring() && outcomeOf(parts_.front()) == nullptr)
+      core_.forgetDump(task_);  // it may have gone on
     double cpuSeconds = 0;
     Bytes peakMemory;
     for (const PartView& part : parts_) {
@@ -137,6 +182,7 @@ class Judge {
 
   scheduler::Scheduler& core_;
   scheduler::TaskKey task_;
+  const api::RunKey& run_;
   const api::TaskRecord& record_;  // the core's record: calls on the core change it; valid until confirmGone
   bool isScript_;
   const std::vector<PartView>& parts_;
@@ -144,9 +190,9 @@ class Judge {
 
 }  // namespace
 
-bool judge(scheduler::Scheduler& core, scheduler::TaskKey task, bool isScript,
+bool judge(scheduler::Scheduler& core, scheduler::TaskKey task, const api::RunKey& run, bool isScript,
            const std::vector<PartView>& parts) {
-  return Judge(core, task, isScript, parts).run();
+  return Judge(core, task, run, isScript, parts).run();
 }
 
 }  // namespace giveway::controller

@@ -21,7 +21,7 @@ struct PartView {
 
 // Tells the core what the parts' states mean. Returns whether it gave up on a part on a silent or deleted
 // node.
-bool judge(scheduler::Scheduler& core, scheduler::TaskKey task, bool isScript,
+bool judge(scheduler::Scheduler& core, scheduler::TaskKey task, const api::RunKey& run, bool isScript,
            const std::vector<PartView>& parts);
 
 }  // namespace giveway::controller

@@ -9,12 +9,12 @@ endfunction()
 scheduler_part(model USES giveway_api
   SOURCES accounts calendar invariants jobs model_cluster model_jobs nodes queue shape tiers)
 scheduler_part(policy USES giveway_model
-  SOURCES dependencies dependency_cycles eligibility quotas rights set_asides size)
+  SOURCES dependencies dependency_cycles eligibility ladder quotas rights set_asides size)
 scheduler_part(placement USES giveway_policy
-  SOURCES demand opening placement planner shortlist vacancies victims)
+  SOURCES candidates demand opening placement planner shortlist vacancies victims)
 scheduler_part(explain USES giveway_placement SOURCES backlog forecast notices status waiting words)
 
 add_library(giveway_scheduler STATIC
-  cycle/admission.cpp cycle/dependents.cpp cycle/dispatcher.cpp cycle/enforcement.cpp cycle/lifecycle.cpp
-  cycle/pass.cpp cycle/queueing.cpp cycle/restore.cpp cycle/round.cpp scheduler.cpp)
+  cycle/admission.cpp cycle/dependents.cpp cycle/dispatcher.cpp cycle/enforcement.cpp cycle/giving_way.cpp
+  cycle/lifecycle.cpp cycle/parking.cpp cycle/pass.cpp cycle/queueing.cpp cycle/restore.cpp cycle/round.cpp scheduler.cpp)
 target_link_libraries(giveway_scheduler PUBLIC giveway_explain)

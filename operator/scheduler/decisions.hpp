@@ -48,16 +48,27 @@ struct Stray {
   bool operator==(const Stray&) const = default;
 };
 
+// How a task gives way, from the gentlest to the harshest.
+enum class Action { None, Freeze, SwapOut, Dump, Requeue, Cancel };
+constexpr auto spellings(Action /*unused*/) {
+  return api::spelled("Never", "Suspend", "SwapOut", "Checkpoint", "Requeue", "Cancel");
+}
+
 struct Started {
   Duration waited{};  // since it was submitted or requeued
   std::optional<Duration> sinceVictimsTold;
 };
-struct Resumed {};
+struct Resumed {};    // by a thaw, or from its dump
 struct Suspended {};  // by its user, its budget or its time limit
 struct Stopped {};    // likewise
 struct Preempted {
-  api::OnPreemption action = api::OnPreemption::Requeue;
-  std::optional<JobId> by;  // or else by maintenance
+  Action action = Action::Requeue;
+  std::optional<JobId> by;  // or else by maintenance or a drain
+};
+struct Dumped {};  // its dump is whole, and its processes are told to go
+struct Warned {
+  Reason reason = Reason::None;  // what is about to happen
+  std::string message;
 };
 struct Requeued {
   double lostCpuSeconds = 0;
@@ -70,7 +81,7 @@ struct Finished {
 struct Decision {
   TaskKey task;
   api::TaskRecord record;  // as the decision left it
-  std::variant<Started, Resumed, Suspended, Stopped, Preempted, Requeued, Finished> what;
+  std::variant<Started, Resumed, Suspended, Stopped, Preempted, Requeued, Finished, Dumped, Warned> what;
 };
 
 // Why one pass over the queue was not enough.

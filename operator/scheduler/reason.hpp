@@ -19,6 +19,8 @@ enum class Reason {
   Dependency,
   DependencyCycle,
   DependencyNeverSatisfied,
+  DumpFailed,
+  DumpLost,
   Held,
   InvalidSpec,
   LaunchFailed,
@@ -27,6 +29,7 @@ enum class Reason {
   NodesUnavailable,
   NonZeroExit,
   OutOfMemory,
+  ParkedTooLong,
   Preempted,
   Preempting,
   Priority,
@@ -45,11 +48,11 @@ enum class Reason {
 
 constexpr auto spellings(Reason /*unused*/) {
   return api::spelled("", "AccountLimit", "BeginTime", "BudgetExhausted", "Cancelled", "Completed",
-                      "Dependency", "DependencyCycle", "DependencyNeverSatisfied", "Held", "InvalidSpec",
-                      "LaunchFailed", "NoAccount", "NodeLost", "NodesUnavailable", "NonZeroExit",
-                      "OutOfMemory", "Preempted", "Preempting", "Priority", "Reservation", "Resources",
-                      "Restarted", "Signaled", "SuspendedByUser", "TasksFailed", "TierNotAllowed",
-                      "TimeLimit", "TimeLimitTooLong", "TooLarge", "UnknownTier");
+                      "Dependency", "DependencyCycle", "DependencyNeverSatisfied", "DumpFailed", "DumpLost",
+                      "Held", "InvalidSpec", "LaunchFailed", "NoAccount", "NodeLost", "NodesUnavailable",
+                      "NonZeroExit", "OutOfMemory", "ParkedTooLong", "Preempted", "Preempting", "Priority",
+                      "Reservation", "Resources", "Restarted", "Signaled", "SuspendedByUser", "TasksFailed",
+                      "TierNotAllowed", "TimeLimit", "TimeLimitTooLong", "TooLarge", "UnknownTier");
 }
 
 inline std::string textOf(Reason reason) { return std::string(api::nameOf(reason)); }

@@ -5,6 +5,7 @@
 #include "api/indices.hpp"
 #include "operator/scheduler/cycle/dependents.hpp"
 #include "operator/scheduler/cycle/enforcement.hpp"
+#include "operator/scheduler/cycle/giving_way.hpp"
 #include "operator/scheduler/cycle/lifecycle.hpp"
 #include "operator/scheduler/cycle/restore.hpp"
 #include "operator/scheduler/cycle/round.hpp"
@@ -52,6 +53,10 @@ void Scheduler::removeAccount(const std::string& name) { impl_->input().removeAc
 void Scheduler::removeNode(const std::string& name) { impl_->input().removeNode(name); }
 void Scheduler::removeReservation(const std::string& name) { impl_->input().removeReservation(name); }
 
+void Scheduler::setWriteRate(const std::string& node, Bytes perSecond) {
+  impl_->model.setWriteRate(node, perSecond);
+}
+
 void Scheduler::setAvoidedNodes(const std::map<std::string, std::set<std::string>>& nodes) {
   impl_->input().setAvoidedNodes(nodes);
 }
@@ -73,7 +78,43 @@ void Scheduler::remove(JobId id) {
 
 void Scheduler::confirmFrozen(TaskKey key) {
   const Task* task = impl_->runningOrFrozen(key);
-  if (task != nullptr && task->frozen() && task->holdsCpus) impl_->input().releaseCpus(*task);
+  if (task == nullptr || !task->frozen() || !task->holdsCpus) return;
+  impl_->input().releaseCpus(*task);
+  impl_->model.journal().noteChange(key.job);  // its status says what it keeps
+}
+
+bool Scheduler::measure(TaskKey key, std::size_t part, const api::MemoryUse& use) {
+  const Task* task = impl_->runningOrFrozen(key);
+  if (task == nullptr || part >= task->shares.size()) return false;
+  const Footprint before = task->shares[part].memory;
+  scheduler::measure(impl_->model, *task, part, use);
+  const bool anyoneWaits =
+      impl_->model.queue().size() > 0 || task->frozen() ||
+      std::ranges::any_of(impl_->model.frozen(), [](const Task* each) { return !each->record.parkedSince; });
+  const bool mayGiveWay = task->frozen() || wayOf(*task).keepsProcesses() || task->job->spec.checkpoint;
+  if (task->shares[part].memory == before || !mayGiveWay || !anyoneWaits) return false;
+  impl_->rounds.noteInput();
+  return true;
+}
+
+void Scheduler::confirmDump(TaskKey key, Bytes size) {
+  const Task* task = impl_->runningOrFrozen(key);
+  if (task != nullptr && task->record.dumping) scheduler::confirmDump(impl_->input(), *task, size);
+}
+
+void Scheduler::failDump(TaskKey key, const std::string& why) {
+  const Task* task = impl_->runningOrFrozen(key);
+  if (task != nullptr && task->record.dumping) scheduler::failDump(impl_->input(), *task, why);
+}
+
+void Scheduler::failRestore(TaskKey key) {
+  const Task* task = impl_->runningOrFrozen(key);
+  if (task != nullptr && task->record.dump) scheduler::failRestore(impl_->input(), *task);
+}
+
+void Scheduler::forgetDump(TaskKey key) {
+  const Task* task = impl_->model.jobs().find(key);
+  if (task != nullptr && !task->waiting()) scheduler::forgetDump(impl_->input(), *task);
 }
 
 void Scheduler::reachedTimeLimit(TaskKey key) {
@@ -120,8 +161,14 @@ std::set<JobId> Scheduler::refreshForecasts() {
   const std::map<JobId, Prospect> before = std::exchange(impl_->prospects, foresee(impl_->model));
   std::set<JobId> changed;
   for (const auto& [id, prospect] : before) changed.insert(id);
+  // The time that a swap or a dump will take is a guess, and moves every later start with each report.
+  const bool countsOnWriting = std::ranges::any_of(impl_->prospects, [](const auto& entry) {
+    const auto& memory = entry.second.forecast.victimsMemory;
+    return memory && memory->swapped.count + memory->dumped.count > 0;
+  });
+  const Duration drift = std::chrono::minutes{countsOnWriting ? 2 : 0};
   for (const auto& [id, prospect] : impl_->prospects) {
-    if (!changed.insert(id).second && before.at(id) == prospect) changed.erase(id);
+    if (!changed.insert(id).second && !before.at(id).differsFrom(prospect, drift)) changed.erase(id);
   }
   return changed;
 }
@@ -179,10 +226,47 @@ std::vector<NodeFigures> Scheduler::nodeFigures() const {
   std::vector<NodeFigures> figures;
   for (const auto& [name, index] : model.nodes().byName()) {
     const Node& node = model.nodes()[index];
-    if (node.exists)
-      figures.push_back({name, node.ready, node.capacity, model.calendar().timeline().underWay(index)});
+    if (!node.exists) continue;
+    const Timeline<SpanTag>& timeline = model.calendar().timeline();
+    NodeFigures& added =
+        figures.emplace_back(NodeFigures{name, node.ready, node.capacity, timeline.underWay(index)});
+    std::set<const Share*> shares;
+    for (const Span& span : timeline.spans(index)) {
+      if (span.begin != kUnderWay || span.tag.share == nullptr || !shares.insert(span.tag.share).second)
+        continue;
+      added.memory.used.count += span.tag.share->memory.used;
+      added.memory.swapped.count += span.tag.share->memory.swapped;
+    }
+    if (node.checkpoints && model.dumpedBytes().contains(node.checkpoints->id))
+      added.memory.dumped = {model.dumpedBytes().at(node.checkpoints->id)};
   }
   return figures;
+}
+
+std::map<std::string, StoreFigures> Scheduler::storeFigures() const {
+  const Model& model = impl_->model;
+  std::map<std::string, StoreFigures> figures;
+  for (const auto& [name, index] : model.nodes().byName()) {
+    const Node& node = model.nodes()[index];
+    if (node.exists && node.checkpoints)
+      figures[node.checkpoints->id].size =
+          std::max(figures[node.checkpoints->id].size, node.checkpoints->size);
+  }
+  for (const auto& [store, bytes] : model.dumpedBytes()) figures[store].dumped = {bytes};
+  return figures;
+}
+
+api::MemoryByNode Scheduler::memoryOf(JobId id) const {
+  api::MemoryByNode memory;
+  for (const auto& [ordinal, task] : impl_->job(id).tasks) {
+    if (task.record.dump) memory.nodes[task.record.dump->node].dumped.count += task.record.dump->size.count;
+    for (const Share& share : task.shares) {
+      api::MemoryFigures& figures = memory.nodes[impl_->model.nodes()[share.node].name];
+      figures.used.count += share.memory.used;
+      figures.swapped.count += share.memory.swapped;
+    }
+  }
+  return memory;
 }
 
 void Scheduler::checkInvariants() const { impl_->model.checkInvariants(); }

@@ -16,6 +16,7 @@
 #include <string>
 #include <vector>
 
+#include "api/memory.hpp"
 #include "operator/scheduler/decisions.hpp"
 
 namespace giveway::scheduler {
@@ -35,6 +36,12 @@ struct NodeFigures {
   bool ready = false;
   Resources capacity;
   Resources allocated;
+  api::MemoryFigures memory;
+};
+
+struct StoreFigures {
+  Bytes size;
+  Bytes dumped;
 };
 
 class Scheduler {
@@ -53,6 +60,7 @@ class Scheduler {
   void removeAccount(const std::string& name);
   void removeNode(const std::string& name);
   void removeReservation(const std::string& name);
+  void setWriteRate(const std::string& node, Bytes perSecond);  // to swap and to dumps, for forecasts
 
   // By namespace, the nodes that jobs keep off unless they cannot do without.
   void setAvoidedNodes(const std::map<std::string, std::set<std::string>>& nodes);
@@ -67,6 +75,13 @@ class Scheduler {
 
   // What the nodes report. A report on a task that is in no state for it changes nothing.
   void confirmFrozen(TaskKey task);
+  // For a frozen task, only a measurement that answers its latest order. Returns whether a decision may
+  // follow.
+  bool measure(TaskKey task, std::size_t part, const api::MemoryUse& use);
+  void confirmDump(TaskKey task, Bytes size);
+  void failDump(TaskKey task, const std::string& why);
+  void forgetDump(TaskKey task);   // its processes have gone on, or may have, or it is damaged
+  void failRestore(TaskKey task);  // its dump is whole, and is forgotten only after several tries
   void reachedTimeLimit(TaskKey task);
   void conclude(TaskKey task, const Verdict& verdict);  // the first verdict stands
   // It ended by itself before the order to stop reached it, so this verdict replaces the order's.
@@ -91,6 +106,8 @@ class Scheduler {
   AccountFigures accountFigures(const std::string& name) const;
   api::ReservationStatus reservationStatus(const std::string& name) const;
   std::vector<NodeFigures> nodeFigures() const;
+  std::map<std::string, StoreFigures> storeFigures() const;  // by id
+  api::MemoryByNode memoryOf(JobId id) const;
 
   void checkInvariants() const;  // for tests; throws std::logic_error
 

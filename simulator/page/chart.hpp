@@ -63,6 +63,8 @@ std::optional<std::string> runsChart(const Report& report, const Palette& palett
 std::string densityChart(const History& history, const Palette& palette, const Window& window);
 
 std::string utilizationChart(const History& history, const Palette& palette, const Window& window);
+// Memory in use, in swap and in dumps, one above the other, in the first three colours.
+std::string memoryChart(const History& history, const Window& window);
 std::string preemptionsChart(const History& history, const Window& window);
 
 }  // namespace giveway::simulator

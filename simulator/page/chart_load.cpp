@@ -124,6 +124,38 @@ std::string utilizationChart(const History& history, const Palette& palette, con
                 "The share of all CPUs in use");
 }
 
+std::string memoryChart(const History& history, const Window& window) {
+  Band band(history.segments.size() > 1000 ? kDensityColumns : 1000);
+  for (std::size_t level = 0; level < history.memory.size(); ++level) {
+    const api::MemoryFigures& figures = history.memory[level].figures;
+    const std::array amounts{figures.used, figures.swapped, figures.dumped};
+    const Time end = level + 1 < history.memory.size() ? history.memory[level + 1].time : window.until;
+    spread(band, window, history.memory[level].time, end, [&](Cell& cell, double part) {
+      for (std::size_t kind = 0; kind < amounts.size(); ++kind)
+        cell.used.at(kind) += static_cast<double>(amounts.at(kind).count) * part;
+    });
+  }
+  double installed = 0;
+  for (const NodeEntry& node : history.nodes) installed += static_cast<double>(node.memory.count);
+  double most = installed;
+  for (const Cell& cell : band)
+    most = std::max(most, std::accumulate(cell.used.begin(), cell.used.end(), 0.0));
+
+  std::vector<double> heights(band.size());
+  std::string plot;
+  for (std::size_t kind = 0; kind < 3; ++kind) {
+    for (std::size_t column = 0; column < band.size(); ++column)
+      heights[column] += band[column].used.at(kind) / most;
+    plot.insert(
+        0, fmt::format("<path class=\"area c{}\" d=\"{}\"/>\n", kind, skyline(heights, kUtilizationHeight)));
+  }
+  plot += fmt::format(R"(<path class="grid" d="M0 {:.1f}H{}"/>)", kUtilizationHeight * (1 - installed / most),
+                      Window::kWidth);
+  return framed(plot, window, kUtilizationHeight,
+                {{0, roughly(Bytes{std::llround(most)})}, {kUtilizationHeight, "0"}},
+                "Memory in use, in swap and in dumps");
+}
+
 std::string preemptionsChart(const History& history, const Window& window) {
   std::vector<double> counts(kDensityColumns);
   for (const Event& event : history.events) {

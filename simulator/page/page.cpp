@@ -44,13 +44,26 @@ std::string figureCards(const Report& report) {
   return html + "</dl>\n";
 }
 
+std::string legendItem(const std::string& shape, const std::string& text) {
+  return fmt::format(R"(<li><svg viewBox="-7 -7 14 14">{}</svg>{}</li>)", shape, escaped(text));
+}
+
+std::string square(const std::string& style) {
+  return fmt::format(R"(<path class="{}" d="M-7 -7h14v14h-14z"/>)", style);
+}
+
+std::string memorySection(const History& history, const Window& window) {
+  const std::string legend = "<ul class=\"legend\">" + legendItem(square("area c0"), "in use") +
+                             legendItem(square("area c1"), "in swap") +
+                             legendItem(square("area c2"), "in dumps") + "</ul>\n";
+  return section("Memory", "Of all jobs together. The line is what the nodes have.",
+                 legend + memoryChart(history, window));
+}
+
 std::string legend(const Palette& palette, bool withMarks) {
   std::string html = "<ul class=\"legend\">";
   const auto add = [&](const std::string& shape, const std::string& text) {
-    html += fmt::format(R"(<li><svg viewBox="-7 -7 14 14">{}</svg>{}</li>)", shape, escaped(text));
-  };
-  const auto square = [](const std::string& style) {
-    return fmt::format(R"(<path class="{}" d="M-7 -7h14v14h-14z"/>)", style);
+    html += legendItem(shape, text);
   };
   const std::size_t tiers =
       palette.tellsTiersApart() ? std::min(palette.tiers().size(), kMostTiersInLegend) : 0;
@@ -93,7 +106,8 @@ std::string charts(const Report& report) {
   const Palette palette(history);
   const Window whole = windowOf(history.jobs.front().submitted, history.events.back().time);
   const std::string utilization =
-      section("Utilization", "The share of all CPUs in use.", utilizationChart(history, palette, whole));
+      section("Utilization", "The share of all CPUs in use.", utilizationChart(history, palette, whole)) +
+      (report.isScenario ? memorySection(history, whole) : "");  // a trace says nothing of memory
   const std::string howToRead = "A box is as tall as its share of the node's CPUs. Point at one for details.";
   if (const auto runs = runsChart(report, palette, whole))
     return section("Nodes", howToRead, legend(palette, true) + *runs) + utilization;

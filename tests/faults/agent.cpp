@@ -34,8 +34,11 @@ void Agent::dial() {
   lane_ = {};
   heardAt_ = world_.now();
   runs_.connected(certificate_.subject.unit, "");
-  send(api::Hello{.version = "test", .capacity = kCapacity, .protocol = api::kProtocol});
-  send(runs_.report());
+  send(api::Hello{.version = "test",
+                  .capacity = kCapacity,
+                  .protocol = api::kProtocol,
+                  .checkpoints = api::DumpStore{"shared", {40 * kGibibyte}}});
+  report();
   ping(connection);
 }
 
@@ -54,6 +57,8 @@ void Agent::hear(const std::optional<api::Message>& message) {
   if (const auto* assignment = std::get_if<api::Assignment>(&*message);
       assignment && !runs_.assign(*assignment))
     return hangUp(true);
+  if (const auto* assignment = std::get_if<api::Assignment>(&*message))
+    machine_.removeDumps(assignment->needlessDumps);
   if (const auto* pong = std::get_if<api::Pong>(&*message)) runs_.extendLease(*pong);
   if (const auto* refusal = std::get_if<api::Refused>(&*message)) {
     if (refusal->revoked) runs_.stopAll();
@@ -70,16 +75,22 @@ void Agent::send(const std::optional<api::Message>& message) {
 void Agent::ping(int connection) {
   if (connection != connection_) return;
   if (world_.now() > heardAt_ + api::patienceFor(kLease)) return hangUp(true);
-  if (runs_.isInformed() && runs_.isCharging()) send(runs_.report());
+  if (runs_.isInformed() && (runs_.isCharging() || !machine_.dumps().empty())) report();
   send(api::Ping{machine_.now()});
   life_.after(api::pingIntervalFor(kLease), [this, connection] { ping(connection); });
+}
+
+void Agent::report() {
+  api::Report report = runs_.report();
+  report.dumps = machine_.dumps();
+  send(report);
 }
 
 void Agent::reportSoon() {
   if (std::exchange(reportDue_, true)) return;
   life_.after({}, [this] {
     reportDue_ = false;
-    send(runs_.report());
+    report();
     if (runs_.hasForgottenRuns()) life_.after(Duration{1000}, [this] { runs_.settle(); });
   });
 }

@@ -7,8 +7,6 @@
 
 namespace giveway::faults {
 
-inline const Resources kCapacity{4, 16 * kGibibyte, 0};
-
 struct Network {
   std::function<Operator*()> pickOperator;  // as a Service does; it may be none
   Duration cutUntil{};
@@ -26,6 +24,7 @@ class Agent {
   void hear(const std::optional<api::Message>& message);
   void send(const std::optional<api::Message>& message);
   void ping(int connection);
+  void report();
   void reportSoon();
 
   World& world_;

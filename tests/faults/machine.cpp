@@ -6,8 +6,16 @@ namespace {
 using api::Ending;
 using api::RunPhase;
 
-// A job's command is the milliseconds of work that it needs.
+// A job's command is the milliseconds of work that it needs, and the share of its memory, in per cent, that
+// it reports and that a freeze finds.
 Duration workOf(const agent::Launch& launch) { return Duration{std::stoi(launch.spec.spec.command.at(0))}; }
+
+api::MemoryUse useOf(const Machine::Run& run, bool isFrozen) {
+  const api::RunSpec& spec = run.launch.spec;
+  const Bytes used{spec.part().resources.memory / 100 * std::stoi(spec.spec.command.at(isFrozen ? 2 : 1)) -
+                   run.swapped};
+  return {.used = used, .kept = used, .swapped = {run.swapped}};
+}
 
 }  // namespace
 
@@ -21,12 +29,14 @@ std::vector<agent::FoundRun> Machine::recover(OnStatus onStatus) {
 }
 
 void Machine::start(const agent::Launch& launch) {
-  world_.note(name_ + " starts " + launch.key.text());
+  world_.note(name_ + " starts " + launch.key.text() + " with " + describe(launch.spec.part().resources));
   if (!evidence_.started[launch.key].insert(name_).second)
     throw Violation(launch.key.text() + " started twice on " + name_);
   if (evidence_.started[launch.key].size() > launch.spec.parts.size())
     throw Violation(launch.key.text() + " started in two places");
-  runs_[launch.key] = {{launch, {.counting = true, .at = now()}}, launch.command};
+  runs_[launch.key] = {
+      {launch, {.state = {.restoring = launch.spec.restore.has_value()}, .counting = true, .at = now()}},
+      launch.command};
   world_.after(Duration{1}, [this, key = launch.key] { advance(key); });
 }
 
@@ -34,7 +44,7 @@ void Machine::command(const api::RunKey& key, const agent::Command& command) {
   world_.after(Duration{1}, [=, this, bootedAt = bootedAt_] {
     if (!runs_.contains(key) || bootedAt != bootedAt_) return;
     const Duration leaseUntil = std::max(command.leaseUntil, runs_.at(key).command.leaseUntil);
-    runs_.at(key).command = {command.order, command.cores, leaseUntil, command.serial};
+    runs_.at(key).command = {command.order, command.cores, leaseUntil, command.serial, command.memoryGrant};
     advance(key);
   });
 }
@@ -59,12 +69,19 @@ void Machine::advance(const api::RunKey& key) {
   api::RunState& state = run.status.state;
   const api::RunState before = state;
   const bool lapsed = run.launch.spec.mayRequeue && now() >= run.command.leaseUntil;
-  const Duration workLeft = workOf(run.launch) - state.ranFor;
-  if (run.command.order.want == api::Want::Stopped && !run.exitsAt)
+  const api::Order& order = run.command.order;
+  if (state.restoring && !advanceRestore(run)) return;
+  const Duration workLeft = workOf(run.launch) - run.restoredWork - state.ranFor;
+
+  if (order.want == api::Want::Stopped && !run.exitsAt) {
+    if (state.dumped || state.restoring) return end(run, {Ending::Stopped, 137, "it was told to stop"});
     run.exitsAt = now() + world_.between(1, static_cast<int>(run.launch.spec.gracePeriod.count()));
+    if (run.status.keptMemory)
+      run.status.keptMemory = std::max(*run.status.keptMemory, run.command.memoryGrant);
+  }
   if (run.exitsAt && (lapsed || now() >= *run.exitsAt))
     return end(run, {Ending::Stopped, 143, "it was told to stop"});
-  if (!run.exitsAt && workLeft <= Duration{}) {
+  if (!run.exitsAt && !state.restoring && workLeft <= Duration{}) {
     evidence_.completed[key].insert(name_);
     return end(run, {Ending::Exited, 0, "it is done"});
   }
@@ -73,6 +90,14 @@ void Machine::advance(const api::RunKey& key) {
   if (!run.exitsAt) {
     run.status.counting = !lapsed && run.command.order.want == api::Want::Running;
     state.phase = run.status.counting ? RunPhase::Running : RunPhase::Frozen;
+    if (order.want == api::Want::Frozen) answerFreeze(run);
+    if (run.status.counting) {
+      run.swapped = 0;
+      run.status.keptMemory.reset();
+      state.memory = useOf(run, false);
+      state.dumped.reset();
+      if (!state.restoring) run.writtenAt.reset();
+    }
   } else if (run.status.counting) {
     state.phase = RunPhase::Stopping;
   }
@@ -81,19 +106,85 @@ void Machine::advance(const api::RunKey& key) {
   if (state != before || run.wakeUps == 0 || isAnswer) publish(run);
 
   ++run.wakeUps;
-  if (!run.executes()) return;
-  Duration sleep = run.exitsAt ? *run.exitsAt - now() : workLeft;
-  if (run.launch.spec.mayRequeue) sleep = std::min(sleep, run.command.leaseUntil - now());
+  if (!run.executes() && !(run.writtenAt > now())) return;
+  Duration sleep = run.exitsAt             ? *run.exitsAt - now()
+                   : run.writtenAt > now() ? *run.writtenAt - now()
+                                           : workLeft;
+  if (run.launch.spec.mayRequeue && !lapsed) sleep = std::min(sleep, run.command.leaseUntil - now());
   world_.after(sleep, [this, key, wakeUps = run.wakeUps] {
     if (runs_.contains(key) && runs_.at(key).wakeUps == wakeUps) advance(key);
   });
 }
 
+bool Machine::hasWritten(Run& run) {
+  if (!run.writtenAt) run.writtenAt = now() + world_.between(100, 3000);
+  if (now() < *run.writtenAt) return false;
+  run.writtenAt.reset();
+  return true;
+}
+
+// Returns false if the run has ended.
+bool Machine::advanceRestore(Run& run) {
+  if (run.command.order.dump) end(run, {Ending::Stopped, {}, "it had not yet left its dump"});
+  if (run.command.order.want != api::Want::Running || !run.status.counting || !hasWritten(run))
+    return !run.status.hasEnded();
+  const std::string& name = run.launch.spec.restore->name;
+  run.status.state.restoring = false;
+  if (!evidence_.dumps.contains(name)) throw Violation(name + " was removed while it was needed");
+  if (evidence_.dumps.at(name).isDamaged) {
+    ++evidence_.rungs["lost dump"];
+    end(run, {Ending::DumpLost, {}, "it is damaged"});
+    return false;
+  }
+  if (!evidence_.restored.insert(name).second) throw Violation(name + " was restored twice");
+  ++evidence_.rungs["restore"];
+  run.restoredWork = evidence_.dumps.at(name).progress - run.status.state.ranFor;
+  return true;
+}
+
+void Machine::answerFreeze(Run& run) {
+  const api::Order& order = run.command.order;
+  api::RunState& state = run.status.state;
+  if (std::exchange(state.answers, order.serial) != order.serial) state.dumpFailure.clear();
+  const bool isFull = world_.now() < fullUntil_;
+  const Bytes most = std::max(run.status.keptMemory.value_or(Bytes{run.launch.spec.part().resources.memory}),
+                              run.command.memoryGrant);
+  const std::int64_t toSwap = useOf(run, true).used.count - order.keep.value_or(most).count;
+  const bool hasTried = toSwap > 0 && order.keep && !state.restoring && hasWritten(run);
+  if (hasTried) ++evidence_.rungs[isFull ? "full swap" : "swap"];
+  if (hasTried && !isFull) run.swapped += toSwap;
+  state.memory = useOf(run, true);
+  state.memory->stalled = hasTried && isFull;
+  run.status.keptMemory = state.memory->kept =
+      std::min(std::max(state.memory->used, order.keep.value_or(Bytes{})), most);
+
+  if (!order.dump || state.dumped || !state.dumpFailure.empty() || !hasWritten(run)) return;
+  ++evidence_.rungs[isFull ? "full store" : "dump"];
+  if (isFull) return void(state.dumpFailure = "the disk is full");
+  evidence_.dumps[run.launch.key.text()] = {run.restoredWork + state.ranFor};
+  state.dumped = state.memory->used;
+}
+
+std::vector<std::string> Machine::dumps() const {
+  std::vector<std::string> names;
+  names.reserve(evidence_.dumps.size());
+  for (const auto& [name, dump] : evidence_.dumps) names.push_back(name);
+  return names;
+}
+
+void Machine::removeDumps(const std::vector<std::string>& names) {
+  for (const std::string& name : names) evidence_.dumps.erase(name);
+}
+
 void Machine::end(Run& run, const api::Outcome& outcome) {
   account(run);
-  if (outcome.ending == Ending::Lost) evidence_.hit.insert({run.launch.key.jobUid, run.launch.key.ordinal});
+  if (outcome.ending == Ending::Lost || outcome.ending == Ending::DumpLost)
+    evidence_.hit.insert({run.launch.key.jobUid, run.launch.key.ordinal});
   run.status.counting = false;
-  run.status.state = {.phase = RunPhase::Ended, .ranFor = run.status.state.ranFor, .outcome = outcome};
+  run.status.state = {.phase = RunPhase::Ended,
+                      .ranFor = run.status.state.ranFor,
+                      .outcome = outcome,
+                      .restoring = run.status.state.restoring};
   publish(run);
 }
 
@@ -102,7 +193,9 @@ void Machine::publish(const Run& run) {
               std::string(api::nameOf(run.status.state.phase)) +
               (run.status.state.outcome    ? ": " + run.status.state.outcome->message
                : run.status.state.unleased ? " unleased"
-                                           : ""));
+                                           : "") +
+              (run.status.keptMemory ? " keeping " + roughly(*run.status.keptMemory) : "") +
+              (run.swapped > 0 ? " with " + roughly(Bytes{run.swapped}) + " in swap" : ""));
   world_.after({}, [this, key = run.launch.key, status = run.status, agent = agents_] {
     if (onStatus_ && agent == agents_) onStatus_(key, status);
   });

@@ -10,12 +10,22 @@ namespace giveway::faults {
 
 using Task = std::pair<std::string, int>;  // a job's UID and an ordinal
 
+inline const Resources kCapacity{4, 16 * kGibibyte, 0, {}, 6 * kGibibyte};
+
+struct StoredDump {
+  Duration progress{};
+  bool isDamaged = false;
+};
+
 // What the jobs themselves would write down.
 struct Evidence {
   std::map<api::RunKey, std::set<std::string>> started;    // on which nodes
   std::map<api::RunKey, std::set<std::string>> completed;  // likewise
   std::set<Task> hit;                                      // by the death of a supervisor or a machine
   double cpuSeconds = 0;                                   // weighted by usageFactor
+  std::map<std::string, StoredDump> dumps;                 // the one store of all nodes
+  std::set<std::string> restored;                          // dumps whose processes have gone on
+  std::map<std::string, int> rungs;                        // how often each thing has happened
 };
 
 class Machine : public agent::Launcher {
@@ -24,6 +34,9 @@ class Machine : public agent::Launcher {
     agent::Command command;
     std::optional<Duration> exitsAt;  // once it is told to stop
     int wakeUps = 0;
+    Duration restoredWork{};
+    std::int64_t swapped = 0;
+    std::optional<Duration> writtenAt;  // of the swap, the dump or the restore that is under way
 
     bool executes() const { return status.counting || exitsAt; }
   };
@@ -41,11 +54,17 @@ class Machine : public agent::Launcher {
   void agentDied() { onStatus_ = nullptr; }
   void killSupervisor();
   void reboot();
+  void fillDisksFor(Duration length) { fullUntil_ = world_.now() + length; }  // swap and the store
+  std::vector<std::string> dumps() const;
+  void removeDumps(const std::vector<std::string>& names);
   const std::map<api::RunKey, Run>& runs() const { return runs_; }
 
  private:
   void advance(const api::RunKey& key);
   void account(Run& run);
+  bool advanceRestore(Run& run);
+  void answerFreeze(Run& run);
+  bool hasWritten(Run& run);
   void end(Run& run, const api::Outcome& outcome);
   void publish(const Run& run);
 
@@ -57,6 +76,7 @@ class Machine : public agent::Launcher {
   agent::Ledger ledger_;
   OnStatus onStatus_;
   int agents_ = 0;
+  Duration fullUntil_{};
 };
 
 }  // namespace giveway::faults

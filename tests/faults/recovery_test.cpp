@@ -51,11 +51,11 @@ TEST(Recovery, AFrozenTaskEndsWhenTheNodeOfItsFinishedPartIsDeleted) {
   const api::RunState frozen{.phase = api::RunPhase::Frozen};
   const api::RunState finished{.phase = api::RunPhase::Ended, .outcome = api::Outcome{.exitCode = 0}};
 
-  controller::judge(core, kFirst, false, {{"n1", &frozen}, {"n2", &finished}});
+  controller::judge(core, kFirst, {}, false, {{"n1", &frozen}, {"n2", &finished}});
   ASSERT_EQ(core.record(kFirst)->phase, Phase::Suspended);
 
   core.removeNode("n2");
-  controller::judge(core, kFirst, false, {{"n1", &frozen}, {"n2", &finished, Contact::Silent, true}});
+  controller::judge(core, kFirst, {}, false, {{"n1", &frozen}, {"n2", &finished, Contact::Silent, true}});
   EXPECT_EQ(core.record(kFirst)->phase, Phase::Stopping);
   EXPECT_EQ(core.record(kFirst)->next, Phase::Failed);
   EXPECT_EQ(core.record(kFirst)->reason, "NodeLost");

@@ -33,6 +33,7 @@ class Storm {
   Storm(World& world, bool recordsFirst) : world_(world), recordsFirst_(recordsFirst) {
     for (auto [name, spec] : test::standardTiers()) {
       spec.gracePeriod = 3s;
+      if (name == "stateful" && hasFallback_) spec.fallback = api::Fallback::Requeue;
       server_.apply(api::Tier{{.name = name}, spec});
     }
     server_.apply(api::Account{{.name = "all"}, {.members = {{"default", 1000, 1000}}}});
@@ -60,11 +61,14 @@ class Storm {
     require(isIdle(), "a node", "keeps a run for ever");
     runUntil([this, end = world_.now() + 90s] { return world_.now() > end; });
     for (const auto& [name, job] : jobs()) checkResult(job);
+    require(evidence_.dumps.empty(), "a dump", "stays for ever");
     const double charged = server_.all<api::Account>().at("all").status.usedCpuSeconds;
     require(charged < evidence_.cpuSeconds + 0.5, "the account", "is charged too much");
     require(nodes_.back()->deleted || charged > evidence_.cpuSeconds - 0.5, "the account",
             "is charged too little");
   }
+
+  const Evidence& evidence() const { return evidence_; }
 
  private:
   std::map<std::string, api::Job>& jobs() { return server_.all<api::Job>(); }
@@ -83,9 +87,12 @@ class Storm {
     test::Dice& dice = world_.dice;
     test::JobBuilder job =
         test::inTier(dice.oneOf({"scavenger", "scavenger", "stateful", "normal", "high"}), name);
-    job.nodes(dice.oneOf({1, 1, 2})).cpus(dice.between(1, 4)).memory(dice.between(1, 6)).limit(600);
+    job.nodes(dice.oneOf({1, 1, 2})).cpus(dice.between(1, 4)).memory(dice.between(1, 14)).limit(600);
+    job.object.spec.checkpoint = job.object.spec.nodes == 1 && dice.oneIn(2);
     if (dice.oneIn(5)) job.array("0-3");
-    job.object.spec.command = {std::to_string(dice.between(100, 25'000))};
+    const char* reported = dice.oneOf({"20", "60", "90"});
+    job.object.spec.command = {std::to_string(dice.between(100, 25'000)), reported,
+                               dice.oneIn(4) ? "100" : reported};
     server_.apply(job.object);
   }
 
@@ -126,7 +133,7 @@ class Storm {
     const Duration length = world_.between(100, 25'000);
     const std::string_view fault =
         world_.dice.oneOf({"crash", "crash", "crash", "pause", "outage", "cut", "cut", "reset", "agent",
-                           "agent", "reboot", "supervisor", "delete"});
+                           "agent", "reboot", "supervisor", "delete", "full", "damage"});
     world_.note("fault: " + std::string(fault) + " on " + node.metadata.name + " or operator " +
                 std::to_string(slot) + " for " + std::to_string(length.count()));
     if (fault == "crash" && operators_.at(slot)) killOperator(slot);
@@ -135,6 +142,8 @@ class Storm {
     if (fault == "cut") node.network.cutUntil = std::max(node.network.cutUntil, world_.now() + length);
     if (fault == "reset" && node.agent) node.agent->hangUp(world_.dice.oneIn(2));
     if (fault == "supervisor") node.machine.killSupervisor();
+    if (fault == "full") node.machine.fillDisksFor(length);
+    for (auto& [name, dump] : evidence_.dumps) dump.isDamaged = dump.isDamaged || fault == "damage";
     if (fault == "agent" || fault == "reboot") {
       node.agent.reset();
       if (fault == "reboot") node.machine.reboot();
@@ -147,17 +156,24 @@ class Storm {
   }
 
   void checkProcesses() {
-    std::map<Task, int> executing;
+    std::map<Task, api::RunKey> executing;
     for (const auto& node : nodes_) {
       Resources held;
       for (const auto& [key, run] : node->machine.runs()) {
         if (run.status.hasEnded()) continue;
         const Resources& resources = run.launch.spec.part().resources;
-        held += run.status.counting ? resources : resources.withoutCpus();
+        const Bytes kept = run.status.keptMemory.value_or(Bytes{resources.memory});
+        held += run.status.counting ? resources : resources.frozenAt(kept.count);
+        held.swap += run.swapped;
         if (!run.executes()) continue;
-        const int attempt = executing.try_emplace({key.jobUid, key.ordinal}, key.attempt).first->second;
-        require(attempt == key.attempt, key.jobUid, "runs twice at once");
-        require(key.attempt == 1 || run.launch.spec.mayRequeue, key.jobUid,
+        require(executing.try_emplace({key.jobUid, key.ordinal}, key).first->second == key, key.jobUid,
+                "runs twice at once");
+        require(!evidence_.restored.contains(key.text()), key.jobUid, "runs on beside its restored dump");
+        const bool mayFallBack = hasFallback_ && run.launch.spec.spec.tier == "stateful";
+        const bool hasLostDump =
+            run.launch.spec.spec.checkpoint &&
+            (evidence_.hit.contains({key.jobUid, key.ordinal}) || nodes_.back()->deleted);
+        require(key.attempt == 1 || run.launch.spec.mayRequeue || mayFallBack || hasLostDump, key.jobUid,
                 "may not be requeued, and runs again");
       }
       require(held.fitsIn(kCapacity), node->metadata.name, "is oversubscribed");
@@ -191,6 +207,7 @@ class Storm {
 
   World& world_;
   bool recordsFirst_;
+  bool hasFallback_ = world_.dice.oneIn(3);
   Evidence evidence_;
   ApiServer server_{world_};
   std::vector<std::unique_ptr<Node>> nodes_;
@@ -202,11 +219,12 @@ class Storm {
 Aftermath runStorm(std::uint32_t seed, bool recordsFirst) {
   World world(seed);
   try {
-    Storm(world, recordsFirst).run();
+    Storm storm(world, recordsFirst);
+    storm.run();
+    return {"", world.story, storm.evidence().rungs};
   } catch (const std::exception& violation) {
     return {violation.what(), world.story};
   }
-  return {"", world.story};
 }
 
 }  // namespace giveway::faults

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,7 @@ namespace giveway::faults {
 struct Aftermath {
   std::string violation;  // empty if every promise was kept
   std::vector<std::string> story;
+  std::map<std::string, int> rungs;  // how often jobs were swapped out, dumped and so on
 };
 
 Aftermath runStorm(std::uint32_t seed, bool recordsFirst = true);

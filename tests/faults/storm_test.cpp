@@ -21,11 +21,18 @@ struct SimulatedFaults : testing::Test {
 TEST_F(SimulatedFaults, NoJobIsLostOrRunsTwice) {
   const char* chosen = std::getenv("GIVEWAY_SEEDS");
   const std::vector<int> seeds = api::parseIndices(chosen != nullptr ? chosen : kUsualSeeds);
+  std::map<std::string, int> rungs;
   for (const int seed : seeds) {
     const Aftermath aftermath = runStorm(seed);
     EXPECT_EQ(aftermath.violation, "") << "replay it with GIVEWAY_SEEDS=" << seed;
+    for (const auto& [rung, count] : aftermath.rungs) rungs[rung] += count;
     if (seeds.size() > 1) continue;
     for (const std::string& line : aftermath.story) std::cout << line << '\n';
+  }
+  if (chosen != nullptr) return;
+  for (const char* rung : {"swap", "full swap", "dump", "full store", "restore", "lost dump"}) {
+    std::cout << rung << ": " << rungs[rung] << '\n';
+    EXPECT_GT(rungs[rung], 0) << rung;
   }
 }
 

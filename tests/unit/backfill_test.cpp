@@ -147,6 +147,17 @@ TEST_F(Opportunistic, AJobThatOverstaysIsDisplacedAndKeepsItsPlace) {
   EXPECT_EQ(start("younger"), 6100);
 }
 
+TEST_F(Opportunistic, EqualsInAGapBeforeAHigherTierDoNotDisplaceEachOtherWithoutEnd) {
+  nodes(1, 32);
+  submitMany(3, scavenger("o").cpus(16).memory(40).limit(6000).opportunistic());
+  at(100);
+  submitMany(3, normal("large").cpus(4).memory(120).limit(1000).needs(500).opportunistic());
+  at(200);
+  submit(high("half").cpus(4).memory(60).limit(500).opportunistic());
+  at(1100);
+  for (const char* name : {"o1", "o2", "o3"}) EXPECT_LE(status(name).preemptions, 2) << name;
+}
+
 TEST_F(Opportunistic, InASuspendTierItIsFrozenInstead) {
   nodes(2, 1);
   submit(stateful("blocker").limit(1000));

@@ -30,6 +30,8 @@ struct JobBuilder {
   JobBuilder& noLimit() { return set(object.spec.timeLimit, std::nullopt); }
   JobBuilder& atLeast(int time) { return set(object.spec.timeMin, secs(time)); }
   JobBuilder& needs(int time) { return set(behaviour.runtime, secs(time)); }
+  JobBuilder& uses(int count) { return set(behaviour.memoryUsed, gibi(count)); }
+  JobBuilder& checkpoint() { return set(object.spec.checkpoint, true); }
   JobBuilder& stopsIn(int time) { return set(behaviour.stopDelay, secs(time)); }
   JobBuilder& on(const std::string& node) { return set(object.spec.nodeSelector["name"], node); }
   JobBuilder& pools(const std::vector<std::string>& names) { return set(object.spec.pools, names); }

@@ -10,12 +10,13 @@ Cluster::Cluster(const scheduler::Settings& settings) : simulation(settings) {
 }
 
 void Cluster::nodes(int count, int cpus, int memory, int gpus) {
-  for (int added = 0; added < count; ++added) {
-    const std::string name = fmt::format("n{}", nodes_.size() + 1);
-    nodes_[name] = {.metadata = {.name = name, .labels = {{"name", name}}},
-                    .status = {.capacity = {cpus, gibi(memory).count, gpus}}};
-    simulation.apply(nodes_[name]);
-  }
+  for (int added = 0; added < count; ++added) addNode({.capacity = {cpus, gibi(memory).count, gpus}});
+}
+
+void Cluster::addNode(const api::NodeStatus& status, Bytes writeRate) {
+  const std::string name = fmt::format("n{}", nodes_.size() + 1);
+  nodes_[name] = {.metadata = {.name = name, .labels = {{"name", name}}}, .status = status};
+  simulation.apply(nodes_[name], writeRate);
 }
 
 void Cluster::node(const std::string& name, const api::NodeSpec& spec) {

@@ -17,6 +17,7 @@ class Cluster {
   explicit Cluster(const scheduler::Settings& settings = {});
 
   void nodes(int count, int cpus, int memory = 128, int gpus = 0);
+  void addNode(const api::NodeStatus& status, Bytes writeRate = {});
   void node(const std::string& name, const api::NodeSpec& spec);
   void label(const std::string& node, const std::string& key, const std::string& value);
   void tier(const std::string& name, const std::function<void(api::TierSpec&)>& change);

@@ -16,7 +16,7 @@ Resources heldOn(const World& world, const std::string& node) {
   Resources held;
   for (const auto& [key, run] : world.runs) {
     const Resources part = partOn(run.record.parts, node);
-    held += run.holdsCpus ? part : part.withoutCpus();
+    held += run.holdsCpus ? part : part.frozenAt(part.memory);
   }
   if (const auto strays = world.strays.find(node); strays != world.strays.end()) {
     for (const scheduler::Stray& stray : strays->second) held += stray.amount;
@@ -64,7 +64,8 @@ TEST_P(Properties, AJobGetsAllThatItAskedForOnNodesThatItMayUse) {
       const bool givesWay = world.tierOf(id).onPreemption != OnPreemption::Never;
       std::set<std::string> nodes;
       int tasks = 0;
-      for (const auto& [name, got, count] : decision.record.parts) {
+      for (const api::Part& part : decision.record.parts) {
+        const auto& [name, got, count] = std::tie(part.node, part.resources, part.tasks);
         const api::Node& node = world.nodes.at(name);
         const std::int64_t cpus = spec.tasks ? spec.tasks->cpus * count : *spec.resources.cpus;
         const Resources offered =
@@ -167,7 +168,7 @@ TEST_P(Properties, NoVictimIsNeedlessOrProtected) {
         if (preempted == nullptr || !preempted->by) continue;
         const JobId id = decision.task.job;
         const api::TierSpec& tier = world.tierOf(id);
-        const bool freezes = preempted->action == OnPreemption::Suspend;
+        const bool freezes = preempted->action == scheduler::Action::Freeze;
         require(tier.onPreemption != OnPreemption::Never || decision.record.outOfTurn, id,
                 "its tier protects it");
         require(freezes == (tier.onPreemption == OnPreemption::Suspend), id,

@@ -118,7 +118,19 @@ World::Job RandomInput::randomJob(Dice& dice) const {
     const api::Metadata& other = dice.among(world.jobs).second.object.metadata;
     job.of(other.space).after(other.name, static_cast<api::DependencyCondition>(dice.between(0, 3)));
   }
-  return {job.object, work, stopDelay};
+  if (!world.measuresMemory) return {job.object, work, stopDelay};
+  if (!dice.oneIn(4)) job.memory(dice.between(3, 8));
+  if (dice.oneIn(2)) job.object.spec.tier = limit > 100 ? "stateful" : limit == 100 ? "scavenger" : "high";
+  if (!dice.oneIn(6) && !job.object.spec.tasks && !job.object.spec.maxNodes &&
+      job.object.spec.nodes.value_or(1) == 1)
+    job.gpus(0).checkpoint();
+  const int reported = dice.oneOf({10, 50, 90});
+  return {job.object,
+          work,
+          stopDelay,
+          reported,
+          dice.oneIn(4) ? 100 : reported,
+          static_cast<World::Mishap>(std::max(dice.between(-4, 3), 0))};
 }
 
 void RandomInput::changeJob(Dice& dice) {
@@ -143,6 +155,7 @@ void RandomInput::changeCluster(Dice& dice) {
   if (change == 5 && features.drains) {
     api::Node node = dice.among(world.nodes).second;
     node.spec.drain = !node.spec.drain;
+    node.spec.checkpoint = world.measuresMemory && dice.oneIn(2);
     world.set(node);
   }
   if (change == 6 && features.changes && features.owners) {
@@ -191,6 +204,20 @@ void RandomInput::removePrivileges() {
   }
 }
 
+void RandomInput::addTheLadder() {
+  world.measuresMemory = true;
+  for (auto [name, node] : world.nodes) {
+    node.status.capacity.swap = gibi(dice_.oneOf({0, 3, 16})).count;
+    if (!dice_.oneIn(4)) node.status.checkpoints = {dice_.oneOf({"first", "second"}), gibi(12)};
+    world.set(node);
+    world.core->setWriteRate(name, gibi(1));
+  }
+  api::Tier tier = world.tiers.at("stateful");
+  if (dice_.oneIn(2)) tier.spec.fallback = api::Fallback::Requeue;
+  if (dice_.oneIn(3)) tier.spec.maxParked = secs(100);
+  world.set(tier);
+}
+
 void RandomInput::releaseEverything() {
   for (const char* name : {"r1", "r2"}) world.removeReservation(name);
   for (auto [name, account] : world.accounts) {
@@ -208,7 +235,8 @@ void RandomInput::releaseEverything() {
     for (const auto& [id, job] : world.jobs) {
       api::JobSpec spec = job.object.spec;
       spec.hold = spec.suspend = false;
-      if (std::ranges::count(job.object.status.tasks, "TimeLimit", &api::TaskRecord::reason) > 0)
+      if (job.object.status.reason == "TimeLimit" ||
+          std::ranges::count(job.object.status.tasks, "TimeLimit", &api::TaskRecord::reason) > 0)
         spec.timeLimit = secs(1000);
       changed = changed || spec != job.object.spec;
       world.update(id, spec);

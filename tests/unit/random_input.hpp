@@ -25,6 +25,8 @@ class RandomInput {
   World::Job randomJob(Dice& dice) const;
   // No floors, budgets, owners, Reservations or changes: all that may rightly hold a job back.
   void removePrivileges();
+  // Nodes measure memory, some have swap and stores, and jobs use a part of what they ask for.
+  void addTheLadder();
   // Takes away all that keeps jobs waiting on purpose, and plays to the end.
   void releaseEverything();
 

@@ -42,7 +42,8 @@ class Contest {
       const Running& run = running_[job];
       const bool goes = (victims >> job & 1U) != 0;
       if (goes && !run.freezes) continue;
-      for (const std::size_t node : run.nodes) free[node] -= goes ? run.each.withoutCpus() : run.each;
+      for (const std::size_t node : run.nodes)
+        free[node] -= goes ? run.each.frozenAt(run.each.memory) : run.each;
     }
     const auto fits = [&](const Resources& room) { return wanted_.fitsIn(room); };
     return std::count_if(free.begin(), free.begin() + nodeCount_, fits) >= wantedNodes_;

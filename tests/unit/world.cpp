@@ -14,6 +14,7 @@ using api::Phase;
 using scheduler::TaskKey;
 
 constexpr int kMostRounds = 4000;
+constexpr Duration kWriting = std::chrono::seconds{5};  // to swap or to a dump
 
 double secondOf(Time time) { return seconds(time.time_since_epoch()); }
 
@@ -41,6 +42,7 @@ std::string textOf(const api::JobSpec& spec) {
   add(spec.restartRequest > 0, fmt::format("restart={}", spec.restartRequest));
   add(spec.exclusive, "exclusive");
   add(spec.opportunistic, "opportunistic");
+  add(spec.checkpoint, "checkpoint");
   add(spec.hold, "hold");
   add(spec.suspend, "suspend");
   add(spec.cancel, "cancel");
@@ -48,19 +50,31 @@ std::string textOf(const api::JobSpec& spec) {
 }
 
 std::string textOf(const scheduler::Decision& decision) {
-  constexpr std::array kNames{"Started",   "Resumed",  "Suspended", "Stopped",
-                              "Preempted", "Requeued", "Finished"};
+  constexpr std::array kNames{"Started",  "Resumed",  "Suspended", "Stopped", "Preempted",
+                              "Requeued", "Finished", "Dumped",    "Warned"};
   const api::TaskRecord& record = decision.record;
   std::string text = fmt::format("  j{}[{}] {} {}", number(decision.task.job), decision.task.ordinal,
                                  kNames.at(decision.what.index()), record.reason);
   const auto* preempted = std::get_if<scheduler::Preempted>(&decision.what);
-  if (preempted != nullptr && preempted->by) text += fmt::format(" by j{}", number(*preempted->by));
+  if (preempted != nullptr && preempted->by)
+    text += fmt::format(" by j{}: {}", number(*preempted->by), api::nameOf(preempted->action));
   if (record.phase != Phase::Running) return text;
   for (const api::Part& part : record.parts) text += fmt::format("{}:{} ", part.node, part.resources.cpus);
   return text + fmt::format("for {}{}", seconds(record.granted), record.outOfTurn ? " out of turn" : "");
 }
 
 }  // namespace
+
+Resources World::Run::heldOf(std::size_t part) const {
+  const api::Part& given = record.parts.at(part);
+  Resources held =
+      holdsCpus ? given.resources
+                : given.resources.frozenAt(
+                      memory.empty() ? given.resources.memory
+                                     : std::max(memory.at(part).kept, given.keep.value_or(Bytes{})).count);
+  if (!memory.empty()) held.swap = memory.at(part).swapped.count;
+  return held;
+}
 
 World::World(const scheduler::Settings& settings, Duration lateness)
     : core(std::make_unique<scheduler::Scheduler>(settings)), settings_(settings), lateness_(lateness) {
@@ -127,9 +141,10 @@ void World::remove(JobId id) {
   core->remove(id);
   for (auto run = runs.lower_bound({id, 0}); run != runs.end() && run->first.job == id;
        run = runs.erase(run)) {
-    for (const api::Part& part : run->second.record.parts) {
-      strays[part.node].push_back({run->second.holdsCpus ? part.resources : part.resources.withoutCpus(),
-                                   now() + std::min(jobs.at(id).stopDelay, tierOf(id).gracePeriod)});
+    for (std::size_t rank = 0; rank < run->second.record.parts.size(); ++rank) {
+      const api::Part& part = run->second.record.parts[rank];
+      strays[part.node].push_back(
+          {run->second.heldOf(rank), now() + std::min(jobs.at(id).stopDelay, tierOf(id).gracePeriod)});
       core->setStrays(part.node, strays[part.node]);
     }
   }
@@ -151,6 +166,7 @@ void World::restart() {
   for (const auto& [id, job] : jobs) core->add(job.object);
   for (const auto& [node, held] : strays) core->setStrays(node, held);
   for (const auto& [key, run] : runs) {
+    if (!run.holdsCpus || run.record.phase == Phase::Running) tellMemory(key);
     if (!run.holdsCpus) core->confirmFrozen(key);
   }
   afterRestart();
@@ -203,15 +219,18 @@ void World::schedule() {
   for (const JobId id : round.changed) jobs.at(id).object.status = core->status(id);
   for (const scheduler::Decision& decision : round.decisions) play(decision);
   for (auto& [key, run] : runs) {
-    if (run.record.phase != Phase::Running) continue;
-    run.record = *core->record(key);  // its limit can change with no decision
-    expectEnd(key, run);
+    if (run.record.phase != Phase::Running && run.record.phase != Phase::Suspended) continue;
+    const api::TaskRecord& latest = *core->record(key);
+    if (latest.phase != run.record.phase) continue;
+    run.record = latest;  // its limit, and what it is to keep, can change with no decision
+    if (run.record.phase == Phase::Running) expectEnd(key, run);
   }
   afterRound(round);
 }
 
 void World::play(const scheduler::Decision& decision) {
   note(textOf(decision));
+  if (std::holds_alternative<scheduler::Warned>(decision.what)) return afterDecision(decision);
   const TaskKey key = decision.task;
   Run& run = runs[key];
   run.record = decision.record;
@@ -221,6 +240,14 @@ void World::play(const scheduler::Decision& decision) {
   if (std::holds_alternative<scheduler::Started>(decision.what))
     run.limitAtStart = accountOf(key.job).spec.limit.value_or(api::CpuCount{INT_MAX}).cpus;
   if (phase == Phase::Suspended && run.holdsCpus) run.due = now() + delay(key);
+  if (phase == Phase::Suspended && !run.holdsCpus && measuresMemory) run.due = now() + kWriting;
+  if (phase == Phase::Running && measuresMemory) {
+    measure(key, jobs.at(key.job).percentReported);
+    if (run.record.dump) core->forgetDump(key);
+    if (run.record.dump && jobs.at(key.job).mishap == Mishap::DumpIsLost)
+      core->conclude(key, {Phase::Pending, scheduler::Reason::DumpLost, "It is damaged."});
+    wake_ = now();
+  }
   if (phase == Phase::Stopping) {
     const bool exited = run.record.next == Phase::Succeeded ||
                         scheduler::reasonNamed(run.record.reason) == scheduler::Reason::TimeLimit;
@@ -234,7 +261,7 @@ void World::play(const scheduler::Decision& decision) {
 Duration World::workOf(TaskKey key) const {
   const Run& run = runs.at(key);
   const Duration work = jobs.at(key.job).work;
-  return run.checkpointed ? std::min(work, run.record.granted) : work;
+  return run.savedItsWork ? std::min(work, run.record.granted) : work;
 }
 
 void World::expectEnd(TaskKey key, Run& run) {
@@ -246,17 +273,54 @@ void World::report(TaskKey key) {
   Run& run = runs.at(key);
   run.due = kNever;
   if (run.record.phase == Phase::Suspended) {
-    run.holdsCpus = false;
-    core->confirmFrozen(key);
+    reportOnFrozen(key);
   } else if (run.record.phase == Phase::Stopping) {
     run.record.parts.clear();
+    run.memory.clear();
     core->confirmGone(key);
   } else if (workOf(key) <= run.record.granted + tierOf(key.job).overtime) {
     core->conclude(key, {Phase::Succeeded, scheduler::Reason::Completed, "", 0});
   } else {
-    run.checkpointed = true;
+    run.savedItsWork = true;
     core->reachedTimeLimit(key);
   }
+}
+
+void World::measure(TaskKey key, int percent) {
+  Run& run = runs.at(key);
+  run.memory.clear();
+  for (const api::Part& part : run.record.parts) {
+    const Bytes used{part.resources.memory / 100 * percent};
+    run.memory.push_back({.used = used, .kept = used, .pinned = {used.count / 10}});
+  }
+  tellMemory(key);
+}
+
+void World::tellMemory(TaskKey key) {
+  const Run& run = runs.at(key);
+  for (std::size_t part = 0; part < run.memory.size(); ++part) core->measure(key, part, run.memory[part]);
+}
+
+void World::reportOnFrozen(TaskKey key) {
+  Run& run = runs.at(key);
+  const Job& job = jobs.at(key.job);
+  if (std::exchange(run.holdsCpus, false)) {
+    if (measuresMemory) measure(key, job.percentUsed);
+    if (run.record.dumping) run.due = now() + kWriting;
+    return core->confirmFrozen(key);
+  }
+  if (run.record.dumping && job.mishap != Mishap::DumpFails)
+    return core->confirmDump(key, run.record.dumping->size);
+  if (run.record.dumping) return core->failDump(key, "its disk is full");
+  for (std::size_t part = 0; part < run.memory.size(); ++part) {
+    api::MemoryUse& use = run.memory[part];
+    const std::int64_t ordered =
+        std::max<std::int64_t>(use.kept.count - run.record.parts[part].keep.value_or(use.kept).count, 0);
+    use.stalled = ordered > 0 && job.mishap == Mishap::SwapStalls;
+    use.swapped.count += use.stalled ? ordered / 2 : ordered;
+    use.used.count = use.kept.count -= use.stalled ? ordered / 2 : ordered;
+  }
+  tellMemory(key);
 }
 
 Duration World::delay(TaskKey key) const {

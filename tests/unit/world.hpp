@@ -19,18 +19,27 @@ struct Violation : std::runtime_error {
 
 class World {
  public:
+  enum class Mishap { None, SwapStalls, DumpFails, DumpIsLost };
+
   struct Job {
     api::Job object;  // with its status as last recorded
     Duration work{};
     Duration stopDelay{};
+    // The rest counts only where nodes measure memory.
+    int percentReported = 100;
+    int percentUsed = 100;  // which only a freeze shows
+    Mishap mishap = Mishap::None;
   };
   // What a node holds, kept apart from the scheduler's own books.
   struct Run {
     api::TaskRecord record;
     bool holdsCpus = true;
-    bool checkpointed = false;  // it was requeued at its limit, and will finish next time
-    int limitAtStart = 0;       // its account's, in CPUs
-    Time due = kNever;          // of its next report
+    bool savedItsWork = false;           // it was requeued at its limit, and will finish next time
+    int limitAtStart = 0;                // its account's, in CPUs
+    Time due = kNever;                   // of its next report
+    std::vector<api::MemoryUse> memory;  // by part, where nodes measure it
+
+    Resources heldOf(std::size_t part) const;
   };
 
   World(const scheduler::Settings& settings, Duration lateness);
@@ -68,12 +77,16 @@ class World {
   std::function<void(const scheduler::Round&)> afterRound = [](const scheduler::Round&) {};
   std::function<void()> afterRestart = [] {};
   std::string log;  // every input and decision
+  bool measuresMemory = false;
 
  private:
   void schedule();
   void play(const scheduler::Decision& decision);
   void expectEnd(scheduler::TaskKey key, Run& run);
   void report(scheduler::TaskKey key);
+  void measure(scheduler::TaskKey key, int percent);
+  void reportOnFrozen(scheduler::TaskKey key);
+  void tellMemory(scheduler::TaskKey key);
   Duration delay(scheduler::TaskKey key) const;
   Duration workOf(scheduler::TaskKey key) const;
 

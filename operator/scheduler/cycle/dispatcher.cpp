@@ -1,8 +1,10 @@
 #include "operator/scheduler/cycle/dispatcher.hpp"
 
+#include "operator/scheduler/cycle/giving_way.hpp"
 #include "operator/scheduler/cycle/lifecycle.hpp"
 #include "operator/scheduler/cycle/queueing.hpp"
 #include "operator/scheduler/policy/quotas.hpp"
+#include "operator/scheduler/policy/set_asides.hpp"
 
 namespace giveway::scheduler {
 namespace {
@@ -12,6 +14,16 @@ constexpr std::int64_t kEffortForDecision = 300;
 // A plan that its account's limit puts off by more than this is given up, so that it blocks no other account.
 constexpr Duration kLongestSlip = std::chrono::minutes{1};
 
+// An owner would only take its node back from the guest, who would then slip again.
+bool movesWith(const Scene& scene, const Task& planned, const Bid& slipping) {
+  const Plan& plan = *scene.calendar.planOf(planned);
+  return holdsPromise(scene.calendar, planned, slipping.task.priority(), slipping.footing.withinFloor) &&
+         std::ranges::none_of(plan.shares, [&](const Share& share) {
+           return isAtHome(scene, planned, share.node, plan.start) &&
+                  !isAtHome(scene, slipping.task, share.node, plan.start);
+         });
+}
+
 }  // namespace
 
 bool holdsPromise(const Calendar& calendar, const Task& planned, int priority, bool withinFloor) {
@@ -19,8 +31,12 @@ bool holdsPromise(const Calendar& calendar, const Task& planned, int priority, b
   return planned.priority() == priority && !plan.claim && plan.footing.withinFloor == withinFloor;
 }
 
-Dispatcher::Dispatcher(Model& model, Planner& planner, std::set<Rerun>& reruns)
-    : model_(model), planner_(planner), scene_(planner.scene()), reruns_(reruns) {}
+Dispatcher::Dispatcher(Model& model, Planner& planner, PassProgress& progress)
+    : model_(model),
+      planner_(planner),
+      scene_(planner.scene()),
+      reruns_(progress.reruns),
+      isResumed_(!progress.turnedAway.empty()) {}
 
 // Small jobs of one account must not keep its large one out for ever.
 void Dispatcher::guardLimits(const std::vector<const Line*>& lines) {
@@ -48,7 +64,7 @@ bool Dispatcher::mayGo(const Task& task) const {
   const auto guard = guards_.find(&task.account());
   if (guard == guards_.end() || task.line == nullptr || guard->second.task == &task) return true;
   return task.priority() > guard->second.task->priority() ||
-         scene_.now() + task.job->limit <= guard->second.until;
+         scene_.now() + task.limitLeft() <= guard->second.until;
 }
 
 // A plan may give a task more than its least.
@@ -93,8 +109,7 @@ bool Dispatcher::shiftPromisesFrom(const Bid& bid) {
   if (promises.front().second.claim || promises.front().second.shares.empty()) return false;
   for (const Task* other : model_.queue().planned()) {
     const Plan& plan = *scene_.calendar.planOf(*other);
-    if (other != &bid.task && !plan.shares.empty() && plan.start >= from &&
-        holdsPromise(scene_.calendar, *other, bid.task.priority(), bid.footing.withinFloor))
+    if (other != &bid.task && !plan.shares.empty() && plan.start >= from && movesWith(scene_, *other, bid))
       promises.emplace_back(other, plan);
   }
   std::ranges::stable_sort(promises, {}, [](const auto& entry) { return entry.second.start; });
@@ -128,7 +143,7 @@ bool Dispatcher::resetPromisesBehind(const Bid& bid) {
   const std::vector<const Task*>& planned = model_.queue().planned();
   bool any = false;
   for (auto other = std::ranges::find(planned, &bid.task) + 1; other != planned.end(); ++other) {
-    if (!holdsPromise(scene_.calendar, **other, bid.task.priority(), bid.footing.withinFloor)) continue;
+    if (!movesWith(scene_, **other, bid)) continue;
     unplace(**other);
     any = true;
   }
@@ -168,27 +183,34 @@ bool Dispatcher::follow(const Task& task, Plan plan) {
     return true;
   }
   const Plan* old = scene_.calendar.planOf(task);
-  const bool moves = old != nullptr ? old->end != plan.end || old->shares != plan.shares : task.frozen();
+  // An owner's first plan may take room from guests of higher tiers, who have had their turn.
+  const bool comesBeforeOthers = task.frozen() || !task.account().ownNodes.empty();
+  const bool moves = old != nullptr ? old->end != plan.end || old->shares != plan.shares : comesBeforeOthers;
   if (moves && !plan.claim) noteThatPlanMoved(task);
 
-  std::vector<const Task*> toTell;
-  std::erase_if(plan.victims, [&](TaskKey key) {
-    const Task& victim = *model_.jobs().find(key);
-    const Way way = wayOf(victim);
-    const Time tellAt = plan.start - way.notice;
-    // A freeze takes no time, so it waits until nothing else is in the way.
-    const bool isTime = !task.holdsCpus && (isDue || (!way.keepsProcesses() && tellAt <= scene_.now()));
-    if (isTime) toTell.push_back(&victim);
-    if (!isTime && tellAt > scene_.now()) wake_ = std::min(wake_, tellAt);
+  std::vector<Victim> toTell;
+  std::erase_if(plan.victims, [&](const Victim& victim) {
+    const Time tellAt = plan.start - victim.way.notice;
+    const bool isTime = !task.holdsCpus && (isDue || tellAt <= scene_.now()) && canBeTold(scene_, victim);
+    if (isTime) toTell.push_back(victim);
+    if (!isTime && !isDue && tellAt > scene_.now()) {
+      wake_ = std::min(wake_, tellAt);
+      warnOfFallback(model_, victim, task, tellAt);
+    }
     return isTime;
   });
+
   const bool leavesLine = old == nullptr && task.waiting();
   model_.book(task, std::move(plan));
   if (leavesLine) queueNextTask(model_, *task.job);
-  for (const Task* victim : toTell) {
-    preempt(model_, *victim, task);
+  for (const Victim& victim : toTell) {
+    if (!canBeTold(scene_, victim)) {  // an earlier one has taken the last room for dumps
+      reruns_.insert(Rerun::PlanMoved);
+      continue;
+    }
+    preempt(model_, victim, task);
     effort_ += kEffortForDecision;
-    if (victim->frozen()) reruns_.insert(Rerun::ThawToPlan);
+    if (victim.way.keepsProcesses()) reruns_.insert(Rerun::ThawToPlan);
   }
   return true;
 }
@@ -199,8 +221,12 @@ void Dispatcher::start(const Task& task, const Plan& plan) {
   if (hadPlan && !old->claim) noteThatPlanMoved(task);
   launch(model_, task, plan);
   effort_ += kEffortForDecision + 10 * std::ssize(plan.shares);
-  // The plans that it runs into were made without it, and may have to tell it to go before any other event.
   const Time end = scene_.now() + task.remainingAt(scene_.now());
+  // If the guarded task must now wait longer, more may run meanwhile.
+  const auto guard = guards_.find(&task.account());
+  if (guard != guards_.end() && guard->second.task != &task && end > guard->second.until)
+    reruns_.insert(Rerun::PlanMoved);
+  // The plans that it runs into were made without it, and may have to tell it to go before any other event.
   for (const Share& share : task.shares) {
     // The node's owner had to respect the plan, and need not respect the run.
     if (hadPlan && !scene_.node(share.node).setAsides.empty()) reruns_.insert(Rerun::NewVictim);
@@ -213,12 +239,12 @@ void Dispatcher::start(const Task& task, const Plan& plan) {
   }
 }
 
-// That matters only if others have plans that could use what it left.
+// That matters only to those who have had their turn: others that have plans, or that were turned away.
 void Dispatcher::noteThatPlanMoved(const Task& task) {
   const auto isOtherPromise = [&](const Task* other) {
     return other != &task && !scene_.calendar.planOf(*other)->claim;
   };
-  if (!model_.frozen().empty() || std::ranges::any_of(model_.queue().planned(), isOtherPromise))
+  if (isResumed_ || !model_.frozen().empty() || std::ranges::any_of(model_.queue().planned(), isOtherPromise))
     reruns_.insert(Rerun::PlanMoved);
 }
 

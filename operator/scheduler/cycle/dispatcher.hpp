@@ -5,14 +5,15 @@
 #include <map>
 #include <set>
 
+#include "operator/scheduler/cycle/pass.hpp"
 #include "operator/scheduler/placement/planner.hpp"
 
 namespace giveway::scheduler {
 
 class Dispatcher {
  public:
-  // Reasons to go over the queue again are added to `reruns`.
-  Dispatcher(Model& model, Planner& planner, std::set<Rerun>& reruns);
+  // Reasons to go over the queue again are added to `progress`.
+  Dispatcher(Model& model, Planner& planner, PassProgress& progress);
 
   // Whether its account's limit, and its rest after a displacement, let it go now.
   bool mayGo(const Task& task) const;
@@ -46,6 +47,7 @@ class Dispatcher {
   Planner& planner_;
   const Scene& scene_;
   std::set<Rerun>& reruns_;
+  bool isResumed_;  // the pass had paused, and will not try again the tasks that it turned away
   std::map<const Account*, LimitGuard> guards_;
   Time wake_ = kNever;
   std::int64_t effort_ = 0;

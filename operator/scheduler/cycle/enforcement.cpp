@@ -1,12 +1,17 @@
 #include "operator/scheduler/cycle/enforcement.hpp"
 
+#include "operator/scheduler/cycle/giving_way.hpp"
 #include "operator/scheduler/cycle/lifecycle.hpp"
 #include "operator/scheduler/explain/words.hpp"
 #include "operator/scheduler/policy/eligibility.hpp"
+#include "operator/scheduler/policy/ladder.hpp"
 #include "operator/scheduler/policy/quotas.hpp"
 
 namespace giveway::scheduler {
 namespace {
+
+// A disk may be mounted late, and a node may be deleted and joined again.
+constexpr Duration kWaitForStore = std::chrono::days{3};
 
 // A run without spec.timeLimit keeps the default that it started with, and one that filled a gap keeps the
 // gap.
@@ -21,23 +26,95 @@ void applyTimeLimit(Model& model, const Task& task) {
   model.rewrite(task, std::move(record), task.reason);
   model.editStatus(job).timeLimit = granted;
   model.journal().noteChange(job.id);
+  if (task.waiting()) model.agenda().admit(job.id);
 }
 
-void pauseIfDue(Model& model, const Task& task) {
-  const Job& job = *task.job;
-  const api::OnExhaustion action = budgetActionFor(job);
-  if (action == api::OnExhaustion::Requeue) {
-    const Cause cause =
-        job.mayRunAgain() ? budgetUsed(*job.account) : Cause{Because::BudgetUsedWithoutRequeue};
-    stop(model, task, verdictOf(api::Phase::Pending, cause, job), Warning::BySignal);
-  } else if (action == api::OnExhaustion::Suspend) {
-    suspend(model, task, budgetUsed(*job.account));
-  } else if (job.spec.suspend) {
-    suspend(model, task, {Because::SuspendedByUser});
+// A dump is begun early enough that the tier's own way is still in time if it fails.
+std::pair<Way, Duration> wayForMaintenance(const Model& model, const Task& task) {
+  const Way own = wayOf(task);
+  if (const Way dump = wayToDump(model, task); dump.isOffered()) return {dump, dump.notice + own.notice};
+  const bool awaitsItsOwnWay =
+      task.reason == Reason::Preempted && !task.record.dumpFailure.empty() && own.losesWork();
+  return {task.running() || awaitsItsOwnWay ? own : Way{}, own.notice};
+}
+
+Time clearForMaintenance(Model& model, const std::string& name, const api::ReservationSpec& spec) {
+  Time next = kNever;
+  const Time begin = spec.start.value_or(Time{});
+  TaskSet due;
+  for (const std::string& node : spec.nodes) {
+    if (model.nodes().find(node) == nullptr) continue;
+    for (const Span& span : model.calendar().timeline().spans(model.nodes().byName().at(node))) {
+      if (!canGiveWay(span) || span.end <= begin) continue;
+      const auto [way, notice] = wayForMaintenance(model, *span.tag.task);
+      if (!way.isOffered()) continue;
+      begin - notice <= model.now() ? void(due.insert(span.tag.task))
+                                    : void(next = std::min(next, begin - notice));
+    }
+  }
+  for (const Task* task : due) {
+    if (const Way way = wayForMaintenance(model, *task).first; way.isOffered())
+      clearNode(model, *task, way, "reservation " + name);
+  }
+  return next;
+}
+
+void dumpAllOn(Model& model, NodeIndex node) {
+  TaskSet tasks;
+  for (const Span& span : model.calendar().timeline().spans(node)) {
+    if (canGiveWay(span)) tasks.insert(span.tag.task);
+  }
+  for (const Task* task : tasks) {
+    if (const Way way = wayToDump(model, *task); way.isOffered())
+      clearNode(model, *task, way, "the drain of " + model.nodes()[node].name);
   }
 }
 
+// For a task that waits, and can no longer go on from its dump.
+void startOver(Model& model, const Task& task, const Cause& cause) {
+  const Job& job = *task.job;
+  if (!job.mayRunAgain() || cause.kind == Because::TimeLimitReached)
+    return finishWaitingTask(model, task, verdictOf(api::Phase::Failed, cause, job));
+  const double lost = static_cast<double>(task.total.cpus) * seconds(task.record.ranFor);
+  forgetDump(model, task);
+  model.noteStoreGone(task, kNever);
+  api::TaskRecord record = task.record;
+  record.message = wordsFor(cause, job);
+  model.rewrite(task, std::move(record), reasonOf(cause));
+  announce(model, task, Requeued{lost});
+  model.agenda().admit(job.id);
+}
+
+void checkDump(Model& model, const Task& task, bool restarts) {
+  const api::Dump& dump = *task.record.dump;
+  if (restarts) return startOver(model, task, {Because::Restarted});
+  const bool isGone = dumpStoreIsGone(model, dump);
+  model.noteStoreGone(task, isGone ? std::min(task.storeGoneSince, model.now()) : kNever);
+  if (isGone && model.now() >= task.storeGoneSince + kWaitForStore)
+    return startOver(model, task, {.kind = Because::DumpStoreGone, .node = dump.node});
+  if (isGone) model.agenda().admitAt(task.storeGoneSince + kWaitForStore, task.job->id);
+  if (isDumpedAtItsLimit(task) && task.tier().spec.onTimeLimit != api::OnTimeLimit::Suspend)
+    startOver(model, task, timeLimitReached(task));
+}
+
 }  // namespace
+
+void enforceBudget(Model& model, const Task& task) {
+  const Job& job = *task.job;
+  const api::OnExhaustion action = budgetActionFor(job);
+  if (action == api::OnExhaustion::Finish) return;
+  const bool dumpHasFailed = task.reason == Reason::BudgetExhausted && !task.record.dumpFailure.empty();
+  if (wayToDump(model, task).isOffered()) {
+    beginDump(model, task, budgetUsed(*job.account));
+    announce(model, task, Suspended{});
+  } else if (action == api::OnExhaustion::Requeue && (task.running() || dumpHasFailed)) {
+    const Cause cause =
+        job.mayRunAgain() ? budgetUsed(*job.account) : Cause{Because::BudgetUsedWithoutRequeue};
+    stop(model, task, verdictOf(api::Phase::Pending, cause, job), Warning::BySignal);
+  } else if (task.running()) {
+    suspend(model, task, budgetUsed(*job.account));
+  }
+}
 
 void updateJob(Model& model, const Job& job, const api::JobSpec& spec) {
   if (spec == job.spec) return;
@@ -60,36 +137,38 @@ void updateJob(Model& model, const Job& job, const api::JobSpec& spec) {
 void enforce(Model& model, const Job& job) {
   const bool restartWanted = job.spec.restartRequest > job.status.observedRestartRequest.value_or(0);
   if (restartWanted) model.editStatus(job).observedRestartRequest = job.spec.restartRequest;
+  const bool restarts = restartWanted && job.mayRunAgain();
+  std::vector<int> ordinals;  // a task that ends takes itself out of the job
   for (const auto& [ordinal, task] : job.tasks) {
+    if (task.hasEverStarted()) ordinals.push_back(ordinal);
+  }
+  for (const int ordinal : ordinals) {
+    const Task& task = job.tasks.at(ordinal);
+    if (task.awaitsRestore()) {
+      if (job.tier != nullptr) applyTimeLimit(model, task);
+      checkDump(model, task, restarts);
+      continue;
+    }
+    if (restarts) forgetDump(model, task);
     if (!task.running() && !task.frozen()) continue;
     applyTimeLimit(model, task);
-    if (restartWanted && job.mayRunAgain()) {
+    if (restarts) {
       stop(model, task, verdictOf(api::Phase::Pending, {Because::Restarted}, job));
     } else if (task.frozen()) {
       model.journal().noteChange(job.id);  // what keeps it frozen may have changed
     } else {
-      pauseIfDue(model, task);
+      enforceBudget(model, task);
+      if (task.running() && job.spec.suspend) suspend(model, task, {Because::SuspendedByUser});
     }
   }
 }
 
 Time enforceMaintenance(Model& model) {
+  for (const NodeIndex node : model.nodes().beingEmptied()) dumpAllOn(model, node);
   Time next = kNever;
   for (const auto& [name, spec] : model.reservations()) {
-    if (!spec.accounts.empty() || spec.end.value_or(kNever) <= model.now()) continue;
-    const Time begin = spec.start.value_or(Time{});
-    TaskSet due;
-    for (const std::string& node : spec.nodes) {
-      if (model.nodes().find(node) == nullptr) continue;
-      for (const Span& span : model.calendar().timeline().spans(model.nodes().byName().at(node))) {
-        if (span.tag.use != Use::Running || span.end <= begin || !span.tag.task->tier().preemptible())
-          continue;
-        const Time tellAt = begin - wayOf(*span.tag.task).notice;
-        if (tellAt <= model.now()) due.insert(span.tag.task);
-        if (tellAt > model.now()) next = std::min(next, tellAt);
-      }
-    }
-    for (const Task* task : due) clearForMaintenance(model, *task, name);
+    if (spec.accounts.empty() && spec.end.value_or(kNever) > model.now())
+      next = std::min(next, clearForMaintenance(model, name, spec));
   }
   return next;
 }

@@ -12,7 +12,11 @@ void updateJob(Model& model, const Job& job, const api::JobSpec& spec);
 // frozen tasks.
 void enforce(Model& model, const Job& job);
 
-// Clears the nodes whose maintenance is due, and returns when to look again.
+// Dumps, requeues or freezes a running or frozen task if its account's budget has run out.
+void enforceBudget(Model& model, const Task& task);
+
+// Clears the nodes whose maintenance is due, or that are drained with spec.checkpoint, and returns when to
+// look again.
 Time enforceMaintenance(Model& model);
 
 }  // namespace giveway::scheduler

@@ -13,10 +13,6 @@ namespace {
 
 using api::Phase;
 
-void announce(Model& model, const Task& task, const decltype(Decision::what)& what) {
-  model.journal().note({task.key(), task.record, what});
-}
-
 void addSeconds(std::optional<double>& total, double more) {
   total = std::round((total.value_or(0) + more) * 1000) / 1000;
 }
@@ -28,20 +24,11 @@ api::TaskRecord entering(const Model& model, const Task& task, Phase phase, std:
   record.since = model.now();
   record.phase = phase;
   record.message = std::move(message);
+  if (phase == Phase::Suspended) return record;
+  record.dumping.reset();
+  record.parkedSince.reset();
+  for (api::Part& part : record.parts) part.keep.reset();
   return record;
-}
-
-void freeze(Model& model, const Task& task, const Cause& cause) {
-  model.withdraw(task);
-  model.rewrite(task, entering(model, task, Phase::Suspended, wordsFor(cause, *task.job)), reasonOf(cause));
-}
-
-void tellToStop(Model& model, const Task& task, const Verdict& verdict, Warning warning) {
-  api::TaskRecord record = entering(model, task, Phase::Stopping, verdict.message);
-  record.next = verdict.next;
-  record.exitCode = verdict.exitCode;
-  record.warned = warning == Warning::BySignal;
-  model.rewrite(task, std::move(record), verdict.reason);
 }
 
 void recordStart(Model& model, const Task& task) {
@@ -50,7 +37,7 @@ void recordStart(Model& model, const Task& task) {
   const api::Member& member =
       *std::ranges::find(account.spec.members, job.metadata.space, &api::Member::space);
   api::JobStatus& status = model.editStatus(job);
-  if (!status.startTime || !job.spec.array) status.startTime = model.now();
+  if (!status.startTime || (!job.spec.array && !task.record.dump)) status.startTime = model.now();
   status.attempt = std::max(status.attempt, task.record.attempt);
   status.timeLimit = task.record.granted;
   status.owner = {account.name, account.uid, member.uid, member.gid, member.groups, member.home};
@@ -61,59 +48,36 @@ void recordStart(Model& model, const Task& task) {
 
 void startAttempt(Model& model, const Task& task, const Plan& plan) {
   const Job& job = *task.job;
-  const bool outOfTurn = isOpportunistic(job) && (plan.overstays || !plan.footing.inTurn);
+  // A later run overstays only where its tier gives way anyhow. If that were out of turn, equals would
+  // displace each other without end.
+  const bool isFirstTry = plan.overstays && !task.hasEverStarted();
+  const bool outOfTurn = isOpportunistic(job) && (isFirstTry || !plan.footing.inTurn);
   const bool isFirstStart = !job.status.startTime;
   Started started{.waited = model.now() - task.record.since.value_or(task.submitted)};
   if (task.victimsToldAt) started.sinceVictimsTold = model.now() - *task.victimsToldAt;
+  const bool restores = task.awaitsRestore();
+  const Duration granted = task.record.ranFor + plan.granted;
   model.beginRun(
       task,
       {.ordinal = task.record.ordinal,
-       .attempt = task.record.attempt + 1,
+       .attempt = task.record.attempt + (restores ? 0 : 1),
        .phase = Phase::Running,
        .parts = model.partsOf(plan.shares),
-       .granted = plan.granted,
-       .shortened = plan.granted < job.limit,
+       .granted = granted,
+       .shortened = restores ? task.record.shortened : granted < job.limit,
+       .ranFor = task.record.ranFor,
        .since = model.now(),
        .outOfTurn = outOfTurn,
        .overstays = outOfTurn && plan.overstays,
-       .requeueable = job.spec.requeue.value_or((outOfTurn ? wayOutOfTurn(job) : wayOf(job)).startsAgain())},
-      withWhatTheyKeep(plan.shares));
+       .requeueable = job.spec.requeue.value_or((outOfTurn ? wayOutOfTurn(job) : wayOf(job)).startsAgain()),
+       .restores = restores ? task.record.restores + 1 : 0,
+       .dump = task.record.dump},
+      plan.shares);
   recordStart(model, task);
-  announce(model, task, started);
+  restores ? announce(model, task, Resumed{}) : announce(model, task, started);
   if (isFirstStart) model.agenda().admit(model.jobs().dependentsOf(job));
   model.agenda().admit(model.jobs().dependentsOf(task));
   queueNextTask(model, job);
-}
-
-void giveWay(Model& model, const Task& victim, const Way& way, const std::string& by,
-             std::optional<JobId> byId) {
-  const Job& job = *victim.job;
-  ++model.editStatus(job).preemptions;
-  model.editStatus(job).preemptedBy = by;
-  if (way.keepsProcesses()) {
-    freeze(model, victim, {.kind = Because::FrozenFor, .job = by});
-  } else if (way.startsAgain()) {
-    tellToStop(model, victim, verdictOf(Phase::Pending, {.kind = Because::RequeuedFor, .job = by}, job),
-               Warning::BySignal);
-  } else {
-    const Because kind = job.mayRunAgain() ? Because::CancelledByTier : Because::CancelledWithoutRequeue;
-    tellToStop(model, victim, verdictOf(Phase::Cancelled, {.kind = kind, .job = by}, job), Warning::BySignal);
-  }
-  announce(model, victim, Preempted{way.action, byId});
-}
-
-// The way depends on the preemptor's right, and that on the node. So it is asked on a node that the plan
-// uses.
-Way wayFor(const Scene& scene, const Task& victim, const Task& preemptor, const Plan& plan) {
-  Way way = wayOf(victim);
-  for (const Share& share : victim.shares) {
-    if (std::ranges::count(scene.spans(share.node), &plan, [](const Span& span) { return span.tag.plan; }) ==
-        0)
-      continue;
-    const Time at = plan.claim ? scene.now() : plan.start;
-    way = wayOf(victim, rightToDisplace(scene, {preemptor, plan.footing}, victim, share.node, at));
-  }
-  return way;
 }
 
 Verdict cancellation(const Job& job) {
@@ -168,27 +132,45 @@ void stopForGood(Model& model, const Task& task, Verdict verdict) {
 
 }  // namespace
 
+void announce(Model& model, const Task& task, const decltype(Decision::what)& what) {
+  model.journal().note({task.key(), task.record, what});
+}
+
+void freeze(Model& model, const Task& task, const Cause& cause) {
+  model.withdraw(task);
+  api::TaskRecord record = entering(model, task, Phase::Suspended, wordsFor(cause, *task.job));
+  if (task.running()) ++record.serial;
+  model.rewrite(task, std::move(record), reasonOf(cause));
+}
+
+std::int64_t memoryToLend(const Model& model, const Share& share, Duration length) {
+  const Scene scene(model);
+  std::int64_t idle = scene.idleOn(share.node).memory;
+  for (const Span& span : scene.spans(share.node)) {
+    if (span.tag.use == Use::Planned && span.begin <= model.now() + length) idle -= span.amount.memory;
+  }
+  return std::clamp<std::int64_t>(idle, 0, share.amount.memory - share.heldFrozen().memory);
+}
+
+void tellToStop(Model& model, const Task& task, const Verdict& verdict, Warning warning) {
+  model.withdraw(task);
+  api::TaskRecord record = entering(model, task, Phase::Stopping, verdict.message);
+  record.next = verdict.next;
+  record.exitCode = verdict.exitCode;
+  record.warned = warning == Warning::BySignal;
+  // A frozen task is thawed to hear its signal, and may need memory to save its work.
+  for (std::size_t part = 0; task.frozen() && part < task.shares.size(); ++part) {
+    const Share& share = task.shares[part];
+    const std::int64_t lent = memoryToLend(model, share, task.tier().spec.gracePeriod);
+    record.parts[part].keep = Bytes{task.holdsCpus ? share.amount.memory : share.heldFrozen().memory + lent};
+  }
+  model.rewrite(task, std::move(record), verdict.reason);
+}
+
 void launch(Model& model, const Task& task, const Plan& plan) {
   if (task.waiting()) return startAttempt(model, task, plan);
   model.rewrite(task, entering(model, task, Phase::Running, ""), Reason::None);
   announce(model, task, Resumed{});
-}
-
-void preempt(Model& model, const Task& victim, const Task& preemptor) {
-  const Plan& plan = *model.calendar().planOf(preemptor);
-  const Way way = wayFor(Scene(model), victim, preemptor, plan);
-  // Plans shift with each start, so a victim could be started and stopped for one preemptor for ever. After
-  // the second time it stays out until that one is due.
-  const bool isSecondTime = victim.displacedBy.contains(preemptor.id);
-  model.noteDisplacement(victim, preemptor,
-                         isSecondTime ? std::max(plan.start, model.now()) + std::chrono::seconds{1} : Time{});
-  giveWay(model, victim, way, preemptor.job->name(), preemptor.job->id);
-  // Until its thaw is planned, others must have some idea of when its memory will be free.
-  if (victim.frozen()) model.expectKeptUntil(victim, plan.end + victim.remainingAt(model.now()));
-}
-
-void clearForMaintenance(Model& model, const Task& victim, const std::string& reservation) {
-  giveWay(model, victim, wayOf(victim), "reservation " + reservation, std::nullopt);
 }
 
 void suspend(Model& model, const Task& task, const Cause& cause) {
@@ -197,7 +179,7 @@ void suspend(Model& model, const Task& task, const Cause& cause) {
 }
 
 void stop(Model& model, const Task& task, Verdict verdict, Warning warning) {
-  const bool hasRun = verdict.reason != Reason::LaunchFailed;
+  const bool hasRun = verdict.reason != Reason::LaunchFailed && !task.record.dump;
   if (verdict.next == Phase::Pending && hasRun && !task.job->mayRunAgain()) verdict.next = Phase::Failed;
   tellToStop(model, task, verdict, warning);
   announce(model, task, Stopped{});
@@ -227,8 +209,9 @@ void confirmGone(Model& model, const Task& task) {
   const Job& job = *task.job;
   const api::TaskRecord last = task.record;
   const bool wasPreempted = task.reason == Reason::Preempted;
-  const double ranCpuSeconds = static_cast<double>(task.total.cpus) * seconds(last.ranFor);
-  addSeconds(model.editStatus(job).runSeconds, seconds(last.ranFor));
+  const bool goesOn = last.dump && last.next == Phase::Pending;
+  const double ranCpuSeconds = goesOn ? 0 : static_cast<double>(task.total.cpus) * seconds(last.ranFor);
+  if (!goesOn) addSeconds(model.editStatus(job).runSeconds, seconds(last.ranFor));
   if (wasPreempted) addSeconds(model.editStatus(job).lostCpuSeconds, ranCpuSeconds);
   model.endRun(task);
   if (last.next != Phase::Pending)
@@ -238,6 +221,26 @@ void confirmGone(Model& model, const Task& task) {
   model.editStatus(job).nodes.clear();
   announce(model, task, Requeued{ranCpuSeconds});
   model.agenda().admit(job.id);
+}
+
+void forgetDump(Model& model, const Task& task) {
+  if (!task.record.dump) return;
+  api::TaskRecord record = task.record;
+  record.dump.reset();
+  if (task.waiting()) {
+    addSeconds(model.editStatus(*task.job).runSeconds, seconds(std::exchange(record.ranFor, {})));
+    record.granted = {};
+    record.shortened = false;
+  }
+  const bool wouldStartOver = task.stopping() && record.next == Phase::Pending;
+  if (wouldStartOver && !task.job->mayRunAgain()) record.next = Phase::Failed;
+  model.rewrite(task, std::move(record), task.reason);
+  model.journal().noteChange(task.job->id);
+}
+
+void finishWaitingTask(Model& model, const Task& task, const Verdict& verdict) {
+  forgetDump(model, task);
+  finishTask(model, task, task.record, verdict, 0);
 }
 
 void finishJob(Model& model, const Job& job, const Verdict& verdict) {
@@ -268,13 +271,14 @@ void cancelTasks(Model& model, const Job& job) {
     const int ordinal = static_cast<int>(place - job.indices.begin());
     if (place == end || job.isDone(ordinal)) continue;
     const Task& task = model.taskOf(job, ordinal);
-    task.waiting() ? finishTask(model, task, task.record, verdict, 0) : stopForGood(model, task, verdict);
+    task.waiting() ? finishWaitingTask(model, task, verdict) : stopForGood(model, task, verdict);
   }
 }
 
 void cancelJob(Model& model, const Job& job) {
   for (auto entry = job.tasks.begin(); entry != job.tasks.end();) {
     const Task& task = (entry++)->second;
+    if (task.waiting()) forgetDump(model, task);
     task.waiting() ? model.erase(task) : stopForGood(model, task, cancellation(job));
   }
   model.journal().noteChange(job.id);

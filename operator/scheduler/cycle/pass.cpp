@@ -63,7 +63,7 @@ class Pass {
   Pass(Model& model, Planner& planner, PassProgress& progress, const PassOptions& options)
       : model_(model),
         scene_(planner.scene()),
-        dispatcher_(model, planner, progress.reruns),
+        dispatcher_(model, planner, progress),
         progress_(progress),
         options_(options) {}
 
@@ -99,7 +99,8 @@ class Pass {
     for (const Task* task : std::vector(model_.frozen().begin(), model_.frozen().end())) {
       if (task->priority() != priority || !task->frozen()) continue;
       const Bid bid{*task, footingOf(scene_, *task, !task->record.outOfTurn)};
-      const bool thawsOrHasPlan = !checkThaw(*task) && dispatcher_.mayGo(*task) && dispatcher_.improve(bid);
+      const bool thawsOrHasPlan =
+          !task->record.dumping && !whyParked(*task) && dispatcher_.mayGo(*task) && dispatcher_.improve(bid);
       if (!thawsOrHasPlan) model_.withdraw(*task);
     }
   }
@@ -180,8 +181,9 @@ class Pass {
     effort_ += std::ssize(lines) + std::ssize(model_.outOfTurn());
     std::set<TaskKey> countedOn;
     const auto noteVictimsOf = [&](const Task* task) {
-      if (const Plan* plan = scene_.calendar.planOf(*task))
-        countedOn.insert(plan->victims.begin(), plan->victims.end());
+      const Plan* plan = scene_.calendar.planOf(*task);
+      if (plan == nullptr) return;
+      for (const Victim& victim : plan->victims) countedOn.insert(victim.task);
     };
     for (const Task* planned : model_.queue().planned()) {
       if (planned->priority() == priority) consider(planned);

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "operator/scheduler/policy/eligibility.hpp"
 #include "operator/scheduler/policy/order.hpp"
 
 namespace giveway::scheduler {
@@ -31,11 +32,12 @@ void queueNextTask(Model& model, const Job& job) {
 void queueTasks(Model& model, const Job& job) {
   for (auto entry = job.tasks.begin(); entry != job.tasks.end();) {
     const Task& task = (entry++)->second;
-    const bool keepsPlan = !job.obstacle && model.calendar().planOf(task) != nullptr;
+    const bool mayStart = !job.obstacle && !isDumpedAtItsLimit(task);
+    const bool keepsPlan = mayStart && model.calendar().planOf(task) != nullptr;
     if (!task.waiting() || keepsPlan) continue;
     if (!task.hasEverStarted()) {
       model.erase(task);  // it is made again in its turn
-    } else if (job.obstacle) {
+    } else if (!mayStart) {
       model.withdraw(task);
     } else if (task.line == nullptr) {
       model.joinLine(task);

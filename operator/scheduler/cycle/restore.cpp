@@ -66,7 +66,10 @@ void restoreTask(Model& model, const Job& job, const api::TaskRecord& record) {
   terms.tier = &model.tierNamed(job.status.tier);
   terms.account = &model.accountNamed(job.status.owner->account);
   model.setTerms(job, terms);
-  model.beginRun(task, record, withWhatTheyKeep(model.sharesOf(record.parts)));
+  api::TaskRecord own = record;
+  for (api::Part& part : own.parts)
+    std::tie(part.kept, part.swapped) = std::pair(std::nullopt, Bytes{});  // its agent knows better
+  model.beginRun(task, std::move(own), model.sharesOf(record.parts));
 }
 
 }  // namespace
@@ -96,9 +99,9 @@ void restorePlans(Model& model, const Job& job) {
     const Task& task = model.taskOf(job, claim.ordinal);
     if (!task.waiting()) continue;
     model.book(task, {.start = model.now(),
-                      .end = model.now() + job.limit + job.tier->spec.overtime,
+                      .end = model.now() + task.limitLeft() + job.tier->spec.overtime,
                       .shares = model.sharesOf(claim.parts),
-                      .granted = job.limit,
+                      .granted = task.limitLeft(),
                       .claim = true,
                       .footing = plan.footing});
     queueNextTask(model, job);

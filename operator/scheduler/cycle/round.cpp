@@ -1,6 +1,8 @@
 #include "operator/scheduler/cycle/round.hpp"
 
 #include "operator/scheduler/cycle/enforcement.hpp"
+#include "operator/scheduler/cycle/giving_way.hpp"
+#include "operator/scheduler/cycle/parking.hpp"
 #include "operator/scheduler/policy/set_asides.hpp"
 
 namespace giveway::scheduler {
@@ -17,10 +19,12 @@ Round Rounds::run() {
   AdmissionEffort admission{model_.settings().roundEffort, model_.settings().roundEffort};
   Outcome outcome;
   if (admitJobs(model_, admission)) {
+    const Time parkingDue = enforceParking(model_);
+    callOffNeedlessSwaps(model_);
     enforceMaintenance(model_);
     outcome = makePasses(admission);
-    outcome.wake =
-        std::min(outcome.wake, enforceMaintenance(model_));  // for the tasks that have just started
+    const Time maintenanceDue = enforceMaintenance(model_);  // again, for the tasks that have just started
+    outcome.wake = std::min({outcome.wake, parkingDue, maintenanceDue});
   }
   wake_ = std::min(outcome.wake, nextEvent());
   Round round = model_.journal().take();

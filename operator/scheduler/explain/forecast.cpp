@@ -51,7 +51,7 @@ class Forecaster {
   void foreseeLevel(int priority) {
     const Task* ahead = nullptr;
     for (const Task* task : model_.frozen()) {
-      if (task->priority() != priority) continue;
+      if (task->priority() != priority || task->record.dumping) continue;
       draft_.planOf(*task) != nullptr ? foreseePlanned(*task)
                                       : record(*task, nullptr, explainFreeze(planner_, *task));
     }
@@ -198,6 +198,7 @@ class Forecaster {
     if (plan != nullptr) {
       forecast.startTime = std::max(plan->start, model_.now());
       forecast.victims = victimNames(task, *plan);
+      forecast.victimsMemory = memoryOfVictims(*plan);
     }
     if (job.spec.hold && !task.frozen()) addEstimate(forecast, job, plan);
   }
@@ -216,10 +217,26 @@ class Forecaster {
     forecast.nodes = api::compressHostlist(nodes);
   }
 
+  std::optional<api::VictimsMemory> memoryOfVictims(const Plan& plan) const {
+    api::VictimsMemory memory;
+    for (const Victim& victim : plan.victims) {
+      const Task& task = *model_.jobs().find(victim.task);
+      if (victim.way.action == Action::Dump) memory.dumped.count += task.memoryInUse();
+      if (!victim.way.keepsProcesses()) continue;
+      for (const Share& share : task.shares) {
+        const std::int64_t toSwap = victim.toSwap.contains(share.node) ? victim.toSwap.at(share.node) : 0;
+        memory.kept.count += std::max<std::int64_t>(share.memory.staying() - toSwap, 0);
+        memory.swapped.count += toSwap;
+      }
+    }
+    return memory == api::VictimsMemory{} ? std::nullopt : std::optional(memory);
+  }
+
   // Those that it has told already, and those that nobody before it has counted on.
   std::vector<std::string> victimNames(const Task& task, const Plan& plan) {
     std::set<std::string> names;
-    for (const TaskKey key : plan.victims) {
+    for (const Victim& victim : plan.victims) {
+      const TaskKey key = victim.task;
       if (countedOn_.contains(key)) continue;
       if (!task.job->obstacle) countedOn_.insert(key);
       names.insert(model_.jobs().at(key.job).name());

@@ -12,7 +12,20 @@ namespace giveway::scheduler {
 struct Prospect {
   api::Forecast forecast;
   std::optional<Cause> why;
-  bool operator==(const Prospect&) const = default;
+
+  // Figures of memory change with each report, and are no reason to write a status.
+  // Nor is a start that moves by `drift` or less.
+  bool differsFrom(Prospect other, Duration drift) const {
+    const std::optional<Time>& start = forecast.startTime;
+    if (start && other.forecast.startTime && std::chrono::abs(*start - *other.forecast.startTime) <= drift) {
+      if (why && other.why && std::chrono::abs(why->time - other.why->time) <= drift)
+        other.why->time = why->time;
+      other.forecast.startTime = start;
+    }
+    if (why && other.why) other.why->memory = why->memory;
+    other.forecast.victimsMemory = forecast.victimsMemory;
+    return forecast != other.forecast || why != other.why;
+  }
 };
 
 // For waiting jobs near the front, and for held, deferred and frozen jobs.

@@ -40,30 +40,38 @@ Phase phaseOf(const Job& job, const Task* leader) {
   return job.spec.array && !job.spec.cancel && leader->stopping() ? Phase::Running : leader->record.phase;
 }
 
+void add(Explanation& why, const Cause& remark, const Job& job) {
+  why.message += (why.message.empty() ? "" : " ") + wordsFor(remark, job);
+}
+
 Explanation whyWaiting(Planner& planner, const Job& job, const Task* task, const Prospect* prospect) {
   if (job.obstacle) return explain(*job.obstacle, job);
+  if (task != nullptr && isDumpedAtItsLimit(*task)) return explain(timeLimitReached(*task), job);
   const bool hasPlan = task != nullptr && planner.scene().calendar.planOf(*task) != nullptr;
   const Cause foreseen = prospect != nullptr ? prospect->why.value_or(Cause{}) : Cause{Because::BehindOthers};
   Explanation why = explain(hasPlan ? explainPlan(planner, *task) : foreseen, job);
-  // What ended its last attempt comes first, unless that was a budget which has since been raised.
-  if (task == nullptr || task->record.reason.empty() || task->reason == Reason::BudgetExhausted) return why;
+  if (task == nullptr || task->record.reason.empty()) return why;
+  // What ended its last run comes first, unless that was a budget, a limit or a wish which has since changed.
+  if (task->reason == Reason::BudgetExhausted ||
+      (task->record.dump && task->reason != Reason::Preempted && task->reason != Reason::LaunchFailed))
+    return why;
   return {task->record.reason, task->record.message + " " + why.message};
 }
 
 Explanation whyFrozen(Planner& planner, const Task& task) {
   const Job& job = *task.job;
   const Scene& scene = planner.scene();
-  if (const auto obstacle = checkThaw(task)) return explain(*obstacle, job);
+  if (const auto obstacle = whyParked(task)) return explain(*obstacle, job);
   const bool wasPreempted = task.reason == Reason::Preempted;
   Explanation why = wasPreempted ? Explanation{task.record.reason, task.record.message}
-                                 : explain({Because::CpusToThaw}, job);
+                                 : explain({Because::RoomToThaw}, job);
   const Job* preemptor = wasPreempted ? scene.model.jobs().find(job.status.preemptedBy) : nullptr;
-  if (task.holdsCpus || (preemptor != nullptr && !preemptor->finished)) return why;
+  if (task.holdsCpus || task.record.dumping || (preemptor != nullptr && !preemptor->finished)) return why;
   const Cause cause = explainFreeze(planner, task);
-  // "It goes on when its CPUs are free" would mislead where they are.
+  // "It goes on when its CPUs and memory are free" would mislead where they are.
   if (cause.kind == Because::AtAccountLimit || cause.kind == Because::NodeNotReady)
     return explain(cause, job);
-  why.message += " " + wordsFor(cause, job);
+  add(why, cause, job);
   return why;
 }
 
@@ -76,6 +84,32 @@ Explanation remarkOnRun(const Job& job, const Task& task) {
   if (record.outOfTurn) return explain({Because::OutOfTurn}, job);
   return record.shortened ? explain({.kind = Because::Shortened, .asked = record.granted}, job)
                           : Explanation{};
+}
+
+void remarkOnDumpsAndParking(Explanation& why, const Scene& scene, const Task& task) {
+  const Job& job = *task.job;
+  const api::TaskRecord& record = task.record;
+  if (record.dumping) return add(why, {Because::Dumping}, job);
+  if (record.dump && !task.running() && !job.spec.cancel)
+    add(why, {.kind = Because::InDump, .memory = record.dump->size}, job);
+  if (task.waiting() || task.stopping()) return;
+  if (!record.dumpFailure.empty()) add(why, {.kind = Because::DumpFailed, .detail = record.dumpFailure}, job);
+  if (const Node& node = scene.node(task.shares.front().node); job.spec.checkpoint && !node.checkpoints)
+    add(why, {.kind = Because::NoDumpStore, .node = node.name}, job);
+  if (task.parkedUntil() < kNever)
+    add(why, {.kind = Because::ParkedUntil, .limit = *task.tier().spec.maxParked, .time = task.parkedUntil()},
+        job);
+}
+
+// A freeze is measured once, so these figures stand still.
+api::TaskRecord shownRecordOf(const Task& task) {
+  api::TaskRecord record = task.record;
+  for (std::size_t part = 0; task.frozen() && !task.holdsCpus && part < task.shares.size(); ++part) {
+    const Resources kept = task.shares[part].kept();
+    if (kept.memory < task.shares[part].amount.memory) record.parts[part].kept = Bytes{kept.memory};
+    record.parts[part].swapped = {kept.swap};
+  }
+  return record;
 }
 
 api::ArrayStatus arrayStatusOf(const Job& job) {
@@ -97,7 +131,7 @@ api::ArrayStatus arrayStatusOf(const Job& job) {
 void addTasksAndPlans(api::JobStatus& status, const Scene& scene, const Job& job) {
   std::set<std::string> nodes;
   for (const auto& [ordinal, task] : job.tasks) {
-    if (task.hasEverStarted()) status.tasks.push_back(task.record);
+    if (task.hasEverStarted()) status.tasks.push_back(shownRecordOf(task));
     for (const api::Part& part : task.record.parts) nodes.insert(part.node);
     const Plan* plan = scene.calendar.planOf(task);
     if (!task.waiting() || plan == nullptr) continue;
@@ -117,11 +151,12 @@ api::JobStatus statusOf(Planner& planner, const Job& job, const Prospect* prospe
 
   const Task* leader = leadingTask(planner.scene().calendar, job);
   status.phase = phaseOf(job, leader);
-  const Explanation why = status.phase == Phase::Pending   ? whyWaiting(planner, job, leader, prospect)
-                          : status.phase == Phase::Running ? remarkOnRun(job, *leader)
-                          : status.phase == Phase::Suspended
-                              ? whyFrozen(planner, *leader)
-                              : Explanation{leader->record.reason, leader->record.message};
+  Explanation why = status.phase == Phase::Pending   ? whyWaiting(planner, job, leader, prospect)
+                    : status.phase == Phase::Running ? remarkOnRun(job, *leader)
+                    : status.phase == Phase::Suspended
+                        ? whyFrozen(planner, *leader)
+                        : Explanation{leader->record.reason, leader->record.message};
+  if (leader != nullptr) remarkOnDumpsAndParking(why, planner.scene(), *leader);
   status.reason = why.reason;
   status.message = why.message;
   const bool waits = status.phase == Phase::Pending || status.phase == Phase::Suspended;

@@ -61,7 +61,8 @@ Cause explainPlan(Planner& planner, const Task& task) {
   if (auto found = explainRestraint(planner, {task, plan.footing})) return *found;
   if (auto found = lastToLeave(scene, task, plan)) return *found;
   if (!plan.victims.empty())
-    return {.kind = Because::VictimProtected, .job = scene.model.jobs().at(plan.victims.front().job).name()};
+    return {.kind = Because::VictimProtected,
+            .job = scene.model.jobs().at(plan.victims.front().task.job).name()};
   return {.kind = Because::RoomOnNode, .node = scene.node(plan.shares.front().node).name};
 }
 
@@ -70,15 +71,23 @@ Cause explainNoPlan(Planner& planner, const Bid& bid) {
   const Scene& scene = planner.scene();
   const std::string& reservation = bid.task.job->spec.reservation;
   const Demand demand(scene, bid.task);
+  if (bid.task.awaitsRestore()) {
+    bool isInReach = false;
+    for (std::size_t site = 0; site < demand.size(); ++site) isInReach = isInReach || demand.isOpen(site);
+    if (!isInReach) return {.kind = Because::DumpOutOfReach, .node = bid.task.record.dump->node};
+  }
+  std::optional<Cause> frozen;  // a reservation with no end may be what keeps that one frozen too
   for (std::size_t site = 0; site < demand.size(); ++site) {
     for (const Span& span : scene.spans(demand.node(site))) {
       if (span.end < kNever || span.tag.task == &bid.task) continue;
       const SetAside* setAside = span.tag.setAside;
       const bool isOtherReservation =
           setAside != nullptr && !setAside->reservation.empty() && setAside->reservation != reservation;
-      if (span.tag.use == Use::Kept || isOtherReservation) return blockedBy(scene, span, demand.node(site));
+      if (isOtherReservation) return blockedBy(scene, span, demand.node(site));
+      if (span.tag.use == Use::Kept && !frozen) frozen = blockedBy(scene, span, demand.node(site));
     }
   }
+  if (frozen) return *frozen;
   return {.kind = reservation.empty() ? Because::UsableNodes : Because::RoomInReservation,
           .reservation = reservation};
 }
@@ -104,11 +113,15 @@ std::optional<Cause> explainRestraint(Planner& planner, const Bid& bid) {
                  .asked = firstStretchOf(bid.task, planner.scene().now())};
   }
   if (bid.task.frozen() || planner.claim(bid)) return std::nullopt;
-  for (const TaskKey key : planner.victimsIfFreezingFreedAll(bid)) {
-    const Task& victim = *planner.scene().model.jobs().find(key);
-    if (!wayOf(victim).keepsProcesses()) continue;
-    return Cause{.kind = victim.total.gpus > 0 ? Because::FreezeFreesNoGpus : Because::FreezeFreesNoMemory,
-                 .job = victim.name()};
+  for (const Victim& victim : planner.victimsIfFreezingFreedAll(bid)) {
+    const Task& task = *planner.scene().model.jobs().find(victim.task);
+    if (victim.way.action != Action::Freeze) continue;
+    std::int64_t most = 0;
+    for (const Share& share : task.shares) most = std::max(most, share.memory.used);
+    const bool lacksGpus = task.total.gpus > 0 && bid.task.total.gpus > 0;
+    return Cause{.kind = lacksGpus ? Because::FreezeFreesNoGpus : Because::FreezeFreesNoMemory,
+                 .job = task.name(),
+                 .memory = {most}};
   }
   return std::nullopt;
 }

@@ -83,9 +83,12 @@ constexpr auto kWordings = std::to_array<Wording>({
     {Because::FrozenJobKeepsRoom, Reason::Resources,
      "Waits for memory or GPUs that the frozen job {job} keeps on {node}."},
     {Because::FreezeFreesNoMemory, Reason::Resources,
-     "Freezing {job} would not free the memory that this job needs, so nothing is frozen."},
+     "Freezing {job} would not free the memory that this job needs, since it uses {memory}, so nothing is "
+     "frozen. It could give way with more --swap on its node, checkpoint: true in its spec, or fallback: "
+     "Requeue in its tier."},
     {Because::FreezeFreesNoGpus, Reason::Resources,
-     "Freezing {job} would not free the memory and GPUs that this job needs, so nothing is frozen."},
+     "Freezing {job} would not free the memory and GPUs that this job needs, so nothing is frozen. It could "
+     "give way with fallback: Requeue in its tier."},
     {Because::ReservationToEnd, Reason::Resources, "Waits for reservation {reservation} to end on {node}."},
     {Because::ReservationWithoutEnd, Reason::Resources,
      "Reservation {reservation} sets {node} aside, with no end set."},
@@ -95,12 +98,31 @@ constexpr auto kWordings = std::to_array<Wording>({
     {Because::Room, Reason::Resources, "Waits for room."},
     {Because::UsableNodes, Reason::Resources, "Waits for nodes that it can use."},
     {Because::NodeNotReady, Reason::NodesUnavailable, "Its node {node} is not ready."},
-    {Because::CpusToThaw, Reason::Resources, "It goes on when its CPUs are free."},
+    {Because::RoomToThaw, Reason::Resources, "It goes on when its CPUs and memory are free."},
+    {Because::DumpOutOfReach, Reason::NodesUnavailable,
+     "No node in service sees its dump and has the processor and the memory of {node}, which made it."},
     {Because::LimitStays, Reason::None, "Its limit stays {asked}: the tier {tier} allows at most {limit}."},
     {Because::OutOfTurn, Reason::None,
      "It started out of turn, and may be displaced until its turn has come."},
     {Because::Shortened, Reason::None, "It was given {asked}, to fit a gap."},
-    {Because::FrozenFor, Reason::Preempted, "Frozen for {job}; it goes on when its CPUs are free."},
+    {Because::NoDumpStore, Reason::None,
+     "It cannot be dumped, because the agent of {node} has no --checkpoint-dir."},
+    {Because::DumpFailed, Reason::None, "It could not be dumped, and is unharmed: {detail}."},
+    {Because::FallbackAhead, Reason::None,
+     "It may be requeued at {time} for {job}: a freeze would free too little, and the tier {tier} has "
+     "fallback: Requeue."},
+
+    {Because::FrozenFor, Reason::Preempted,
+     "Frozen for {job}; it goes on when its CPUs and memory are free."},
+    {Because::DumpedFor, Reason::Preempted, "Preempted by {job}; it loses no work."},
+    {Because::Dumping, Reason::None, "It is being dumped to disk."},
+    {Because::InDump, Reason::None, "It goes on from its dump of {memory}."},
+    {Because::DumpStoreGone, Reason::DumpLost,
+     "Its dump is lost: no node has the folder that {node} wrote it to."},
+    {Because::ParkedUntil, Reason::None,
+     "Unless it goes on, it is ended at {time}: the tier {tier} lets a job stay frozen for {limit}."},
+    {Because::RequeuedByFallback, Reason::Preempted,
+     "Preempted by {job}; a freeze would free too little, so its tier's fallback requeues it."},
     {Because::RequeuedFor, Reason::Preempted, "Preempted by {job}; it keeps its place in the queue."},
     {Because::CancelledByTier, Reason::Preempted, "Preempted by {job}; its tier cancels preempted jobs."},
     {Because::CancelledWithoutRequeue, Reason::Preempted,
@@ -116,6 +138,8 @@ constexpr auto kWordings = std::to_array<Wording>({
     {Because::TimeLimitFrozenWithin, Reason::TimeLimit,
      "It reached its time limit of {asked} and is frozen; raise spec.timeLimit, to at most {limit}, to let "
      "it go on."},
+    {Because::ParkedTooLong, Reason::ParkedTooLong,
+     "It stayed frozen for {limit}, which is the maxParked of the tier {tier}."},
     {Because::Cancelled, Reason::Cancelled, "Cancelled by spec.cancel."},
     {Because::Deleted, Reason::Cancelled, "Cancelled because it was deleted."},
     {Because::TaskCancelled, Reason::Cancelled, "Cancelled by spec.array.cancelled."},
@@ -176,6 +200,7 @@ std::string fact(std::string_view name, const Cause& cause, const Job& job) {
   if (name == "nodes") return countOf(cause.count, "node");
   if (name == "cpus") return countOf(cause.amount.cpus, "CPU");
   if (name == "amount") return describe(cause.amount);
+  if (name == "memory") return roughly(cause.memory);
   if (name == "flaw") return std::string(kFlaws.at(static_cast<std::size_t>(cause.flaw)));
   if (name == "condition") return std::string(kVerbs.at(static_cast<std::size_t>(cause.condition)));
   if (name == "phase") return std::string(api::nameOf(cause.phase));

@@ -15,7 +15,9 @@ const TaskSet& Calendar::plannedIn(const Account& account) const {
 
 Time Calendar::keptUntil(const Task& frozen) const {
   const auto found = keptUntil_.find(&frozen);
-  return found == keptUntil_.end() ? kNever : found->second;
+  if (found != keptUntil_.end()) return found->second;
+  const Time ends = frozen.frozen() ? frozen.parkedUntil() : kNever;
+  return ends < kNever ? ends + frozen.tier().spec.gracePeriod : kNever;
 }
 
 void Calendar::showSetAsides(NodeIndex index, const Node& node) {
@@ -37,16 +39,18 @@ void Calendar::occupy(const Task& task) {
     const auto add = [&](Use use, const Resources& amount, Time end) {
       timeline_.add(share.node, {kUnderWay, end, amount, {use, &task, &share}});
     };
+    const Resources held = task.holdsCpus ? share.heldRunning() : share.heldFrozen();
     if (task.running()) {
-      add(Use::Running, share.amount, task.expectedEnd());
+      add(Use::Running, held, task.expectedEnd());
+    } else if (task.record.dumping) {
+      add(Use::Leaving, held, share.memory.writtenAt);
     } else if (task.frozen()) {
-      add(Use::Kept, share.kept, keptUntil(task));
-      if (task.holdsCpus) add(Use::Leaving, share.amount - share.kept, since);
-    } else if (task.holdsCpus) {
-      // Plans count on a task's room from its time limit on, so one that is stopped there is overdue at once.
-      add(Use::Leaving, share.amount, task.record.ranFor < task.allowed() ? graceEnds : since);
+      add(Use::Kept, share.kept(), keptUntil(task));
+      if (held != share.kept())
+        add(Use::Leaving, held - share.kept(), std::max(since, share.memory.writtenAt));
     } else {
-      add(Use::Leaving, share.kept, graceEnds);
+      // Plans count on a task's room from its time limit on, so one that is stopped there is overdue at once.
+      add(Use::Leaving, held, task.holdsCpus && task.record.ranFor >= task.allowed() ? since : graceEnds);
     }
   }
 }
@@ -76,7 +80,7 @@ void Calendar::book(const Task& task, std::optional<Plan> given) {
 }
 
 void Calendar::expectKeptUntil(const Task& frozen, Time until) {
-  if (keptUntil(frozen) == until) return;
+  if (until == kNever ? !keptUntil_.contains(&frozen) : keptUntil(frozen) == until) return;
   vacate(frozen);
   until == kNever ? void(keptUntil_.erase(&frozen)) : void(keptUntil_[&frozen] = until);
   occupy(frozen);

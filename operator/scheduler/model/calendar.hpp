@@ -13,7 +13,7 @@ namespace giveway::scheduler {
 
 enum class Use {
   Running,
-  Leaving,  // told to stop or to freeze, and not yet confirmed
+  Leaving,  // on its way out: by a stop, a freeze, a swap or a dump that is not yet confirmed
   Kept,     // what a frozen task goes on holding
   Planned,
   SetAside,

@@ -72,15 +72,25 @@ enum class Because {
   Room,
   UsableNodes,
   NodeNotReady,
-  CpusToThaw,
+  RoomToThaw,
+  DumpOutOfReach,
 
   // Running
   LimitStays,
   OutOfTurn,
   Shortened,
+  NoDumpStore,
+  DumpFailed,
+  FallbackAhead,
 
   // Stopped or frozen
   FrozenFor,
+  DumpedFor,
+  Dumping,
+  InDump,
+  DumpStoreGone,
+  ParkedUntil,
+  RequeuedByFallback,
   RequeuedFor,
   CancelledByTier,
   CancelledWithoutRequeue,
@@ -93,6 +103,7 @@ enum class Because {
   TimeLimitFrozenWithin,
 
   // Ended
+  ParkedTooLong,
   Cancelled,
   Deleted,
   TaskCancelled,
@@ -114,6 +125,7 @@ struct Cause {
   Time time{};
   std::int64_t count = 0;
   Resources amount;
+  Bytes memory;  // in use, or in a dump
   NodeFilter::Flaw flaw{};
   api::DependencyCondition condition{};
   api::Phase phase{};

@@ -66,6 +66,21 @@ class Audit {
          "it is queued, though its job may not start");
     rule(task.frozen() || model_.calendar().keptUntil(task) == kNever,
          "it keeps nothing unless it is frozen");
+    rule(task.frozen() || (!task.record.dumping && !task.record.parkedSince),
+         "only a frozen task is dumped or parked");
+    rule(!task.waiting() || task.record.dump || task.record.ranFor == Duration{},
+         "only a dump keeps work done");
+    for (std::size_t part = 0; part < task.shares.size(); ++part) {
+      const Share& share = task.shares[part];
+      const std::optional<Bytes>& keep = task.record.parts.at(part).keep;
+      rule(share.memory.keep == (keep ? std::optional(keep->count) : std::nullopt) &&
+               !(keep && task.running()),
+           "what it is told to keep");
+      rule(share.heldFrozen().memory <= share.amount.memory, "it keeps more than it asked for");
+    }
+    for (const auto* dump : {&task.record.dump, &task.record.dumping}) {
+      if (*dump) dumped_[(*dump)->store] += (*dump)->size.count;
+    }
     inLine_ += task.line != nullptr ? 1 : 0;
     if (plan != nullptr) {
       planned_[&task.account()].insert(&task);
@@ -83,8 +98,9 @@ class Audit {
     if (task.running()) runningCpus_[&task.tier()] += task.total.cpus;
     if (task.frozen()) frozenCpus_[&task.tier()] += task.total.cpus;
     for (const Share& share : task.shares) {
-      underWay_[share.node] += task.holdsCpus ? share.amount : share.kept;
-      spans_[share.node] += task.frozen() && task.holdsCpus ? 2 : 1;
+      const Resources held = task.holdsCpus ? share.heldRunning() : share.heldFrozen();
+      underWay_[share.node] += held;
+      spans_[share.node] += task.frozen() && !task.record.dumping && held != share.kept() ? 2 : 1;
     }
     if (!task.holdsCpus) return;
     heldCpus_ += task.total.cpus;
@@ -103,6 +119,8 @@ class Audit {
   }
 
   void checkTotals() {
+    std::erase_if(dumped_, [](const auto& entry) { return entry.second == 0; });
+    insist(model_.dumpedBytes() == dumped_, "the cluster", "the size of its dumps");
     insist(model_.frozen() == frozen_ && model_.outOfTurn() == outOfTurn_, "the cluster",
            "frozen and out-of-turn tasks");
     insist(model_.runsByEnd() == runsByEnd_, "the cluster", "the ends of its runs");
@@ -155,6 +173,7 @@ class Audit {
   std::map<const Account*, TaskSet> planned_;
   std::map<const Tier*, std::int64_t> runningCpus_;
   std::map<const Tier*, std::int64_t> frozenCpus_;
+  std::map<std::string, std::int64_t> dumped_;
   TaskSet plannedAndWaiting_;
   TaskSet frozen_;
   TaskSet outOfTurn_;

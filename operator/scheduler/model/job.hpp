@@ -27,13 +27,39 @@ using TaskSet = std::set<const Task*, OlderFirst>;
 // An opportunistic run that started out of turn is left alone for this long.
 inline constexpr Duration kFirstTry = std::chrono::seconds{60};
 
+// A started task's memory on one node, in bytes. Until its node says otherwise, it keeps all that it asked
+// for.
+struct Footprint {
+  std::int64_t used = 0;
+  std::int64_t kept = 0;    // while it is frozen; while it runs, what a freeze would keep
+  std::int64_t pinned = 0;  // of that, what cannot go to swap
+  std::int64_t swapped = 0;
+  std::optional<std::int64_t> keep;  // as in api::Part
+  Time writtenAt{};                  // when a swap or a dump that is under way should be over
+  std::int64_t mostKept = 0;         // the worst that any of its freezes has shown
+  std::int64_t mostPinned = 0;
+  bool isMeasured = false;
+  bool operator==(const Footprint&) const = default;
+
+  std::int64_t staying() const { return keep.value_or(kept); }
+  std::int64_t goingToSwap() const { return std::max<std::int64_t>(kept - staying(), 0); }
+};
+
 // What a task has, or is to have, of one node.
 struct Share {
   NodeIndex node = 0;
   Resources amount;
-  int tasks = 1;   // in Slurm's sense: processes for srun to start
-  Resources kept;  // once it has started: what it goes on holding while it is frozen
+  int tasks = 1;  // in Slurm's sense: processes for srun to start
+  Footprint memory;
   bool operator==(const Share&) const = default;
+
+  Resources withSwap(Resources held) const {
+    held.swap = memory.swapped + memory.goingToSwap();
+    return held;
+  }
+  Resources heldRunning() const { return withSwap(amount); }
+  Resources heldFrozen() const { return withSwap(amount.frozenAt(memory.staying() + memory.goingToSwap())); }
+  Resources kept() const { return withSwap(amount.frozenAt(memory.staying())); }  // once a swap is over
 };
 
 inline Resources totalOf(const std::vector<Share>& shares) {
@@ -55,8 +81,13 @@ struct Task {
   const TaskSet* line = nullptr;          // while it waits without a plan
 
   std::optional<Time> victimsToldAt;  // when others began to give way to it
+  std::map<JobId, int> freezes;       // how often it has frozen each task since then
   std::set<JobId> displacedBy;
-  Time restsUntil{};  // it is not started again before this
+  Time restsUntil{};             // it is not started again before this
+  Time dumpRestsUntil{};         // after a dump that failed, no other is tried before this
+  Time storeGoneSince = kNever;  // since when no node has had the folder of its dump
+  int parkingWarnings = 0;
+  bool warnedOfFallback = false;
 
   TaskKey key() const;
   const Tier& tier() const;
@@ -68,6 +99,13 @@ struct Task {
   bool frozen() const { return record.phase == api::Phase::Suspended; }
   bool stopping() const { return record.phase == api::Phase::Stopping; }
   bool hasEverStarted() const { return record.attempt > 0; }
+  bool awaitsRestore() const { return waiting() && record.dump.has_value(); }
+  std::int64_t memoryInUse() const;  // on all its nodes, with what is in swap
+  Duration limitLeft() const;        // while it waits: its limit, less what its dump has used of that
+  Time parkedUntil() const {
+    return record.parkedSince && tier().spec.maxParked ? *record.parkedSince + *tier().spec.maxParked
+                                                       : kNever;
+  }
 
   // `since` may come from an operator whose clock was ahead of this one's.
   Duration ranAt(Time at) const {
@@ -130,6 +168,14 @@ inline const Tier& Task::tier() const { return *job->tier; }
 inline const Account& Task::account() const { return *job->account; }
 inline std::string Task::name() const { return job->nameOf(record.ordinal); }
 
+inline Duration Task::limitLeft() const {
+  return awaitsRestore() ? record.granted - record.ranFor : job->limit;
+}
+inline std::int64_t Task::memoryInUse() const {
+  std::int64_t bytes = 0;
+  for (const Share& share : shares) bytes += share.memory.used + share.memory.swapped;
+  return bytes;
+}
 inline bool OlderFirst::operator()(const Task* a, const Task* b) const {
   return std::tie(a->submitted, a->id) < std::tie(b->submitted, b->id);
 }

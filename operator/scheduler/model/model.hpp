@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "api/memory.hpp"
 #include "operator/scheduler/model/accounts.hpp"
 #include "operator/scheduler/model/agenda.hpp"
 #include "operator/scheduler/model/calendar.hpp"
@@ -38,7 +39,8 @@ class Model {
   const TaskSet& outOfTurn() const { return outOfTurn_; }  // running or frozen
   const std::set<std::pair<Time, const Task*>>& runsByEnd() const { return runsByEnd_; }
   std::int64_t heldCpus() const { return heldCpus_; }
-  std::int64_t leavingCpus() const { return leavingCpus_; }  // of those held
+  std::int64_t leavingCpus() const { return leavingCpus_; }                                // of those held
+  const std::map<std::string, std::int64_t>& dumpedBytes() const { return dumpedBytes_; }  // by store
   const std::set<std::string>& nodesAvoidedBy(const std::string& space) const;
   std::vector<api::Part> partsOf(const std::vector<Share>& shares) const;
   Time nextReservationChange() const;  // the next moment at which one begins or ends
@@ -58,6 +60,7 @@ class Model {
   void removeReservation(const std::string& name);
   void setAvoidedNodes(const std::map<std::string, std::set<std::string>>& nodes);
   void setStrays(const std::string& node, const std::vector<Stray>& strays);
+  void setWriteRate(const std::string& node, Bytes rate) { nodes_.setWriteRate(nodeNamed(node), rate.count); }
   void correctUsage(const std::string& account, double used) { accounts_.correctUsage(account, used); }
   void exhaustBudgets();
   bool clusterHasChanged() const { return clusterHasChanged_; }  // since the last layOut()
@@ -99,8 +102,14 @@ class Model {
   void rewrite(const Task& task, api::TaskRecord record,
                Reason reason);  // it stays waiting, or stays with processes
   void releaseCpus(const Task& task);
-  void endRun(const Task& task);  // it waits again, and keeps its ordinal, attempt and reason
-  void noteDisplacement(const Task& victim, const Task& preemptor, Time restUntil);
+  void measure(const Task& task, std::size_t part, const api::MemoryUse& use);
+  void endRun(const Task& task);  // it waits again, and keeps its ordinal, attempt, reason and dump
+  void restUntil(const Task& task, Time time) { agenda_.setAlarm(edit(task).restsUntil = time); }
+  void noteFailedDump(const Task& task, Time retryAt) { edit(task).dumpRestsUntil = retryAt; }
+  void noteStoreGone(const Task& task, Time since) { edit(task).storeGoneSince = since; }
+  void noteParkingWarnings(const Task& task, int count) { edit(task).parkingWarnings = count; }
+  void noteFallbackWarning(const Task& task) { edit(task).warnedOfFallback = true; }
+  void noteDisplacement(const Task& victim, const Task& preemptor, Time restsUntil);
 
  private:
   // The Model owns every job and task, so it alone may change what it handed out as const.
@@ -113,6 +122,8 @@ class Model {
   void occupy(const Task& task);
   void vacate(const Task& task);
   void count(const Task& task, int sign);
+  void setRecord(Task& task, api::TaskRecord record);
+  void followOrders(Task& task);
 
   Settings settings_;
   Tiers tiers_;
@@ -131,6 +142,7 @@ class Model {
   std::int64_t heldCpus_ = 0;
   std::int64_t leavingCpus_ = 0;
 
+  std::map<std::string, std::int64_t> dumpedBytes_;
   Agenda agenda_;
   Journal journal_;
 };

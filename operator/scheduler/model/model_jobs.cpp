@@ -54,9 +54,10 @@ void Model::finish(const Job& job) {
 void Model::remove(const Job& job) {
   const auto dropVictims = [&](const Task* other) {
     const Plan* plan = calendar_.planOf(*other);
-    if (plan == nullptr || std::ranges::count(plan->victims, job.id, &TaskKey::job) == 0) return;
+    const auto isOfJob = [&](const Victim& victim) { return victim.task.job == job.id; };
+    if (plan == nullptr || std::ranges::none_of(plan->victims, isOfJob)) return;
     Plan without = *plan;
-    std::erase_if(without.victims, [&](TaskKey key) { return key.job == job.id; });
+    std::erase_if(without.victims, isOfJob);
     calendar_.book(*other, std::move(without));
   };
   if (job.status.startTime) {
@@ -87,6 +88,7 @@ void Model::erase(const Task& waiting) {
   Job& job = edit(*waiting.job);
   const int ordinal = waiting.record.ordinal;
   if (!job.isDone(ordinal)) job.nextOrdinal = std::min(job.nextOrdinal, ordinal);
+  setRecord(edit(waiting), {});
   job.tasks.erase(ordinal);
 }
 
@@ -124,28 +126,46 @@ void Model::withdraw(const Task& task) {
 void Model::beginRun(const Task& waiting, api::TaskRecord record, std::vector<Share> shares) {
   withdraw(waiting);
   Task& task = edit(waiting);
-  task.record = std::move(record);
+  setRecord(task, std::move(record));
   task.reason = reasonNamed(task.record.reason);
   task.shares = std::move(shares);
+  for (Share& share : task.shares) {
+    const std::int64_t asked = share.amount.memory;
+    share.memory = {.used = std::min(asked, task.record.dump ? task.record.dump->size.count : asked),
+                    .kept = asked,
+                    .pinned = asked};
+  }
+  followOrders(task);
+  task.warnedOfFallback = false;
   task.total = totalOf(task.shares);
   const std::optional<Quota>& limit = task.account().limit;
   task.limitAtStart = limit ? std::optional(Resources(limit->amount).raiseTo(task.total)) : std::nullopt;
   task.holdsCpus = true;
   task.victimsToldAt.reset();
+  task.freezes.clear();
   occupy(task);
 }
 
 void Model::rewrite(const Task& task, api::TaskRecord record, Reason reason) {
   const auto timing = [](const api::TaskRecord& each) {
-    return std::tie(each.phase, each.since, each.ranFor, each.granted);
+    return std::tie(each.phase, each.since, each.ranFor, each.granted, each.serial, each.parkedSince);
   };
   const bool moves = !task.waiting() && timing(record) != timing(task.record);
-  if (record.phase != task.record.phase) withdraw(task);
+  const bool isNewOrder = record.serial != task.record.serial || record.phase != task.record.phase;
+  const bool thaws = task.frozen() && record.phase == api::Phase::Running;
+  if (record.phase != task.record.phase || (task.waiting() && record.dump != task.record.dump))
+    withdraw(task);
   if (moves) vacate(task);
   Task& own = edit(task);
   if (std::exchange(own.reason, reason) != reason || reason != Reason::None) record.reason = textOf(reason);
-  own.record = std::move(record);
-  if (task.running() && moves) own.victimsToldAt.reset();
+  setRecord(own, std::move(record));
+  if (isNewOrder) followOrders(own);
+  for (Share& share : own.shares) {
+    // Until its node says more, it is taken to want back all that went to swap.
+    if (thaws) share.memory.kept = std::min(share.memory.kept + share.memory.swapped, share.amount.memory);
+  }
+  if (task.running() && moves)
+    std::tie(own.victimsToldAt, own.freezes) = std::pair(std::nullopt, std::map<JobId, int>{});
   if (task.running()) own.holdsCpus = true;
   if (!task.record.outOfTurn) outOfTurn_.erase(&task);
   if (moves) occupy(task);
@@ -157,22 +177,72 @@ void Model::releaseCpus(const Task& task) {
   occupy(task);
 }
 
+void Model::measure(const Task& task, std::size_t part, const api::MemoryUse& use) {
+  Share& share = edit(task).shares.at(part);
+  Footprint memory = share.memory;
+  memory.isMeasured = true;
+  memory.used = use.used.count;
+  memory.kept = std::clamp<std::int64_t>(use.kept.count, 0, share.amount.memory);
+  memory.pinned = use.stalled ? memory.kept : std::clamp<std::int64_t>(use.pinned.count, 0, memory.kept);
+  memory.swapped = use.swapped.count;
+  if (task.frozen() && !memory.keep) memory.mostKept = std::max(memory.mostKept, memory.kept);
+  if (task.frozen()) memory.mostPinned = std::max(memory.mostPinned, memory.pinned);
+
+  const bool movesSpans = !task.running() || memory.swapped != share.memory.swapped;
+  if (memory == share.memory) return;
+  if (movesSpans) calendar_.vacate(task);
+  share.memory = memory;
+  if (movesSpans) calendar_.occupy(task);
+}
+
 void Model::endRun(const Task& task) {
   vacate(task);
   Task& own = edit(task);
   own.shares.clear();
   own.holdsCpus = false;
   own.total = task.job->least;
-  own.record = {.ordinal = task.record.ordinal,
-                .attempt = task.record.attempt,
-                .reason = task.record.reason,
-                .message = task.record.message,
-                .since = now()};
+  const api::TaskRecord& last = task.record;
+  api::TaskRecord record{.ordinal = last.ordinal,
+                         .attempt = last.attempt,
+                         .reason = last.reason,
+                         .message = last.message,
+                         .since = now()};
+  if (last.dump) {
+    std::tie(record.dump, record.restores, record.ranFor, record.granted, record.shortened) =
+        std::tie(last.dump, last.restores, last.dump->ranFor, last.granted, last.shortened);
+  }
+  setRecord(own, std::move(record));
 }
 
-void Model::noteDisplacement(const Task& victim, const Task& preemptor, Time restUntil) {
+void Model::setRecord(Task& task, api::TaskRecord record) {
+  const auto countDumps = [&](int sign) {
+    for (const auto* dump : {&task.record.dump, &task.record.dumping}) {
+      if (!*dump) continue;
+      const std::int64_t bytes = dumpedBytes_[(*dump)->store] += sign * (*dump)->size.count;
+      if (bytes == 0) dumpedBytes_.erase((*dump)->store);
+    }
+  };
+  countDumps(-1);
+  task.record = std::move(record);
+  countDumps(1);
+}
+
+void Model::followOrders(Task& task) {
+  for (std::size_t part = 0; part < task.shares.size(); ++part) {
+    Share& share = task.shares[part];
+    const std::optional<Bytes>& keep = task.record.parts.at(part).keep;
+    share.memory.keep = keep ? std::optional(keep->count) : std::nullopt;
+    const std::int64_t bytes =
+        task.record.dumping ? task.record.dumping->size.count : share.memory.goingToSwap();
+    share.memory.writtenAt = bytes > 0 ? now() + nodes_[share.node].timeToWrite(bytes) : Time{};
+  }
+}
+
+void Model::noteDisplacement(const Task& victim, const Task& preemptor, Time restsUntil) {
   edit(victim).displacedBy.insert(preemptor.id);
-  if (restUntil > now()) agenda_.setAlarm(edit(victim).restsUntil = restUntil);
+  if (victim.running() && victim.tier().spec.onPreemption == api::OnPreemption::Suspend)
+    ++edit(preemptor).freezes[victim.id];
+  if (restsUntil > now()) restUntil(victim, restsUntil);
   if (!preemptor.victimsToldAt) edit(preemptor).victimsToldAt = now();
   journal_.noteChange(preemptor.job->id);
 }

@@ -88,19 +88,22 @@ NodeIndex Nodes::named(const std::string& name) {
 bool Nodes::set(NodeIndex index, const api::Node& object) {
   Node& node = nodes_[index];
   const api::NodeStatus& status = object.status;
-  const auto given =
-      std::tie(object.metadata.labels, object.spec, status.capacity, status.abilities, status.ready);
-  auto known = std::tie(node.labels, node.spec, node.capacity, node.abilities, node.ready);
+  const auto given = std::tie(object.metadata.labels, object.spec, status.capacity, status.abilities,
+                              status.ready, status.checkpoints);
+  auto known = std::tie(node.labels, node.spec, node.capacity, node.abilities, node.ready, node.checkpoints);
   if (node.exists && known == given) return false;
   totalCpus_ += status.capacity.cpus - node.capacity.cpus;
   known = given;
   node.exists = true;
+  node.spec.drain&& node.spec.checkpoint ? void(beingEmptied_.insert(index))
+                                         : void(beingEmptied_.erase(index));
   ++version_;
   return true;
 }
 
 void Nodes::remove(NodeIndex index) {
   nodes_[index].exists = nodes_[index].ready = false;
+  beingEmptied_.erase(index);
   ++version_;
 }
 

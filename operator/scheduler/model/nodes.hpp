@@ -37,11 +37,21 @@ struct Node {
   Resources capacity;
   std::vector<std::string> abilities;
   bool exists = false;
+  std::optional<api::DumpStore> checkpoints;
+  std::int64_t writeRate = 256 * kMebibyte;  // a second, to swap or to a dump; a guess, and 0 for no time
   bool ready = false;
   std::vector<SetAside> setAsides;
   std::vector<Stray> strays;
 
   bool takesWork() const { return exists && ready && !spec.drain; }
+  // A job that takes whole nodes needs one like its last, and like nodes differ a little in memory.
+  bool canRestore(const api::Dump& dump) const {
+    return checkpoints && checkpoints->id == dump.store && checkpoints->processor == dump.processor &&
+           capacity.memory >= dump.memory.count - dump.memory.count / 50;
+  }
+  Duration timeToWrite(std::int64_t bytes) const {
+    return Duration{writeRate == 0 ? 0 : (bytes * 1000 + writeRate - 1) / writeRate};
+  }
   const SetAside* setAsideBy(const std::string& reservation) const;
 };
 
@@ -101,7 +111,8 @@ class Nodes {
   const Node& operator[](NodeIndex index) const { return nodes_[index]; }
   const std::map<std::string, NodeIndex>& byName() const { return indexes_; }
   const Node* find(const std::string& name) const;
-  std::int64_t totalCpus() const { return totalCpus_; }  // also of those out of service
+  std::int64_t totalCpus() const { return totalCpus_; }                      // also of those out of service
+  const std::set<NodeIndex>& beingEmptied() const { return beingEmptied_; }  // drained with spec.checkpoint
   const Members& membersOf(const NodeGroup& group) const;
   std::int64_t version() const { return version_; }  // rises whenever groups may have changed
 
@@ -109,6 +120,7 @@ class Nodes {
   bool set(NodeIndex index, const api::Node& object);  // whether anything changed
   void remove(NodeIndex index);
   void setAside(NodeIndex index, std::vector<SetAside> setAsides);
+  void setWriteRate(NodeIndex index, std::int64_t rate) { nodes_[index].writeRate = rate; }
   void setStrays(NodeIndex index, const std::vector<Stray>& strays) { nodes_[index].strays = strays; }
   std::shared_ptr<const NodeGroup> groupFor(const NodeFilter& filter);
   void regroup();  // after setAside(); it also forgets the groups that no job has
@@ -117,6 +129,7 @@ class Nodes {
   std::vector<Node> nodes_;
   std::map<std::string, NodeIndex> indexes_;
   std::map<NodeFilter, std::shared_ptr<const NodeGroup>> groups_;
+  std::set<NodeIndex> beingEmptied_;
   std::int64_t totalCpus_ = 0;
   std::int64_t version_ = 0;
 };

@@ -22,12 +22,30 @@ struct Bid {
   Footing footing;
 };
 
+// One way of giving way.
+struct Way {
+  Action action = Action::None;
+  Duration notice{};  // from being told until its room is free, at most
+
+  bool isOffered() const { return action != Action::None; }
+  bool keepsProcesses() const { return action == Action::Freeze || action == Action::SwapOut; }
+  bool startsAgain() const { return action == Action::Requeue; }
+  bool losesWork() const { return action >= Action::Requeue; }
+  bool comesBack() const { return isOffered() && action != Action::Cancel; }
+};
+
+struct Victim {
+  TaskKey task;
+  Way way;
+  std::map<NodeIndex, std::int64_t> toSwap;  // bytes
+};
+
 struct Plan {
   Time start;
   Time end;
-  std::vector<Share> shares;     // none while a promise waits for the next pass to give it a place
-  std::vector<TaskKey> victims;  // that have yet to be told
-  Duration granted{};            // its time limit
+  std::vector<Share> shares;    // none while a promise waits for the next pass to give it a place
+  std::vector<Victim> victims;  // that have yet to be told
+  Duration granted{};           // its time limit
   // A claim has its room from now on, and starts the moment that its victims have left: by `start` at the
   // latest.
   bool claim = false;

@@ -7,8 +7,15 @@ namespace giveway::scheduler {
 LineKey lineKeyOf(const Task& task) {
   const Job& job = *task.job;
   const bool hasFirstTry = job.spec.opportunistic && !task.hasEverStarted();
-  return {job.account,      job.group.get(), job.limit,         job.shape.key(),
-          job.spec.timeMin, hasFirstTry,     job.mayRunAgain(), job.tier};
+  return {job.account,
+          job.group.get(),
+          job.limit,
+          job.shape.key(),
+          job.spec.timeMin,
+          hasFirstTry,
+          job.mayRunAgain(),
+          job.tier,
+          task.record.dump ? task.id : JobId{}};  // a dump has its own nodes and its own time left
 }
 
 std::vector<const Line*> Queue::linesAt(int priority) const {

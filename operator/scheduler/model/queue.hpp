@@ -12,7 +12,7 @@ namespace giveway::scheduler {
 // Tasks that nothing but age tells apart stand in one line, and only its head is ever tried.
 using Line = TaskSet;
 using LineKey = std::tuple<const Account*, const NodeGroup*, Duration, decltype(Shape{}.key()),
-                           std::optional<Duration>, bool, bool, const Tier*>;
+                           std::optional<Duration>, bool, bool, const Tier*, JobId>;
 LineKey lineKeyOf(const Task& task);
 
 inline const Task& headOf(const Line* line) { return **line->begin(); }

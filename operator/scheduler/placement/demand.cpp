@@ -1,5 +1,6 @@
 #include "operator/scheduler/placement/demand.hpp"
 
+#include "operator/scheduler/policy/eligibility.hpp"
 #include "operator/scheduler/policy/set_asides.hpp"
 
 namespace giveway::scheduler {
@@ -7,7 +8,7 @@ namespace giveway::scheduler {
 Demand::Demand(const Scene& scene, const Task& task) : scene_(scene), task_(task) {
   if (!task.frozen()) group_ = &scene.membersFor(*task.job).nodes;
   for (const Share& share : task.shares)
-    fixed_.push_back({share.node, share.amount - share.kept, share.tasks});
+    fixed_.push_back({share.node, share.amount - share.amount.frozenAt(share.memory.staying()), share.tasks});
 }
 
 Demand::Demand(const Scene& scene, const Task& task, std::vector<Share> shares)
@@ -36,6 +37,11 @@ SlotCount Demand::need() const {
 bool Demand::isOpen(std::size_t site) const {
   const Node& target = scene_.node(node(site));
   if (onlyAtHome_ && !isAtHome(scene_, task_, node(site), scene_.now())) return false;
+  if (task_.awaitsRestore()) {
+    const api::Dump& dump = *task_.record.dump;
+    if (!target.canRestore(dump) || (target.name != dump.node && mustGoHome(scene_.model, dump)))
+      return false;
+  }
   const auto& limit = task_.account().limit;
   if (limit && !isFixed() && task_.job->shape.exclusive && !limit->covers(target.capacity)) return false;
   return task_.frozen() ? target.ready : target.takesWork();  // a drained node empties only if its jobs go on

@@ -36,14 +36,23 @@ class View {
     const Task& victim = *span.tag.task;
     const Right right = rightToDisplace(scene_, query_.bid, victim, node_, at);
     if (right == Right::None) return {};
-    const Way way = wayOf(victim, right);
-    const Duration notice = query_.evict == Evict::ByThen ? way.notice : Duration{};
-    if (protectedUntil(scene_.now(), victim, right) + notice > at) return {};
-    // The plan's task has told its victims at this very moment, and will tell no others.
-    if (eyes_ == Eyes::Borrowed && notice > Duration{} && scene_.now() + notice == at) return {};
-    if (query_.freezingFreesAll) return {span.amount, right};
-    if (way.keepsProcesses() && memoryIsAwaited(victim, span.end)) return {};
-    return {way.frees(span), right};
+    Gain gain{ladderOf(scene_.model, victim, right, &task_)};
+    if (gain.ladder[kFreeze].isOffered() && !query_.freezingFreesAll && memoryIsAwaited(victim, span.end))
+      return {};
+    const Time tellFrom = protectedUntil(scene_.now(), victim, right);
+    for (Way& way : gain.ladder) {
+      const Duration notice = query_.evict == Evict::ByThen ? way.notice : Duration{};
+      // The plan's task has told its victims at this very moment, and will tell no others.
+      const bool isTooLate = eyes_ == Eyes::Borrowed && notice > Duration{} && scene_.now() + notice == at;
+      if (tellFrom + notice > at || isTooLate) way = {};
+      if (way.isOffered()) gain.right = right;
+    }
+    return gain;
+  }
+
+  Resources mostGain(const Span& span, Time at) const {
+    const Gain found = gain(span, at);
+    return found.right == Right::None ? Resources{} : amountOf(scene_, query_, span, found);
   }
 
   // Whether the task need not respect that plan.
@@ -53,12 +62,14 @@ class View {
     if (other.frozen() && !task_.frozen()) {
       // An owner's right that runs out meanwhile counts, or a victim's thaw would undo the claim that froze
       // it.
-      const bool hasRight = rightToDisplace(scene_, query_.bid, other, node_, at) != Right::None ||
+      const Right right = rightToDisplace(scene_, query_.bid, other, node_, at);
+      const bool hasRight = (right != Right::None && right != Right::Harmless) ||
                             rightToDisplace(scene_, query_.bid, other, node_, start) == Right::Owner;
       return hasRight && !memoryIsAwaited(other, planned.end);
     }
     // A plan that waits for this frozen task to end cannot also hold it up.
-    if (task_.frozen() && !other.frozen() && !planned.tag.plan->claim &&
+    const bool mayNeedItsMemory = !other.frozen() || planned.amount.memory > 0;
+    if (task_.frozen() && mayNeedItsMemory && !planned.tag.plan->claim &&
         planned.begin >= scene_.calendar.keptUntil(task_))
       return true;
     return outranks(scene_, query_.bid, planned, node_, at);
@@ -69,23 +80,28 @@ class View {
     const Query theirs{.bid = planned.tag.bid(), .evict = Evict::ByThen};
     const View view(scene_, theirs, node_, Eyes::Borrowed);
     Resources left = scene_.node(node_).capacity - planned.amount;
+    Resources gained;
     for (const Span& span : scene_.spans(node_)) {
       const bool isOwnPlan = span.tag.task == &task_ && span.tag.use == Use::Planned;
       if (isOwnPlan || !scene_.covers(span, planned.begin) || !view.isBurden(span, planned.begin)) continue;
       left -= span.amount;
-      left += view.gain(span, planned.begin).amount;
+      const bool wouldThaw = span.tag.task == &task_ && wayOf(task_).keepsProcesses();
+      if (!wouldThaw) gained += view.mostGain(span, planned.begin);
     }
-    return left;
+    left.swap = std::max<std::int64_t>(left.swap, 0);
+    return withinSwap(left + gained);
   }
 
  private:
+  static Resources keptOf(const Share& share) { return share.amount.frozenAt(share.memory.staying()); }
+
   // Victims are judged one by one but frozen together, so all that a plan expects to be gone counts.
   Resources freezableBefore(NodeIndex node, Time at, const Task& except) const {
     Resources amount;
     for (const Span& span : scene_.spans(node)) {
       const bool held = span.tag.use == Use::Running || span.tag.use == Use::Kept;
       if (held && span.tag.task != &except && span.end <= at && wayOf(*span.tag.task).keepsProcesses())
-        amount += span.tag.share->kept;
+        amount += keptOf(*span.tag.share);
     }
     return amount;
   }
@@ -101,8 +117,9 @@ class View {
             span.tag.task->frozen())
           continue;
         if (there.passesOver(span, span.begin)) continue;
-        const Resources atStake = freezableBefore(share.node, span.begin, victim) + share.kept;
-        if (!atStake.fitsIn(there.leftBeside(span).withoutCpus())) return true;
+        const Resources atStake = freezableBefore(share.node, span.begin, victim) + keptOf(share);
+        const Resources left = there.leftBeside(span);
+        if (!atStake.fitsIn(left.frozenAt(left.memory))) return true;
       }
     }
     return false;
@@ -129,7 +146,7 @@ Opening openingOn(const Scene& scene, const Query& query, NodeIndex node, Time f
   for (const Span& span : scene.spans(node)) {
     if (scene.covers(span, from) && view.isBurden(span, from)) {
       opening.free -= span.amount;
-      if (query.evict != Evict::Nobody) opening.displaceable += view.gain(span, from).amount;
+      if (query.evict != Evict::Nobody) opening.displaceable += view.mostGain(span, from);
     }
     if (span.tag.use != Use::Planned || span.tag.task == &task || span.end <= from) continue;
     if (view.passesOver(span, from)) {
@@ -144,7 +161,17 @@ Opening openingOn(const Scene& scene, const Query& query, NodeIndex node, Time f
       opening.limit.capAt(left);
     }
   }
+  opening.free.swap = std::max<std::int64_t>(opening.free.swap, 0);  // --swap may have been lowered
   return opening;
+}
+
+Resources amountOf(const Scene& scene, const Query& query, const Span& span, const Gain& gain, Rung rung) {
+  if (query.freezingFreesAll && gain.ladder[kFreeze].isOffered()) return span.amount;
+  for (std::size_t lowest = rung + 1; lowest-- > 0;) {
+    if (gain.ladder.at(lowest).isOffered())
+      return freedBy(static_cast<Rung>(lowest), scene, span, query.bid.task);
+  }
+  return {};
 }
 
 Gain gainFrom(const Scene& scene, const Query& query, const Span& span, NodeIndex node, Time at) {

@@ -5,7 +5,7 @@
 // to.
 #pragma once
 
-#include "operator/scheduler/policy/rights.hpp"
+#include "operator/scheduler/policy/ladder.hpp"
 
 namespace giveway::scheduler {
 
@@ -32,17 +32,22 @@ struct Opening {
   Time nextPlan = kNever;  // the first that it must respect, even beyond its end
   bool disturbs = false;   // it would be in the way of a plan that it outranks
 
-  Resources roomWith(const Resources& freeAtStart) const { return usable(freeAtStart.cappedAt(limit)); }
+  Resources roomWith(const Resources& freeAtStart) const {
+    return usable(withinSwap(freeAtStart).cappedAt(limit));
+  }
   Resources mostRoom() const { return roomWith(free + displaceable); }
 };
 
 Opening openingOn(const Scene& scene, const Query& query, NodeIndex node, Time from, Time until);
 
-// What displacing a span's task would free, and by which right.
+// How a span's task could give way in time, and by which right.
 struct Gain {
-  Resources amount;
+  Ladder ladder;
   Right right = Right::None;
 };
+// What it frees of the span by going down to that rung, or to the nearest above it that it has.
+Resources amountOf(const Scene& scene, const Query& query, const Span& span, const Gain& gain,
+                   Rung rung = kLeave);
 Gain gainFrom(const Scene& scene, const Query& query, const Span& span, NodeIndex node, Time at);
 
 }  // namespace giveway::scheduler

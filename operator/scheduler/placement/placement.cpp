@@ -1,6 +1,6 @@
 #include "operator/scheduler/placement/placement.hpp"
 
-#include "operator/scheduler/placement/victims.hpp"
+#include "operator/scheduler/placement/candidates.hpp"
 #include "operator/scheduler/policy/quotas.hpp"
 #include "operator/scheduler/policy/set_asides.hpp"
 
@@ -13,6 +13,7 @@ struct Preference {
   std::int64_t chargedCpus = 0;  // an account's limit may allow a whole node only if it is a small one
   bool mustWait = false;         // for victims to leave
   int asGuest = 0;               // its own nodes first, and other accounts' last
+  bool isPoorForDumps = false;   // it can make none, or has failed to restore this one
   bool disturbs = false;
   Time gapEnd;  // the tightest gap before a plan; for one that will be displaced, the widest
   std::int64_t idleGpus = 0;
@@ -43,11 +44,16 @@ class Placement {
     if (query_.evict == Evict::Nobody) return limitHasRoom(scene_, task_, task_.total);
     VictimProblem problem{.need = demand_.need(), .shortfall = shortfallUnderLimit(scene_, task_, from_)};
     problem.slotsIn = [&](std::size_t site, const Resources& free) { return slotsOn(sites_[site], free); };
-    const std::vector<const Task*> tasks = listCandidates(problem);
+    if (problem.shortfall != Resources{}) candidates_.addForLimit();
+    for (std::size_t site = 0; site < sites_.size(); ++site) {
+      problem.free.push_back(sites_[site].opening.free);
+      if (sites_[site].opening.displaceable != Resources{}) candidates_.addOn(site, sites_[site].node);
+    }
+    candidates_.describeTo(problem);
     const auto chosen = chooseVictims(problem);
     if (!chosen) return false;
+    candidates_.choose(*chosen);
     for (const std::size_t index : *chosen) {
-      victims_.insert(tasks[index]);
       for (const auto& [site, amount] : problem.candidates[index].frees) sites_[site].opening.free += amount;
     }
     return true;
@@ -77,8 +83,8 @@ class Placement {
 
     Plan plan{.start = from_, .claim = query_.evict == Evict::FromNow, .footing = query_.bid.footing};
     for (const auto& [site, count] : taken) plan.shares.push_back(demand_.share(site, count));
-    for (const Task* victim : victims_) plan.victims.push_back(victim->key());
-    if (plan.claim) plan.start = whenAllHaveLeft(plan.shares);
+    if (candidates_.anyIsChosen()) plan.victims = candidates_.victims(spareMemoryBeside(plan.shares));
+    if (plan.claim) plan.start = whenAllHaveLeft(plan);
     return plan;
   }
 
@@ -103,6 +109,10 @@ class Placement {
             .asGuest = node.setAsides.empty()                      ? 0
                        : isAtHome(scene_, task_, site.node, from_) ? -1
                                                                    : 1,
+            .isPoorForDumps =
+                task_.job->spec.checkpoint &&
+                (!node.checkpoints ||
+                 (task_.record.dump && std::ranges::count(task_.record.dump->failedOn, node.name) > 0)),
             .disturbs = site.opening.disturbs,
             .gapEnd = query_.yields ? Time{kNever - site.opening.nextPlan} : site.opening.nextPlan,
             .idleGpus = idle.gpus,
@@ -114,7 +124,8 @@ class Placement {
   // fewest nodes, and a floor gives no right to more.
   void takeSpareNodes(const Ranked& ranked, std::vector<int>& slots) const {
     int left = demand_.spareNodes();
-    if (left == 0 || query_.evict == Evict::ByThen || (query_.bid.footing.withinFloor && !victims_.empty()))
+    if (left == 0 || query_.evict == Evict::ByThen ||
+        (query_.bid.footing.withinFloor && candidates_.anyIsChosen()))
       return;
     const auto amountOn = [&](std::size_t offer) {
       return demand_.share(ranked[offer].second->index, 1).amount;
@@ -130,57 +141,20 @@ class Placement {
     }
   }
 
-  // Returns the task of each candidate.
-  std::vector<const Task*> listCandidates(VictimProblem& problem) const {
-    std::vector<const Task*> tasks;
-    std::map<const Task*, std::size_t> positions;
-    const auto candidateFor = [&](const Task& task) -> Candidate& {
-      const auto [position, added] = positions.try_emplace(&task, tasks.size());
-      if (added) {
-        tasks.push_back(&task);
-        problem.candidates.push_back(
-            {task.id, task.priority(), wayOf(task).lostCpuSeconds(task, from_), task.total.cpus});
-      }
-      return problem.candidates[position->second];
-    };
-    if (problem.shortfall != Resources{}) {
-      for (const Task* own : task_.account().active) {
-        if (mayDisplaceForLimit(*own)) candidateFor(*own).underLimit = own->total;
-      }
+  std::map<NodeIndex, std::int64_t> spareMemoryBeside(const std::vector<Share>& shares) const {
+    std::map<NodeIndex, std::int64_t> spare;
+    for (const Share& share : shares) spare[share.node] = -share.amount.memory;
+    for (const Site& site : sites_) {
+      if (const auto found = spare.find(site.node); found != spare.end())
+        found->second += site.opening.free.memory;
     }
-    std::map<const Account*, std::size_t> allowances;
-    for (std::size_t site = 0; site < sites_.size(); ++site) {
-      problem.free.push_back(sites_[site].opening.free);
-      if (sites_[site].opening.displaceable == Resources{}) continue;
-      for (const Span& span : scene_.spans(sites_[site].node)) {
-        const auto [amount, right] = gainFrom(scene_, query_, span, sites_[site].node, from_);
-        if (right == Right::None) continue;
-        const Task& task = *span.tag.task;
-        Candidate& candidate = candidateFor(task);
-        candidate.frees.push_back({site, amount});
-        if (right != Right::Floor) continue;
-        const auto [allowance, isNew] = allowances.try_emplace(&task.account(), problem.allowances.size());
-        if (isNew) problem.allowances.push_back(aboveFloor(task.account(), task.priority()));
-        candidate.draws = {allowance->second, task.account().floor.value_or(Quota{}).countedOf(task.total)};
-      }
-    }
-    return tasks;
+    return spare;
   }
 
-  // Wherever it runs.
-  bool mayDisplaceForLimit(const Task& own) const {
-    if (!own.running() || !task_.tier().preempts(own.tier())) return false;
-    const NodeIndex node = own.shares.front().node;
-    return std::ranges::any_of(scene_.spans(node), [&](const Span& span) {
-      return span.tag.task == &own && span.end > from_ &&
-             gainFrom(scene_, query_, span, node, from_).right != Right::None;
-    });
-  }
-
-  Time whenAllHaveLeft(const std::vector<Share>& shares) const {
+  Time whenAllHaveLeft(const Plan& plan) const {
     Time start = from_;
-    for (const Task* victim : victims_) start = std::max(start, from_ + wayOf(*victim).notice);
-    for (const Share& share : shares) {
+    for (const Victim& victim : plan.victims) start = std::max(start, from_ + victim.way.notice);
+    for (const Share& share : plan.shares) {
       if (share.amount.fitsIn(scene_.idleOn(share.node))) continue;
       for (const Span& span : scene_.spans(share.node)) {
         if (span.tag.use == Use::Leaving) start = std::max(start, span.end);
@@ -195,7 +169,7 @@ class Placement {
   const Demand& demand_;
   Time from_;
   std::vector<Site> sites_;
-  TaskSet victims_;
+  Candidates candidates_{scene_, query_, from_};
 };
 
 }  // namespace

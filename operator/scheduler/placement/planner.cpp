@@ -9,13 +9,13 @@ constexpr std::int64_t kEffortForVictims = 2000;  // about what the exact search
 
 // The time that a task must be given room for, at its full limit.
 Duration fullLength(const Scene& scene, const Task& task) {
-  return task.frozen() ? task.remainingAt(scene.now()) : task.job->limit + task.tier().spec.overtime;
+  return task.frozen() ? task.remainingAt(scene.now()) : task.limitLeft() + task.tier().spec.overtime;
 }
 
 // The lengths, longest first, at which a task with timeMin would just fill a gap that opens at `start`.
 std::vector<Duration> gapLengths(const Scene& scene, const Task& task, Time start) {
   const auto& timeMin = task.job->spec.timeMin;
-  if (!timeMin || task.frozen()) return {};
+  if (!timeMin || task.frozen() || (task.awaitsRestore() && !task.record.shortened)) return {};
   std::set<Duration, std::greater<>> lengths;
   for (const NodeIndex node : scene.membersFor(*task.job).nodes) {
     const SetAside* own = scene.node(node).setAsideBy(task.job->spec.reservation);
@@ -38,18 +38,21 @@ std::optional<Plan> lasting(std::optional<Plan> plan, const Task& task, Duration
   return plan;
 }
 
-// As in victims.hpp: tier by tier from the highest, the CPU time thrown away and then the CPUs idled.
-std::vector<std::tuple<int, double, std::int64_t>> harmOf(const Scene& scene, const Plan& plan) {
-  std::map<int, std::pair<double, std::int64_t>, std::greater<>> byPriority;
-  for (const TaskKey key : plan.victims) {
-    const Task& victim = *scene.model.jobs().find(key);
-    byPriority[victim.priority()].first += wayOf(victim).lostCpuSeconds(victim, scene.now());
-    byPriority[victim.priority()].second += victim.total.cpus;
+// Much as in victims.hpp: tier by tier from the highest, the CPU time thrown away, the dumps, the swaps, and
+// the CPUs idled.
+using TierHarm = std::tuple<double, int, int, std::int64_t>;
+
+std::vector<std::pair<int, TierHarm>> harmOf(const Scene& scene, const Plan& plan) {
+  std::map<int, TierHarm, std::greater<>> byPriority;
+  for (const Victim& victim : plan.victims) {
+    const Task& task = *scene.model.jobs().find(victim.task);
+    auto& [lost, dumps, swaps, cpus] = byPriority[task.priority()];
+    lost += lostCpuSeconds(victim.way, task, scene.now());
+    dumps += victim.way.action == Action::Dump ? 1 : 0;
+    swaps += victim.way.action == Action::SwapOut ? 1 : 0;
+    cpus += task.total.cpus;
   }
-  std::vector<std::tuple<int, double, std::int64_t>> harm;
-  harm.reserve(byPriority.size());
-  for (const auto& [priority, sums] : byPriority) harm.emplace_back(priority, sums.first, sums.second);
-  return harm;
+  return {byPriority.begin(), byPriority.end()};
 }
 
 // What Timeline::earliestFit() needs.
@@ -72,11 +75,14 @@ class EarliestSearch {
     if (span.tag.use == Use::SetAside) note(span.begin);
     if (!canGiveWay(span)) return;
     const Task& victim = *span.tag.task;
-    if (!victim.tier().preemptible() && !victim.record.outOfTurn) return;
-    const Duration notice = wayOf(victim).notice;
-    note(scene_.now() + notice);
-    if (victim.tier().spec.minRuntime > Duration{})
-      note(protectedUntil(scene_.now(), victim, Right::Tier) + notice);
+    if (!victim.tier().preemptible() && !victim.record.outOfTurn && !victim.record.parkedSince) return;
+    const Right right = victim.record.outOfTurn ? Right::Turn : Right::Tier;
+    for (const Way& way : ladderOf(scene_.model, victim, right, &query_.bid.task)) {
+      if (!way.isOffered()) continue;
+      note(scene_.now() + way.notice);
+      if (victim.tier().spec.minRuntime > Duration{})
+        note(protectedUntil(scene_.now(), victim, Right::Tier) + way.notice);
+    }
   }
 
   void measure(std::size_t site, Time at) {
@@ -159,9 +165,10 @@ std::optional<Plan> Planner::confirmClaim(const Bid& bid) {
   const Time now = scene_.now();
   const Duration length =
       task.frozen() ? fullLength(scene_, task) : claim.granted + task.tier().spec.overtime;
+  // A frozen task may have been swapped out since, and then needs more back than it claimed.
+  const Demand demand = task.frozen() ? Demand(scene_, task) : Demand(scene_, task, claim.shares);
   // Victims that are late must not cost it the claim, so it asks for no later end than it had.
-  auto plan = placeIn({bid, Evict::FromNow, claim.overstays}, Demand(scene_, task, claim.shares), now,
-                      std::min(claim.end, now + length));
+  auto plan = placeIn({bid, Evict::FromNow, claim.overstays}, demand, now, std::min(claim.end, now + length));
   // That may delay other plans a little, but it is no reason to run into what is set aside.
   const auto trespasses = [&](const Share& share) {
     const Resources asGuest = guestLimit(scene_, task, share.node, now, now + length, claim.overstays);
@@ -198,14 +205,14 @@ std::optional<Plan> Planner::earliestIn(const Bid& bid, const Demand& demand, Ti
   });
 }
 
-std::vector<TaskKey> Planner::victimsIfFreezingFreedAll(const Bid& bid) {
+std::vector<Victim> Planner::victimsIfFreezingFreedAll(const Bid& bid) {
   if (mostDisplaceableCpus(scene_.model, bid) == 0) return {};
   const Query query{.bid = bid, .evict = Evict::FromNow, .freezingFreesAll = true};
   const auto plan =
       search(bid, Demand(scene_, bid.task), query.evict, scene_.now(), [&](const Demand& nodes) {
         return placeIn(query, nodes, scene_.now(), scene_.now() + fullLength(scene_, bid.task));
       });
-  return plan ? plan->victims : std::vector<TaskKey>{};
+  return plan ? plan->victims : std::vector<Victim>{};
 }
 
 // Tries, for a task that starts by `start`: its full limit in peace, the longest gap that timeMin allows, and

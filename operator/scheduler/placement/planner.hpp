@@ -31,7 +31,7 @@ class Planner {
   std::optional<Plan> earliestOn(const Bid& bid, const std::vector<Share>& shares, Time notBefore);
 
   // The tasks that it would freeze, if only that freed their memory and GPUs as well.
-  std::vector<TaskKey> victimsIfFreezingFreedAll(const Bid& bid);
+  std::vector<Victim> victimsIfFreezingFreedAll(const Bid& bid);
 
  private:
   std::optional<Plan> earliestIn(const Bid& bid, const Demand& demand, Time notBefore);

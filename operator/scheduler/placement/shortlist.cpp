@@ -59,7 +59,8 @@ class Assessor {
 
   bool mayGiveWay(const Span& span) const {
     const Task* task = span.tag.task;
-    return task != nullptr && (task->record.outOfTurn || key_.tier->preempts(task->tier()));
+    return task != nullptr &&
+           (task->record.outOfTurn || task->record.parkedSince || key_.tier->preempts(task->tier()));
   }
 
   // Idle nodes are of one kind if they agree in all that placement prefers a node by.
@@ -131,8 +132,8 @@ Shortlist draw(const std::set<Standing>& standings, Evict evict, std::size_t quo
 
 bool cannotBeBeaten(const Scene& scene, const Plan& plan, const Standing& leftOut, Evict evict, Time from) {
   if (evict == Evict::ByThen) return plan.start <= std::max(from, leftOut.freeAt);
-  return std::ranges::all_of(plan.victims, [&](TaskKey key) {
-    return scene.model.jobs().at(key.job).tier->spec.priority <= leftOut.victims;
+  return std::ranges::all_of(plan.victims, [&](const Victim& victim) {
+    return scene.model.jobs().at(victim.task.job).tier->spec.priority <= leftOut.victims;
   });
 }
 

@@ -61,8 +61,8 @@ Resources Vacancies::roomOn(NodeIndex node, const Reach& reach) const {
     if (!canGiveWay(span)) continue;
     const Task& task = *span.tag.task;
     const bool byFloor = reach.ownTierToo && reach.tier == &task.tier() && task.tier().preemptible();
-    if (task.record.outOfTurn || byFloor || reach.tier->preempts(task.tier()))
-      room += wayOf(task).frees(span);
+    if (task.record.outOfTurn || task.record.parkedSince || byFloor || reach.tier->preempts(task.tier()))
+      room += span.amount;
   }
   return usable(room);
 }

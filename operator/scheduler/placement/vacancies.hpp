@@ -1,9 +1,9 @@
 // Which nodes could have room now, so that a task is tried on those alone. In a full cluster they are few,
 // and most waiting tasks are turned away here without a look at any node.
 //
-// The answer is hopeful: it counts what is idle, leaving or displaceable, and leaves plans, set-asides and
-// minRuntime to the placement. So it depends only on each node's own spans, and only nodes that have changed
-// are worked out again.
+// The answer is hopeful: it counts what is idle, leaving or displaceable, and leaves plans, set-asides,
+// minRuntime and what a freeze keeps to the placement. So it depends only on each node's own spans, and only
+// nodes that have changed are worked out again.
 #pragma once
 
 #include <map>

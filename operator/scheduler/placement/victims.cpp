@@ -8,8 +8,9 @@
 namespace giveway::scheduler {
 namespace {
 
-// Three numbers for each tier, the highest tier first, so that comparing vectors compares harm.
+// kKindsOfHarm numbers for each tier, the highest tier first, so that comparing vectors compares harm.
 using Harm = std::vector<double>;
+constexpr std::size_t kKindsOfHarm = 5;
 using Victims = std::vector<std::size_t>;
 
 // A set of victims that is being tried, and the room that it makes.
@@ -38,8 +39,10 @@ class Trial {
   bool taken(std::size_t index) const { return taken_[index]; }
   bool allowed(std::size_t index) const {
     const Candidate& candidate = (*this)[index];
+    if (isLowerRung(index) && !taken(index - 1)) return false;
     return !candidate.draws || candidate.draws->amount.fitsIn(allowances_[candidate.draws->allowance]);
   }
+  bool maySpare(std::size_t index) const { return !isLowerRung(index + 1) || !taken(index + 1); }
   void take(std::size_t index) { shift(index, 1); }
   void spare(std::size_t index) { shift(index, -1); }
 
@@ -51,14 +54,17 @@ class Trial {
     return victims;
   }
 
-  Harm noHarm() const { return Harm(priorities_.size() * 3); }
+  Harm noHarm() const { return Harm(priorities_.size() * kKindsOfHarm); }
   void addHarm(Harm& harm, std::size_t index, double weight = 1) const {
     const Candidate& candidate = (*this)[index];
-    const auto at = 3 * static_cast<std::size_t>(std::ranges::find(priorities_, candidate.priority) -
-                                                 priorities_.begin());
+    const auto at =
+        kKindsOfHarm *
+        static_cast<std::size_t>(std::ranges::find(priorities_, candidate.priority) - priorities_.begin());
     harm[at] += candidate.lostCpuSeconds * weight;
-    harm[at + 1] += static_cast<double>(candidate.cpus) * weight;
-    harm[at + 2] += weight;
+    harm[at + 1] += static_cast<double>(candidate.dumped) * weight;
+    harm[at + 2] += static_cast<double>(candidate.swapped) * weight;
+    harm[at + 3] += static_cast<double>(candidate.cpus) * weight;
+    harm[at + 4] += weight;
   }
 
   Harm harmOf(const Victims& victims) const {
@@ -81,7 +87,8 @@ class Trial {
   void sortCostliestFirst(Victims& victims) const {
     std::ranges::sort(victims, std::greater{}, [&](std::size_t index) {
       const Candidate& candidate = (*this)[index];
-      return std::tuple(candidate.priority, candidate.lostCpuSeconds, candidate.cpus, -number(candidate.id));
+      return std::tuple(candidate.priority, candidate.lostCpuSeconds, candidate.dumped, candidate.swapped,
+                        candidate.cpus, -number(candidate.id), index);
     });
   }
 
@@ -91,15 +98,21 @@ class Trial {
     sortCostliestFirst(victims);
     Victims needed;
     for (const std::size_t index : victims) {
-      spare(index);
-      if (holds()) continue;
-      take(index);
+      if (maySpare(index)) {
+        spare(index);
+        if (holds()) continue;
+        take(index);
+      }
       needed.push_back(index);
     }
     victims = std::move(needed);
   }
 
  private:
+  bool isLowerRung(std::size_t index) const {
+    return index > 0 && index < taken_.size() && (*this)[index].id == (*this)[index - 1].id;
+  }
+
   void shift(std::size_t index, int sign) {
     const Candidate& candidate = (*this)[index];
     taken_[index] = sign > 0;
@@ -144,9 +157,11 @@ class ExactSearch {
       return;
     }
     const std::size_t index = order_[depth];
-    trial_.spare(index);
-    if (trial_.isEnough()) decide(depth + 1, harm);
-    trial_.take(index);
+    if (trial_.maySpare(index)) {
+      trial_.spare(index);
+      if (trial_.isEnough()) decide(depth + 1, harm);
+      trial_.take(index);
+    }
 
     const std::optional<Draw>& draw = trial_[index].draws;
     if (draw && !draw->amount.fitsIn(allowances_[draw->allowance])) return;
@@ -172,7 +187,7 @@ class GreedySearch {
     std::ranges::sort(order, {}, [&](std::size_t index) {
       const Candidate& candidate = trial[index];
       return std::tuple(candidate.priority, candidate.lostCpuSeconds / static_cast<double>(candidate.cpus),
-                        candidate.cpus, -number(candidate.id));
+                        candidate.dumped, candidate.swapped, candidate.cpus, -number(candidate.id), index);
     });
     for (const std::size_t index : order) {
       for (const Relief& relief : trial[index].frees) onSite_[relief.site].push_back(index);

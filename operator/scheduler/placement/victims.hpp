@@ -20,12 +20,18 @@ struct Draw {
   Resources amount;
 };
 
+// One rung of one task's ladder, with what it frees beyond the rungs above. A task's rungs stand in a row,
+// and one can be chosen only with all before it.
+//
 // Harm is compared tier by tier from the highest, so a lower tier always gives way first. Within a tier it is
-// the CPU time thrown away, then the CPUs idled, then the number of jobs. The youngest job breaks a tie.
+// the CPU time thrown away, then the memory dumped, the memory swapped out, the CPUs idled, and the number of
+// rungs. The youngest job breaks a tie.
 struct Candidate {
   JobId id{};
   int priority = 0;
   double lostCpuSeconds = 0;
+  std::int64_t dumped = 0;
+  std::int64_t swapped = 0;
   std::int64_t cpus = 0;
   std::vector<Relief> frees;
   std::optional<Draw> draws;

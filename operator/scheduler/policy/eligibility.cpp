@@ -18,7 +18,19 @@ std::optional<Cause> checkStanding(const Model& model, const Job& job) {
   return std::nullopt;
 }
 
+// Such a job has only the rest of one run before it, with the limit that the run was given.
+const Task* onlyTaskIfDumped(const Job& job) {
+  const Task* task = job.spec.array || job.tasks.empty() ? nullptr : &job.tasks.begin()->second;
+  return task != nullptr && task->awaitsRestore() ? task : nullptr;
+}
+
+Duration shortestRunOf(const Job& job) {
+  const Task* dumped = onlyTaskIfDumped(job);
+  return dumped != nullptr ? dumped->limitLeft() : job.spec.timeMin.value_or(job.limit);
+}
+
 std::optional<Cause> checkTimeLimit(const Job& job) {
+  if (onlyTaskIfDumped(job) != nullptr) return std::nullopt;
   const api::JobSpec& spec = job.spec;
   if (!limitIn(*job.tier, spec)) {
     return Cause{.kind = Because::TimeLimitTooLong,
@@ -45,7 +57,7 @@ std::optional<Cause> checkReservation(const Model& model, const Job& job) {
   if (earliestStartOf(model, job) <= latestStartOf(model, job)) return std::nullopt;
   return Cause{.kind = Because::ReservationTooShort,
                .reservation = name,
-               .asked = job.spec.timeMin.value_or(job.limit),
+               .asked = shortestRunOf(job),
                .time = *spec.end};
 }
 
@@ -75,7 +87,7 @@ Time earliestStartOf(const Model& model, const Job& job) {
 Time latestStartOf(const Model& model, const Job& job) {
   const auto found = model.reservations().find(job.spec.reservation);
   if (found == model.reservations().end() || !found->second.end) return kNever;
-  return *found->second.end - job.spec.timeMin.value_or(job.limit) - job.tier->spec.overtime;
+  return *found->second.end - shortestRunOf(job) - job.tier->spec.overtime;
 }
 
 std::optional<Cause> checkTerms(const Model& model, const Job& job) {
@@ -93,7 +105,8 @@ std::optional<Cause> checkAccountLimit(const Job& job) {
 std::optional<Cause> checkReadiness(const Model& model, const Job& job) {
   if (job.spec.hold) return Cause{Because::Held};
   if (isOutOfBudget(job)) return budgetUsed(*job.account);
-  if (job.spec.suspend) return Cause{Because::SuspendedBeforeStart};
+  if (job.spec.suspend)
+    return Cause{onlyTaskIfDumped(job) != nullptr ? Because::SuspendedByUser : Because::SuspendedBeforeStart};
   const Time start = earliestStartOf(model, job);
   if (start <= model.now()) return std::nullopt;
   if (start == job.spec.notBefore) return Cause{.kind = Because::NotBefore, .time = start};
@@ -116,7 +129,24 @@ Cause timeLimitReached(const Task& task) {
   return cause;
 }
 
-std::optional<Cause> checkThaw(const Task& task) {
+bool mustGoHome(const Model& model, const api::Dump& dump) {
+  if (dump.failedOn.empty() || std::ranges::count(dump.failedOn, dump.node) > 0) return false;
+  const Node* home = model.nodes().find(dump.node);
+  return home != nullptr && home->takesWork() && home->canRestore(dump);
+}
+
+bool dumpStoreIsGone(const Model& model, const api::Dump& dump) {
+  // An agent that has no store at all may only have been started without its option.
+  const Node* maker = model.nodes().find(dump.node);
+  if (maker != nullptr && maker->exists && (!maker->checkpoints || maker->checkpoints->id == dump.store))
+    return false;
+  return std::ranges::none_of(model.nodes().byName(), [&](const auto& entry) {
+    const Node& node = model.nodes()[entry.second];
+    return node.exists && node.checkpoints && node.checkpoints->id == dump.store;
+  });
+}
+
+std::optional<Cause> whyParked(const Task& task) {
   if (task.reason == Reason::TimeLimit && task.record.ranFor >= task.allowed()) return timeLimitReached(task);
   if (budgetActionFor(*task.job) != api::OnExhaustion::Finish) return budgetUsed(task.account());
   if (task.job->spec.suspend) return Cause{Because::SuspendedByUser};

@@ -26,7 +26,18 @@ std::optional<Cause> checkReadiness(const Model& model, const Job& job);
 // What its account's budget does to a job that runs.
 api::OnExhaustion budgetActionFor(const Job& job);
 Cause timeLimitReached(const Task& task);
-// What keeps a frozen task frozen even if its CPUs are free.
-std::optional<Cause> checkThaw(const Task& task);
+// What keeps a frozen task frozen even if its room is free.
+std::optional<Cause> whyParked(const Task& task);
+
+inline bool isDumpedAtItsLimit(const Task& task) {
+  return task.awaitsRestore() && task.job->tier != nullptr &&
+         task.limitLeft() + task.tier().spec.overtime <= Duration{};
+}
+
+// After a restore has failed, the node that made the dump is the likeliest to have all of the job's files.
+bool mustGoHome(const Model& model, const api::Dump& dump);
+
+// Whether the folder of its dump has gone, with its node or from under it.
+bool dumpStoreIsGone(const Model& model, const api::Dump& dump);
 
 }  // namespace giveway::scheduler

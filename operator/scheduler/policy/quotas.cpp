@@ -40,7 +40,7 @@ void forEachPlanAhead(const Scene& scene, const Task& task, Visit visit) {
 // What the task and the plans that its run from `start` would overlap need of the limit.
 Resources wantedFrom(const Scene& scene, const Task& task, Resources wanted, Time start) {
   const Duration length =
-      task.frozen() ? task.remainingAt(scene.now()) : task.job->limit + task.tier().spec.overtime;
+      task.frozen() ? task.remainingAt(scene.now()) : task.limitLeft() + task.tier().spec.overtime;
   forEachPlanAhead(scene, task, [&](const Task& other, const Plan& plan) {
     if (plan.claim ? start == scene.now() || start < plan.end
                    : plan.start < start + length && start < plan.end)
@@ -126,7 +126,7 @@ Resources shortfallUnderLimit(const Scene& scene, const Task& task, Time at) {
 }
 
 Duration firstStretchOf(const Task& task, Time now) {
-  return std::min<Duration>(std::chrono::hours{1}, task.waiting() ? task.job->limit : task.remainingAt(now));
+  return std::min<Duration>(std::chrono::hours{1}, task.waiting() ? task.limitLeft() : task.remainingAt(now));
 }
 
 bool mayDisplace(const Scene& scene, const Task& task) {

@@ -12,6 +12,9 @@ constexpr Duration kShortestUsefulRun = std::chrono::seconds{1};
 constexpr Duration kYoung = std::chrono::minutes{10};
 constexpr Duration kYoungInShortGap = std::chrono::hours{1};  // such a run may well be lost anyway
 
+// A task that has frozen another this often, and has not started for it, leaves that one alone.
+constexpr int kMostVainFreezes = 3;
+
 // Which of two tasks the node is set aside for, if it is for only one of them.
 enum class Host { Neither, First, Second };
 
@@ -43,17 +46,28 @@ bool turnAllows(Time now, const Bid& bid, const Task& other, Time at) {
   return wantsFirstTry(bid.task) && other.running() && at == now && ran >= kFirstTry && ran < young;
 }
 
-}  // namespace
-
-Right rightToDisplace(const Scene& scene, const Bid& bid, const Task& other, NodeIndex node, Time at) {
-  if (!bid.footing.mayDisplace || (!other.tier().preemptible() && !other.record.outOfTurn))
-    return Right::None;
+Right rightOver(const Scene& scene, const Bid& bid, const Task& other, NodeIndex node, Time at) {
+  if (!other.tier().preemptible() && !other.record.outOfTurn) return Right::None;
   const Host host = hostOf(scene, bid.task, other, node, at);
   if (host == Host::Second) return Right::None;
   if (host == Host::First && other.tier().preemptible()) return Right::Owner;
   if (bid.task.tier().preempts(other.tier())) return Right::Tier;
   if (floorAllows(bid, other)) return Right::Floor;
   return turnAllows(scene.now(), bid, other, at) ? Right::Turn : Right::None;
+}
+
+}  // namespace
+
+Right rightToDisplace(const Scene& scene, const Bid& bid, const Task& other, NodeIndex node, Time at) {
+  if (!bid.footing.mayDisplace || &other == &bid.task) return Right::None;
+  const auto freezes = bid.task.freezes.find(other.id);
+  if (other.running() && freezes != bid.task.freezes.end() && freezes->second >= kMostVainFreezes)
+    return Right::None;
+  const Right right = rightOver(scene, bid, other, node, at);
+  if (right != Right::None || !other.frozen()) return right;
+  // Some rights are only over a task that runs, and a swap can be ordered only after the freeze.
+  const bool isFrozenForIt = bid.task.victimsToldAt && other.displacedBy.contains(bid.task.id);
+  return other.record.parkedSince || isFrozenForIt ? Right::Harmless : Right::None;
 }
 
 Time protectedUntil(Time now, const Task& victim, Right right) {
@@ -111,9 +125,7 @@ std::int64_t mostDisplaceableCpus(const Model& model, const Bid& bid) {
   std::int64_t cpus = bid.footing.withinFloor && task.tier().preemptible() ? task.tier().runningCpus : 0;
   for (const Tier* tier : task.tier().victims) cpus += tier->runningCpus;
   // Displacing a frozen task frees no CPUs, but the sum must not be 0 while there is memory to be had.
-  for (const auto& [name, tier] : model.tiers().all()) {
-    if (const Way way = wayOf(tier); way.isOffered() && !way.keepsProcesses()) cpus += tier.frozenCpus;
-  }
+  if (!model.frozen().empty()) ++cpus;
   if (!bid.footing.inTurn && !wantsFirstTry(task)) return cpus;
   for (const Task* other : model.outOfTurn()) {
     if (other->running() && turnAllows(model.now(), bid, *other, model.now())) cpus += other->total.cpus;

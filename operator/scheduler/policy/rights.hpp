@@ -8,10 +8,11 @@ namespace giveway::scheduler {
 
 enum class Right {
   None,
-  Owner,  // the node is set aside for its account, and the other is a guest there
-  Tier,   // its tier preempts the other's
-  Floor,  // it is within its account's floor, and the other's account stays at or above its own
-  Turn,   // the other is opportunistic and started out of turn
+  Owner,     // the node is set aside for its account, and the other is a guest there
+  Tier,      // its tier preempts the other's
+  Floor,     // it is within its account's floor, and the other's account stays at or above its own
+  Turn,      // the other is opportunistic and started out of turn
+  Harmless,  // the other is parked, or frozen for it already, so a swap or a dump costs it nothing
 };
 
 Right rightToDisplace(const Scene& scene, const Bid& bid, const Task& other, NodeIndex node, Time at);

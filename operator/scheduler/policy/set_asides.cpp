@@ -26,7 +26,11 @@ Resources heldByGuests(const Scene& scene, NodeIndex node, const SetAside& setAs
   for (const Span& span : scene.spans(node)) {
     const Task* task = span.tag.task;
     if (task == nullptr || task == except || setAside.isFor(task->account().name)) continue;
-    if (scene.covers(span, at)) held += wayOf(*task).leavesOf(span.amount);
+    if (!scene.covers(span, at)) continue;
+    Resources amount = span.amount;
+    if (task->frozen())
+      amount.memory = span.tag.use == Use::Kept ? span.tag.share->amount.memory : 0;  // it will want all back
+    held += leftBy(wayOf(*task), amount);
   }
   return held;
 }
@@ -144,7 +148,10 @@ Resources guestLimit(const Scene& scene, const Task& task, NodeIndex index, Time
           task.frozen()
               ? way.isOffered() && from < setAside.begin
               : way.startsAgain() && from + task.tier().spec.minRuntime + way.notice < setAside.begin;
-      if (yields && leavesInTime) continue;
+      // But for the try at a dump, it would have run on.
+      const bool goesOnAsBefore = task.frozen() && !way.isOffered() && task.reason == Reason::Preempted &&
+                                  !task.record.dumpFailure.empty();
+      if ((yields && leavesInTime) || goesOnAsBefore) continue;
       return {};
     }
     // It was there before the node was set aside, and would otherwise keep its memory for ever.
@@ -157,6 +164,7 @@ Resources guestLimit(const Scene& scene, const Task& task, NodeIndex index, Time
     limit.capAt(limitForGuest(way, node, forOthers.cappedAt(node.capacity),
                               heldByGuests(scene, index, setAside, at, &task)));
   }
+  if (task.frozen()) limit.memory = node.capacity.memory;  // it was let in with all of its memory
   return limit;
 }
 

@@ -1,0 +1,104 @@
+#include "operator/scheduler/placement/candidates.hpp"
+
+#include <limits>
+
+#include "operator/scheduler/policy/quotas.hpp"
+
+namespace giveway::scheduler {
+
+Candidates::Entry& Candidates::entryFor(const Task& task, const Gain& gain) {
+  const auto [position, added] = positions_.try_emplace(&task, entries_.size());
+  Entry& entry = added ? entries_.emplace_back(Entry{&task}) : entries_[position->second];
+  for (std::size_t rung = 0; rung < kRungs; ++rung) {
+    if (!entry.ladder.at(rung).isOffered()) entry.ladder.at(rung) = gain.ladder.at(rung);
+  }
+  entry.isHarmless = entry.isHarmless && gain.right == Right::Harmless;
+  entry.byFloor = entry.byFloor || gain.right == Right::Floor;
+  return entry;
+}
+
+void Candidates::addForLimit() {
+  const Task& task = query_.bid.task;
+  for (const Task* own : task.account().active) {
+    if (!own->running() || !task.tier().preempts(own->tier())) continue;
+    const NodeIndex node = own->shares.front().node;
+    for (const Span& span : scene_.spans(node)) {
+      if (span.tag.task != own || span.end <= at_) continue;
+      const Gain gain = gainFrom(scene_, query_, span, node, at_);
+      if (gain.right != Right::None) entryFor(*own, gain).freesLimit = true;
+    }
+  }
+}
+
+void Candidates::addOn(std::size_t site, NodeIndex node) {
+  for (const Span& span : scene_.spans(node)) {
+    const Gain gain = gainFrom(scene_, query_, span, node, at_);
+    if (gain.right == Right::None) continue;
+    Entry& entry = entryFor(*span.tag.task, gain);
+    Resources above;
+    for (const Rung rung : {kFreeze, kSwapOut, kLeave}) {
+      const Resources freed = amountOf(scene_, query_, span, gain, rung);
+      entry.frees.at(rung).push_back({site, freed - above});
+      if (rung == kSwapOut && freed.swap < 0) entry.swappable[node] = -freed.swap;
+      above = freed;
+    }
+    if (gain.ladder[kLeave].isOffered()) entry.leavesFrom[node] = gain.ladder[kLeave];
+  }
+}
+
+void Candidates::describeTo(VictimProblem& problem) {
+  std::map<const Account*, std::size_t> allowances;
+  for (Entry& entry : entries_) {
+    const Task& task = *entry.task;
+    const std::size_t first = problem.candidates.size();
+    std::int64_t swapped = 0;
+    for (const Rung rung : {kFreeze, kSwapOut, kLeave}) {
+      const Way& way = entry.ladder.at(rung);
+      if (!way.isOffered()) continue;
+      for (const auto& [node, bytes] : entry.swappable) swapped += rung == kSwapOut ? bytes : 0;
+      rungs_.emplace_back(&task, rung);
+      // A task that stays frozen anyway loses no time, so it gives way before any that runs.
+      problem.candidates.push_back(
+          {.id = task.id,
+           .priority = entry.isHarmless ? std::numeric_limits<int>::min() : task.priority(),
+           .lostCpuSeconds = lostCpuSeconds(way, task, at_),
+           .dumped = way.action == Action::Dump ? task.memoryInUse() : 0,
+           .swapped = swapped,
+           .cpus = task.total.cpus,
+           .frees = std::move(entry.frees.at(rung))});
+    }
+    Candidate& gentlest = problem.candidates[first];
+    if (entry.freesLimit) gentlest.underLimit = task.total;
+    if (!entry.byFloor || !task.running()) continue;
+    const auto [allowance, isNew] = allowances.try_emplace(&task.account(), problem.allowances.size());
+    if (isNew) problem.allowances.push_back(aboveFloor(task.account(), task.priority()));
+    gentlest.draws = {allowance->second, task.account().floor.value_or(Quota{}).countedOf(task.total)};
+  }
+}
+
+void Candidates::choose(const std::vector<std::size_t>& positions) {
+  for (const std::size_t position : positions) {
+    const auto& [task, rung] = rungs_[position];
+    chosen_[task] = std::max(chosen_[task], rung);
+  }
+}
+
+std::vector<Victim> Candidates::victims(std::map<NodeIndex, std::int64_t> spareMemory) const {
+  std::vector<Victim> victims;
+  for (const auto& [task, rung] : chosen_) {
+    const Entry& entry = entries_[positions_.at(task)];
+    Victim victim{task->key(), entry.ladder.at(rung)};
+    for (auto& [node, spare] : spareMemory) {
+      if (rung == kLeave && entry.leavesFrom.contains(node)) victim.way = entry.leavesFrom.at(node);
+      if (rung != kSwapOut || !entry.swappable.contains(node)) continue;
+      const std::int64_t stays = std::clamp<std::int64_t>(spare, 0, entry.swappable.at(node));
+      spare -= stays;
+      if (stays < entry.swappable.at(node)) victim.toSwap[node] = entry.swappable.at(node) - stays;
+    }
+    if (rung == kSwapOut && victim.toSwap.empty()) victim.way = entry.ladder[kFreeze];
+    if (victim.way.isOffered()) victims.push_back(std::move(victim));
+  }
+  return victims;
+}
+
+}  // namespace giveway::scheduler

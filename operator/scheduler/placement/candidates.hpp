@@ -1,0 +1,47 @@
+// Puts the tasks that could give way to one bid into the terms of victims.hpp, and reads its answer.
+#pragma once
+
+#include "operator/scheduler/placement/opening.hpp"
+#include "operator/scheduler/placement/victims.hpp"
+
+namespace giveway::scheduler {
+
+class Candidates {
+ public:
+  Candidates(const Scene& scene, const Query& query, Time at) : scene_(scene), query_(query), at_(at) {}
+
+  void addForLimit();  // the account's own tasks in lower tiers, wherever they run
+  void addOn(std::size_t site, NodeIndex node);
+  void describeTo(VictimProblem& problem);
+
+  void choose(const std::vector<std::size_t>& positions);  // in the problem's candidates
+  bool anyIsChosen() const { return !chosen_.empty(); }
+
+  // `spareMemory` is what the plan's share leaves free on each of its nodes, were all that could be swapped
+  // out. So much need not go.
+  std::vector<Victim> victims(std::map<NodeIndex, std::int64_t> spareMemory) const;
+
+ private:
+  struct Entry {
+    const Task* task = nullptr;
+    Ladder ladder;
+    std::array<std::vector<Relief>, kRungs> frees;
+    std::map<NodeIndex, std::int64_t> swappable;
+    std::map<NodeIndex, Way> leavesFrom;  // the way depends on the right, and that on the node
+    bool isHarmless = true;
+    bool byFloor = false;
+    bool freesLimit = false;
+  };
+
+  Entry& entryFor(const Task& task, const Gain& gain);
+
+  const Scene& scene_;
+  const Query& query_;
+  Time at_;
+  std::vector<Entry> entries_;
+  std::map<const Task*, std::size_t> positions_;
+  std::vector<std::pair<const Task*, Rung>> rungs_;  // of the problem's candidates
+  std::map<const Task*, Rung, OlderFirst> chosen_;   // the lowest
+};
+
+}  // namespace giveway::scheduler

@@ -1,0 +1,5 @@
+# Static, so that the guest can run it too.
+add_executable(memory_user memory_user.cpp)
+target_compile_options(memory_user PRIVATE -fno-sanitize=all)
+target_link_options(memory_user PRIVATE -fno-sanitize=all -static -s)
+set_target_properties(memory_user PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests/bin)
