@@ -3,11 +3,14 @@
 import os
 import random
 import select
+import shutil
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Callable
+
+from harness.guest import MEMORY_USER
 
 NODES = 20
 TASKS = 1000
@@ -25,6 +28,8 @@ SCRIPTS = {
     "freezer": """echo "start $EPOCHREALTIME" > clock; sleep 2.3
         echo > "nudge-$SLURMD_NODENAME"; echo "end $EPOCHREALTIME" > clock""",
     "filler": 'echo "filled $EPOCHREALTIME" > clock; exec sleep 3000',
+    "hoarder": """./memory_user heap 4096 |
+        { read -r; echo "filled $EPOCHREALTIME" > clock; exec cat > /dev/null; }""",
 }
 
 
@@ -93,6 +98,19 @@ class Bench:
         assert min(thaws) > 0, "a victim was not frozen"
         self.clear(victims)
         return {"freeze": starts, "thaw": thaws}
+
+    def large(self) -> dict[str, list[float]]:
+        """Only what the victim leaves unused of its request makes room. Slurm cannot free that."""
+        shutil.copy(MEMORY_USER, self.folder)
+        jobs = [self.submit("stateful", "hoarder", *WHOLE_NODE, "--mem=120G")]
+        jobs += self.fill("normal", "filler", NODES - 1)
+        starts = []
+        for _ in range(self.samples):
+            starts.append(self.time_start(lambda: self.submit("high", "hello", *WHOLE_NODE, "--mem=100G")))
+            while self.run("squeue", "--noheader", "--states=SUSPENDED"):
+                time.sleep(0.1)
+        self.clear(jobs)
+        return {"large": starts}
 
     def requeue(self) -> dict[str, list[float]]:
         # Slurm holds a requeued job for some seconds, so spare ones fill the cluster again.

@@ -11,11 +11,12 @@ from harness.cluster import local_cluster, public_folder
 from measures import TASKS, Bench, memory_of
 from slurm import measure_in_slurm
 
-MEASURES = ["idle", "freeze", "requeue", "array", "loops"]
+MEASURES = ["idle", "freeze", "large", "requeue", "array", "loops"]
 # The title and the unit.
 ROWS = {
     "sbatch": ("`sbatch` to first instruction, idle cluster", "ms"),
     "freeze": ("the same on a full cluster, freezing a victim", "ms"),
+    "large": ("the same, where the victim asks for 120Gi and uses 4Gi", "ms"),
     "requeue": ("the same, requeueing a victim", "ms"),
     "thaw": ("preemptor ends, to frozen victim running", "ms"),
     "srun": ("`srun` to first instruction, idle cluster", "ms"),
@@ -60,7 +61,8 @@ def main() -> None:
     chosen = options.only or MEASURES
     ours, remarks = measure_in_giveway(options.samples, chosen)
     with public_folder() as folder:
-        theirs = {} if options.without_slurm else measure_in_slurm(folder, options.samples, chosen)
+        shared = [measure for measure in chosen if measure != "large"]
+        theirs = {} if options.without_slurm else measure_in_slurm(folder, options.samples, shared)
 
     print("| Measure | Slurm | Giveway | Times better |\n|---|---|---|---|")
     for name, (title, unit) in ROWS.items():

@@ -49,6 +49,10 @@ REFUSED = [
     (job(command=None, script="#" * 200001), "spec.script"),
     (job(node=2), 'unknown field "spec.node"'),
     (job(nodes=0), "spec.nodes"),
+    (job(checkpoint=True, nodes=2), "only a job of one node can be dumped"),
+    (job(checkpoint=True, resources={"gpus": 1}), "a job with GPUs cannot be dumped"),
+    (job(checkpoint=True, image="/a.sif"), "a job in an image cannot be dumped"),
+    (tier(onPreemption="Requeue", fallback="Requeue"), "fallback"),
     (job(resources={"cpus": 0}), "spec.resources.cpus"),
     (job(resources={"cpus": "500m"}), "spec.resources.cpus"),
     (job(resources={"gpus": -1}), "spec.resources.gpus"),
@@ -152,6 +156,7 @@ IMMUTABLE = {
     "output": ("a", "b"),
     "error": ("a", "b"),
     "timeMin": ("1m", "2m"),
+    "checkpoint": (True, False),
     "signal": ({"name": "USR1"}, {"name": "USR1", "before": "1s"}),
     "nodeSelector": ({"disk": "ssd"}, {"disk": "hdd"}),
     "pools": (["a"], ["b"]),
@@ -292,6 +297,7 @@ def test_the_schemas_have_exactly_the_fields_that_the_operator_reads_and_writes(
     ours = {names for names in structs if not names & {"metadata", "resourceVersion", "controller"}}
     ulimits = re.findall(r'{"(\w+)", RLIMIT_', (REPOSITORY / "api/inherited.hpp").read_text())
     ours.add(frozenset(ulimits))
+    ours.add(frozenset({"cpus", "memory", "gpus"}))  # Resources: only a node's have swap
     assert {frozenset(found["properties"]) for found in objects_under("spec", "status")} == ours
 
 

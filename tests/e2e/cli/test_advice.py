@@ -33,7 +33,7 @@ def test_a_blocker_that_never_ends_leaves_only_a_smaller_size(site: Site) -> Non
     parked = site.start("parked", tier="stateful", nodes=2, memory="100Gi")
     parked.patch(suspend=True)
     parked.wait_until_frozen("SuspendedByUser")
-    site.submit("waiting", memory="50Gi").wait("Pending", reason="Resources")
+    site.submit("waiting", memory="128Gi").wait("Pending", reason="Resources")
     [way] = advice_for(site, "waiting").strip().splitlines()
     assert "half the memory" in way
 

@@ -99,6 +99,16 @@ def test_an_urgent_job_waits_only_for_the_slowest_victim() -> None:
     assert result["lostWork"] == pytest.approx((32 + 16) * 240 / completed)
 
 
+def test_each_victim_goes_only_as_far_down_the_ladder_as_it_must(tmp_path: Path) -> None:
+    result = apply_example("simulate/memory.yaml", "--html", tmp_path / "run.html")
+    rungs = {name: [step.split()[1] for step in story(result, name)][1:-2]
+             for name in ("lean", "heavy", "saver")}
+    assert rungs == {"lean": ["Suspended"], "heavy": ["Suspended", "SwappedOut"],
+                     "saver": ["Suspended", "Checkpointed"]}
+    assert story(result, "urgent") == ["355 Started", "955 Succeeded"] and result["lostWork"] == 0
+    assert "Memory" in (tmp_path / "run.html").read_text()
+
+
 def test_only_jobs_that_end_in_time_pass_a_wide_one() -> None:
     result = apply_example("simulate/backfill.yaml")
     assert story(result, "wide")[0] == "3600 Started" and story(result, "long")[0] == "5400 Started"

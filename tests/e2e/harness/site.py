@@ -95,17 +95,21 @@ class Site:
         sections = [f"{job.name}: {job.status}\n{last_lines(job.output)}" for job in self._jobs]
         return "\n".join([*sections, f"files: {sorted(file.name for file in self.folder.iterdir())}"])
 
-    def clean_up(self) -> None:
+    def clean_up(self, keeping: tuple[str, ...] = ()) -> None:
+        """`keeping` are nodes that a longer-lived fixture has added."""
         (self.folder / "release-all").touch()
         for part in ["apiserver", "operator", *self.cluster.nodes]:
             if not is_alive(self.cluster.pid_of(part)):
                 self.cluster.start(part)
-        kept = {"JobTier": STANDARD_TIERS, "Account": ("default",), "ComputeNode": tuple(self.cluster.nodes)}
+        kept = {"JobTier": STANDARD_TIERS, "Account": ("default",),
+                "ComputeNode": (*self.cluster.nodes, *keeping)}
         for kind in (KIND, "Reservation", "Account", "JobTier", "ComputeNode"):
             for item in self.api.items(kind):
                 name = item["metadata"]["name"]
                 if name not in kept.get(kind, ()):
                     self.api.delete(kind, name, item["metadata"].get("namespace", ""))
+                elif name in keeping:
+                    self.api.patch(kind, name, {"spec": {"drain": False, "checkpoint": None}})
                 elif kind == "ComputeNode":
                     self.api.patch(kind, name, AS_IT_JOINED)
         wait_for(self._is_idle, "the deleted jobs to free their room")

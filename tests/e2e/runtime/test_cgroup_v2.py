@@ -1,36 +1,16 @@
 """Limits by the controllers of cgroup version 2, in a guest, because the host may keep them in version 1."""
 
-import platform
-import shutil
 from pathlib import Path
 from typing import Any
 
-import pytest
-
-from harness.guest import QEMU, guest
+from harness.guest import IN_A_GUEST, guest
 from harness.job import Job
-from harness.nodes import node_status
 from harness.peers import read_log
-from harness.processes import text_of
-from harness.site import NODE_LABEL, Site
+from harness.site import Site
 from harness.waiting import wait_for
 
-pytestmark = [
-    pytest.mark.slow,
-    pytest.mark.skipif(platform.machine() != "x86_64" or not shutil.which(QEMU),
-                       reason=f"needs {QEMU} on x86-64"),
-]
+pytestmark = IN_A_GUEST
 
-# `pinned` has a cgroup delegated to it, as by systemd. `declared` is told where to make its own.
-TWO_AGENTS = f"""
-echo +cpu +cpuset +memory +pids > /sys/fs/cgroup/cgroup.subtree_control
-mkdir /sys/fs/cgroup/service
-(
-  echo 0 > /sys/fs/cgroup/service/cgroup.procs
-  exec $AGENT --node-name=pinned --label={NODE_LABEL}=pinned --state-dir=/pinned --max-processes=10
-) &
-$AGENT --node-name=declared --label={NODE_LABEL}=declared --state-dir=/declared --cpus=4 --cgroup=/giveway
-"""
 OWN_CGROUP = "cd /sys/fs/cgroup$(cut -d: -f3 /proc/self/cgroup)\n"
 REPORT_CPUS = "while grep Cpus_allowed_list /proc/self/status | cut -f2; do sleep 0.3; done"
 
@@ -86,10 +66,14 @@ def check_quota(site: Site) -> None:
 
 
 def test_limits_hold_under_version_2(site: Site, tmp_path: Path) -> None:
-    with guest(site.cluster, tmp_path, TWO_AGENTS) as console:
-        wait_for(lambda: "msg=" in text_of(console), "the guest to boot")
-        wait_for(lambda: all(node_status(site, node).get("ready") for node in ("pinned", "declared")))
-        assert "not enforced" not in text_of(console)
+    with guest(site.cluster, tmp_path) as machine:
+        # `pinned` has a cgroup delegated to it, as by systemd. `declared` is told where to make its own.
+        machine("cd /sys/fs/cgroup && echo +cpu +cpuset +memory +pids > cgroup.subtree_control")
+        machine("mkdir /sys/fs/cgroup/service")
+        machine.start_agent("pinned", "--max-processes=10",
+                            before="echo 0 > /sys/fs/cgroup/service/cgroup.procs")
+        machine.start_agent("declared", "--cpus=4 --cgroup=/giveway")
+        assert "not enforced" not in machine.console
         check_memory(site)
         check_processes(site)
         check_pinning(site)

@@ -42,7 +42,7 @@ def test_a_frozen_job_that_is_preempted_for_its_memory_saves_its_work(site: Site
     job = site.start("frozen", NOTE_SIGNALS, tier="scavenger", memory="128Gi", on="node-01", signal=WARNING)
     job.patch(suspend=True)
     job.wait_until_frozen("SuspendedByUser")
-    urgent = site.submit("urgent", "true", tier="high", on="node-01")
+    urgent = site.submit("urgent", "true", tier="high", memory="128Gi", on="node-01")
     wait_for(lambda: site.read("heard") == "USR1\n")
     assert not urgent.has_started
     job.release()

@@ -45,18 +45,19 @@ def test_a_job_suspended_by_hand_gives_up_its_cpus_and_thaws_only_onto_free_ones
     assert not job.finish().get("preemptions")
 
 
-def test_a_frozen_job_keeps_its_memory(site: Site) -> None:
+def test_a_frozen_job_keeps_only_the_memory_that_it_uses(site: Site) -> None:
     job = site.start("paused", memory="100Gi", on="node-01")
     job.patch(suspend=True)
     job.wait_until_frozen("SuspendedByUser")
-    hungry = site.submit("hungry", memory="50Gi", on="node-01")
+    site.submit("modest", "true", memory="127Gi", on="node-01").wait("Succeeded")
+    hungry = site.submit("hungry", memory="128Gi", on="node-01")
     hungry.wait("Pending", reason="Resources")
     assert not hungry.has_started
 
 
 def test_nothing_is_frozen_if_that_would_not_free_the_memory(site: Site) -> None:
     large = site.start("large", tier="stateful", cpus=32, memory="100Gi", on="node-01")
-    urgent = site.submit("urgent", tier="high", memory="50Gi", on="node-01")
+    urgent = site.submit("urgent", tier="high", memory="128Gi", on="node-01")
     assert "memory" in urgent.wait("Pending", reason="Resources")["message"]
     large.wait_for_ticks()
     assert not large.finish().get("preemptions")
