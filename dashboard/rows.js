@@ -88,7 +88,7 @@ const load = [
   }),
   graph({
     title: "Allocated share",
-    description: "Of the ready nodes. A suspended job keeps its memory and GPUs.",
+    description: "Of the ready nodes. A frozen job keeps its GPUs, and the memory that it uses.",
     queries: { "{{resource}}": gauge("cluster_utilization_ratio", "resource") },
     unit: "percentunit",
     max: 1,
@@ -100,6 +100,43 @@ const load = [
     queries: { "{{node}}": `sort_desc(${gauge("node_allocated_cpus", "node")} / (${capacity} > 0))` },
     unit: "percentunit",
     max: 1,
+    width: 7,
+  }),
+];
+
+/** @param {string} name */
+const ofAllNodes = (name) => `sum(${gauge(`node_${name}_bytes`, "node")})`;
+
+const memory = [
+  graph({
+    title: "Memory",
+    description: "What jobs hold, and what they use of that. A freeze frees the difference.",
+    queries: {
+      allocated: ofAllNodes("allocated_memory"),
+      "in use": ofAllNodes("used_memory"),
+      capacity: ofAllNodes("capacity_memory"),
+    },
+    reference: "capacity",
+    unit: "bytes",
+    width: 10,
+  }),
+  graph({
+    title: "Swapped out",
+    description: "Jobs' memory in swap, under what the agents' --swap offers.",
+    queries: { swapped: ofAllNodes("swapped"), capacity: ofAllNodes("capacity_swap") },
+    reference: "capacity",
+    unit: "bytes",
+    width: 7,
+  }),
+  graph({
+    title: "Dumped",
+    description: "Jobs that wait on disk, under what the agents' --checkpoint-size offers.",
+    queries: {
+      dumped: `sum(${gauge("store_dumped_bytes", "store")}) or vector(0)`,
+      capacity: `sum(${gauge("store_capacity_bytes", "store")}) or vector(0)`,
+    },
+    reference: "capacity",
+    unit: "bytes",
     width: 7,
   }),
 ];
@@ -211,6 +248,7 @@ const accounts = [
 export const rows = {
   "Is it healthy?": health,
   "How full is it?": load,
+  "Where is the memory?": memory,
   "Who preempts whom, how often, how fast, and at what loss?": preemption,
   "How long do jobs wait, and why?": waiting,
   "Where does each account stand?": accounts,
