@@ -32,8 +32,10 @@ api::MemoryUse MemoryWarden::useFrom(const MemoryReading& reading) const {
           .swapped = {reading.swapped}};
 }
 
+// A fall counts once two samples show it. A job that is exiting would otherwise look worth freezing.
 void MemoryWarden::sample() {
-  const api::MemoryUse found = useFrom(cgroup_.read());
+  const MemoryReading before = std::exchange(lastSample_, cgroup_.read());
+  const api::MemoryUse found = useFrom(before.used > lastSample_.used ? before : lastSample_);
   if (differsMuch(found.kept, use_.kept) || differsMuch(found.used, use_.used) ||
       differsMuch(found.pinned, use_.pinned) || differsMuch(found.swapped, use_.swapped))
     shown_ = use_ = found;
@@ -89,9 +91,9 @@ void MemoryWarden::release() {
   cgroup_.limitTo(request_);
   cgroup_.allowSwap(0);
   isHolding_ = false;
-  const MemoryReading reading = cgroup_.read();
-  use_ = useFrom(reading);
-  use_.kept = {std::min(use_.kept.count + reading.swapped, request_)};  // it is likely to fetch that back
+  lastSample_ = cgroup_.read();
+  use_ = useFrom(lastSample_);
+  use_.kept = {std::min(use_.kept.count + lastSample_.swapped, request_)};  // it is likely to fetch that back
   shown_ = use_;
 }
 

@@ -27,6 +27,7 @@ class MemoryWarden {
 
   MemoryCgroup& cgroup_;
   std::int64_t request_;
+  MemoryReading lastSample_;
   api::MemoryUse use_;
   api::MemoryUse shown_ = use_;
   Duration shownAt_{};
