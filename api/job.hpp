@@ -171,6 +171,8 @@ struct TaskRecord {
   std::string dumpFailure;          // why the last dump was not made
   std::optional<Time> parkedSince;  // frozen by its time limit, its budget or its user
   bool operator==(const TaskRecord&) const = default;
+
+  bool goesOnFromDump() const { return dump && next == Phase::Pending; }  // of one that is stopping
 };
 
 // Whose processes these are. Fixed when the job first starts, so that it outlives the Account and the tier.

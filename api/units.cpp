@@ -93,8 +93,6 @@ std::string formatQuantity(Bytes bytes) {
   return shortest;
 }
 
-// The API server takes more than RFC 3339 does: either case, any character before the fraction, a zone of up
-// to 99:99, and whatever follows a second T.
 std::string roughly(Bytes bytes) {
   auto amount = static_cast<double>(bytes.count) / kMebibyte;
   std::string_view units = "MGTP";
@@ -102,6 +100,8 @@ std::string roughly(Bytes bytes) {
   return bytes.count == 0 ? "0" : fmt::format("{:.{}g}{}i", amount, amount < 999 ? 3 : 4, units.front());
 }
 
+// The API server takes more than RFC 3339 does: either case, any character before the fraction, a zone of up
+// to 99:99, and whatever follows a second T.
 Time parseTime(std::string_view text) {
   const auto refusal = [&] {
     return InputError(fmt::format("\"{}\" is no time; write it like 2030-01-31T08:00:00Z", text));

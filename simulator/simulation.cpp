@@ -222,8 +222,8 @@ void Simulation::freeze(const Decision& decision, Run& run) {
   for (std::size_t part = 0; part < record.parts.size(); ++part) {
     const Bytes used = run.memory[part].used;
     const std::int64_t toSwap = used.count - record.parts[part].keep.value_or(used).count;
-    length = std::max(length,
-                      timeToWrite(record.parts[part], record.dumping ? record.dumping->size.count : toSwap));
+    const std::int64_t bytes = record.dumping ? record.dumping->size.count : toSwap;
+    length = std::max(length, scheduler::timeToWrite(bytes, writeRates_.at(record.parts[part].node).count));
     kept.count += used.count;
   }
   if (!goesFurther)
@@ -233,9 +233,8 @@ void Simulation::freeze(const Decision& decision, Run& run) {
   closeSegment(run, SegmentEnd::Frozen);
   reportMemory(decision.task, run);
   core_->confirmFrozen(decision.task);
-  if (record.dumping || record.parts.end() != std::ranges::find_if(record.parts, [](const api::Part& part) {
-                          return part.keep.has_value();
-                        }))
+  const auto isToldToSwap = [](const api::Part& part) { return part.keep.has_value(); };
+  if (record.dumping || std::ranges::any_of(record.parts, isToldToSwap))
     expect(decision.task, core_->now() + length,
            record.dumping ? Happening::IsDumped : Happening::IsSwappedOut);
 }
@@ -276,11 +275,6 @@ void Simulation::setMemory(Run& run, std::vector<api::MemoryUse> memory, Bytes d
 
 void Simulation::reportMemory(TaskKey key, const Run& run) {
   for (std::size_t part = 0; part < run.memory.size(); ++part) core_->measure(key, part, run.memory[part]);
-}
-
-Duration Simulation::timeToWrite(const api::Part& part, std::int64_t bytes) const {
-  const std::int64_t rate = writeRates_.at(part.node).count;
-  return Duration{rate == 0 || bytes <= 0 ? 0 : (bytes * 1000 + rate - 1) / rate};
 }
 
 void Simulation::expect(TaskKey key, Time at, Happening happening) {

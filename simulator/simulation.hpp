@@ -71,7 +71,6 @@ class Simulation {
   void finishSwap(scheduler::TaskKey key, Run& run);
   void setMemory(Run& run, std::vector<api::MemoryUse> memory, Bytes dumped);
   void reportMemory(scheduler::TaskKey key, const Run& run);
-  Duration timeToWrite(const api::Part& part, std::int64_t bytes) const;
   void expect(scheduler::TaskKey key, Time at, Happening happening);
   void expectEnd(scheduler::TaskKey key, const api::TaskRecord& record);
   void openSegment(const scheduler::Decision& decision);

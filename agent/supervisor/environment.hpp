@@ -18,8 +18,6 @@ inline constexpr const char* kDefaultPath = "/usr/local/sbin:/usr/local/bin:/usr
 // From the shell that submitted the job. It yields to an image's variables.
 Environment inheritedEnvironment(const api::RunSpec& run);
 
-// The variables for the script or command. They override inherited ones and the image's. There is no PATH
-// unless the job sets one.
 // Whether the run has a ProcessSpace, and so can be dumped.
 inline bool isPortable(const Launch& launch) {
   return launch.spec.spec.checkpoint && !launch.site.checkpointFolder.empty();
@@ -29,6 +27,8 @@ inline bool isPortable(const Launch& launch) {
 Path spoolSeenBy(const Launch& launch);
 Path programsSeenBy(const Launch& launch);
 
+// The variables for the script or command. They override inherited ones and the image's. There is no PATH
+// unless the job sets one.
 Environment jobEnvironment(const Launch& launch, const User& user);
 // Sets the variables that differ from node to node.
 void describeNode(Environment& environment, const Launch& launch, const std::vector<int>& gpus);

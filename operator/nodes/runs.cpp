@@ -304,8 +304,7 @@ api::Order Runs::orderFor(const RunKey& key, const Run& run, const std::string& 
   if (record.phase == Phase::Stopping) {
     order.want = api::Want::Stopped;
     order.warn = record.warned;
-    const bool goesOn = record.dump && record.next == Phase::Pending;
-    if (belongsInOutput(record.reason) && !goesOn) order.note = record.message;
+    if (belongsInOutput(record.reason) && !record.goesOnFromDump()) order.note = record.message;
   }
   for (const api::Part& part : record.parts) {
     const Node& node = nodes_.at(part.node);

@@ -48,6 +48,11 @@ struct Stray {
   bool operator==(const Stray&) const = default;
 };
 
+// To swap or to a dump. A rate of 0 takes no time.
+inline Duration timeToWrite(std::int64_t bytes, std::int64_t perSecond) {
+  return Duration{perSecond == 0 || bytes <= 0 ? 0 : (bytes * 1000 + perSecond - 1) / perSecond};
+}
+
 // How a task gives way, from the gentlest to the harshest.
 enum class Action { None, Freeze, SwapOut, Dump, Requeue, Cancel };
 constexpr auto spellings(Action /*unused*/) {

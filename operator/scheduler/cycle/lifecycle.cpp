@@ -209,7 +209,7 @@ void confirmGone(Model& model, const Task& task) {
   const Job& job = *task.job;
   const api::TaskRecord last = task.record;
   const bool wasPreempted = task.reason == Reason::Preempted;
-  const bool goesOn = last.dump && last.next == Phase::Pending;
+  const bool goesOn = last.goesOnFromDump();
   const double ranCpuSeconds = goesOn ? 0 : static_cast<double>(task.total.cpus) * seconds(last.ranFor);
   if (!goesOn) addSeconds(model.editStatus(job).runSeconds, seconds(last.ranFor));
   if (wasPreempted) addSeconds(model.editStatus(job).lostCpuSeconds, ranCpuSeconds);

@@ -99,7 +99,7 @@ void restorePlans(Model& model, const Job& job) {
     const Task& task = model.taskOf(job, claim.ordinal);
     if (!task.waiting()) continue;
     model.book(task, {.start = model.now(),
-                      .end = model.now() + task.limitLeft() + job.tier->spec.overtime,
+                      .end = model.now() + task.fullLength(model.now()),
                       .shares = model.sharesOf(claim.parts),
                       .granted = task.limitLeft(),
                       .claim = true,

@@ -96,7 +96,6 @@ class Audit {
     if (task.running()) runsByEnd_.emplace(task.expectedEnd(), &task);
     if (task.record.outOfTurn && !task.stopping()) outOfTurn_.insert(&task);
     if (task.running()) runningCpus_[&task.tier()] += task.total.cpus;
-    if (task.frozen()) frozenCpus_[&task.tier()] += task.total.cpus;
     for (const Share& share : task.shares) {
       const Resources held = task.holdsCpus ? share.heldRunning() : share.heldFrozen();
       underWay_[share.node] += held;
@@ -126,8 +125,7 @@ class Audit {
     insist(model_.runsByEnd() == runsByEnd_, "the cluster", "the ends of its runs");
     insist(model_.heldCpus() == heldCpus_ && model_.leavingCpus() == leavingCpus_, "the cluster", "its CPUs");
     for (const auto& [name, tier] : model_.tiers().all())
-      insist(tier.runningCpus == runningCpus_[&tier] && tier.frozenCpus == frozenCpus_[&tier], name,
-             "the tier's CPUs");
+      insist(tier.runningCpus == runningCpus_[&tier], name, "the tier's CPUs");
   }
 
   void check(const Account& account) {
@@ -172,7 +170,6 @@ class Audit {
   std::map<const Account*, TaskSet> active_;
   std::map<const Account*, TaskSet> planned_;
   std::map<const Tier*, std::int64_t> runningCpus_;
-  std::map<const Tier*, std::int64_t> frozenCpus_;
   std::map<std::string, std::int64_t> dumped_;
   TaskSet plannedAndWaiting_;
   TaskSet frozen_;

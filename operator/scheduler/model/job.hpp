@@ -59,7 +59,8 @@ struct Share {
   }
   Resources heldRunning() const { return withSwap(amount); }
   Resources heldFrozen() const { return withSwap(amount.frozenAt(memory.staying() + memory.goingToSwap())); }
-  Resources kept() const { return withSwap(amount.frozenAt(memory.staying())); }  // once a swap is over
+  Resources staying() const { return amount.frozenAt(memory.staying()); }
+  Resources kept() const { return withSwap(staying()); }  // once a swap is over
 };
 
 inline Resources totalOf(const std::vector<Share>& shares) {
@@ -113,6 +114,10 @@ struct Task {
   }
   Duration allowed() const { return record.granted + tier().spec.overtime; }
   Duration remainingAt(Time at) const { return std::max(allowed() - ranAt(at), Duration{1}); }
+  // The time that a waiting or frozen task must be given room for, at its full limit.
+  Duration fullLength(Time now) const {
+    return frozen() ? remainingAt(now) : limitLeft() + tier().spec.overtime;
+  }
   Time expectedEnd() const { return *record.since + allowed() - record.ranFor; }  // while it runs
 };
 

@@ -273,7 +273,7 @@ void Model::vacate(const Task& task) {
 
 void Model::count(const Task& task, int sign) {
   const std::int64_t cpus = sign * task.total.cpus;
-  tiers_.count(task.tier(), task.running() ? cpus : 0, task.frozen() ? cpus : 0);
+  tiers_.count(task.tier(), task.running() ? cpus : 0);
   if (task.holdsCpus) heldCpus_ += cpus;
   if (task.holdsCpus && !task.running()) leavingCpus_ += cpus;
 }

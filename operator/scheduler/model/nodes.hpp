@@ -49,9 +49,7 @@ struct Node {
     return checkpoints && checkpoints->id == dump.store && checkpoints->processor == dump.processor &&
            capacity.memory >= dump.memory.count - dump.memory.count / 50;
   }
-  Duration timeToWrite(std::int64_t bytes) const {
-    return Duration{writeRate == 0 ? 0 : (bytes * 1000 + writeRate - 1) / writeRate};
-  }
+  Duration timeToWrite(std::int64_t bytes) const { return scheduler::timeToWrite(bytes, writeRate); }
   const SetAside* setAsideBy(const std::string& reservation) const;
 };
 

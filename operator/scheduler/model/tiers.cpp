@@ -45,10 +45,9 @@ void Tiers::set(const Tier& tier, const api::TierSpec& spec) {
 
 void Tiers::remove(const Tier& tier) { tiers_.at(tier.name).exists = false; }
 
-void Tiers::count(const Tier& tier, std::int64_t runningCpus, std::int64_t frozenCpus) {
+void Tiers::count(const Tier& tier, std::int64_t runningCpus) {
   Tier& own = tiers_.at(tier.name);
   own.runningCpus += runningCpus;
-  own.frozenCpus += frozenCpus;
 }
 
 void Tiers::link() {

@@ -17,7 +17,6 @@ struct Tier {
   bool exists = false;
   std::vector<const Tier*> victims;  // those of spec.preempts that are lower and can be preempted
   std::int64_t runningCpus = 0;
-  std::int64_t frozenCpus = 0;  // that its frozen tasks would take back
 
   bool preemptible() const { return spec.onPreemption != api::OnPreemption::Never; }
   bool preempts(const Tier& other) const { return std::ranges::find(victims, &other) != victims.end(); }
@@ -37,7 +36,7 @@ class Tiers {
   const Tier& named(const std::string& name);  // one that does not exist is made, as gone
   void set(const Tier& tier, const api::TierSpec& spec);
   void remove(const Tier& tier);
-  void count(const Tier& tier, std::int64_t runningCpus, std::int64_t frozenCpus);
+  void count(const Tier& tier, std::int64_t runningCpus);
   void link();  // a tier that is gone can be preempted until its last job has ended
 
  private:

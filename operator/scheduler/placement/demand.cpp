@@ -8,7 +8,7 @@ namespace giveway::scheduler {
 Demand::Demand(const Scene& scene, const Task& task) : scene_(scene), task_(task) {
   if (!task.frozen()) group_ = &scene.membersFor(*task.job).nodes;
   for (const Share& share : task.shares)
-    fixed_.push_back({share.node, share.amount - share.amount.frozenAt(share.memory.staying()), share.tasks});
+    fixed_.push_back({share.node, share.amount - share.staying(), share.tasks});
 }
 
 Demand::Demand(const Scene& scene, const Task& task, std::vector<Share> shares)

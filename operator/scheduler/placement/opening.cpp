@@ -93,15 +93,13 @@ class View {
   }
 
  private:
-  static Resources keptOf(const Share& share) { return share.amount.frozenAt(share.memory.staying()); }
-
   // Victims are judged one by one but frozen together, so all that a plan expects to be gone counts.
   Resources freezableBefore(NodeIndex node, Time at, const Task& except) const {
     Resources amount;
     for (const Span& span : scene_.spans(node)) {
       const bool held = span.tag.use == Use::Running || span.tag.use == Use::Kept;
       if (held && span.tag.task != &except && span.end <= at && wayOf(*span.tag.task).keepsProcesses())
-        amount += keptOf(*span.tag.share);
+        amount += span.tag.share->staying();
     }
     return amount;
   }
@@ -117,7 +115,7 @@ class View {
             span.tag.task->frozen())
           continue;
         if (there.passesOver(span, span.begin)) continue;
-        const Resources atStake = freezableBefore(share.node, span.begin, victim) + keptOf(share);
+        const Resources atStake = freezableBefore(share.node, span.begin, victim) + share.staying();
         const Resources left = there.leftBeside(span);
         if (!atStake.fitsIn(left.frozenAt(left.memory))) return true;
       }

@@ -7,11 +7,6 @@ namespace {
 
 constexpr std::int64_t kEffortForVictims = 2000;  // about what the exact search can take
 
-// The time that a task must be given room for, at its full limit.
-Duration fullLength(const Scene& scene, const Task& task) {
-  return task.frozen() ? task.remainingAt(scene.now()) : task.limitLeft() + task.tier().spec.overtime;
-}
-
 // The lengths, longest first, at which a task with timeMin would just fill a gap that opens at `start`.
 std::vector<Duration> gapLengths(const Scene& scene, const Task& task, Time start) {
   const auto& timeMin = task.job->spec.timeMin;
@@ -24,7 +19,7 @@ std::vector<Duration> gapLengths(const Scene& scene, const Task& task, Time star
       const Time closes = isOwn ? span.end : span.begin;
       if (closes <= start) continue;
       const Duration length = std::chrono::floor<std::chrono::seconds>(closes - start);
-      if (length >= *timeMin + task.tier().spec.overtime && length < fullLength(scene, task))
+      if (length >= *timeMin + task.tier().spec.overtime && length < task.fullLength(scene.now()))
         lengths.insert(length);
     }
   }
@@ -62,7 +57,7 @@ class EarliestSearch {
       : scene_(scene),
         query_{.bid = bid, .evict = Evict::ByThen, .yields = bid.task.frozen()},
         demand_(demand),
-        length_(fullLength(scene, bid.task)),
+        length_(bid.task.fullLength(scene.now())),
         tally_(demand.need(), demand.size()),
         effort_(effort) {}
 
@@ -164,7 +159,7 @@ std::optional<Plan> Planner::confirmClaim(const Bid& bid) {
   const Plan& claim = *scene_.calendar.planOf(task);
   const Time now = scene_.now();
   const Duration length =
-      task.frozen() ? fullLength(scene_, task) : claim.granted + task.tier().spec.overtime;
+      task.frozen() ? task.fullLength(scene_.now()) : claim.granted + task.tier().spec.overtime;
   // A frozen task may have been swapped out since, and then needs more back than it claimed.
   const Demand demand = task.frozen() ? Demand(scene_, task) : Demand(scene_, task, claim.shares);
   // Victims that are late must not cost it the claim, so it asks for no later end than it had.
@@ -210,7 +205,7 @@ std::vector<Victim> Planner::victimsIfFreezingFreedAll(const Bid& bid) {
   const Query query{.bid = bid, .evict = Evict::FromNow, .freezingFreesAll = true};
   const auto plan =
       search(bid, Demand(scene_, bid.task), query.evict, scene_.now(), [&](const Demand& nodes) {
-        return placeIn(query, nodes, scene_.now(), scene_.now() + fullLength(scene_, bid.task));
+        return placeIn(query, nodes, scene_.now(), scene_.now() + bid.task.fullLength(scene_.now()));
       });
   return plan ? plan->victims : std::vector<Victim>{};
 }
@@ -236,13 +231,13 @@ std::optional<Plan> Planner::planBy(const Bid& bid, const Demand& whole, Evict e
     if (plan) plan->overstays = yields;
     return lasting(std::move(plan), task, length);
   };
-  if (auto plan = attempt(fullLength(scene_, task), false)) return plan;
+  if (auto plan = attempt(task.fullLength(scene_.now()), false)) return plan;
   if (task.job->spec.timeMin) effort_ += std::ssize(whole);
   for (const Duration length : gapLengths(scene_, task, start)) {
     if (auto plan = attempt(length, false)) return plan;
   }
   const bool canYield = task.tier().preemptible() || isOpportunistic(*task.job);
-  return canYield ? attempt(fullLength(scene_, task), true) : std::nullopt;
+  return canYield ? attempt(task.fullLength(scene_.now()), true) : std::nullopt;
 }
 
 std::optional<Plan> Planner::search(const Bid& bid, const Demand& demand, Evict evict, Time from,

@@ -55,7 +55,7 @@ Way wayToDump(const Model& model, const Task& task) {
   const std::int64_t replaced = task.record.dump ? task.record.dump->size.count : 0;
   if (taken - replaced + task.memoryInUse() > node.checkpoints->size.count) return {};
   // A dump reads back all that is in swap.
-  const std::int64_t idle = node.capacity.memory - model.calendar().timeline().underWay(share.node).memory;
+  const std::int64_t idle = Scene(model).idleOn(share.node).memory;
   if (task.frozen() && share.kept().swap > std::max<std::int64_t>(idle, 0)) return {};
   return {Action::Dump, node.timeToWrite(task.memoryInUse())};
 }

@@ -39,8 +39,7 @@ void forEachPlanAhead(const Scene& scene, const Task& task, Visit visit) {
 
 // What the task and the plans that its run from `start` would overlap need of the limit.
 Resources wantedFrom(const Scene& scene, const Task& task, Resources wanted, Time start) {
-  const Duration length =
-      task.frozen() ? task.remainingAt(scene.now()) : task.limitLeft() + task.tier().spec.overtime;
+  const Duration length = task.fullLength(scene.now());
   forEachPlanAhead(scene, task, [&](const Task& other, const Plan& plan) {
     if (plan.claim ? start == scene.now() || start < plan.end
                    : plan.start < start + length && start < plan.end)
