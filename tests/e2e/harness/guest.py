@@ -44,6 +44,7 @@ mount -t cgroup2 cgroup2 /sys/fs/cgroup/unified""",
 }
 
 # /disk outlasts a reboot, and /dev/vdb is for swap. The second serial port has the test's shell.
+# That is not process 1, because the end of an orphan makes busybox's `read` drop what it has read.
 INIT = """#!/bin/busybox sh
 /bin/busybox --install -s /bin
 export PATH=/bin
@@ -66,7 +67,8 @@ echo booted
 while read -r line <&3; do
   sh -c "$line" </dev/null >/answer 2>&1 3>&-
   {{ status=$?; cat /answer; echo; echo "end of answer $status"; }} >&3
-done
+done &
+wait
 """
 
 
