@@ -20,12 +20,12 @@ set_source_files_properties(checkpoint/stay_user_bytes.cpp PROPERTIES SKIP_UNITY
 
 add_library(giveway_agent STATIC
   checkpoint/criu.cpp checkpoint/fitness.cpp checkpoint/stay_user_bytes.cpp checkpoint/store.cpp
-  daemon/dump_sweeper.cpp daemon/gpus.cpp daemon/hardware.cpp daemon/nursery.cpp daemon/process_launcher.cpp
-  daemon/run_table.cpp daemon/session.cpp
+  daemon/dump_sweeper.cpp daemon/gpus.cpp daemon/hardware.cpp daemon/look_ups.cpp daemon/nursery.cpp daemon/process_launcher.cpp
+  daemon/run_table.cpp daemon/session.cpp daemon/user_socket.cpp
   state/records.cpp state/run_store.cpp state/state_folder.cpp
   isolation/cgroup_enclosure.cpp isolation/cgroup_files.cpp isolation/cgroup_tree.cpp
   isolation/memory_cgroup.cpp isolation/process_space.cpp isolation/session_enclosure.cpp
-  isolation/shared_memory.cpp isolation/user.cpp
+  isolation/shared_memory.cpp isolation/user.cpp isolation/user_database.cpp
   steps/allocation.cpp steps/coordinator.cpp steps/service.cpp steps/task_host.cpp
   supervisor/agent_link.cpp supervisor/children.cpp supervisor/container.cpp supervisor/environment.cpp
   supervisor/image_cache.cpp supervisor/image_tag.cpp supervisor/log_reader.cpp supervisor/memory_warden.cpp
@@ -34,8 +34,10 @@ target_link_libraries(giveway_agent
   PUBLIC giveway_api giveway_input giveway_log giveway_net giveway_system
   PRIVATE giveway_text ${HWLOC_LIBRARY} ${MOUNT_LIBRARY} ZLIB::ZLIB)
 add_dependencies(giveway_agent stay_user)
+list(JOIN GIVEWAY_SLURM_NAMES " " slurm_names)
+target_compile_definitions(giveway_agent PRIVATE GIVEWAY_SLURM_NAMES="${slurm_names}")
 
 add_executable(giveway-agent main.cpp daemon/options.cpp)
 target_link_libraries(giveway-agent PRIVATE giveway_agent CLI11::CLI11)
-add_dependencies(giveway-agent giveway-srun)
+add_dependencies(giveway-agent giveway-client giveway-srun)
 install(TARGETS giveway-agent giveway-srun)

@@ -70,8 +70,8 @@ struct Service {
 
 void serve(Options& options) {
   log::info("starting", {{"version", version()}, {"node", options.node}});
-  std::string srun =
-      readFile(std::filesystem::read_symlink("/proc/self/exe").replace_filename("giveway-srun"));
+  const Path installed = std::filesystem::read_symlink("/proc/self/exe").parent_path();
+  Programs programs{readFile(installed / "giveway-srun"), readFile(installed / "giveway-client")};
   // Makes OpenSSL read its configuration now: supervisors then inherit it, and the host's is never read.
   net::generateKey();
   if (options.enterHost) enterHost();
@@ -80,18 +80,23 @@ void serve(Options& options) {
                               std::filesystem::absolute(options.stateFolder))};
   const SpoolFolder spool{options.spoolFolder.empty() ? state.path / "spool"
                                                       : std::filesystem::absolute(options.spoolFolder)};
+  options.spoolFolder = spool.path;
+  if (!options.profile.empty()) options.profile = std::filesystem::absolute(options.profile);
   if (!options.checkpointFolder.empty())
     options.checkpointFolder = std::filesystem::absolute(options.checkpointFolder);
   checked(::chdir("/"), "cannot enter /");
   const Descriptor lock = lockStateFolder(state);
-  prepareSpool(spool, std::exchange(srun, {}));
-  discoverHardware(options, {});  // a mistake in the options must leave no cgroup behind
-  const CgroupTree cgroups(cgroupPlace(options), !options.cpus);
-  rememberBelongings(state, spool, cgroups.roots());
-  if (::geteuid() != 0)
-    log::warning("it is not root, so it runs only its own user's jobs",
-                 {{"uid", std::to_string(::geteuid())}});
+  prepareSpool(spool, std::exchange(programs, {}));
+  if (!options.profile.empty()) writeProfile(options.profile, spool);
 
+  std::optional<CgroupTree> cgroups;
+  if (!options.loginOnly) {
+    discoverHardware(options, {});  // a mistake in the options must leave no cgroup behind
+    cgroups.emplace(cgroupPlace(options), !options.cpus);
+    if (::geteuid() != 0)
+      log::warning("it is not root, so it runs only its own user's jobs", {{"uid", std::to_string(::geteuid())}});
+  }
+  rememberBelongings(state, spool, cgroups ? cgroups->roots() : std::vector<Path>());
   Site site{.bootId = bootId(),
             .stateFolder = state.path,
             .spoolFolder = spool.path,
@@ -99,7 +104,7 @@ void serve(Options& options) {
             .apptainer = findProgram("apptainer"),
             .imageCacheSize = *options.imageCacheSize,
             .maxProcesses = options.maxProcesses,
-            .cgroup = cgroups.folders(),
+            .cgroup = cgroups ? cgroups->folders() : CgroupFolders{},
             .killTimeout = options.killTimeout,
             .allowSetuid = options.allowSetuid,
             .skopeo = findProgram("skopeo"),
@@ -110,7 +115,7 @@ void serve(Options& options) {
   if (!options.checkpointFolder.empty()) checkpoints = prepareForDumps(options, site);
 
   std::signal(SIGPIPE, SIG_IGN);
-  Nursery nursery([&](pid_t process) { cgroups.placeSupervisor(process); });
+  Nursery nursery([&](pid_t process) { if (cgroups) cgroups->placeSupervisor(process); });
   net::EventLoop loop;
   const net::DescriptorWatch lifeline(loop, nursery.lifeline(), net::Readiness::Readable, [] {
     throw std::runtime_error("its helper process, giveway-nursery, has died; start the agent again");
@@ -121,7 +126,11 @@ void serve(Options& options) {
   std::unique_ptr<Service> service;
   std::optional<GpuSurvey> survey;
   const auto begin = [&] {
-    Hardware hardware = discoverHardware(options, survey ? survey->result() : Gpus{*options.gpus});
+    Hardware hardware;
+    if (cgroups) {
+      hardware = discoverHardware(options, survey ? survey->result() : Gpus{*options.gpus});
+      hardware.unenforced = cgroups->missingControllers();
+    }
     if (!site.apptainer.empty()) hardware.abilities.emplace_back(api::kRunsImages);
     if (!site.skopeo.empty()) hardware.abilities.emplace_back(api::kLooksUpTags);
     hardware.checkpoints = checkpoints;
@@ -129,7 +138,7 @@ void serve(Options& options) {
     service.reset();
     service = std::make_unique<Service>(loop, options, nursery, site, hardware);
   };
-  if (!options.gpus) survey.emplace([&] { loop.post(begin); });
+  if (!options.gpus && !options.loginOnly) survey.emplace([&] { loop.post(begin); });
   begin();
   loop.run();
   log::info("stopped; jobs run on");

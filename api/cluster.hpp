@@ -1,4 +1,4 @@
-// The four kinds that an administrator writes. crds/ describes each field for users.
+// The kinds that belong to the whole cluster. crds/ describes each field for users.
 #pragma once
 
 #include <map>
@@ -31,6 +31,8 @@ struct TierSpec {
   bool isDefault = false;
   Fallback fallback = Fallback::Wait;
   std::optional<Duration> maxParked;
+  bool restricted = false;
+  std::optional<Duration> maxExtension;
   bool operator==(const TierSpec&) const = default;
 };
 
@@ -45,12 +47,15 @@ struct Tier {
   TierStatus status;
 };
 
+// A namespace with the ids that its jobs run as, or else a Unix login, or else a Unix group.
 struct Member {
   std::string space;  // the namespace
   std::uint32_t uid = 0;
   std::uint32_t gid = 0;
   std::vector<std::uint32_t> groups;
   std::string home;  // default: from the node's user database
+  std::string user;
+  std::string group;
   bool operator==(const Member&) const = default;
 };
 
@@ -72,6 +77,7 @@ struct AccountSpec {
   std::optional<CpuCount> floor;
   std::optional<CpuCount> limit;
   std::optional<Budget> budget;
+  std::vector<std::string> coordinators;
   bool operator==(const AccountSpec&) const = default;
 };
 
@@ -92,12 +98,32 @@ struct Account {
   AccountStatus status;
 };
 
+// Only the operator and administrators may make a namespace whose name begins so.
+inline constexpr std::string_view kUserNamespacePrefix = "giveway-user-";
+
+// What a login node's user database says of someone.
+struct Person {
+  std::string login;
+  std::uint32_t uid = 0;
+  std::uint32_t gid = 0;
+  std::vector<std::string> groups;
+  bool gone = false;  // the database no longer knows the login by this uid
+  bool operator==(const Person&) const = default;
+};
+
+// It has the name of the namespace that holds the person's jobs.
+struct UnixUser {
+  Metadata metadata;
+  Person spec;
+};
+
 struct NodeSpec {
   std::string pool = "compute";
   bool drain = false;
   std::vector<std::string> owners;
   std::optional<Bytes> guestMemory;
   bool checkpoint = false;  // while it is drained, its jobs are dumped if they allow that
+  bool login = false;       // it may vouch for any ordinary user
   bool operator==(const NodeSpec&) const = default;
 };
 
@@ -126,6 +152,9 @@ struct Node {
   Metadata metadata;
   NodeSpec spec;
   NodeStatus status;
+
+  // An agent that offers no CPUs is there only for users' commands.
+  bool isForJobs() const { return status.capacity.cpus > 0 || (!spec.login && status.agentVersion.empty()); }
 };
 
 struct ReservationSpec {

@@ -1,4 +1,4 @@
-// The JSON names of the members of the four cluster-wide kinds.
+// The JSON names of the members of the cluster-wide kinds.
 #pragma once
 
 #include "api/cluster.hpp"
@@ -21,6 +21,8 @@ void fields(Visitor& field, TierSpec& value) {
   field("default", value.isDefault);
   field("fallback", value.fallback);
   field("maxParked", value.maxParked);
+  field("restricted", value.restricted);
+  field("maxExtension", value.maxExtension);
 }
 
 template <class Visitor>
@@ -39,9 +41,11 @@ void fields(Visitor& field, Tier& value) {
 
 template <class Visitor>
 void fields(Visitor& field, Member& value) {
-  field("namespace", value.space, Presence::Required);
-  field("uid", value.uid);  // the CRD requires both, and a simulation needs neither
-  field("gid", value.gid);
+  field("namespace", value.space);
+  field("user", value.user);
+  field("group", value.group);
+  field("uid", UnixId{{value.uid}});  // the CRD requires both with a namespace, and a simulation needs neither
+  field("gid", UnixId{{value.gid}});
   field("groups", value.groups);
   field("home", value.home);
 }
@@ -65,6 +69,7 @@ void fields(Visitor& field, AccountSpec& value) {
   field("floor", value.floor);
   field("limit", value.limit);
   field("budget", value.budget);
+  field("coordinators", value.coordinators);
 }
 
 template <class Visitor>
@@ -88,12 +93,30 @@ void fields(Visitor& field, Account& value) {
 }
 
 template <class Visitor>
+void fields(Visitor& field, Person& value) {
+  field("login", value.login, Presence::Required);
+  field("uid", value.uid);
+  field("gid", value.gid);
+  field("groups", value.groups);
+  field("gone", value.gone);
+}
+
+template <class Visitor>
+void fields(Visitor& field, UnixUser& value) {
+  field.skip("apiVersion");
+  field.skip("kind");
+  field("metadata", value.metadata, Presence::Required);
+  field("spec", value.spec, Presence::Required);
+}
+
+template <class Visitor>
 void fields(Visitor& field, NodeSpec& value) {
   field("pool", value.pool);
   field("drain", value.drain);
   field("owners", value.owners);
   field("guestMemory", value.guestMemory);
   field("checkpoint", value.checkpoint);
+  field("login", value.login);
 }
 
 template <class Visitor>

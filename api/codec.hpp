@@ -30,6 +30,9 @@ struct Quantity : As<std::int64_t> {};
 struct QuantityIfAny : Quantity {
   bool empty() const { return value == 0; }
 };
+struct UnixId : As<std::uint32_t> {
+  bool empty() const { return value == 0; }
+};
 struct IntOrString : As<std::string> {};
 struct Shown : As<bool> {};  // written even when false
 
@@ -88,6 +91,7 @@ class Reader {
   void into(Quantity member);
   void into(QuantityIfAny member) { into(Quantity{member}); }
   void into(IntOrString member);
+  void into(UnixId member) { into(member.value); }
   void into(Shown member) { into(member.value); }
   void into(Ulimit& value) { into(IntOrString{{value.text}}); }
 
@@ -167,6 +171,7 @@ class Writer {
   void put(Quantity member) { put(Bytes{member.value}); }
   void put(QuantityIfAny member) { put(Bytes{member.value}); }
   void put(IntOrString member) { put(member.value); }
+  void put(UnixId member) { put(member.value); }
   void put(Shown member) { put(member.value); }
   void put(const Ulimit& value) { put(value.text); }
 
@@ -216,8 +221,7 @@ std::string variantToText(const std::variant<Ts...>& message) {
 }
 
 template <class... Ts>
-void variantFromText(const std::string& text, std::variant<Ts...>& message) {
-  const Json json = parseJson(text);
+void variantFromJson(const Json& json, std::variant<Ts...>& message) {
   if (!json.contains("type") || !json.contains("body")) throw InputError("a message needs a type and a body");
   static_cast<void>(((json["type"] == Ts::kType && (message = fromJson<Ts>(json["body"]), true)) || ...));
 }

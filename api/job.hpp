@@ -109,6 +109,7 @@ struct JobSpec {
   bool hold = false;
   bool suspend = false;
   bool cancel = false;
+  std::string cancelledBy;
   std::optional<Duration> ttlAfterFinished;
   bool operator==(const JobSpec&) const = default;
 };
@@ -183,6 +184,10 @@ struct Owner {
   std::uint32_t gid = 0;
   std::vector<std::uint32_t> groups;
   std::string home;
+  // For a Unix user, whose ids and home each node takes from its own database. There the uid must have this
+  // login, and be in this group if that is what makes it a member.
+  std::string login;
+  std::string memberGroup;
   bool operator==(const Owner&) const = default;
 };
 
@@ -251,6 +256,10 @@ struct JobStatus {
   std::vector<Claim> claims;         // room that is being freed for it
   std::vector<int> metDependencies;  // positions in spec.dependsOn; the jobs themselves may be gone by now
   bool reserved = false;             // the scheduler has promised it a start time
+  std::string user;                  // the Unix login, if the namespace has one
+  std::string account;
+  std::optional<Duration> firstTimeLimit;
+  std::optional<Duration> extendableTo;  // by its user
   bool operator==(const JobStatus&) const = default;
 };
 
@@ -258,6 +267,11 @@ struct Job {
   Metadata metadata;
   JobSpec spec;
   JobStatus status;
+
+  const std::string& user() const { return status.user.empty() ? metadata.space : status.user; }
+  const std::string& account() const {
+    return status.account.empty() && status.owner ? status.owner->account : status.account;
+  }
 };
 
 }  // namespace giveway::api

@@ -138,6 +138,7 @@ void fields(Visitor& field, JobSpec& value) {
   field("hold", value.hold);
   field("suspend", value.suspend);
   field("cancel", value.cancel);
+  field("cancelledBy", value.cancelledBy);
   field("ttlAfterFinished", value.ttlAfterFinished);
 }
 
@@ -197,6 +198,8 @@ void fields(Visitor& field, Owner& value) {
   field("gid", value.gid, Presence::Required);
   field("groups", value.groups);
   field("home", value.home);
+  field("login", value.login);
+  field("memberGroup", value.memberGroup);
 }
 
 template <class Visitor>
@@ -244,6 +247,10 @@ void fields(Visitor& field, JobStatus& value) {
   field("attempt", value.attempt);
   field("preemptions", value.preemptions);
   field("preemptedBy", value.preemptedBy);
+  field("user", value.user);
+  field("account", value.account);
+  field("firstTimeLimit", value.firstTimeLimit);
+  field("extendableTo", value.extendableTo);
   field("exitCode", value.exitCode);
   field("startTime", value.startTime);
   field("completionTime", value.completionTime);

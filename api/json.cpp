@@ -1,7 +1,6 @@
 #include "api/json.hpp"
 
-#include "api/cluster_fields.hpp"
-#include "api/protocol_fields.hpp"
+#include "api/call_fields.hpp"
 
 namespace giveway::api {
 
@@ -21,20 +20,31 @@ template Tier read(const nlohmann::json&, UnknownFields);
 template Account read(const nlohmann::json&, UnknownFields);
 template Node read(const nlohmann::json&, UnknownFields);
 template Reservation read(const nlohmann::json&, UnknownFields);
-template MemoryByNode read(const nlohmann::json&, UnknownFields);
+template UnixUser read(const nlohmann::json&, UnknownFields);
+template JobRequest read(const nlohmann::json&, UnknownFields);
+
+template <class Object>
+std::string manifestOf(const char* kind, const Object& object) {
+  return R"({"apiVersion":")" + std::string(kApiVersion) + R"(","kind":")" + kind + R"(","metadata":)" +
+         toText(object.metadata) + R"(,"spec":)" + toText(object.spec) + "}";
+}
+
+template std::string manifestOf(const char*, const Job&);
+template std::string manifestOf(const char*, const Node&);
+template std::string manifestOf(const char*, const UnixUser&);
+template std::string manifestOf(const char*, const JobRequest&);
 
 template std::string write(const Job&);
 template std::string write(const JobSpec&);
 template std::string write(const Account&);
 template std::string write(const Node&);
 template std::string write(const Forecast&);
-template std::string write(const Metadata&);
 template std::string write(const NodeSpec&);
 template std::string write(const JobStatus&);
 template std::string write(const TierStatus&);
 template std::string write(const AccountStatus&);
 template std::string write(const NodeStatus&);
 template std::string write(const ReservationStatus&);
-template std::string write(const MemoryByNode&);
+template std::string write(const JobRequest::Status&);
 
 }  // namespace giveway::api

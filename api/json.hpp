@@ -16,12 +16,16 @@ enum class UnknownFields { Ignore, Refuse };
 
 nlohmann::json parseJson(std::string_view text);
 
-// For the five kinds, Metadata and MemoryByNode.
+// For each kind, and Metadata.
 template <class Object>
 Object read(const nlohmann::json& object, UnknownFields unknown = UnknownFields::Ignore);
 
 // For the types that json.cpp lists. Empty and false members are left out.
 template <class Object>
 std::string write(const Object& object);
+
+// What the API server takes to create the object: no status.
+template <class Object>
+std::string manifestOf(const char* kind, const Object& object);
 
 }  // namespace giveway::api

@@ -22,9 +22,7 @@ struct MemoryFigures {
   Bytes dumped;
 };
 
-// The operator's answer to a question about nodes, or about one job.
-struct MemoryByNode {
-  std::map<std::string, MemoryFigures> nodes;
-};
+// Of all jobs, or of one.
+using MemoryByNode = std::map<std::string, MemoryFigures>;
 
 }  // namespace giveway::api

@@ -41,7 +41,7 @@ struct Metadata {
 
   std::string qualifiedName() const { return space.empty() ? name : space + "/" + name; }
 
-  // If two Accounts list one namespace, the older gets it, so that a new Account cannot take over its jobs.
+  // A user's first Account is the oldest, so that a new Account cannot take over the user's jobs.
   std::pair<Time, std::string> seniority() const { return {creationTimestamp.value_or(Time{}), name}; }
 };
 

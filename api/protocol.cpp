@@ -8,7 +8,7 @@ std::string encode(const Message& message) { return variantToText(message); }
 
 Message decode(const std::string& text) {
   Message message;
-  variantFromText(text, message);
+  variantFromJson(parseJson(text), message);
   return message;
 }
 

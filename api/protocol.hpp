@@ -158,6 +158,7 @@ struct Hello {
   int protocol = 1;
   std::vector<std::string> abilities;
   std::optional<DumpStore> checkpoints;
+  std::vector<std::string> unenforced;  // what it cannot hold jobs to, such as "memory"
 };
 
 struct ReportedRun {
@@ -199,7 +200,8 @@ struct Assignment {
 
 struct Ping {
   static constexpr const char* kType = "Ping";
-  Duration sentAt{};  // on the agent's clock
+  Duration sentAt{};  // since the agent's machine booted
+  std::optional<Time> clock;
 };
 
 struct Pong {
@@ -226,6 +228,38 @@ struct LogPiece {
   std::string failure;  // why the file cannot be read
 };
 
+// What a command has asked at the agent's socket. Only the operator reads the question.
+struct RelayedCall {
+  static constexpr const char* kType = "RelayedCall";
+  std::int64_t request = 0;
+  Person caller;  // the kernel gave the uid; no login if the node knows none
+  std::string question;
+};
+
+struct RelayedAnswer {
+  static constexpr const char* kType = "RelayedAnswer";
+  std::int64_t request = 0;
+  int status = 0;
+  std::string body;
+};
+
+// Asks a login node's user database.
+struct LookUp {
+  static constexpr const char* kType = "LookUp";
+  std::int64_t request = 0;
+  std::vector<std::string> logins;
+  std::vector<std::string> groups;
+};
+
+// A name that the database failed to answer for is in no list.
+struct LookedUp {
+  static constexpr const char* kType = "LookedUp";
+  std::int64_t request = 0;
+  std::vector<Person> people;
+  std::vector<std::string> unknownLogins;
+  std::vector<std::string> unknownGroups;
+};
+
 // How often an agent pings, and how long either side waits before it takes a quiet connection for dead.
 constexpr Duration pingIntervalFor(Duration lease) {
   return std::min<Duration>(lease / 5, std::chrono::seconds{8});
@@ -237,7 +271,7 @@ struct Unknown {
 };
 
 using Message =
-    std::variant<Unknown, Join, Certified, Refused, Hello, Report, Assignment, Ping, Pong, ReadLog, LogPiece>;
+    std::variant<Unknown, Join, Certified, Refused, Hello, Report, Assignment, Ping, Pong, ReadLog, LogPiece, RelayedCall, RelayedAnswer, LookUp, LookedUp>;
 
 std::string encode(const Message& message);
 Message decode(const std::string& text);  // throws InputError

@@ -3,6 +3,7 @@
 
 #include "api/job_fields.hpp"
 #include "api/protocol.hpp"
+#include "api/cluster_fields.hpp"
 
 namespace giveway::api {
 
@@ -81,18 +82,6 @@ void fields(Visitor& field, MemoryUse& value) {
 }
 
 template <class Visitor>
-void fields(Visitor& field, MemoryFigures& value) {
-  field("used", value.used);
-  field("swapped", value.swapped);
-  field("dumped", value.dumped);
-}
-
-template <class Visitor>
-void fields(Visitor& field, MemoryByNode& value) {
-  field("nodes", value.nodes);
-}
-
-template <class Visitor>
 void fields(Visitor& field, RunState& value) {
   field("phase", value.phase);
   field("limitReachedMillis", Millis{{value.limitReached}});
@@ -139,6 +128,7 @@ void fields(Visitor& field, Hello& value) {
   field("abilities", value.abilities);
   field("checkpoints", value.checkpoints);
   field("protocol", value.protocol);
+  field("unenforced", value.unenforced);
 }
 
 template <class Visitor>
@@ -182,6 +172,7 @@ void fields(Visitor& field, Assignment& value) {
 
 template <class Visitor>
 void fields(Visitor& field, Ping& value) {
+  field("clock", value.clock);
   field("sentAtMillis", Millis{{value.sentAt}});
 }
 
@@ -206,6 +197,35 @@ void fields(Visitor& field, LogPiece& value) {
   field("request", value.request);
   field("base64", value.base64);
   field("failure", value.failure);
+}
+
+template <class Visitor>
+void fields(Visitor& field, RelayedCall& value) {
+  field("request", value.request);
+  field("caller", value.caller, Presence::Required);
+  field("question", value.question);
+}
+
+template <class Visitor>
+void fields(Visitor& field, RelayedAnswer& value) {
+  field("request", value.request);
+  field("status", value.status);
+  field("body", value.body);
+}
+
+template <class Visitor>
+void fields(Visitor& field, LookUp& value) {
+  field("request", value.request);
+  field("logins", value.logins);
+  field("groups", value.groups);
+}
+
+template <class Visitor>
+void fields(Visitor& field, LookedUp& value) {
+  field("request", value.request);
+  field("people", value.people);
+  field("unknownLogins", value.unknownLogins);
+  field("unknownGroups", value.unknownGroups);
 }
 
 template <class Visitor>

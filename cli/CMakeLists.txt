@@ -1,14 +1,18 @@
 # The commands wait for the network, so more optimisation would only slow the build.
 add_compile_options($<$<CONFIG:Release>:-O1>)
 add_subdirectory(client)
+add_subdirectory(kube)
 add_subdirectory(sbatch)
 add_subdirectory(commands)
 add_subdirectory(slurm)
 
-add_executable(giveway main.cpp)
-target_link_libraries(giveway PRIVATE giveway_commands giveway_slurm CLI11::CLI11)
+add_library(giveway_main OBJECT main.cpp)
+target_link_libraries(giveway_main PUBLIC giveway_commands giveway_slurm PRIVATE CLI11::CLI11)
 
-install(TARGETS giveway)
+add_executable(giveway)
+target_link_libraries(giveway PRIVATE giveway_main giveway_kube_gateway)
+add_subdirectory(static)
+install(TARGETS giveway giveway-client)
 
 function(make_links folder target)
   file(MAKE_DIRECTORY ${folder})
@@ -24,9 +28,8 @@ list(TRANSFORM plugin_names PREPEND ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/)
 install(FILES ${plugin_names} TYPE BIN)
 
 # Slurm's names have a folder of their own, so that they shadow a real Slurm only if put on PATH.
-set(slurm_names sacct salloc sbatch scancel scontrol sinfo sprio squeue srun sshare)
-make_links(${CMAKE_BINARY_DIR}/slurm/bin ../../bin/giveway ${slurm_names})
+make_links(${CMAKE_BINARY_DIR}/slurm/bin ../../bin/giveway ${GIVEWAY_SLURM_NAMES})
 file(RELATIVE_PATH installed_program
   ${CMAKE_INSTALL_FULL_LIBEXECDIR}/giveway/slurm ${CMAKE_INSTALL_FULL_BINDIR}/giveway)
-make_links(${CMAKE_CURRENT_BINARY_DIR}/installed/slurm ${installed_program} ${slurm_names})
+make_links(${CMAKE_CURRENT_BINARY_DIR}/installed/slurm ${installed_program} ${GIVEWAY_SLURM_NAMES})
 install(DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/installed/slurm DESTINATION ${CMAKE_INSTALL_LIBEXECDIR}/giveway)

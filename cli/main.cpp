@@ -180,6 +180,11 @@ class ClusterCommands {
     add("why", "Say what a job waits for, or what became of it", [this] { return explain(common_, job_); })
         .add_option("JOB", job_, kJobHelp)
         ->required();
+    add("check", "Examine the installation, and say what is broken and how to mend it",
+        [this] { return checkInstallation(common_, parseQuantity(etcdQuota_)); })
+        .add_option("--etcd-quota", etcdQuota_, "Its --quota-backend-bytes, which the API server does not tell")
+        ->type_name("QUANTITY")
+        ->capture_default_str();
     CLI::App& logs = add("logs", "Print a job's output", [this] { return showLogs(common_, logs_); });
     logs.add_option("JOB", logs_.job, "An id, a name, or a task such as 17_3")->required();
     auto* follow = logs.add_flag("-f,--follow", logs_.follow, "Go on until the job has ended");
@@ -242,6 +247,7 @@ class ClusterCommands {
   Words names_;
   std::string duration_;
   std::string newLimit_;
+  std::string etcdQuota_ = "2Gi";
   bool watch_ = false;
 };
 

@@ -40,18 +40,35 @@ spec:
               properties:
                 members:
                   description: >-
-                    The account's users. A namespace is one user's, in one account; a job in any other
-                    namespace waits with reason NoAccount.
+                    The account's users. Each entry is a Unix login, a Unix group, or a namespace with the ids that
+                    its jobs run as. A user may be in several accounts, of which the oldest is the default.
                   type: array
                   maxItems: 4096
-                  x-kubernetes-list-type: map
-                  x-kubernetes-list-map-keys: [namespace]
+                  x-kubernetes-list-type: atomic
                   items:
                     type: object
-                    required: [namespace, uid, gid]
+                    x-kubernetes-validations:
+                      - rule: "(has(self.user) ? 1 : 0) + (has(self.group) ? 1 : 0) + (has(self.__namespace__) ? 1 : 0) == 1"
+                        message: give each member one of user, group and namespace
+                      - rule: "!has(self.__namespace__) || (has(self.uid) && has(self.gid))"
+                        message: a namespace needs the uid and the gid that its jobs run as
+                      - rule: >-
+                          has(self.__namespace__) ||
+                          !(has(self.uid) || has(self.gid) || has(self.groups) || has(self.home))
+                        message: uid, gid, groups and home go with a namespace; a Unix user's come from the nodes
                     properties:
+                      user:
+                        description: A Unix login, as the login nodes know it.
+                        type: string
+                        maxLength: 256
+                        pattern: &unixName '^[^\x00-\x20:]([^\x00-\x1f:]*[^\x00-\x20:])?$'
+                      group:
+                        description: A Unix group. Everyone in it is a member, also if it is their primary group.
+                        type: string
+                        maxLength: 256
+                        pattern: *unixName
                       namespace:
-                        description: The namespace that the user submits jobs in.
+                        description: The namespace that a user with a kubeconfig submits jobs in.
                         type: string
                         maxLength: 63
                         pattern: '^[a-z0-9]([-a-z0-9]*[a-z0-9])?$'
@@ -84,8 +101,20 @@ spec:
                         type: string
                         maxLength: 4096
                         pattern: '^/[^\x00]*$'
+                coordinators:
+                  description: >-
+                    Users who may cancel, hold, suspend, requeue and extend the account's jobs, but not read their
+                    scripts or output. Each is a Unix login, or a member's namespace.
+                  type: array
+                  maxItems: 256
+                  x-kubernetes-list-type: set
+                  items:
+                    type: string
+                    maxLength: 256
+                    pattern: *unixName
                 tiers:
-                  description: The tiers that the account may use. Without it, all of them; if empty, none.
+                  description: >-
+                    The tiers that the account may use. Without it, all that are not restricted; if empty, none.
                   type: array
                   maxItems: 256
                   x-kubernetes-list-type: set

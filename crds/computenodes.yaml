@@ -26,6 +26,7 @@ spec:
         - {name: GPUs, type: integer, jsonPath: .status.capacity.gpus}
         - {name: Drain, type: boolean, jsonPath: .spec.drain}
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+        - {name: Login, type: boolean, jsonPath: .spec.login, priority: 1}
         - {name: Owners, type: string, jsonPath: .spec.owners, priority: 1}
         - {name: Address, type: string, jsonPath: .status.address, priority: 1}
         - {name: Version, type: string, jsonPath: .status.agentVersion, priority: 1}
@@ -59,6 +60,11 @@ spec:
                   description: >-
                     If true, jobs that allow it are dumped while the node is drained. They go on where their
                     dump can be reached.
+                  type: boolean
+                login:
+                  description: >-
+                    If true, the node's agent may speak for any user but root. Without it, only for those who
+                    have a job on the node.
                   type: boolean
                 owners:
                   description: >-

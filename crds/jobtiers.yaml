@@ -132,6 +132,17 @@ spec:
                   maxLength: 32
                   pattern: *duration
                   x-kubernetes-validations: [*boundedDuration, *positiveDuration]
+                restricted:
+                  description: If true, only accounts that name this tier in their tiers may use it.
+                  type: boolean
+                maxExtension:
+                  description: >-
+                    The most that a user may add, in all, to the limit with which a job first started. Whoever may
+                    change JobTiers is not bound. Without it, only maxTimeLimit holds.
+                  type: string
+                  maxLength: 32
+                  pattern: *duration
+                  x-kubernetes-validations: [*boundedDuration]
                 usageFactor:
                   description: What this tier's CPU time counts for in fair share and budgets. 0 makes it free.
                   type: number

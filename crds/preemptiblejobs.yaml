@@ -27,6 +27,8 @@ spec:
         - {name: Reason, type: string, jsonPath: .status.reason}
         - {name: Attempt, type: integer, jsonPath: .status.attempt}
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+        - {name: User, type: string, jsonPath: .status.user, priority: 1}
+        - {name: Account, type: string, jsonPath: .status.account, priority: 1}
         - {name: Nodes, type: string, jsonPath: .status.nodes, priority: 1}
         - {name: Message, type: string, jsonPath: .status.message, priority: 1}
       schema:
@@ -49,7 +51,7 @@ spec:
             spec:
               description: >-
                 What to run, and what it needs. After submission only timeLimit, hold, suspend, cancel,
-                restartRequest, ttlAfterFinished, array.maxParallel and array.cancelled can change.
+                cancelledBy, restartRequest, ttlAfterFinished, array.maxParallel and array.cancelled can change.
               type: object
               properties:
                 displayName:
@@ -66,8 +68,8 @@ spec:
                   pattern: &objectName '^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$'
                 account:
                   description: >-
-                    The Account that the job expects to be charged to. It does not start if its namespace
-                    belongs to another.
+                    The Account to charge, for a user who is in several. Without it, the user's oldest. The job
+                    does not start if its user is not a member.
                   type: string
                   maxLength: 253
                   pattern: *withoutNul
@@ -545,6 +547,13 @@ spec:
                   x-kubernetes-validations:
                     - rule: "self || !oldSelf"
                       message: cancel cannot be undone; submit the job again
+                cancelledBy:
+                  description: >-
+                    Who last cancelled the job or some of its tasks. An admission policy lets users give no name
+                    but their own.
+                  type: string
+                  maxLength: 1024
+                  pattern: *withoutNul
                 ttlAfterFinished:
                   description: How long after its end the job is deleted. Without it, the record stays.
                   type: string
@@ -746,8 +755,24 @@ spec:
                   type: integer
                   format: int32
                 preemptedBy:
-                  description: The job that last preempted this one, as namespace/name.
+                  description: >-
+                    The job that last preempted this one: namespace/name, or login/name for a Unix user's, or
+                    "job ID" where users are hidden.
                   type: string
+                user:
+                  description: The Unix login whose namespace this is, if it is one's.
+                  type: string
+                account:
+                  description: The Account that the job is charged to.
+                  type: string
+                firstTimeLimit:
+                  description: The time limit with which the job first started.
+                  type: string
+                  pattern: *duration
+                extendableTo:
+                  description: The longest timeLimit that its user may now give it, if its tier has a maxExtension.
+                  type: string
+                  pattern: *duration
                 exitCode:
                   description: The job's exit code, or 128 plus the number of the signal that ended it.
                   type: integer
@@ -915,6 +940,12 @@ spec:
                       items: {type: integer, format: int64}
                     home:
                       description: The user's home folder, if the Account names one.
+                      type: string
+                    login:
+                      description: A Unix user's login. Each node then takes the groups and the home from its own database.
+                      type: string
+                    memberGroup:
+                      description: The Unix group that makes that user a member, which each node checks.
                       type: string
                 tasks:
                   description: >-

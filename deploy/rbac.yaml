@@ -16,7 +16,7 @@ metadata:
   name: giveway-operator
 rules:
   - apiGroups: [giveway.dev]
-    resources: [preemptiblejobs, jobtiers, accounts, computenodes, reservations]
+    resources: [preemptiblejobs, jobtiers, accounts, computenodes, reservations, unixusers, jobrequests]
     verbs: [list, watch]
   - apiGroups: [giveway.dev]
     resources:
@@ -25,11 +25,22 @@ rules:
       - accounts/status
       - computenodes/status
       - reservations/status
+      - jobrequests/status
     verbs: [patch]
-  # For ttlAfterFinished.
+  # For ttlAfterFinished, and for requests that nobody has fetched.
+  - apiGroups: [giveway.dev]
+    resources: [preemptiblejobs, jobrequests]
+    verbs: [delete]
+  # For users who have no kubeconfig, and for coordinators.
   - apiGroups: [giveway.dev]
     resources: [preemptiblejobs]
-    verbs: [delete]
+    verbs: [create, patch]
+  - apiGroups: [giveway.dev]
+    resources: [unixusers]
+    verbs: [create, update]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [create]
   # For agents that join.
   - apiGroups: [giveway.dev]
     resources: [computenodes]
@@ -91,7 +102,7 @@ subjects:
     name: giveway-operator
     namespace: giveway-system
 ---
-# It says where logs are served, and to which key sbatch seals variables. The chart makes its own.
+# It says how commands reach the operator, and to which key sbatch seals variables. The chart makes its own.
 apiVersion: v1
 kind: ConfigMap
 metadata:

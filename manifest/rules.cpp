@@ -53,6 +53,15 @@ void check(const api::Tier& tier) {
           "spec.fallback is for a tier whose onPreemption is Suspend");
 }
 
+void check(const api::Account& account) {
+  for (const api::Member& member : account.spec.members) {
+    const std::array names{member.space, member.user, member.group};
+    require(std::ranges::count(names, "") == 2, "spec.members: give each one of user, group and namespace");
+    require(!member.space.empty() || member == api::Member{.user = member.user, .group = member.group},
+            "spec.members: uid, gid, groups and home go with a namespace");
+  }
+}
+
 void check(const api::Reservation& reservation) {
   const api::ReservationSpec& spec = reservation.spec;
   require(spec.nodes.empty() == spec.headroom.has_value(), "spec needs exactly one of nodes and headroom");

@@ -15,6 +15,7 @@ inline void require(bool holds, const std::string& complaint) {
 
 void check(const api::Job& job);
 void check(const api::Tier& tier);
+void check(const api::Account& account);
 void check(const api::Reservation& reservation);
 void checkCapacity(const Resources& capacity);
 void checkUpdate(const api::JobSpec& before, const api::JobSpec& after);

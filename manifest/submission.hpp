@@ -1,4 +1,4 @@
-// What makes a job that the API server has stored fail at once.
+// What has a job refused, or makes it fail at once if the API server has stored it.
 #pragma once
 
 #include <optional>
@@ -13,11 +13,14 @@ struct Refusal {
   std::string message;
 };
 
+// One user's unfinished jobs.
 struct Backlog {
-  int unfinished = 0;  // jobs of the submitter's account
-  int most = 0;
+  int jobs = 0;
+  std::int64_t bytes = 0;
 };
 
-std::optional<Refusal> refusalOf(const api::JobSpec& spec, const Backlog& backlog);
+std::int64_t roughSizeOf(const api::JobSpec& spec);  // in bytes, without the cost of writing it out
+
+std::optional<Refusal> refusalOf(const api::JobSpec& spec, const Backlog& backlog, int mostJobs);
 
 }  // namespace giveway::manifest

@@ -7,7 +7,7 @@
 #include "log/log.hpp"
 #include "operator/adapters/agent_port.hpp"
 #include "operator/adapters/api_server.hpp"
-#include "operator/adapters/log_port.hpp"
+#include "operator/adapters/view_port.hpp"
 #include "operator/options.hpp"
 
 namespace giveway::controller {
@@ -50,10 +50,10 @@ class Operator {
                 [this](const net::HttpRequest& request, const net::Respond& respond) {
                   respond(serve(request.path));
                 }),
-        logs_(
+        views_(
             loop_, net::parseEndpoint(options.logsListen),
             [this](const net::HttpRequest& request, const net::Respond& respond) {
-              serveLogs(controller_, request, respond);
+              serveViews(controller_, request, respond);
               wake();
             },
             identity) {}
@@ -103,7 +103,7 @@ class Operator {
   Controller controller_;
   AgentPort agents_;
   net::HttpServer probes_;
-  net::HttpServer logs_;
+  net::HttpServer views_;
 };
 
 // Returns the request that gives up the Lease, to be sent only after this operator's connections have closed.

@@ -45,7 +45,7 @@ std::variant<Options, int> parseOptions(int count, char** arguments) {
   app.add_option("--metrics-listen", options.metricsListen, "Where /metrics, /healthz and /readyz are served")
       ->type_name("HOST:PORT")
       ->capture_default_str();
-  app.add_option("--logs-listen", options.logsListen, "Where `giveway logs` is served, over TLS")
+  app.add_option("--logs-listen", options.logsListen, "Where commands with a kubeconfig get logs and the queue, over TLS")
       ->type_name("HOST:PORT")
       ->capture_default_str();
   app.add_option("--logs-host", options.logsHosts,
@@ -62,8 +62,12 @@ std::variant<Options, int> parseOptions(int count, char** arguments) {
   duration("--certificate-lifetime", "Of nodes' certificates, which are renewed halfway",
            settings.certificateLife);
   app.add_option("--max-waiting-jobs", settings.mostWaitingJobs,
-                 "Unfinished jobs of one account, past which a new one fails at once; an array counts as one")
+                 "Unfinished jobs of one user, past which a new one fails at once; an array counts as one")
       ->check(CLI::PositiveNumber)
+      ->capture_default_str();
+  app.add_flag("--hide-users", settings.scheduling.hidesUsers,
+               "Show other people's jobs without their users, accounts and names");
+  app.add_option("--contact", settings.scheduling.contact, "Whom to ask for an account, as users are told")
       ->capture_default_str();
   duration("--fair-share-half-life", "How fast past usage fades", settings.scheduling.halfLife);
   app.add_option("--reservations", settings.scheduling.promises,

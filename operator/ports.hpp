@@ -14,6 +14,8 @@ inline const kube::Kind kTiers{api::kApiVersion, "jobtiers"};
 inline const kube::Kind kAccounts{api::kApiVersion, "accounts"};
 inline const kube::Kind kNodes{api::kApiVersion, "computenodes"};
 inline const kube::Kind kReservations{api::kApiVersion, "reservations"};
+inline const kube::Kind kUnixUsers{api::kApiVersion, "unixusers"};
+inline const kube::Kind kJobRequests{api::kApiVersion, "jobrequests"};
 
 class Clock {
  public:
@@ -22,7 +24,7 @@ class Clock {
   virtual Time steady() const = 0;  // for leases and pacing: it is never set
 };
 
-enum class Verb { Get, Create, Replace, PatchStatus, Delete };
+enum class Verb { Get, Create, Replace, MergePatch, PatchStatus, Delete };
 
 struct Request {
   Verb verb = Verb::Get;
@@ -42,11 +44,15 @@ inline constexpr int kConflict = 409;
 class Store {
  public:
   static constexpr int kMostAtOnce = 12;
+  static constexpr int kMostForUsers = 6;  // besides those
 
   virtual ~Store() = default;
   virtual void submit(Request request,
                       std::function<void(const Answer&)> done) = 0;  // `done` is called later
 };
+
+// Answers a command: one of api::status, with a View or else a sentence.
+using Reply = std::function<void(int status, std::string body)>;
 
 // A connection from an agent.
 class Link {

@@ -130,6 +130,7 @@ bool readEntry(Entry& entry, std::size_t serial) {
   static const std::map<std::string, void (*)(Entry&)> kReaders{{"PreemptibleJob", readAs<api::Job>},
                                                                 {"JobTier", readAs<api::Tier>},
                                                                 {"Account", readAs<api::Account>},
+{"UnixUser", readAs<api::UnixUser>},
                                                                 {"ComputeNode", readAs<api::Node>},
                                                                 {"Reservation", readAs<api::Reservation>}};
   Json& object = entry.document.object;
@@ -137,7 +138,7 @@ bool readEntry(Entry& entry, std::size_t serial) {
   entry.kind = textOf(object.value("kind", Json("")));
   if (entry.kind == "Namespace") return false;
   require(kReaders.contains(entry.kind),
-          "kind must be one of PreemptibleJob, JobTier, Account, ComputeNode, Reservation");
+          "kind must be one of PreemptibleJob, JobTier, Account, ComputeNode, Reservation, UnixUser");
   require(object["apiVersion"] == api::kApiVersion, fmt::format("apiVersion must be {}", api::kApiVersion));
   Json& metadata = object["metadata"];
   require(metadata.is_object(), "metadata must be a set of fields, with a name");

@@ -12,7 +12,7 @@ namespace giveway::simulator {
 
 struct Step {
   Time at;
-  std::variant<api::Tier, api::Account, api::Node, api::Reservation, api::Job> object;
+  std::variant<api::Tier, api::Account, api::Node, api::Reservation, api::UnixUser, api::Job> object;
   Behaviour behaviour;  // of a job
   Bytes writeRate;      // of a node
 };

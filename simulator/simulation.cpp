@@ -68,6 +68,11 @@ void Simulation::apply(api::Account account) {
   unsettled_ = true;
 }
 
+void Simulation::apply(const api::UnixUser& user) {
+  core_->set(users_[user.metadata.name] = user);
+  unsettled_ = true;
+}
+
 void Simulation::apply(api::Node node, Bytes writeRate) {
   const std::string name = node.metadata.name;
   if (nodeEntries_.try_emplace(name, history_.nodes.size()).second) {
@@ -111,6 +116,7 @@ void Simulation::restartScheduler() {
   const auto old = std::exchange(core_, std::make_unique<scheduler::Scheduler>(settings_));
   core_->advanceTo(old->now());
   for (const auto& [name, tier] : tiers_) core_->set(tier);
+  for (const auto& [name, user] : users_) core_->set(user);
   for (const auto& [name, node] : nodes_) core_->set(node);
   for (const auto& [name, rate] : writeRates_) core_->setWriteRate(name, rate);
   for (const auto& [name, reservation] : reservations_) core_->set(reservation);

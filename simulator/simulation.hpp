@@ -32,6 +32,7 @@ class Simulation {
 
   void apply(const api::Tier& tier);
   void apply(api::Account account);
+  void apply(const api::UnixUser& user);
   void apply(api::Node node, Bytes writeRate = {});  // a second, to swap and to dumps; 0 takes no time
   void apply(const api::Reservation& reservation);
   void apply(api::Job job, const Behaviour& behaviour);  // a known name replaces that job's spec
@@ -89,6 +90,7 @@ class Simulation {
   std::map<std::string, Bytes> writeRates_;
   std::map<std::string, std::size_t> nodeEntries_;  // in history_.nodes
   std::map<std::string, api::Reservation> reservations_;
+  std::map<std::string, api::UnixUser> users_;
   std::map<JobId, Submitted> jobs_;
   std::map<std::string, JobId> ids_;
   JobId nextId_{1};

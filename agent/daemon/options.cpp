@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <climits>
+#include <span>
 
 #include <CLI/CLI.hpp>
 
@@ -98,11 +99,8 @@ std::variant<Options, int> parseOptions(int count, char** arguments) {
   CLI::App app("Runs Giveway's jobs on this node. They carry on when it stops.", "giveway-agent");
   app.set_version_flag("--version", std::string("giveway-agent ") + version());
   addJoining(app, options);
+  const auto forAnyNode = app.get_options();
   addCapacity(app, options);
-  app.add_option(
-         "--spool-dir", options.spoolFolder,
-         "For scripts and images; jobs' users must be able to reach it; default: spool in --state-dir")
-      ->type_name("FOLDER");
   app.add_option(
          "--cgroup", options.cgroup,
          "Keep jobs and supervisors in this cgroup, such as /giveway; default: beneath the agent's own")
@@ -117,6 +115,17 @@ std::variant<Options, int> parseOptions(int count, char** arguments) {
             });
   app.add_flag("--allow-setuid", options.allowSetuid,
                "Let jobs gain rights through setuid programs, such as sudo or a setuid Apptainer");
+  const auto known = app.get_options();
+  CLI::Option* loginOnly = app.add_flag(
+      "--login-only", options.loginOnly,
+      "Run no jobs, and only serve users' commands; an administrator must also set the ComputeNode's spec.login");
+  for (CLI::Option* forJobs : std::span(known).subspan(forAnyNode.size())) loginOnly->excludes(forJobs);
+  app.add_option("--profile", options.profile,
+                 "Write the shell lines that give users the commands, as to /etc/profile.d/giveway-login.sh")
+      ->type_name("FILE");
+  app.add_option("--spool-dir", options.spoolFolder,
+                 "For scripts, images, commands and the socket; users must be able to reach it; default: spool in --state-dir")
+      ->type_name("FOLDER");
   CLI::App* purge = app.add_subcommand(
       "purge", "Kill all jobs of a stopped agent, and remove their cgroups, files and images");
   for (CLI::App* command : {&app, purge}) {

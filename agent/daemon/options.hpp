@@ -22,6 +22,8 @@ struct Options {
   std::string spoolFolder;
   std::string cgroup;
   bool enterHost = false;
+  bool loginOnly = false;
+  std::string profile;
   std::optional<int> cpus;
   std::optional<Bytes> memory;
   std::optional<int> gpus;

@@ -15,6 +15,7 @@ struct Hardware {
   std::string problem;  // a sentence on why no run may start
   std::vector<std::string> abilities;
   std::optional<api::DumpStore> checkpoints;
+  std::vector<std::string> unenforced;
 };
 
 class RunTable {
@@ -29,6 +30,7 @@ class RunTable {
 
   api::Report report() const;
   bool isInformed() const { return informed_; }  // there has been an assignment on this connection
+  bool operatorIsOlder() const { return operatorIsOlder_; }
   bool isCharging() const;
   bool hasForgottenRuns() const { return !ledger_.justSettled.empty(); }
 

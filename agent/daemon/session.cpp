@@ -2,6 +2,7 @@
 
 #include "api/version.hpp"
 #include "log/log.hpp"
+#include "api/calls.hpp"
 
 namespace giveway::agent {
 namespace {
@@ -30,7 +31,8 @@ Session::Session(net::EventLoop& loop, const Options& options, Launcher& launche
       hardware_(hardware),
       state_{options.stateFolder},
       identity_(loadIdentity(state_)),
-      runs_(launcher, hardware, [this] { reportSoon(); }) {
+      runs_(launcher, hardware, [this] { reportSoon(); }),
+ users_(loop, SpoolFolder{options.spoolFolder}.socket(), lookUps_, [this](const api::RelayedCall& call) { return relay(call); }) {
   if (!identity_.certificate.empty()) {
     const std::string owner = net::inspect(identity_.certificate).subject.name;
     if (owner != options.node)
@@ -71,7 +73,7 @@ void Session::greet() {
   runs_.connected(net::inspect(identity_.certificate).subject.unit, address);
   greeted_ = true;
   send(api::Hello{version(), hardware_.capacity, address, hardware_.gpuType, api::kProtocol,
-                  hardware_.abilities, hardware_.checkpoints});
+                  hardware_.abilities, hardware_.checkpoints, hardware_.unenforced});
   report();
   ping();
 }
@@ -88,6 +90,7 @@ void Session::hangUp(const std::string& reason) {
     identity_.certificate.clear();
   channel_.reset();
   greeted_ = false;
+  users_.lostOperator();
   pingTimer_.cancel();
   silenceTimer_.cancel();
   const Duration spread{std::uniform_int_distribution<Duration::rep>(0, redialDelay_.count() / 2)(jitter_)};
@@ -174,13 +177,32 @@ void Session::take(const api::ReadLog& request) {
   }
 }
 
+void Session::take(const api::LookUp& request) {
+  try {
+    lookUps_.survey(request, [this](const api::LookedUp& answer) {
+      if (greeted_) send(answer);
+    });
+  } catch (const std::system_error& error) {
+    log::warning("cannot look users up", {{"error", error.what()}});
+  }
+}
+
+std::optional<api::RelayedAnswer> Session::relay(const api::RelayedCall& call) {
+  if (!greeted_ || !runs_.isInformed())
+    return api::RelayedAnswer{call.request, api::status::kAway, "the agent of " + options_.node + " has no connection to the operator"};
+  if (runs_.operatorIsOlder())
+    return api::RelayedAnswer{call.request, api::status::kInvalid, "the operator is older than this node's agent; upgrade it"};
+  send(call);
+  return std::nullopt;
+}
+
 void Session::send(const api::Message& message) {
   if (channel_) channel_->send(api::encode(message));
 }
 
 void Session::ping() {
   if (!certificateStored_) storeCertificate();
-  send(api::Ping{sinceBoot()});
+  send(api::Ping{sinceBoot(), std::chrono::floor<Duration>(std::chrono::system_clock::now())});
   pingTimer_.after(api::pingIntervalFor(lease_), [this] { ping(); });
 }
 

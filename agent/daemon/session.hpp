@@ -10,6 +10,7 @@
 #include "agent/daemon/nursery.hpp"
 #include "agent/daemon/options.hpp"
 #include "agent/daemon/run_table.hpp"
+#include "agent/daemon/user_socket.hpp"
 
 namespace giveway::agent {
 
@@ -30,8 +31,11 @@ class Session {
   void take(const api::Assignment& assignment);
   void take(const api::Pong& pong);
   void take(const api::ReadLog& request);
+  void take(const api::RelayedAnswer& answer) { users_.answer(answer); }
+  void take(const api::LookUp& request);
   void take(const auto& /*other*/) {}
   void send(const api::Message& message);
+  std::optional<api::RelayedAnswer> relay(const api::RelayedCall& call);
   void ping();
   void report();
   void reportSoon();
@@ -44,6 +48,8 @@ class Session {
   net::Identity identity_;  // with no certificate until it has joined
   RunTable runs_;
   std::optional<DumpSweeper> sweeper_;
+  LookUps lookUps_{loop_};
+  UserSocket users_;
 
   std::unique_ptr<net::Channel> channel_;
   std::list<std::unique_ptr<net::Channel>> logReaders_;

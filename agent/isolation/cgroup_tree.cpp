@@ -101,6 +101,9 @@ CgroupTree::CgroupTree(const Path& place, bool pinsCpus) {
       obstacle = error.what();
     }
   }
+  for (const char* name : controllersFor(pinsCpus)) {
+    if (folders_.unified.empty() || folderOf(name, pinsCpus)->empty()) missing_.emplace_back(name);
+  }
   if (folders_.unified.empty()) {
     log::warning(
         "without cgroups, jobs are tracked by process session and frozen by SIGSTOP, and their memory, CPUs "
@@ -108,8 +111,7 @@ CgroupTree::CgroupTree(const Path& place, bool pinsCpus) {
         {{"cause", obstacle}});
     return;
   }
-  for (const char* name : controllersFor(pinsCpus)) {
-    if (folderOf(name, pinsCpus)->empty())
+  for (const std::string& name : missing_) {
       log::warning(
           "a limit is not enforced, because its cgroup controller is not the agent's to use; see --cgroup",
           {{"controller", name}});

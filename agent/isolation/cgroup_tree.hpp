@@ -16,6 +16,7 @@ class CgroupTree {
 
   const CgroupFolders& folders() const { return folders_; }
   const std::vector<Path>& roots() const { return roots_; }
+  const std::vector<std::string>& missingControllers() const { return missing_; }
   void placeSupervisor(pid_t process) const;
 
  private:
@@ -23,6 +24,7 @@ class CgroupTree {
   std::string* folderOf(const std::string& controller, bool pinsCpus);
 
   CgroupFolders folders_;
+  std::vector<std::string> missing_;
   std::vector<Path> roots_;  // one in each hierarchy
 };
 

@@ -2,7 +2,6 @@
 
 #include <grp.h>
 #include <linux/keyctl.h>
-#include <pwd.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -11,10 +10,30 @@
 #include <linux/capability.h>
 
 #include "agent/system/posix.hpp"
+#include "agent/isolation/user_database.hpp"
 
 #include <array>
 
 namespace giveway::agent {
+
+namespace {
+
+// A login node has named this user. What that gives here is for this node's own database to say, so that a
+// captured login node gains neither a system account nor a group.
+void takeIdsFromDatabase(api::Owner& owner, const std::optional<UserEntry>& entry) {
+  if (!entry || entry->login != owner.login)
+    throw std::runtime_error(fmt::format("this node's user database has no user {} with uid {}", owner.login, owner.uid));
+  if (entry->gid == 0) throw std::runtime_error("jobs never run in root's group, which is the primary one of " + owner.login);
+  owner.gid = entry->gid;
+  owner.groups = groupsOf(*entry);
+  if (!owner.memberGroup.empty() && std::ranges::count(owner.groups, groupNamed(owner.memberGroup)) == 0) {
+    throw std::runtime_error(
+        fmt::format("this node's user database does not have {} in the group {}", owner.login, owner.memberGroup));
+  }
+  std::erase(owner.groups, 0);
+}
+
+}  // namespace
 
 User lookUp(const api::Owner& owner) {
   // To the kernel, -1 means "leave it as it is".
@@ -26,10 +45,12 @@ User lookUp(const api::Owner& owner) {
         "the agent is not root, so it runs jobs as uid {} only, and not as uid {}", ::geteuid(), owner.uid));
   }
   User user{owner, std::to_string(owner.uid), "/bin/sh"};
-  if (const passwd* entry = ::getpwuid(owner.uid)) {
-    user.name = entry->pw_name;
-    user.shell = entry->pw_shell;
-    if (owner.home.empty()) user.owner.home = entry->pw_dir;
+  const std::optional<UserEntry> entry = userWithId(owner.uid);
+  if (!owner.login.empty()) takeIdsFromDatabase(user.owner, entry);
+  if (entry) {
+    user.name = entry->login;
+    user.shell = entry->shell;
+    if (owner.home.empty()) user.owner.home = entry->home;
   }
   return user;
 }

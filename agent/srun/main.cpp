@@ -15,6 +15,14 @@
 namespace giveway::agent::srun {
 namespace {
 
+// On a login node this program is on PATH too, and there `srun` submits a job.
+void handOverOutsideAJob(char** arguments) {
+  if (std::getenv(steps::kSocketVariable) != nullptr || std::getenv("GIVEWAY_SRUN") != nullptr) return;
+  std::error_code withoutProc;
+  const Path own = std::filesystem::read_symlink("/proc/self/exe", withoutProc);
+  if (own.filename() == "srun") ::execv((own.parent_path() / "giveway-client").c_str(), arguments);
+}
+
 Descriptor connectToSupervisor() {
   const char* path = std::getenv(steps::kSocketVariable);
   Descriptor socket = path != nullptr && std::filesystem::exists(path) ? connectTo(path) : Descriptor();
@@ -66,7 +74,7 @@ class Step {
     checked(::read(signals_.get(), &signal, sizeof signal), "cannot read a signal");
     const int number = static_cast<int>(signal.ssi_signo);
     if (!printer_ && number != SIGUSR1 && number != SIGUSR2 && number != SIGURG) ::_exit(128 + number);
-    if (static_cast<pid_t>(signal.ssi_pid) != peerOf(socket_)) send(steps::Signal{number});
+    if (static_cast<pid_t>(signal.ssi_pid) != credentialsOf(socket_).pid) send(steps::Signal{number});
   }
 
   void passOnInput() {
@@ -137,6 +145,7 @@ class Step {
 int main(int count, char** arguments) {
   namespace srun = giveway::agent::srun;
   try {
+    srun::handOverOutsideAJob(arguments);
     // Fill any closed standard stream with /dev/null, or the socket would get its descriptor number.
     while (true) {
       giveway::agent::Descriptor filler(::open("/dev/null", O_RDWR));

@@ -3,6 +3,7 @@
 
 #include "agent/system/posix.hpp"
 #include "api/protocol.hpp"
+#include "api/calls.hpp"
 
 namespace giveway::agent {
 
@@ -38,12 +39,16 @@ struct StateFolder {
   RunFolder run(const api::RunKey& key) const { return {runs() / key.text()}; }
 };
 
-// Jobs' users can reach these files: scripts, images and srun.
+// Jobs' users can reach these files: scripts, images, commands and the socket.
 struct SpoolFolder {
   Path path;
 
   Path programs() const { return path / "bin"; }
   Path srun() const { return programs() / "srun"; }
+  Path client() const { return programs() / "giveway-client"; }
+  // For the end of PATH, so that an installed `giveway`, which can also use a kubeconfig, comes first.
+  Path lastPrograms() const { return programs() / "last"; }
+  Path socket() const { return programs() / api::kSocketName; }  // there, so that jobs in images see it too
   Path images() const { return path / "images"; }
   Path jobs() const { return path / "jobs"; }
   Path job(const api::RunKey& key) const { return jobs() / key.text(); }

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
+#include <fmt/format.h>
 
 #include <csignal>
 #include <fstream>
@@ -15,6 +16,7 @@
 #include "agent/state/run_store.hpp"
 #include "agent/system/unix_socket.hpp"
 #include "log/log.hpp"
+#include "text/words.hpp"
 
 namespace giveway::agent {
 namespace {
@@ -78,11 +80,18 @@ Descriptor lockStateFolder(const StateFolder& state) {
   return lock;
 }
 
-void prepareSpool(const SpoolFolder& spool, const std::string& srunProgram) {
+void prepareSpool(const SpoolFolder& spool, const Programs& programs) {
   claimFolder(spool.path, "--spool-dir");
   for (const Path& folder : {spool.jobs(), spool.images()}) makeFolder(folder, 0711);
   makeFolder(spool.programs(), 0755);
-  updateFile(spool.srun(), srunProgram, 0755);  // an agent must be able to start again on a full disk
+  updateFile(spool.srun(), programs.srun, 0755);  // an agent must be able to start again on a full disk
+  updateFile(spool.client(), programs.client, 0755);
+  makeFolder(spool.lastPrograms(), 0755);
+  std::vector<Path> links{spool.lastPrograms() / "giveway"};
+  for (const std::string& name : split(GIVEWAY_SLURM_NAMES, " ")) links.push_back(spool.programs() / name);
+  for (const Path& link : links) {
+    if (!fs::exists(link)) fs::create_symlink(spool.client().lexically_relative(link.parent_path()), link);
+  }
 
   struct statvfs volume{};
   if (::statvfs(spool.path.c_str(), &volume) == 0 && (volume.f_flag & ST_NOEXEC) != 0)
@@ -95,6 +104,18 @@ void prepareSpool(const SpoolFolder& spool, const std::string& srunProgram) {
           "jobs cannot pass this folder to reach their scripts; open it or choose another --spool-dir",
           {{"folder", folder}});
   }
+}
+
+void writeProfile(const Path& file, const SpoolFolder& spool) {
+  const auto quoted = [](const Path& path) {
+    std::string text = "'";
+    for (const char letter : path.string()) text += letter == '\'' ? R"('\'')" : std::string(1, letter);
+    return text + "'";
+  };
+  updateFile(file,
+             fmt::format("# Written by giveway-agent.\nexport {}={}\nexport PATH={}:\"$PATH\":{}\n", api::kSocketVariable,
+                         quoted(spool.socket()), quoted(spool.programs()), quoted(spool.lastPrograms())),
+             0644);
 }
 
 void rememberBelongings(const StateFolder& state, const SpoolFolder& spool,

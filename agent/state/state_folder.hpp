@@ -15,7 +15,14 @@ void claimFolder(const Path& folder, const char* option);
 Descriptor lockStateFolder(const StateFolder& state);
 
 // Puts srun in place, and warns if jobs could not reach it.
-void prepareSpool(const SpoolFolder& spool, const std::string& srunProgram);
+// The bytes of the static programs that the agent gives to jobs and users.
+struct Programs {
+  std::string srun;
+  std::string client;
+};
+
+void prepareSpool(const SpoolFolder& spool, const Programs& programs);
+void writeProfile(const Path& file, const SpoolFolder& spool);  // shell lines that give a user those commands
 
 // Records the spool folder and the cgroups, so that purge finds them without the options that named them.
 void rememberBelongings(const StateFolder& state, const SpoolFolder& spool, const std::vector<Path>& cgroups);

@@ -97,7 +97,7 @@ void Service::watchSocket() {
 void Service::acceptSrun() {
   Descriptor socket = acceptOn(socket_);
   if (!socket) return;
-  const bool belongs = workload_.contains(peerOf(socket));
+  const bool belongs = workload_.contains(credentialsOf(socket).pid);
   std::unique_ptr<net::Channel> channel = net::adoptSocket(loop_, socket.release());
   const auto place = steps_.emplace(steps_.end());
   *place = std::make_unique<Coordinator>(surroundings_, std::move(channel), [this, place] {

@@ -120,6 +120,7 @@ void describeNode(Environment& environment, const Launch& launch, const std::vec
   environment["GIVEWAY_NODE_RANK"] = to_string(launch.spec.rank);
   environment["SLURM_CPUS_ON_NODE"] = to_string(part.resources.cpus);
   environment["GIVEWAY_SRUN"] = programsSeenBy(launch) / "srun";
+  environment[api::kSocketVariable] = programsSeenBy(launch) / api::kSocketName;
   environment[steps::kSocketVariable] = spoolSeenBy(launch) / steps::kSocketName;
   if (!launch.site.hasGpus) return;
   environment["CUDA_VISIBLE_DEVICES"] = fmt::format("{}", fmt::join(gpus, ","));

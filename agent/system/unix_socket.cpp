@@ -49,12 +49,12 @@ Descriptor connectTo(const Path& path) {
   return socket;
 }
 
-pid_t peerOf(const Descriptor& socket) {
+ucred credentialsOf(const Descriptor& socket) {
   ucred peer{};
   socklen_t size = sizeof peer;
   checked(::getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size),
           "cannot identify a socket's peer");
-  return peer.pid;
+  return peer;
 }
 
 std::pair<Descriptor, Descriptor> socketPair(int type) {

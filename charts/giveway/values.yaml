@@ -7,10 +7,11 @@ image:
   # The names of Secrets in the release's namespace.
   pullSecrets: []
 
-# Accounts by name, each with the spec of an Account (kubectl explain account.spec). A job runs only in a
-# namespace that is an account's member. An account that is taken out of here loses its members and keeps its usage.
+# Accounts by name, each with the spec of an Account (kubectl explain account.spec). Only members can run jobs.
+# An account that is taken out of here loses its members and keeps its usage.
 #   physics:
-#     members: [{namespace: ada, uid: 1001, gid: 1001}]
+#     members: [{group: physics}, {user: j.smith}, {namespace: ci, uid: 1001, gid: 1001}]
+#     coordinators: [j.smith]
 #     floor: {cpus: 8}
 #     budget: {cpuTime: 10000h}
 accounts: {}
@@ -36,6 +37,10 @@ operator:
   lease: 5m
   # How fast past usage fades.
   fairShareHalfLife: 7d
+  # Whom users are told to ask for an account, such as an address. Default: "the cluster's administrator".
+  contact: ""
+  # Show other people's jobs without their users, accounts and names.
+  hideUsers: false
   logLevel: info
   # See giveway-operator --help.
   extraArgs: []
@@ -81,6 +86,15 @@ agent:
   maxUnavailable: 25%
   podAnnotations: {}
 
+# Where Unix users type sbatch, with no kubeconfig. These nodes run no jobs, and may speak for any user but root.
+login:
+  # The names of Kubernetes nodes. A node that is taken out of here is a login node no longer.
+  nodes: []
+  # On the host: the file that puts the commands on users' PATH. Empty: the agent writes none.
+  profile: /etc/profile.d/giveway-login.sh
+  tolerations:
+    - {key: giveway.dev/login, operator: Exists}
+
 # A second Service, giveway-external, for agents outside the cluster.
 externalService:
   enabled: false
@@ -92,7 +106,8 @@ externalService:
   annotations: {}
   loadBalancerSourceRanges: []
 
-# `giveway logs` goes through the API server, unless a URL is given here.
+# Commands with a kubeconfig ask the operator for logs and for other people's jobs. They go through the API server,
+# unless a URL is given here.
 logs:
   # https://HOST:PORT, which must lead to the operator's port 8443 with TLS passed through. With it,
   # giveway-external also has that port.
@@ -104,7 +119,8 @@ logs:
 rbac:
   # Whoever has the role edit or admin in a namespace may submit jobs there. Otherwise, bind giveway-user.
   aggregateToEdit: true
-  # Who may read tiers, accounts, nodes and reservations, and reach the operator's log port. The command line
+  # Who may read tiers, accounts, nodes and reservations, and reach the operator's port for logs and
+  # the queue. The command line
   # needs both. Reading a job's log also takes a token from the job's status.
   readers:
     - {kind: Group, name: "system:authenticated"}

@@ -1,86 +1,54 @@
-// The cluster as a command sees it. Every call throws std::runtime_error if the API server refuses or is
-// away.
+// The cluster as a command sees it, by either way in. Every call throws std::runtime_error if it is refused
+// or nobody answers.
 #pragma once
 
-#include <functional>
-#include <map>
-#include <optional>
-#include <stop_token>
-#include <string>
-#include <vector>
-
-#include "api/cluster.hpp"
-#include "api/job.hpp"
-#include "kube/client.hpp"
+#include "cli/client/gateway.hpp"
 
 namespace giveway::cli {
 
-// Empty members are taken from the environment and the kubeconfig, as kubectl takes them.
-struct Access {
-  std::string kubeconfig;
-  std::string context;
-  std::string space;
-};
-
-struct JobList {
-  std::vector<api::Job> jobs;  // oldest first
-  bool everyones = false;      // from all namespaces
-  std::string version;
-};
-
 class Cluster {
  public:
-  explicit Cluster(const Access& access = {});
+  explicit Cluster(const Access& access = {}) : spaceWasNamed_(!access.space.empty()), gateway_(openGateway(access)) {}
 
-  const std::string& space() const { return space_; }
+  Gateway& gateway() { return *gateway_; }
   bool spaceWasNamed() const { return spaceWasNamed_; }
-  kube::Client& client() { return client_; }
 
   // Each is fetched once.
-  const std::vector<api::Node>& nodes();
+  const std::string& space();
+  const api::User& caller();
+  const std::vector<api::User>& users();
+  const std::vector<api::Node>& nodes();  // that run jobs
   const std::vector<api::Tier>& tiers();
   const std::vector<api::Account>& accounts();
-  std::optional<std::vector<api::Reservation>> reservations();  // nothing if we may not list them
 
   const api::Node* nodeNamed(const std::string& name);
   const api::Tier* tierNamed(const std::string& name);  // the default tier for no name
-  const api::Account* accountOf(const std::string& space);
+  const api::Account* accountNamed(const std::string& name);
   std::vector<std::string> pools();
-  bool hasPool(const std::string& name);  // without fetching the other pools' nodes
+  api::Loads loads();
 
-  JobList jobsIn(const std::string& space, std::optional<JobId> id = {});
-  // Everyone's, or only those of our own namespace where we may see no more.
-  JobList visibleJobs(std::optional<JobId> id = {});
+  JobList jobs(const api::ListJobs& query);  // other people's without what is private
   std::optional<api::Job> job(const std::string& space, const std::string& name);
 
-  std::optional<api::Job> create(const api::Job& job);  // nothing if the name is taken
-  void remove(const api::Job& job);
-  // `members` is JSON, such as "hold":true.
-  void patchSpec(const api::Job& job, const std::string& members);
-  bool patchSpecIfUnchanged(const api::Job& job, const std::string& members);
-  void patchSpec(const api::Node& node, const std::string& members);
+  // The job once `isReached` holds, `patience` is over or a stop is requested. It outlasts an outage, and
+  // throws if the job is deleted.
+  api::Job await(api::Job job, const Gateway::JobTest& isReached, std::optional<Duration> patience, const std::stop_token& stop);
 
-  // The job once `isReached` holds, `patience` is over or a stop is requested. It outlasts an outage of the
-  // API server, and throws if the job is deleted.
-  api::Job await(api::Job job, const std::function<bool(const api::Job&)>& isReached,
-                 std::optional<Duration> patience, const std::stop_token& stop);
-  // Reports each change since `list` was made, without end.
-  [[noreturn]] void watch(const JobList& list,
-                          const std::function<void(const api::Job&, bool deleted)>& onChange);
+  // Reports each change since `query` gave `list`, without end.
+  [[noreturn]] void watch(const api::ListJobs& query, const JobList& list, const Gateway::OnChange& onChange);
 
-  // What the operator publishes for clients.
-  std::map<std::string, std::string> publishedSettings();
+  // Of one job, or with none of all. Nothing if the operator does not answer soon.
+  std::optional<api::MemoryByNode> memoryInUse(const api::Job* job = nullptr);
 
  private:
-  Cluster(const Access& access, const kube::Config& config);
-
-  std::string space_;
   bool spaceWasNamed_;
-  kube::Client client_;
+  std::unique_ptr<Gateway> gateway_;
+  std::optional<std::string> space_;
+  std::optional<api::User> caller_;
+  std::optional<std::vector<api::User>> users_;
   std::optional<std::vector<api::Node>> nodes_;
   std::optional<std::vector<api::Tier>> tiers_;
   std::optional<std::vector<api::Account>> accounts_;
-  std::optional<std::vector<api::Reservation>> reservations_;
 };
 
 Time now();

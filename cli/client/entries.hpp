@@ -41,6 +41,8 @@ enum class Waiting { Together, OneByOne };
 Entry entryOf(const api::Job& job);
 std::vector<Entry> taskEntriesOf(const api::Job& job, Waiting waiting);  // the job's own if it is no array
 
+// Someone else's, of which we see only what everyone does.
+inline bool isPrivate(const api::Job& job) { return job.status.jobId && job.status.logToken.empty(); }
 inline bool hasEnded(const api::Job& job) { return api::isFinal(job.status.phase); }
 const std::string& displayName(const api::Job& job);
 std::string label(const api::Job& job);  // 17 (cpu-detect)

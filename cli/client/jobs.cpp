@@ -14,9 +14,9 @@ using api::Phase;
 
 std::optional<FoundJob> findById(Cluster& cluster, JobId id) {
   const auto list = [&](std::optional<JobId> only) {
-    return (cluster.spaceWasNamed() ? cluster.jobsIn(cluster.space(), only) : cluster.visibleJobs(only)).jobs;
+    return cluster.jobs({.space = cluster.spaceWasNamed() ? cluster.space() : "", .id = only}).jobs;
   };
-  if (const auto own = cluster.jobsIn(cluster.space(), id).jobs; !own.empty()) return FoundJob{own.front()};
+  if (const auto own = cluster.jobs({.space = cluster.space(), .id = id}).jobs; !own.empty()) return FoundJob{own.front()};
   if (const auto any = list(id); !any.empty()) return FoundJob{any.front()};
   for (const api::Job& job : list(std::nullopt)) {
     if (!job.spec.array || !job.status.jobId || id < *job.status.jobId) continue;
@@ -53,7 +53,7 @@ std::optional<FoundJob> findByNumbers(Cluster& cluster, std::string_view text) {
 std::optional<api::Job> findByDisplayName(Cluster& cluster, const std::string& text, Purpose purpose) {
   std::optional<api::Job> best;
   Words unfinished;
-  for (api::Job& job : cluster.jobsIn(cluster.space()).jobs) {
+  for (api::Job& job : cluster.jobs({.space = cluster.space()}).jobs) {
     if (job.spec.displayName != text) continue;
     const bool ended = hasEnded(job);
     if (!ended) unfinished.push_back(entryOf(job).id());
@@ -76,8 +76,10 @@ std::optional<api::Job> findByName(Cluster& cluster, const std::string& text, Pu
   }
   if (auto job = findByDisplayName(cluster, text, purpose)) return job;
   const Words parts = split(text, "/");
-  if (parts.size() != 2 || !std::ranges::all_of(parts, couldNameObject)) return std::nullopt;
-  return cluster.job(parts[0], parts[1]);
+  if (parts.size() != 2 || !couldNameObject(parts[1])) return std::nullopt;
+  const auto user = std::ranges::find(cluster.users(), parts[0], &api::User::name);
+  const std::string& space = user != cluster.users().end() ? user->space : parts[0];
+  return couldNameObject(space) ? cluster.job(space, parts[1]) : std::nullopt;
 }
 
 void requireUnfinished(const api::Job& job) {
@@ -86,12 +88,12 @@ void requireUnfinished(const api::Job& job) {
         fmt::format("job {} has already ended as {}", label(job), api::nameOf(job.status.phase)));
 }
 
-std::string restartRequestFor(const api::Job& job) {
+std::int64_t restartRequestFor(const api::Job& job) {
   if (job.status.phase == Phase::Pending)
     throw InputError(fmt::format("job {} is not running; it is in the queue already", label(job)));
   if (job.spec.requeue == false)
     throw InputError(fmt::format("job {} was submitted as one that must not be requeued", label(job)));
-  return fmt::format(R"("restartRequest":{})", static_cast<std::uint64_t>(job.spec.restartRequest) + 1);
+  return static_cast<std::int64_t>(static_cast<std::uint64_t>(job.spec.restartRequest) + 1);
 }
 
 }  // namespace
@@ -118,38 +120,26 @@ void act(Cluster& cluster, const api::Job& job, Action action) {
   requireUnfinished(job);
   switch (action) {
     case Action::Cancel:
-      return cluster.patchSpec(job, R"("cancel":true)");
+      return cluster.gateway().change(job, {.cancel = true});
     case Action::Hold:
-      return cluster.patchSpec(job, R"("hold":true)");
+      return cluster.gateway().change(job, {.hold = true});
     case Action::Release:
-      return cluster.patchSpec(job, R"("hold":false)");
+      return cluster.gateway().change(job, {.hold = false});
     case Action::Suspend:
-      return cluster.patchSpec(job, R"("suspend":true)");
+      return cluster.gateway().change(job, {.suspend = true});
     case Action::Resume:
       if (!job.spec.suspend && job.status.phase == Phase::Suspended) {
         throw InputError(fmt::format("job {} was not suspended by a user, so resuming does nothing. {}",
                                      label(job), job.status.message));
       }
-      return cluster.patchSpec(job, R"("suspend":false)");
+      return cluster.gateway().change(job, {.suspend = false});
     case Action::Requeue:
-      return cluster.patchSpec(job, restartRequestFor(job));
+      return cluster.gateway().change(job, {.restartRequest = restartRequestFor(job)});
   }
 }
 
-// A busy array's status changes often, so this may take a few tries.
-void cancelTasks(Cluster& cluster, api::Job job, const std::vector<int>& indices) {
-  constexpr int kMostTries = 200;
-  for (int tries = 0; tries < kMostTries; ++tries) {
-    const std::string& before = job.spec.array->cancelled;
-    const std::string both =
-        api::formatIndices(indices, std::string::npos) + (before.empty() ? "" : "," + before);
-    const std::string all = api::formatIndices(api::parseIndices(both), std::string::npos);
-    if (cluster.patchSpecIfUnchanged(job, fmt::format(R"("array":{{"cancelled":"{}"}})", all))) return;
-    const std::optional<api::Job> fresh = cluster.job(job.metadata.space, job.metadata.name);
-    if (!fresh || fresh->metadata.uid != job.metadata.uid) return;
-    job = *fresh;
-  }
-  throw std::runtime_error(fmt::format("job {} keeps changing; try again", label(job)));
+void cancelTasks(Cluster& cluster, const api::Job& job, const std::vector<int>& indices) {
+  cluster.gateway().change(job, {.cancelTasks = api::formatIndices(indices, std::string::npos)});
 }
 
 void setTimeLimit(Cluster& cluster, const api::Job& job, Duration limit) {
@@ -164,7 +154,7 @@ void setTimeLimit(Cluster& cluster, const api::Job& job, Duration limit) {
     throw InputError(fmt::format("job {} started in a gap of {}, and cannot stay longer", label(job),
                                  formatDuration(entry.record->granted)));
   }
-  cluster.patchSpec(job, fmt::format(R"("timeLimit":"{}")", formatDuration(limit)));
+  cluster.gateway().change(job, {.timeLimit = limit});
 }
 
 Duration timeLimitOf(Cluster& cluster, const api::Job& job) {

@@ -23,13 +23,13 @@ struct FoundJob {
 // that has not ended.
 enum class Purpose { Read, Change, Cancel };
 
-// By 17, 17_3, NAME, NAMESPACE/NAME or the name as it was typed. Throws NoSuchJob.
+// By 17, 17_3, NAME, USER/NAME or the name as it was typed. Throws NoSuchJob.
 FoundJob findJob(Cluster& cluster, const std::string& text, Purpose purpose);
 
 // These throw InputError if the change makes no sense for the job as it is.
 enum class Action { Cancel, Hold, Release, Suspend, Resume, Requeue };
 void act(Cluster& cluster, const api::Job& job, Action action);
-void cancelTasks(Cluster& cluster, api::Job job, const std::vector<int>& indices);
+void cancelTasks(Cluster& cluster, const api::Job& job, const std::vector<int>& indices);
 void setTimeLimit(Cluster& cluster, const api::Job& job, Duration limit);
 
 Duration timeLimitOf(Cluster& cluster, const api::Job& job);  // its own, or its tier's default

@@ -3,18 +3,18 @@
 #include <fmt/core.h>
 
 #include "cli/client/entries.hpp"
-#include "cli/client/operator_port.hpp"
 #include "kube/pause.hpp"
 #include "operator/scheduler/model/shape.hpp"
 #include "text/words.hpp"
+#include "api/base64.hpp"
 
 namespace giveway::cli {
 namespace {
 
 using namespace std::chrono_literals;
 
-constexpr int kNoSuchLog = 404;
-constexpr int kNotStarted = 409;
+constexpr int kNoSuchLog = api::status::kNotFound;
+constexpr int kNotStarted = api::status::kConflict;
 constexpr Duration kPollInterval = 1s;
 constexpr Duration kLogPatience = 10s;
 constexpr std::size_t kLongestTail = 4 << 10;
@@ -53,15 +53,16 @@ std::vector<Cursor> cursorsFor(const api::Job& job, const std::vector<LogStream>
 
 class LogSource {
  public:
-  explicit LogSource(Cluster& cluster) : operator_(cluster) {}
+  explicit LogSource(Cluster& cluster) : gateway_(cluster.gateway()) {}
 
   // Copies to the end of the file as it is now, or to its last whole line. Returns the reply that ended the
   // copying.
-  kube::Reply drain(const api::Job& job, Cursor& cursor, bool wholeLines, const std::stop_token& stop) {
+  Answer drain(const api::Job& job, Cursor& cursor, bool wholeLines, const std::stop_token& stop) {
     for (;;) {
-      kube::Reply reply = fetch(job, cursor.stream, cursor.offset - cursor.tail.size(), stop);
+      Answer reply = fetch(job, cursor.stream, cursor.offset - cursor.tail.size(), stop);
       if (!reply.ok()) return reply;
-      if (!reply.body.starts_with(cursor.tail)) {
+      const std::string bytes = api::fromBase64(reply.view.output);
+      if (!bytes.starts_with(cursor.tail)) {
         if (cursor.stream.attempt > 0) return reply;
         Cursor former = std::exchange(cursor, {cursor.stream, cursor.mayBeAbsent});
         former.stream.attempt = attemptOf(job, cursor.stream.index) - 1;
@@ -69,7 +70,7 @@ class LogSource {
           drain(job, former, false, stop);  // a requeue moved the old file aside; copy the rest of it
         continue;
       }
-      std::string piece = reply.body.substr(cursor.tail.size());
+      std::string piece = bytes.substr(cursor.tail.size());
       if (wholeLines && piece.size() < kLongestLine) piece.resize(piece.rfind('\n') + 1);
       cursor.stream.write(piece);
       if (piece.empty()) return reply;
@@ -80,22 +81,16 @@ class LogSource {
   }
 
  private:
-  kube::Reply fetch(const api::Job& job, const LogStream& stream, std::size_t offset,
+  Answer fetch(const api::Job& job, const LogStream& stream, std::size_t offset,
                     const std::stop_token& stop) {
-    std::string target = fmt::format("/logs/{}/{}?offset={}", job.metadata.space, job.metadata.name, offset);
-    if (stream.attempt > 0) target += fmt::format("&attempt={}", stream.attempt);
-    if (stream.index) target += fmt::format("&index={}", *stream.index);
-    if (stream.rank) target += fmt::format("&rank={}", *stream.rank);
-    if (stream.errors) target += "&stream=stderr";
-    return operator_.get(target, job.status.logToken, stop);
+    return gateway_.askOperator(api::ReadOutput{job.metadata.qualifiedName(), job.status.logToken, stream.index, stream.rank.value_or(0),
+                                                stream.errors, static_cast<std::int64_t>(offset), stream.attempt}, stop);
   }
 
-  OperatorPort operator_;
+  Gateway& gateway_;
 };
 
-bool isOutage(const kube::Reply& reply) { return reply.status == 0 || reply.status >= 500; }
-
-std::runtime_error failure(const api::Job& job, const kube::Reply& reply) {
+std::runtime_error failure(const api::Job& job, const Answer& reply) {
   return std::runtime_error(fmt::format("cannot read the output of job {}: {}", label(job), reply.error));
 }
 
@@ -103,16 +98,21 @@ std::runtime_error failure(const api::Job& job, const kube::Reply& reply) {
 void drainOrThrow(LogSource& source, const api::Job& job, Cursor& cursor, const std::stop_token& stop) {
   const auto deadline = std::chrono::steady_clock::now() + kLogPatience;
   for (;;) {
-    const kube::Reply reply = source.drain(job, cursor, false, stop);
+    const Answer reply = source.drain(job, cursor, false, stop);
     if (reply.ok() || stop.stop_requested()) return;
     if (cursor.mayBeAbsent && reply.status == kNoSuchLog) {
       // An array's task may have run on fewer nodes than its spec allows, so a missing file is normal there.
       if (!job.spec.array) say("giveway: warning", failure(job, reply).what());
       return;
     }
-    if (!isOutage(reply) || std::chrono::steady_clock::now() > deadline) throw failure(job, reply);
+    if (!reply.isOutage() || std::chrono::steady_clock::now() > deadline) throw failure(job, reply);
     kube::pause(kPollInterval, stop);
   }
+}
+
+void requireAccess(const api::Job& job) {
+  if (isPrivate(job))
+    throw InputError(fmt::format("job {} is another user's, and so is its output", label(job)));
 }
 
 void requireStarted(const api::Job& job) {
@@ -131,6 +131,7 @@ bool isComplete(const api::Job& job, std::optional<int> index) {
 }  // namespace
 
 void copyLog(Cluster& cluster, const api::Job& job, LogStream stream) {
+  requireAccess(job);
   requireStarted(job);
   if (stream.attempt == attemptOf(job, stream.index))
     stream.attempt = 0;  // the latest has the file's own name
@@ -140,6 +141,7 @@ void copyLog(Cluster& cluster, const api::Job& job, LogStream stream) {
 
 api::Job followLogs(Cluster& cluster, api::Job job, const std::vector<LogStream>& streams,
                     const std::stop_token& stop) {
+  requireAccess(job);
   LogSource source(cluster);
   const auto hasBegun = [](const api::Job& seen) { return seen.status.startTime || hasEnded(seen); };
   job = cluster.await(job, hasBegun, {}, stop);
@@ -155,10 +157,10 @@ api::Job followLogs(Cluster& cluster, api::Job job, const std::vector<LogStream>
   };
   for (addCursorsForNewNodes(); !isOver(job) && !stop.stop_requested(); addCursorsForNewNodes()) {
     for (Cursor& cursor : cursors) {
-      const kube::Reply reply = source.drain(job, cursor, cursors.size() > streams.size(), stop);
+      const Answer reply = source.drain(job, cursor, cursors.size() > streams.size(), stop);
       // The start is recorded before the node has made the file.
       const bool isEarly = reply.status == kNotStarted || reply.status == kNoSuchLog;
-      if (!reply.ok() && !isEarly && !isOutage(reply)) throw failure(job, reply);
+      if (!reply.ok() && !isEarly && !reply.isOutage()) throw failure(job, reply);
     }
     job = cluster.await(job, isOver, kPollInterval, stop);
   }

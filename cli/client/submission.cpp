@@ -2,10 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "api/base64.hpp"
 #include "cli/client/entries.hpp"
 #include "cli/client/interrupt.hpp"
-#include "net/sealing.hpp"
 #include "text/words.hpp"
 
 namespace giveway::cli {
@@ -13,11 +11,10 @@ namespace {
 
 constexpr Duration kPatience = std::chrono::seconds{10};
 constexpr Bytes kLargestEnvironment{kMebibyte / 2};
-constexpr const char* kSubmissionAnnotation = "giveway.dev/submission";
 
-api::Job create(Cluster& cluster, api::Job job, Naming naming) {
+api::Job create(Cluster& cluster, api::Job job, const api::Variables& inherited, Naming naming, const std::stop_token& stop) {
   // A request may be sent twice over a broken connection. The mark tells our own job from another's.
-  const std::string mark = job.metadata.annotations[kSubmissionAnnotation] = randomLetters(16);
+  const std::string mark = job.metadata.annotations[api::kSubmissionAnnotation] = randomLetters(16);
   const bool isGenerated = job.metadata.name.empty() && !job.metadata.generateName.empty();
   if (isGenerated) naming = Naming::WithSuffix;
   constexpr std::size_t kLongestGeneratedStem = 58;  // as the API server cuts it
@@ -26,9 +23,9 @@ api::Job create(Cluster& cluster, api::Job job, Naming naming) {
   if (job.metadata.space.empty()) job.metadata.space = cluster.space();
   for (;;) {
     if (naming == Naming::WithSuffix) job.metadata.name = stem + randomLetters(5);
-    if (auto created = cluster.create(job)) return *created;
+    if (auto created = cluster.gateway().create(job, inherited, stop)) return *created;
     auto holder = cluster.job(job.metadata.space, job.metadata.name);
-    if (holder && holder->metadata.annotations[kSubmissionAnnotation] == mark) return *holder;
+    if (holder && holder->metadata.annotations[api::kSubmissionAnnotation] == mark) return *holder;
     if (naming == Naming::AsGiven)
       throw InputError(
           fmt::format("the job {} exists already; delete it or choose another name", job.metadata.name));
@@ -43,28 +40,12 @@ bool isJudged(const api::Job& job) {
 
 }  // namespace
 
-void sealEnvironment(Cluster& cluster, api::Job& job, const api::Variables& inherited) {
-  if (inherited.empty()) return;
-  const std::string bytes = api::packVariables(inherited);
-  if (std::ssize(bytes) > kLargestEnvironment.count) {
-    throw InputError(
-        fmt::format("the environment is larger than the limit of {}; choose variables with --export",
-                    formatQuantity(kLargestEnvironment)));
+api::Job submit(Cluster& cluster, api::Job job, const api::Variables& inherited, Naming naming, const std::stop_token& stop) {
+  if (std::ssize(api::packVariables(inherited)) > kLargestEnvironment.count) {
+    throw InputError(fmt::format("the environment is larger than the limit of {}; choose variables with --export",
+                                 formatQuantity(kLargestEnvironment)));
   }
-  const std::string certificate = cluster.publishedSettings()[api::kSealingCertificateKey];
-  if (certificate.empty()) {
-    throw std::runtime_error(
-        fmt::format("your environment cannot be sealed, because the ConfigMap kube-public/giveway has no {}. "
-                    "The operator puts it "
-                    "there, so it has yet to run, or is older than this program. --export=NONE needs no key",
-                    api::kSealingCertificateKey));
-  }
-  job.spec.sealedEnv =
-      api::toBase64(net::seal(certificate, valueOr(job.metadata.space, cluster.space()), bytes));
-}
-
-api::Job submit(Cluster& cluster, api::Job job, Naming naming, const std::stop_token& stop) {
-  job = cluster.await(create(cluster, std::move(job), naming), hasId, kPatience, stop);
+  job = cluster.await(create(cluster, std::move(job), inherited, naming, stop), hasId, kPatience, stop);
   if (job.status.phase == api::Phase::Failed && contains({"InvalidSpec", "TooManyJobs"}, job.status.reason))
     throw InputError(fmt::format("job {} is refused. {}", label(job), job.status.message));
   return job;
@@ -98,14 +79,14 @@ api::Job estimate(Cluster& cluster, api::Job job) {
   job.spec.sealedEnv.clear();
   job.metadata = {.name = "estimate", .space = job.metadata.space};
   const Interrupt interrupt;
-  job = create(cluster, std::move(job), Naming::WithSuffix);
+  job = create(cluster, std::move(job), {}, Naming::WithSuffix, interrupt.token());
   try {
     job = cluster.await(job, isJudged, kPatience, interrupt.token());
   } catch (const std::exception&) {
-    cluster.remove(job);
+    cluster.gateway().remove(job);
     throw;
   }
-  cluster.remove(job);
+  cluster.gateway().remove(job);
   if (Interrupt::happened()) throw std::runtime_error("interrupted");
   if (!isJudged(job))
     throw std::runtime_error("the operator gave no forecast within " + formatDuration(kPatience) +

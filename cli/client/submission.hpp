@@ -12,12 +12,9 @@ namespace giveway::cli {
 // Scripts are submitted again and again, so their jobs get a suffix. A manifest's name stands.
 enum class Naming { WithSuffix, AsGiven };
 
-// Puts the variables in the job so that only the operator can read them, and only for the job's namespace.
-void sealEnvironment(Cluster& cluster, api::Job& job, const api::Variables& inherited);
-
 // Returns the job once the operator has given it an id, or without one if the operator is away. Throws if the
-// operator refuses it outright.
-api::Job submit(Cluster& cluster, api::Job job, Naming naming, const std::stop_token& stop = {});
+// operator refuses it outright. Only the operator can read the inherited variables in the stored job.
+api::Job submit(Cluster& cluster, api::Job job, const api::Variables& inherited, Naming naming, const std::stop_token& stop = {});
 // What its submitter should know at once: that it has no id, or will not start as things are. Mostly empty.
 std::string noticeOn(const api::Job& submitted);
 

@@ -4,8 +4,7 @@
 
 #include "cli/client/entries.hpp"
 #include "cli/client/jobs.hpp"
-#include "cli/client/loads.hpp"
-#include "cli/client/operator_port.hpp"
+#include "cli/client/nodes.hpp"
 #include "cli/commands/style.hpp"
 #include "operator/scheduler/scheduler.hpp"
 
@@ -102,8 +101,8 @@ void copyMemory(scheduler::Scheduler& core, scheduler::TaskKey key, const api::T
                 const api::MemoryByNode& inUse) {
   for (std::size_t rank = 0; rank < task.parts.size(); ++rank) {
     const api::Part& part = task.parts[rank];
-    const auto node = inUse.nodes.find(part.node);
-    const Bytes used = part.kept.value_or(node == inUse.nodes.end() ? Bytes{} : node->second.used);
+    const auto node = inUse.find(part.node);
+    const Bytes used = part.kept.value_or(node == inUse.end() ? Bytes{} : node->second.used);
     if (used > Bytes{}) core.measure(key, rank, {.used = used, .kept = used, .swapped = part.swapped});
   }
 }
@@ -112,12 +111,18 @@ void copyMemory(scheduler::Scheduler& core, scheduler::TaskKey key, const api::T
 JobId copyInto(scheduler::Scheduler& core, Cluster& cluster, const JobList& visible, const api::Job& except) {
   core.advanceTo(now());
   for (const api::Tier& tier : cluster.tiers()) core.set(tier);
-  for (const api::Account& account : cluster.accounts()) core.set(account);
+  for (api::Account account : cluster.accounts()) {
+    account.spec.members.clear();
+    for (const api::User& user : cluster.users()) {
+      if (contains(user.accounts, account.metadata.name)) account.spec.members.push_back({user.space});
+    }
+    core.set(account);
+  }
   for (api::Node node : cluster.nodes()) {
     node.spec.drain = isDrained(node);
     core.set(node);
   }
-  const api::MemoryByNode inUse = memoryInUse(cluster).value_or(api::MemoryByNode{});
+  const api::MemoryByNode inUse = cluster.memoryInUse().value_or(api::MemoryByNode{});
   JobId unused{1};
   for (const api::Job& job : visible.jobs) {
     if (!job.status.jobId || job.metadata.uid == except.metadata.uid) continue;
@@ -139,11 +144,11 @@ void settle(scheduler::Scheduler& core) {
 }  // namespace
 
 std::optional<Words> waysToStartSooner(Cluster& cluster, const JobList& visible, const api::Job& job) {
-  const auto reservations = visible.everyones ? cluster.reservations() : std::nullopt;
-  if (!reservations) return std::nullopt;
+  if (!visible.everyones || std::ranges::any_of(visible.jobs, [](const api::Job& other) { return other.metadata.space == api::kHidden; }))
+    return std::nullopt;
   scheduler::Scheduler core({});
   JobId next = copyInto(core, cluster, visible, job);
-  for (const api::Reservation& reservation : *reservations) core.set(reservation);
+  for (const api::Reservation& reservation : cluster.gateway().objects("reservations").reservations) core.set(reservation);
   std::vector<Idea> ideas = Ideas(cluster, job).list();
   for (Idea& idea : ideas) {
     idea.job.status.jobId = std::exchange(next, next + 1);

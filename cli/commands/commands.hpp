@@ -35,6 +35,7 @@ int showHistory(const Common& common, std::optional<Duration> since);
 int showNodes(const Common& common);
 int showUsage(const Common& common);
 int explain(const Common& common, const std::string& job);
+int checkInstallation(const Common& common, Bytes etcdQuota);
 
 struct LogsOptions {
   std::string job;

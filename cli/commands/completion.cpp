@@ -70,7 +70,7 @@ Words objectsIn(const Words& words, const std::string& operand, bool endedToo) {
     for (const api::Node& node : cluster.nodes()) names.push_back(node.metadata.name);
     return names;
   }
-  for (const api::Job& job : cluster.jobsIn(cluster.space()).jobs) {
+  for (const api::Job& job : cluster.jobs({.space = cluster.space()}).jobs) {
     if (api::isFinal(job.status.phase) && !endedToo) continue;
     if (job.status.jobId) names.push_back(std::to_string(number(*job.status.jobId)));
     names.push_back(job.metadata.name);

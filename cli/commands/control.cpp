@@ -79,7 +79,9 @@ int drainNodes(const Common& common, const Words& nodes, Drain drain) {
   constexpr std::array kDone{
       "takes jobs again", "takes no new jobs; those on it run on",
       "takes no new jobs; those with checkpoint: true are dumped, and the others run on"};
-  Cluster cluster(common.access);
+  Access access = common.access;
+  access.needsKubeconfig = true;
+  Cluster cluster(access);
   const Words names = api::expandHostlist(join(nodes, ","));
   if (names.empty()) throw InputError("the node's name is empty");
   for (const std::string& name : names) {
@@ -88,7 +90,7 @@ int drainNodes(const Common& common, const Words& nodes, Drain drain) {
       throw InputError("the agent of " + name + " has no --checkpoint-dir, so it can dump no job");
   }
   for (const std::string& name : names) {
-    cluster.patchSpec(*cluster.nodeNamed(name),
+    cluster.gateway().patchSpec(*cluster.nodeNamed(name),
                       fmt::format(R"("drain":{},"checkpoint":{})", drain != Drain::No,
                                   drain == Drain::DumpJobs ? "true" : "null"));
     std::cout << "node " << name << ' ' << kDone.at(static_cast<std::size_t>(drain)) << '\n';

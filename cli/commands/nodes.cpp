@@ -5,8 +5,7 @@
 #include <iostream>
 
 #include "cli/client/documents.hpp"
-#include "cli/client/loads.hpp"
-#include "cli/client/operator_port.hpp"
+#include "cli/client/nodes.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/style.hpp"
 #include "text/terminal.hpp"
@@ -23,7 +22,7 @@ struct Mark {
   Colour colour;
 };
 
-std::vector<Mark> marksOf(Cluster& cluster, const std::vector<api::Job>& jobs) {
+std::vector<Mark> marksOf(Cluster& cluster, const std::map<std::string, api::Load>& loads) {
   constexpr std::array kColours{Colour::Red,   Colour::Blue,    Colour::Yellow,
                                 Colour::Green, Colour::Magenta, Colour::Cyan};
   std::vector<api::Tier> tiers = cluster.tiers();
@@ -31,8 +30,10 @@ std::vector<Mark> marksOf(Cluster& cluster, const std::vector<api::Job>& jobs) {
                     [](const api::Tier& tier) { return std::pair(-tier.spec.priority, tier.metadata.name); });
   Words names;
   for (const api::Tier& tier : tiers) names.push_back(tier.metadata.name);
-  for (const api::Job& job : jobs) {  // a deleted tier's jobs run on
-    if (!job.status.tasks.empty() && !contains(names, job.status.tier)) names.push_back(job.status.tier);
+  for (const auto& [node, load] : loads) {
+    for (const auto& [tier, cpus] : load.cpusByTier) {
+      if (!contains(names, tier)) names.push_back(tier);  // a deleted tier's jobs run on
+    }
   }
   std::vector<Mark> marks;
   std::string taken = "-.";
@@ -45,7 +46,7 @@ std::vector<Mark> marksOf(Cluster& cluster, const std::vector<api::Job>& jobs) {
 }
 
 // Rounded so that no tier's work vanishes, and a node looks full only if it is.
-std::string barOf(const api::Node& node, const Load& load, const std::vector<Mark>& marks) {
+std::string barOf(const api::Node& node, const api::Load& load, const std::vector<Mark>& marks) {
   const std::int64_t cpus = std::max({node.status.capacity.cpus, load.held.cpus, std::int64_t{1}});
   std::string bar;
   std::int64_t drawn = 0;
@@ -73,14 +74,14 @@ std::string withColours(const std::string& line, const std::vector<Mark>& marks)
   return result + line.substr(end);
 }
 
-std::string stateOf(const api::Node& node, const Load& load) {
+std::string stateOf(const api::Node& node, const api::Load& load) {
   Words words{node.status.ready ? "Ready" : "NotReady"};
   if (isDrained(node)) words.emplace_back(load.held == Resources{} ? "Drained" : "Draining");
   if (load.frozenTasks > 0) words.push_back(fmt::format("{} frozen", load.frozenTasks));
   return join(words, ", ");
 }
 
-Words nodeRow(const api::Node& node, const Load& load, const std::vector<Mark>& marks, bool wide) {
+Words nodeRow(const api::Node& node, const api::Load& load, const std::vector<Mark>& marks, bool wide) {
   const Resources& capacity = node.status.capacity;
   Words row{node.metadata.name,
             node.spec.pool,
@@ -101,15 +102,15 @@ Words nodeRow(const api::Node& node, const Load& load, const std::vector<Mark>& 
 void addMemoryColumns(Table& table, Cluster& cluster) {
   constexpr std::ptrdiff_t kAfterMemory = 5;
   const std::vector<api::Node>& nodes = cluster.nodes();
-  const std::optional<api::MemoryByNode> memory = memoryInUse(cluster);
+  const std::optional<api::MemoryByNode> memory = cluster.memoryInUse();
   const auto addColumn = [&](const char* heading, Bytes api::MemoryFigures::* figure, const auto& mostOn) {
     table.front().insert(table.front().begin() + kAfterMemory, heading);
     for (std::size_t row = 0; row < nodes.size(); ++row) {
       const std::string& name = nodes[row].metadata.name;
-      const bool isKnown = memory && memory->nodes.contains(name);
+      const bool isKnown = memory && memory->contains(name);
       const std::optional<Bytes> most = mostOn(nodes[row].status);
       const std::string cell =
-          (isKnown ? roughly(memory->nodes.at(name).*figure) : "?") + (most ? "/" + roughly(*most) : "");
+          (isKnown ? roughly(memory->at(name).*figure) : "?") + (most ? "/" + roughly(*most) : "");
       table[row + 1].insert(table[row + 1].begin() + kAfterMemory, most == Bytes{} ? "-" : cell);
     }
   };
@@ -145,7 +146,7 @@ Words usageRow(const api::Account& account, std::int64_t runningCpus, bool wide)
             spec.budget ? hours(std::max(seconds(spec.budget->cpuTime) - used, 0.0)) : "-"};
   if (!wide) return row;
   Words members;
-  for (const api::Member& member : spec.members) members.push_back(member.space);
+  for (const api::Member& member : spec.members) members.push_back(member.group.empty() ? member.space + member.user : "@" + member.group);
   row.insert(row.end(), {spec.tiers ? valueOr(join(*spec.tiers, ","), "none") : "all",
                          valueOr(join(members, ","), "-"), account.status.message});
   return row;
@@ -159,9 +160,8 @@ int showNodes(const Common& common) {
     std::cout << reformat(listOf(cluster.nodes()), common.output);
     return 0;
   }
-  const JobList visible = cluster.visibleJobs();
-  const std::vector<Mark> marks = marksOf(cluster, visible.jobs);
-  std::map<std::string, Load> loads = loadsByNode(visible.jobs);
+  std::map<std::string, api::Load> loads = cluster.loads().nodes;
+  const std::vector<Mark> marks = marksOf(cluster, loads);
   const bool wide = common.output == "wide";
   Table table{{"NODE", "POOL", "CPUS BY TIER", "CPUS", "MEMORY", "GPUS", "STATE"}};
   if (wide) table.front().insert(table.front().end(), {"OWNERS", "LABELS", "MESSAGE"});
@@ -179,7 +179,6 @@ int showNodes(const Common& common) {
   for (const Mark& mark : marks)
     std::cout << "  " << coloured({&mark.letter, 1}, mark.colour) << ' ' << printable(mark.tier);
   std::cout << "  . free\n";
-  if (!visible.everyones) std::cout << "You may not list others' jobs, so their work is shown as free.\n";
   return 0;
 }
 
@@ -187,28 +186,21 @@ int showUsage(const Common& common) {
   Cluster cluster(common.access);
   std::vector<api::Account> accounts = cluster.accounts();
   if (!common.allNamespaces) {
-    const api::Account* own = cluster.accountOf(cluster.space());
-    if (own == nullptr)
-      throw InputError("no Account has the namespace " + cluster.space() + " among its members");
-    accounts = {*own};
+    const api::User& caller = cluster.caller();
+    if (caller.accounts.empty()) throw InputError(caller.advice);
+    std::erase_if(accounts, [&](const api::Account& account) { return !contains(caller.accounts, account.metadata.name); });
   }
   if (isDocumentFormat(common.output)) {
     std::cout << reformat(listOf(accounts), common.output);
     return 0;
   }
-  const JobList visible = cluster.visibleJobs();
-  std::map<std::string, std::int64_t> running;
-  for (const api::Job& job : visible.jobs) {
-    if (!job.status.owner) continue;
-    for (const auto& [node, load] : loadsByNode({job})) running[job.status.owner->account] += load.held.cpus;
-  }
+  std::map<std::string, std::int64_t> running = cluster.loads().cpusByAccount;
   const bool wide = common.output == "wide";
   Table table{{"ACCOUNT", "SHARES", "FAIR-SHARE", "CPUS", "FLOOR", "LIMIT", "USED", "BUDGET", "LEFT"}};
   if (wide) table.front().insert(table.front().end(), {"TIERS", "MEMBERS", "MESSAGE"});
   for (const api::Account& account : accounts)
     table.push_back(usageRow(account, running[account.metadata.name], wide));
   std::cout << formatTable(table);
-  if (!visible.everyones) say(kProgram, "you may not list others' jobs, so CPUS counts only your own");
   return 0;
 }
 

@@ -18,12 +18,8 @@ namespace {
 
 using api::Phase;
 
-JobList listJobs(Cluster& cluster, const Common& common) {
-  if (!common.allNamespaces) return cluster.jobsIn(cluster.space());
-  JobList list = cluster.visibleJobs();
-  if (!list.everyones)
-    say(kProgram, "you may not list others' jobs, so these are only those of " + cluster.space());
-  return list;
+api::ListJobs queryFor(Cluster& cluster, const Common& common, bool unfinished) {
+  return {.space = common.allNamespaces ? "" : cluster.space(), .unfinished = unfinished, .whole = isDocumentFormat(common.output)};
 }
 
 Colour colourOf(Phase phase) {
@@ -36,15 +32,15 @@ Colour colourOf(Phase phase) {
 // Prints rows as they come, in columns as wide as the widest so far.
 class JobTable {
  public:
-  JobTable(const Common& common, Words heading) : withNamespace_(common.allNamespaces) {
-    if (withNamespace_) heading.insert(heading.begin(), "NAMESPACE");
+  JobTable(const Common& common, Words heading) : withUser_(common.allNamespaces) {
+    if (withUser_) heading.insert(heading.begin(), "USER");
     widest_ = heading;
     waiting_ = {heading};
     colours_ = {Colour::Plain};
   }
 
   void add(const api::Job& job, Words row) {
-    if (withNamespace_) row.insert(row.begin(), job.metadata.space);
+    if (withUser_) row.insert(row.begin(), job.user());
     for (std::size_t column = 0; column < row.size(); ++column) {
       row[column] = valueOr(row[column], "-");
       if (printable(row[column]).size() > printable(widest_[column]).size()) widest_[column] = row[column];
@@ -64,7 +60,7 @@ class JobTable {
   }
 
  private:
-  bool withNamespace_;
+  bool withUser_;
   Words widest_;
   Table waiting_;
   std::vector<Colour> colours_;
@@ -141,7 +137,7 @@ Words historyRow(const api::Job& job, bool wide) {
 }
 
 // Prints JSON or YAML, or says that there are no jobs. Returns true if a table is to be printed instead.
-bool needsTable(const Common& common, const Cluster& cluster, const JobList& list, const char* kind) {
+bool needsTable(const Common& common, Cluster& cluster, const JobList& list, const char* kind) {
   if (isDocumentFormat(common.output)) {
     std::cout << reformat(listOf(list.jobs), common.output) << std::flush;
     return false;
@@ -161,7 +157,7 @@ bool needsTable(const Common& common, const Cluster& cluster, const JobList& lis
   };
   std::map<std::string, std::string> shown;
   for (const api::Job& job : list.jobs) shown[job.metadata.uid] = stateOf(job);
-  cluster.watch(list, [&](const api::Job& job, bool deleted) {
+  cluster.watch(queryFor(cluster, common, true), list, [&](const api::Job& job, bool deleted) {
     const std::string& uid = job.metadata.uid;
     const bool hasLeft = deleted || hasEnded(job);
     const bool isNews =
@@ -183,8 +179,7 @@ bool needsTable(const Common& common, const Cluster& cluster, const JobList& lis
 
 int showQueue(const Common& common, bool watch) {
   Cluster cluster(common.access);
-  JobList list = listJobs(cluster, common);
-  std::erase_if(list.jobs, [](const api::Job& job) { return hasEnded(job); });
+  const JobList list = cluster.jobs(queryFor(cluster, common, true));
   const bool wide = common.output == "wide";
   JobTable table(common, queueHeading(wide));
   if (needsTable(common, cluster, list, "unfinished")) {
@@ -197,7 +192,7 @@ int showQueue(const Common& common, bool watch) {
 
 int showHistory(const Common& common, std::optional<Duration> since) {
   Cluster cluster(common.access);
-  JobList list = listJobs(cluster, common);
+  JobList list = cluster.jobs(queryFor(cluster, common, false));
   std::erase_if(list.jobs, [&](const api::Job& job) {
     return !hasEnded(job) || (since && job.status.completionTime < now() - *since);
   });

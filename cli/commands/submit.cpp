@@ -82,7 +82,7 @@ Words describeForecast(Cluster& cluster, const api::Job& job) {
                       : "No start can be foreseen for it.",
                   forecast.victims.empty() ? "It would preempt nobody."
                                            : "It would preempt " + join(forecast.victims, ", ") + "."};
-  if (const api::Account* account = cluster.accountOf(job.metadata.space);
+  if (const api::Account* account = cluster.accountNamed(job.account());
       account != nullptr && forecast.priorityAfter) {
     sentences.push_back(fmt::format("The fair share of the account {} would go from {:.2f} to {:.2f}.",
                                     account->metadata.name, account->status.fairShare,
@@ -117,8 +117,7 @@ int submitFile(const Common& common, const SubmitOptions& options) {
   Cluster cluster(common.access);
   Draft draft = draftOf(common, options, &cluster);
   if (draft.onlyForecast) return showForecast(common, cluster, draft.job);
-  sealEnvironment(cluster, draft.job, draft.inherited);
-  const api::Job job = submit(cluster, draft.job, draft.naming);
+  const api::Job job = submit(cluster, draft.job, draft.inherited, draft.naming);
   say(kProgram, noticeOn(job));
   if (isDocumentFormat(common.output)) {
     std::cout << reformat(documentOf(job), common.output);

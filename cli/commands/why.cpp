@@ -5,8 +5,7 @@
 #include "api/hostlist.hpp"
 #include "api/names.hpp"
 #include "cli/client/entries.hpp"
-#include "cli/client/loads.hpp"
-#include "cli/client/operator_port.hpp"
+#include "cli/client/nodes.hpp"
 #include "cli/commands/advice.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/style.hpp"
@@ -95,7 +94,7 @@ class Explanation {
 
   void tellMemory() {
     api::MemoryFigures total;
-    for (const auto& [node, figures] : memoryInUse(cluster_, &job_).value_or(api::MemoryByNode{}).nodes) {
+    for (const auto& [node, figures] : cluster_.memoryInUse(&job_).value_or(api::MemoryByNode{})) {
       total.used.count += figures.used.count;
       total.swapped.count += figures.swapped.count;
       total.dumped.count += figures.dumped.count;
@@ -160,7 +159,7 @@ class Explanation {
   }
 
   void tellWhoIsInTheWay() {
-    const JobList& visible = visible_ = cluster_.visibleJobs();
+    const JobList& visible = visible_ = cluster_.jobs({.unfinished = true});
     std::vector<Entry> holders;
     for (const api::Job& other : visible.jobs) {
       if (other.status.phase != Phase::Running || other.metadata.uid == job_.metadata.uid ||
@@ -176,13 +175,11 @@ class Explanation {
     for (std::size_t position = 0; position < std::min(holders.size(), kMostJobsNamed); ++position) {
       const Entry& holder = holders[position];
       const bool endIsKnown = holder.end() && !holder.job->spec.array;
-      tell("  job {} of {}, in the tier {}: {} on {}{}", label(*holder.job), holder.job->metadata.space,
+      tell("  job {} of {}, in the tier {}: {} on {}{}", label(*holder.job), holder.job->user(),
            holder.tier(), countOf(holder.resources().cpus, "CPU"), api::compressHostlist(holder.nodes()),
            endIsKnown ? ", for up to " + roughly(*holder.end() - now()) + " more" : "");
     }
     if (holders.size() > kMostJobsNamed) tell("  and {} more", holders.size() - kMostJobsNamed);
-    if (!visible.everyones)
-      tell("You may not list others' jobs, so more may be in the way than are named here.");
   }
 
   void tellPreemptions() {
@@ -201,6 +198,7 @@ class Explanation {
   void tellRemedies() {
     const std::string& reason = status_.reason;
     const std::string id = entry_.id();
+    if (isPrivate(job_)) return;
     if (api::isFinal(status_.phase)) {
       if (reason == "OutOfMemory") tell("Submit it again with more memory (--mem).");
       if (reason == "TimeLimit") tell("Submit it again with a longer limit (--time).");
@@ -219,7 +217,7 @@ class Explanation {
     if (!status_.jobId || status_.phase != Phase::Pending || !waitsForRoom() || isDumped()) return;
     const std::optional<Words> ways = waysToStartSooner(cluster_, visible_, job_);
     if (!ways) {
-      tell("Without the right to list all jobs and Reservations, advice cannot be checked here.");
+      tell("Advice cannot be checked here, because not enough of the others' jobs is shown.");
       return tell("To see whether a change would help: giveway estimate FILE --sbatch=--time=30");
     }
     if (ways->empty()) return tell("No shorter limit, higher tier or smaller size would start it sooner.");

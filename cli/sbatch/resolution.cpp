@@ -4,7 +4,7 @@
 #include <set>
 
 #include "cli/client/jobs.hpp"
-#include "cli/client/loads.hpp"
+#include "cli/client/nodes.hpp"
 #include "cli/sbatch/translation.hpp"
 
 namespace giveway::cli {
@@ -29,7 +29,7 @@ void resolvePartitions(Request& request, Cluster& cluster) {
     throw InputError(
         fmt::format("invalid qos specified: {}; the tiers are: {}", request.spec.tier, tierNames(cluster)));
   for (const std::string& partition : request.partitions) {
-    if (cluster.hasPool(partition)) {
+    if (cluster.gateway().hasPool(partition)) {
       request.spec.pools.push_back(partition);
     } else if (cluster.tierNamed(partition) != nullptr) {
       chooseTier(request.spec, partition);
@@ -99,16 +99,16 @@ bool anyWholeNodeWillDo(const Request& request, Cluster& cluster) {
 }
 
 void requireOwnAccount(const std::string& name, Cluster& cluster) {
-  const api::Account* own = cluster.accountOf(cluster.space());
-  if (own != nullptr && own->metadata.name == name) return;
-  throw InputError(fmt::format(
-      "invalid account specified: {}; {}", name,
-      own != nullptr ? "yours is " + own->metadata.name : "no Account has the namespace " + cluster.space()));
+  const api::User& caller = cluster.caller();
+  if (contains(caller.accounts, name)) return;
+  const char* yours = caller.accounts.size() == 1 ? "yours is " : "yours are ";
+  throw InputError(fmt::format("invalid account specified: {}; {}", name,
+                               caller.accounts.empty() ? caller.advice : yours + join(caller.accounts, ", ")));
 }
 
 void requireDependencies(const api::JobSpec& spec, Cluster& cluster) {
   for (const api::Dependency& dependency : spec.dependsOn) {
-    const bool exists = dependency.jobId ? !cluster.jobsIn(cluster.space(), dependency.jobId).jobs.empty()
+    const bool exists = dependency.jobId ? !cluster.jobs({.space = cluster.space(), .id = dependency.jobId}).jobs.empty()
                                          : cluster.job(cluster.space(), dependency.job).has_value();
     if (exists) continue;
     throw InputError(fmt::format(

@@ -106,7 +106,7 @@ void layOut(Request& request, api::JobSpec& spec) {
 bool describesAllocation(std::string_view name) {
   constexpr std::array kPrefixes{"SLURM_",          "SLURMD_",        "GIVEWAY_JOB_",       "GIVEWAY_NODE",
                                  "GIVEWAY_ATTEMPT", "GIVEWAY_ARRAY_", "GIVEWAY_TIME_LIMIT", "GIVEWAY_SRUN",
-                                 "GIVEWAY_STEP"};
+                                 "GIVEWAY_STEP", api::kSocketVariable};
   return std::ranges::any_of(kPrefixes, [&](const char* prefix) { return name.starts_with(prefix); });
 }
 

@@ -27,18 +27,10 @@ std::string padded(const std::string& number, const std::string& width) {
 
 }  // namespace
 
-std::optional<api::Member> JobRow::member() const {
-  if (const auto& owner = job->status.owner)
-    return api::Member{user(), owner->uid, owner->gid, {}, owner->home};
-  const api::Account* account = cluster->accountOf(user());
-  if (account == nullptr) return std::nullopt;
-  return *std::ranges::find(account->spec.members, user(), &api::Member::space);
-}
-
-std::string JobRow::account() const {
-  if (job->status.owner) return job->status.owner->account;
-  const api::Account* account = cluster->accountOf(user());
-  return account != nullptr ? account->metadata.name : "";
+std::optional<api::User> JobRow::member() const {
+  if (const auto& owner = job->status.owner) return api::User{.uid = owner->uid, .gid = owner->gid};
+  const auto found = std::ranges::find(cluster->users(), job->metadata.space, &api::User::space);
+  return found != cluster->users().end() && found->uid != 0 ? std::optional(*found) : std::nullopt;
 }
 
 Words JobRow::pools() const {
@@ -107,10 +99,13 @@ std::string JobRow::exitStatus() const {
 Priority JobRow::priority() const {
   if (job->spec.hold) return {};
   const api::Tier* ownTier = cluster->tierNamed(tier());
-  const api::Account* account = cluster->accountOf(user());
+  const api::Account* own = cluster->accountNamed(job->account());
+  const auto hidden = job->metadata.annotations.find(api::kFairShareAnnotation);
+  const double fairShare = own != nullptr ? own->status.fairShare
+                           : hidden != job->metadata.annotations.end() ? std::strtod(hidden->second.c_str(), nullptr) : 0;
   const Duration age = std::max(now() - job->metadata.creationTimestamp.value_or(now()), Duration{});
   return {.tier = ownTier != nullptr ? ownTier->spec.priority * kTierWeight : 0,
-          .fairShare = account != nullptr ? std::llround(account->status.fairShare * kFactorWeight) : 0,
+          .fairShare = std::llround(fairShare * kFactorWeight),
           .age = std::llround(seconds(age) / seconds(scheduler::Settings{}.halfLife) * kFactorWeight)};
 }
 
@@ -142,7 +137,7 @@ std::string JobRow::features() const {
 }
 
 std::string JobRow::command() const {
-  const auto script = job->metadata.annotations.find(kScriptAnnotation);
+  const auto script = job->metadata.annotations.find(api::kScriptAnnotation);
   if (script != job->metadata.annotations.end()) return script->second;
   return valueOr(join(job->spec.command, " "), "(null)");
 }
@@ -177,6 +172,7 @@ std::string JobRow::tres() const {
 
 // What is not known yet, or is known only to the node, stays a pattern.
 std::string JobRow::file(const std::string& pattern) const {
+  if (isPrivate(*job)) return "(null)";
   const std::string text = valueOr(pattern, job->spec.array ? "slurm-%A_%a.out" : "slurm-%j.out");
   std::map<char, std::string> numbers{{'A', entryOf(*job).id()}};
   if (indices.size() <= 1) numbers['j'] = rawId();

@@ -11,8 +11,6 @@
 
 namespace giveway::cli::slurm {
 
-inline constexpr const char* kScriptAnnotation = "giveway.dev/script";  // where it was read from
-
 struct State {
   std::string name;  // RUNNING
   std::string code;  // R
@@ -29,9 +27,9 @@ struct Priority {
 struct JobRow : Entry {
   Cluster* cluster = nullptr;
 
-  const std::string& user() const { return job->metadata.space; }
-  std::optional<api::Member> member() const;
-  std::string account() const;
+  const std::string& user() const { return job->user(); }
+  std::optional<api::User> member() const;  // for the ids
+  std::string account() const { return valueOr(job->account(), job->spec.account); }
   Words pools() const;
   std::string partition() const { return join(pools(), ","); }
 

@@ -1,7 +1,7 @@
 #include "cli/slurm/listing.hpp"
 
-#include <pwd.h>
-#include <unistd.h>
+
+#include <set>
 
 namespace giveway::cli::slurm {
 namespace {
@@ -17,13 +17,28 @@ void requireKnownStates(const Words& states) {
   }
 }
 
+bool isAmong(const std::vector<api::Job>& jobs, const Words& wanted) {
+  std::set<std::string> ids;
+  for (const api::Job& job : jobs) ids.insert(entryOf(job).id());
+  return std::ranges::all_of(wanted, [&](const std::string& id) { return ids.contains(id.substr(0, id.find('_'))); });
+}
+
 std::vector<api::Job> fetch(Cluster& cluster, const Selection& selection) {
-  // Workflow tools poll a single job, so try to fetch only that one.
-  if (const auto id = selection.jobs.size() == 1 ? wholeNumber(selection.jobs.front()) : std::nullopt) {
-    if (auto jobs = cluster.jobsIn(cluster.space(), JobId{*id}).jobs; !jobs.empty()) return jobs;
+  // Workflow tools poll their own jobs, so try to fetch only those.
+  if (!selection.jobs.empty()) {
+    const auto only = selection.jobs.size() == 1 ? wholeNumber(split(selection.jobs.front() + "_x", "_").front()) : std::nullopt;
+    const std::optional<JobId> id = only ? std::optional(JobId{*only}) : std::nullopt;
+    if (auto own = cluster.jobs({.space = cluster.space(), .id = id}).jobs; isAmong(own, selection.jobs)) return own;
+    if (auto any = id ? cluster.jobs({.id = id}).jobs : std::vector<api::Job>(); !any.empty()) return any;
   }
-  const bool onlyOurs = selection.users == Words{cluster.space()};
-  return (onlyOurs ? cluster.jobsIn(cluster.space()) : cluster.visibleJobs()).jobs;
+  const auto isUnfinished = [](const std::string& state) {
+    return contains({"PD", "PENDING", "R", "RUNNING", "S", "SUSPENDED", "CG", "COMPLETING"}, state);
+  };
+  const bool onlyOurs = !selection.users.empty() && selection.users == Words{cluster.space()};
+  return cluster
+      .jobs({.space = onlyOurs ? cluster.space() : "",
+             .unfinished = selection.jobs.empty() && !selection.states.empty() && std::ranges::all_of(selection.states, isUnfinished)})
+      .jobs;
 }
 
 bool anyIn(const Words& wanted, const Words& offered) {
@@ -35,7 +50,7 @@ bool matches(const JobRow& row, const Selection& selection) {
     return wanted.empty() || anyIn(wanted, offered);
   };
   const State state = row.state();
-  return allows(selection.users, {row.user()}) && allows(selection.names, {displayName(*row.job)}) &&
+  return allows(selection.users, {row.user(), row.job->metadata.space}) && allows(selection.names, {displayName(*row.job)}) &&
          allows(selection.states, {"ALL", state.name, state.code}) && allows(selection.tiers, {row.tier()}) &&
          allows(selection.nodes, row.nodes()) &&
          (selection.accounts.empty() || contains(selection.accounts, row.account())) &&
@@ -50,7 +65,7 @@ Listing::Listing(Cluster& cluster, Selection selection, Waiting waiting) {
   selection.users = namespacesOf(selection.users, cluster);
   jobs_ = fetch(cluster, selection);
   for (const api::Job& job : jobs_) {
-    const bool isOurs = job.metadata.space == cluster.space();
+    const bool isOurs = !selection.jobs.empty() && job.metadata.space == cluster.space();
     const bool whole = selection.jobs.empty() || contains(selection.jobs, entryOf(job).id()) ||
                        (isOurs && contains(selection.jobs, job.metadata.name));
     if (!whole && !job.spec.array) continue;
@@ -62,11 +77,9 @@ Listing::Listing(Cluster& cluster, Selection selection, Waiting waiting) {
   }
 }
 
-Words namespacesOf(Words users, const Cluster& cluster) {
+Words namespacesOf(Words users, Cluster& cluster) {
   if (users.empty()) return users;
-  const passwd* caller = getpwuid(getuid());
-  const Words ownNames{caller != nullptr ? caller->pw_name : "", environmentVariable("USER"),
-                       std::to_string(getuid())};
+  const Words ownNames = cluster.gateway().ownNames();
   for (std::string& user : users) {
     if (contains(ownNames, user)) user = cluster.space();
   }

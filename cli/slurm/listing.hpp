@@ -36,7 +36,7 @@ class Listing {
   bool foundAnyJob_ = false;
 };
 
-// A user is a namespace, and the caller's login name also stands for their own.
-Words namespacesOf(Words users, const Cluster& cluster);
+// The caller's login name and uid stand for their own namespace.
+Words namespacesOf(Words users, Cluster& cluster);
 
 }  // namespace giveway::cli::slurm

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "cli/client/cluster.hpp"
-#include "cli/client/loads.hpp"
+#include "cli/client/nodes.hpp"
 #include "text/words.hpp"
 
 namespace giveway::cli::slurm {
@@ -49,10 +49,8 @@ struct NodeRow {
   }
 };
 
-inline std::vector<NodeRow> nodeRows(Cluster& cluster, const char* program) {
-  const JobList visible = cluster.visibleJobs();
-  if (!visible.everyones) say(program, "you may not list others' jobs, so only your own count as allocated");
-  std::map<std::string, Load> loads = loadsByNode(visible.jobs);
+inline std::vector<NodeRow> nodeRows(Cluster& cluster) {
+  std::map<std::string, api::Load> loads = cluster.loads().nodes;
   std::vector<NodeRow> rows;
   for (const api::Node& node : cluster.nodes()) rows.push_back({&node, loads[node.metadata.name].held});
   return rows;

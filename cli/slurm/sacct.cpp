@@ -163,9 +163,10 @@ int runSshare(const Arguments& arguments) {
     Share row{&account, "", shares > 0 ? account.spec.shares / shares : 0,
               usage > 0 ? account.status.decayedCpuSeconds / usage : 0};
     if (!arguments.has("Users")) rows.push_back(row);
-    for (const api::Member& member : account.spec.members) {
-      row.user = member.space;
-      if (arguments.has("all") || contains(users, member.space)) rows.push_back(row);
+    for (const api::User& user : cluster.users()) {
+      row.user = user.name;
+      const bool isWanted = arguments.has("all") || contains(users, user.space) || contains(users, user.name);
+      if (isWanted && contains(user.accounts, account.metadata.name)) rows.push_back(row);
     }
   }
   printRuled(columns, tabulate(kShareFields, columns, rows), arguments);

@@ -71,10 +71,9 @@ int runSbatch(const Arguments& commandLine) {
   api::Job job = translate("sbatch", batch.request, cluster, arguments);
   if (arguments.has("test-only")) return forecast("sbatch", cluster, job);
   if (!commandLine.operands.empty())
-    job.metadata.annotations[kScriptAnnotation] = std::filesystem::absolute(commandLine.operands.front());
+    job.metadata.annotations[api::kScriptAnnotation] = std::filesystem::absolute(commandLine.operands.front());
 
-  sealEnvironment(cluster, job, batch.request.inherited);
-  job = submit(cluster, std::move(job), Naming::WithSuffix);
+  job = submit(cluster, std::move(job), batch.request.inherited, Naming::WithSuffix);
   say("sbatch", noticeOn(job));
   if (arguments.has("parsable") || !arguments.has("quiet"))
     std::cout << (arguments.has("parsable") ? "" : "Submitted batch job ") << entryOf(job).id() << '\n'
@@ -130,10 +129,9 @@ int runSrun(const Arguments& arguments) {
   api::Job job = translate("srun", request, cluster, arguments);
   if (arguments.has("test-only")) return forecast("srun", cluster, job);
   spoolOutput(job.spec);
-  sealEnvironment(cluster, job, request.inherited);
 
   const Interrupt interrupt;
-  job = submit(cluster, std::move(job), Naming::WithSuffix, interrupt.token());
+  job = submit(cluster, std::move(job), request.inherited, Naming::WithSuffix, interrupt.token());
   if (int waiting = 0;
       isatty(STDIN_FILENO) == 0 && ioctl(STDIN_FILENO, FIONREAD, &waiting) == 0 && waiting > 0)
     say("srun: warning", "standard input is not passed on to the job, which reads /dev/null");

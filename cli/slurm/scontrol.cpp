@@ -116,7 +116,7 @@ int showNodes(const std::string& which, const Arguments& arguments) {
   for (const std::string& name : names) {
     if (cluster.nodeNamed(name) == nullptr) throw InputError(fmt::format("Node {} not found", name));
   }
-  for (const NodeRow& row : nodeRows(cluster, "scontrol")) {
+  for (const NodeRow& row : nodeRows(cluster)) {
     if (names.empty() || contains(names, row.node->metadata.name)) printRecord(describeNode(row), arguments);
   }
   return 0;
@@ -231,8 +231,7 @@ int runScancel(const Arguments& arguments) {
 
   Cluster cluster;
   Selection selection{.jobs = jobs,
-                      .users = arguments.has("user") && !arguments.has("me") ? arguments.list("user")
-                                                                             : Words{cluster.space()},
+                      .users = arguments.has("user") && !arguments.has("me") ? arguments.list("user") : Words{cluster.space()},
                       .names = arguments.list(arguments.has("jobname") ? "jobname" : "name"),
                       .states = arguments.list("state"),
                       .partitions = arguments.list("partition"),
@@ -243,14 +242,20 @@ int runScancel(const Arguments& arguments) {
   for (const JobRow& row : listing.rows()) {
     if (!api::isFinal(row.phase)) std::ranges::copy(row.indices, std::back_inserter(chosenTasks[row.job]));
   }
+  int exitCode = 0;
   for (auto& [job, chosen] : chosenTasks) {
     std::size_t unfinished = 0;
     for (const Entry& entry : taskEntriesOf(*job, Waiting::Together))
       unfinished += api::isFinal(entry.phase) ? 0 : entry.indices.size();
     std::ranges::sort(chosen);
-    chosen.size() == unfinished ? cancelUnlessEnded(cluster, *job) : cancelTasks(cluster, *job, chosen);
+    try {
+      chosen.size() == unfinished ? cancelUnlessEnded(cluster, *job) : cancelTasks(cluster, *job, chosen);
+    } catch (const std::runtime_error& error) {
+      say("scancel: error", error.what());
+      exitCode = 1;
+    }
   }
-  return 0;
+  return exitCode;
 }
 
 }  // namespace

@@ -126,7 +126,7 @@ std::vector<NodeRow> chosenNodes(Cluster& cluster, const Arguments& arguments) {
   const Words pools = arguments.list("partition");
   const Words names = api::expandHostlist(arguments.value("nodes").value_or(""));
   const Words states = arguments.list("states");
-  std::vector<NodeRow> rows = nodeRows(cluster, "sinfo");
+  std::vector<NodeRow> rows = nodeRows(cluster);
   std::erase_if(rows, [&](const NodeRow& row) {
     const auto holds = [&](const std::string& state) { return isInState(row, lowercase(state)); };
     return (!pools.empty() && !contains(pools, row.node->spec.pool)) ||

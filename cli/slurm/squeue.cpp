@@ -115,7 +115,7 @@ const std::vector<Field<JobRow>> kPriorityFields{
 
 const Options kSharedOptions{
     {"jobs", 'j', "IDS", "Only these jobs"},
-    {"user", 'u', "USERS", "Only these users', which are namespaces"},
+    {"user", 'u', "USERS", "Only these users'"},
     {"partition", 'p', "NAMES", "Only in these pools or tiers"},
     {"format", 'o', "FORMAT", "The columns, such as \"%.18i %u\""},
     {"sort", 'S', "LETTERS", "The order, such as u,-i"},
@@ -123,7 +123,7 @@ const Options kSharedOptions{
     {"noheader", 'h', "", "Leave out the heading"},
 };
 
-Selection selectionOf(const Arguments& arguments, const Cluster& cluster) {
+Selection selectionOf(const Arguments& arguments, Cluster& cluster) {
   refuseOperands(arguments);
   return {.jobs = arguments.list("jobs"),
           .users = arguments.has("me") ? Words{cluster.space()}

@@ -9,7 +9,7 @@ namespace giveway::controller {
 ApiServer::ApiServer(net::EventLoop& loop, kube::Config config, Metrics& metrics, net::Callback onNews)
     : loop_(loop), client_(std::move(config)), metrics_(metrics), onNews_(std::move(onNews)) {
   constexpr int kSpareThreads = 3;  // so that the Lease seldom waits for one
-  for (int thread = 0; thread < kMostAtOnce + kSpareThreads; ++thread)
+  for (int thread = 0; thread < kMostAtOnce + kMostForUsers + kSpareThreads; ++thread)
     threads_.emplace_back([this](const std::stop_token& stop) { serve(stop); });
 }
 
@@ -24,6 +24,8 @@ void ApiServer::watchFor(Controller& controller) {
   watch<api::Account>(kAccounts, controller);
   watch<api::Node>(kNodes, controller);
   watch<api::Reservation>(kReservations, controller);
+  watch<api::UnixUser>(kUnixUsers, controller);
+  watch<api::JobRequest>(kJobRequests, controller);
   watch<api::Job>(kJobs, controller);
 }
 
@@ -100,6 +102,9 @@ Answer ApiServer::perform(const Request& request) {
       break;
     case Verb::Replace:
       answer.reply = client_.replace(object, request.body);
+      break;
+    case Verb::MergePatch:
+      answer.reply = client_.mergePatch(object, request.body);
       break;
     case Verb::PatchStatus:
       answer.reply = client_.jsonPatchStatus(object, request.body);

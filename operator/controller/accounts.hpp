@@ -25,6 +25,8 @@ class Accounts {
   void correctCore();
   void review();  // emits events for new warnings, and schedules writes of the statuses
   std::vector<AccountGauges> gauges() const;
+  std::vector<api::Account> objects() const;  // by name
+  const api::Account* named(const std::string& name) const;
 
  private:
   struct Running {

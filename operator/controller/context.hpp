@@ -24,7 +24,7 @@ struct Settings {
   std::string joinToken;
   Duration lease = std::chrono::minutes{5};
   Duration certificateLife = std::chrono::days{365};
-  int mostWaitingJobs = 100'000;  // of one account
+  int mostWaitingJobs = 100'000;  // of one user
   scheduler::Settings scheduling;
 };
 
@@ -42,6 +42,8 @@ struct Context {
   Installation installation{store, clock, settings.space};
   SealingKey sealingKey{store, clock, settings.space};
   std::map<std::string, api::TierSpec> tiers{};  // deleted ones too, for the jobs that still run in them
+  std::map<std::string, api::Tier> tierObjects{};  // by UID
+  std::map<std::string, api::Reservation> reservations{};  // likewise
   bool roundWanted = true;
 
   // For a call that may change what the core would decide.

@@ -3,6 +3,7 @@
 #include "log/log.hpp"
 #include "operator/controller/jobs.hpp"
 #include "operator/nodes/fleet.hpp"
+#include "operator/people/requests.hpp"
 
 namespace giveway::controller {
 namespace {
@@ -31,9 +32,11 @@ class Controller::Impl {
   void take(api::Job& job) { jobs.changed(std::move(job)); }
   void take(const api::Account& account) { accounts.changed(account); }
   void take(const api::Node& node) { fleet.changed(node); }
+  void take(const api::UnixUser& user) { directory.changed(user); }
+  void take(const api::JobRequest& request) { requests.changed(request); }
 
   void take(const api::Tier& tier) {
-    const std::string& name = tierNames_[tier.metadata.uid] = tier.metadata.name;
+    const std::string& name = (context.tierObjects[tier.metadata.uid] = tier).metadata.name;
     context.tiers[name] = tier.spec;
     context.metrics.expectTiers(context.tiers);
     context.changeCore().set(tier);
@@ -43,7 +46,7 @@ class Controller::Impl {
   }
 
   void take(const api::Reservation& reservation) {
-    const std::string& name = reservationNames_[reservation.metadata.uid] = reservation.metadata.name;
+    const std::string& name = (context.reservations[reservation.metadata.uid] = reservation).metadata.name;
     context.changeCore().set(reservation);
     context.recorder.track(kReservations, reservation,
                            [this, name] { return Draft{api::write(context.core.reservationStatus(name))}; });
@@ -51,13 +54,15 @@ class Controller::Impl {
 
   void take(const Removed& removed) {
     context.recorder.forget(removed.uid);
-    if (const auto tier = tierNames_.extract(removed.uid))
-      return context.changeCore().removeTier(tier.mapped());
-    if (const auto reservation = reservationNames_.extract(removed.uid))
-      return context.changeCore().removeReservation(reservation.mapped());
+    if (const auto tier = context.tierObjects.extract(removed.uid))
+      return context.changeCore().removeTier(tier.mapped().metadata.name);
+    if (const auto reservation = context.reservations.extract(removed.uid))
+      return context.changeCore().removeReservation(reservation.mapped().metadata.name);
     if (jobs.removed(removed.uid)) return;
     accounts.removed(removed.uid);
     fleet.removed(removed.uid);
+    directory.removed(removed.uid);
+    requests.removed(removed.uid);
   }
 
   void take(const Unreadable& object) {
@@ -81,7 +86,12 @@ class Controller::Impl {
     }
     if (stage == Stage::AwaitingAgents) awaitAgents();
     if (stage == Stage::Scheduling) decideAndRecord();
-    if (stage >= Stage::AwaitingAgents) fleet.dispatch();
+    if (stage >= Stage::AwaitingAgents) {
+      fleet.dispatch();
+      wakeAtSteady(requests.work());
+      wakeAtSteady(desk.work());
+    }
+    if (stage == Stage::Scheduling) wakeAtSteady(context.recorder.flush());  // for what the desk has answered
     if (stage >= Stage::Listed) wakeAtSteady(context.installation.work());
     const bool hasMore = (context.roundWanted && stage == Stage::Scheduling) ||
                          (runs.hasChangedNodes() && stage >= Stage::AwaitingAgents);
@@ -96,6 +106,9 @@ class Controller::Impl {
   Fleet fleet{context, runs, accounts};
   Jobs jobs{context, runs};
   Logs logs{context, jobs, fleet};
+  Directory directory{context, fleet, runs, accounts};
+  Desk desk{context, jobs, accounts, fleet, directory, logs};
+  Requests requests{context, jobs, directory, desk};
 
  private:
   bool mayAct() {
@@ -164,15 +177,13 @@ class Controller::Impl {
     const Time began = context.clock.steady();
     if (std::exchange(reviewWanted_, false)) {
       for (const JobId id : context.core.refreshForecasts()) jobs.mark(id, Urgency::Background);
-      for (const auto& [uid, name] : tierNames_) context.recorder.mark(uid, Urgency::Background);
-      for (const auto& [uid, name] : reservationNames_) context.recorder.mark(uid, Urgency::Background);
+      for (const auto& [uid, tier] : context.tierObjects) context.recorder.mark(uid, Urgency::Background);
+      for (const auto& [uid, reservation] : context.reservations) context.recorder.mark(uid, Urgency::Background);
     }
     accounts.review();
     nextReview_ = began + std::max(kReviewPace, (context.clock.steady() - began) * kForecastDutyCycle);
   }
 
-  std::map<std::string, std::string> tierNames_;  // by UID
-  std::map<std::string, std::string> reservationNames_;
   Time agentsDueAt_{};
   Time coreWake_{};
   Time nextReview_{};
@@ -203,22 +214,20 @@ const Leadership& Controller::leadership() const { return impl_->context.leaders
 bool Controller::hasStarted() const { return impl_->stage >= Impl::Stage::AwaitingAgents; }
 bool Controller::acceptsAgents() const { return hasStarted() && leadership().holds(); }
 
-void Controller::readLog(const LogQuery& query, const LogReply& reply) {
-  if (!hasStarted()) return reply(503, "this operator is not the leader; try again");
-  impl_->logs.read(query, reply);
-}
-
-void Controller::readMemory(const LogQuery& query, const LogReply& reply) {
-  if (!hasStarted()) return reply(503, "this operator is not the leader; try again");
-  impl_->logs.readMemory(query, reply);
+void Controller::askAtPort(const std::string& question, const std::string& token, const Reply& reply) {
+  if (!acceptsAgents()) return reply(api::status::kAway, "this operator is not the leader; try again");
+  impl_->desk.askAtPort(question, token, reply);
 }
 
 void Controller::heard(Link& link, const std::optional<net::CertificateFacts>& peer,
                        const api::Message& message) {
   impl_->context.core.advanceTo(impl_->context.clock.wall());
   impl_->fleet.heard(link, peer, message);
-  if (const auto* piece = std::get_if<api::LogPiece>(&message))
-    impl_->logs.heard(impl_->fleet.nodeOf(link), *piece);
+  const std::string node = impl_->fleet.nodeOf(link);
+  if (node.empty()) return;
+  if (const auto* piece = std::get_if<api::LogPiece>(&message)) impl_->logs.heard(node, *piece);
+  if (const auto* call = std::get_if<api::RelayedCall>(&message)) impl_->desk.heard(node, *call);
+  if (const auto* people = std::get_if<api::LookedUp>(&message)) impl_->directory.heard(node, *people);
 }
 
 void Controller::checkInvariants() const { impl_->context.core.checkInvariants(); }

@@ -9,7 +9,9 @@
 #include <string>
 #include <variant>
 
-#include "operator/nodes/logs.hpp"
+#include "api/change.hpp"
+#include "operator/controller/context.hpp"
+
 
 namespace giveway::controller {
 
@@ -22,7 +24,7 @@ struct Unreadable {
   std::string error;
 };
 using Change =
-    std::variant<api::Job, api::Tier, api::Account, api::Node, api::Reservation, Removed, Unreadable>;
+    std::variant<api::Job, api::Tier, api::Account, api::Node, api::Reservation, api::UnixUser, api::JobRequest, Removed, Unreadable>;
 
 class Controller {
  public:
@@ -41,8 +43,7 @@ class Controller {
 
   Duration work();  // returns how long it can wait if no news comes
   Gauges gauges();
-  void readLog(const LogQuery& query, const LogReply& reply);
-  void readMemory(const LogQuery& query, const LogReply& reply);  // of a job, or with none named of the nodes
+  void askAtPort(const std::string& question, const std::string& token, const Reply& reply);
   void checkInvariants() const;                                   // of the core, for tests
 
  private:

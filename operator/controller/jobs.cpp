@@ -59,18 +59,25 @@ void Jobs::changed(api::Job job) {
     if (entry.id) context_.core.noteDeletion(*entry.id, *metadata.deletionTimestamp);
   }
   context_.recorder.track(kJobs, job, [this, &entry] { return compose(entry); });
+  news_.insert(metadata.qualifiedName());
   if (!entry.id) {  // it is new, or the core has refused what it was before
     // Those that have ids come first. creationTimestamp counts whole seconds; resourceVersion orders the
     // rest.
     arrivals_.emplace(!job.status.jobId, metadata.creationTimestamp.value_or(Time{}),
                       metadata.resourceVersion.size(), metadata.resourceVersion, metadata.uid);
     uidByName_[metadata.qualifiedName()] = metadata.uid;
+    entry.hasStoredId = job.status.jobId.has_value();
     entry.object = std::move(job);
-    entry.object.metadata.annotations.clear();
+    // kubectl keeps a copy of the whole manifest in another.
+    std::erase_if(entry.object.metadata.annotations, [](const auto& annotation) {
+      return annotation.first != api::kSubmissionAnnotation && annotation.first != api::kScriptAnnotation;
+    });
+    noteNews(entry);
   } else if (entry.object.spec != job.spec) {
     entry.object.spec = std::move(job.spec);
     context_.changeCore().update(*entry.id, entry.object.spec);
     setExpiry(entry);
+    noteNews(entry);
   }
 }
 
@@ -83,11 +90,14 @@ bool Jobs::removed(const std::string& uid) {
   if (const auto id = entry->second.id) {
     context_.changeCore().remove(*id);
     byId_.erase(*id);
+    bySpace_.erase({entry->second.object.metadata.space, *id});
   }
   runs_.forget(uid);
   forecastsDue_.set(uid, kNever);
   expiries_.set(uid, kNever);
   countAsUnfinished(entry->second, false);
+  withTasks_.erase(&entry->second.object);
+  noteNews(entry->second);
   const auto named = uidByName_.find(entry->second.object.metadata.qualifiedName());
   if (named != uidByName_.end() && named->second == uid) uidByName_.erase(named);
   entries_.erase(entry);
@@ -132,15 +142,13 @@ void Jobs::takeUp(Entry& entry, JobId id) {
   }
   entry.id = id;
   byId_[id] = &entry;
+  bySpace_[{job.metadata.space, id}] = &job;
   recorded(entry);
   if (api::isFinal(job.status.phase)) mark(id, Urgency::Change);
 }
 
 void Jobs::refuseIfExcessive(api::Job& job) {
-  manifest::Backlog backlog{.most = context_.settings.mostWaitingJobs};
-  for (const std::string& space : context_.core.namespacesBeside(job.metadata.space))
-    backlog.unfinished += unfinished_[space];
-  const auto refusal = manifest::refusalOf(job.spec, backlog);
+  const auto refusal = manifest::refusalOf(job.spec, backlogOf(job.metadata.space), context_.settings.mostWaitingJobs);
   if (!refusal) return;
   const Time now = std::chrono::floor<std::chrono::seconds>(context_.core.now());
   job.status = {.phase = Phase::Failed,
@@ -151,8 +159,17 @@ void Jobs::refuseIfExcessive(api::Job& job) {
 }
 
 void Jobs::countAsUnfinished(Entry& entry, bool unfinished) {
-  unfinished_[entry.object.metadata.space] +=
-      static_cast<int>(unfinished) - static_cast<int>(std::exchange(entry.unfinished, unfinished));
+  if (entry.backlogBytes.has_value() == unfinished) return;
+  manifest::Backlog& backlog = backlogs_[entry.object.metadata.space];
+  backlog.bytes -= entry.backlogBytes.value_or(0);
+  entry.backlogBytes = unfinished ? std::optional(manifest::roughSizeOf(entry.object.spec)) : std::nullopt;
+  backlog.bytes += entry.backlogBytes.value_or(0);
+  backlog.jobs += unfinished ? 1 : -1;
+}
+
+void Jobs::noteNews(Entry& entry) {
+  entry.revision = ++revision_;
+  news_.insert(entry.object.metadata.qualifiedName());
 }
 
 Draft Jobs::compose(Entry& entry) {
@@ -164,6 +181,7 @@ Draft Jobs::compose(Entry& entry) {
   }
   return {api::write(status), [this, &entry, status]() mutable {
             entry.object.status = std::move(status);
+            entry.hasStoredId = true;
             recorded(entry);
           }};
 }
@@ -174,6 +192,8 @@ void Jobs::recorded(Entry& entry) {
     entry.indices = api::parseIndices(job.spec.array->indices);
   runs_.recorded(job, entry.indices);
   countAsUnfinished(entry, !api::isFinal(job.status.phase));
+  job.status.tasks.empty() ? void(withTasks_.erase(&job)) : void(withTasks_.insert(&job));
+  noteNews(entry);
   const std::optional<Time> foreseen = job.status.forecast ? job.status.forecast->startTime : std::nullopt;
   forecastsDue_.set(job.metadata.uid, foreseen ? *foreseen - kRenewalMargin : kNever);
   setExpiry(entry);
@@ -219,7 +239,7 @@ void Jobs::announce(const scheduler::Decision& decision) {
     }
     if (by == byId_.end()) return;
     context_.events.emit(kKind, by->second->object.metadata, Severity::Normal, "Preempting",
-                         fmt::format("{} gives way on {}.", job.metadata.qualifiedName(), nodeList(record)));
+                         fmt::format("{} gives way on {}.", context_.core.shownNameOf(decision.task.job), nodeList(record)));
   } else if (const auto* requeued = std::get_if<scheduler::Requeued>(&decision.what)) {
     context_.metrics.lost(tier, requeued->lostCpuSeconds);
     if (scheduler::reasonNamed(record.reason) != scheduler::Reason::Preempted && !record.dump)
@@ -296,6 +316,31 @@ Time Jobs::deleteExpired() {
 const api::Job* Jobs::find(const std::string& qualifiedName) const {
   const auto uid = uidByName_.find(qualifiedName);
   return uid != uidByName_.end() ? &entries_.at(uid->second).object : nullptr;
+}
+
+const api::Job* Jobs::withUid(const std::string& uid) const {
+  const auto entry = entries_.find(uid);
+  return entry != entries_.end() ? &entry->second.object : nullptr;
+}
+
+const api::Job* Jobs::firstFrom(JobId id, const std::string& space) const {
+  if (space.empty()) {
+    const auto first = byId_.lower_bound(id);
+    return first != byId_.end() ? &first->second->object : nullptr;
+  }
+  const auto first = bySpace_.lower_bound({space, id});
+  return first != bySpace_.end() && first->first.first == space ? first->second : nullptr;
+}
+
+manifest::Backlog Jobs::backlogOf(const std::string& space) const {
+  const auto found = backlogs_.find(space);
+  return found != backlogs_.end() ? found->second : manifest::Backlog{};
+}
+
+api::Loads Jobs::loads() const {
+  api::Loads loads;
+  for (const api::Job* job : withTasks_) loads.add(*job);
+  return loads;
 }
 
 void Jobs::count(Gauges& gauges) const {

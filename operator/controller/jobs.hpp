@@ -8,6 +8,8 @@
 
 #include "operator/controller/agenda.hpp"
 #include "operator/nodes/runs.hpp"
+#include "api/loads.hpp"
+#include "manifest/submission.hpp"
 
 namespace giveway::controller {
 
@@ -28,10 +30,15 @@ class Jobs {
   Time renewForecasts();
   Time deleteExpired();
 
+  // What follows is as the API server has it, but for the status of a job whose id is not yet on record.
   const api::Job* find(const std::string& qualifiedName) const;
-  std::optional<JobId> idOf(const std::string& uid) const {
-    return entries_.at(uid).id;
-  }  // once the core has it
+  const api::Job* withUid(const std::string& uid) const;
+  bool hasId(const api::Job& job) const { return entries_.at(job.metadata.uid).hasStoredId; }
+  std::int64_t revisionOf(const api::Job& job) const { return entries_.at(job.metadata.uid).revision; }
+  const api::Job* firstFrom(JobId id, const std::string& space) const;  // in any namespace for none
+  manifest::Backlog backlogOf(const std::string& space) const;
+  api::Loads loads() const;
+  std::set<std::string> takeNews() { return std::exchange(news_, {}); }  // the names of those that changed
   void count(Gauges& gauges) const;
 
  private:
@@ -39,7 +46,9 @@ class Jobs {
     api::Job object;  // with the status that is recorded
     std::optional<JobId> id;
     std::vector<int> indices;
-    bool unfinished = false;                  // it is counted in unfinished_
+    bool hasStoredId = false;
+    std::int64_t revision = 0;
+    std::optional<std::int64_t> backlogBytes;  // while it is counted in backlogs_
     std::vector<JobId> unrecordedDependents;  // once it has expired
   };
 
@@ -48,15 +57,20 @@ class Jobs {
   void countAsUnfinished(Entry& entry, bool unfinished);
   Draft compose(Entry& entry);
   void recorded(Entry& entry);
+  void noteNews(Entry& entry);
   void setExpiry(const Entry& entry);
   bool dependentsAreRecorded(Entry& entry);
   std::string tierOf(JobId id) const;
 
   Context& context_;
   Runs& runs_;
-  std::map<std::string, int> unfinished_;  // by namespace
+  std::map<std::string, manifest::Backlog> backlogs_;  // by namespace
   std::map<std::string, Entry> entries_;   // by UID
   std::map<JobId, Entry*> byId_;
+  std::map<std::pair<std::string, JobId>, const api::Job*> bySpace_;
+  std::set<const api::Job*> withTasks_;
+  std::set<std::string> news_;
+  std::int64_t revision_ = 0;
   std::map<std::string, std::string> uidByName_;
   std::set<std::tuple<bool, Time, std::size_t, std::string, std::string>> arrivals_;
   Agenda forecastsDue_;

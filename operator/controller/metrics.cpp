@@ -116,6 +116,8 @@ struct Metrics::Impl {
       counter("finished_tasks_total", "Jobs and array tasks that have ended.");
   prometheus::Family<prometheus::Counter>& requests =
       counter("api_requests_total", "Calls to the API server, other than lists and watches.");
+  prometheus::Family<prometheus::Counter>& calls = counter("calls_total", "What commands have asked of the operator.");
+  prometheus::Counter& callWaits = counter("call_wait_seconds_total", "How long those calls waited for their users' turns.").Add({});
   prometheus::Family<prometheus::Histogram>& waits =
       histogram("job_wait_seconds", "From submission or requeueing to the start.");
   prometheus::Histogram& latency =
@@ -163,6 +165,11 @@ void Metrics::finished(const std::string& tier, api::Phase phase) {
 void Metrics::scheduled(double seconds) { impl_->rounds.Observe(seconds); }
 void Metrics::requested(bool succeeded) {
   impl_->requests.Add({{"result", succeeded ? "success" : "failure"}}).Increment();
+}
+
+void Metrics::called(const std::string& call, bool wasDone, Duration waited) {
+  impl_->calls.Add({{"call", call}, {"result", wasDone ? "done" : "refused"}}).Increment();
+  impl_->callWaits.Increment(seconds(waited));
 }
 
 std::string Metrics::render(const Gauges& gauges) const {

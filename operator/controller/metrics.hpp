@@ -45,6 +45,7 @@ class Metrics {
   void finished(const std::string& tier, api::Phase phase);
   void scheduled(double seconds);
   void requested(bool succeeded);
+  void called(const std::string& call, bool wasDone, Duration waited);
 
   std::string render(const Gauges& gauges) const;
 

@@ -101,6 +101,27 @@ std::string Fleet::connectedNode(const std::string& preferred) const {
   return other != entries_.end() ? other->first : "";
 }
 
+std::function<void(const api::Message&)> Fleet::wayBackTo(const std::string& node) {
+  return [this, node, session = entries_.at(node).session](const api::Message& message) {
+    const auto entry = entries_.find(node);
+    if (entry != entries_.end() && entry->second.link != nullptr && entry->second.session == session)
+      entry->second.link->send(message);
+  };
+}
+
+std::string Fleet::connectedLoginNode() const {
+  for (const auto& [name, entry] : entries_) {
+    if (entry.object.spec.login && entry.link != nullptr && !entry.agentIsOlder) return name;
+  }
+  return "";
+}
+
+std::vector<api::Node> Fleet::objects() const {
+  std::vector<api::Node> objects;
+  for (const auto& [name, entry] : entries_) objects.push_back(entry.object);
+  return objects;
+}
+
 void Fleet::heard(Link& link, const std::optional<net::CertificateFacts>& peer, const api::Message& message) {
   if (const auto session = sessions_.find(&link); session != sessions_.end()) {
     Entry& entry = entries_.at(session->second);
@@ -148,9 +169,7 @@ void Fleet::join(Link& link, const api::Join& request) {
 void Fleet::createNode(const api::Join& request) {
   api::NodeSpec spec;
   if (!request.pool.empty()) spec.pool = request.pool;
-  const std::string body = fmt::format(
-      R"({{"apiVersion":"{}","kind":"ComputeNode","metadata":{},"spec":{}}})", api::kApiVersion,
-      api::write(api::Metadata{.name = request.node, .labels = request.labels}), api::write(spec));
+  const std::string body = api::manifestOf("ComputeNode", api::Node{{.name = request.node, .labels = request.labels}, spec});
   context_.store.submit(
       {Verb::Create, {kNodes, "", request.node}, body}, [this, name = request.node](const Answer& answer) {
         const auto joining = joining_.find(name);
@@ -200,7 +219,7 @@ void Fleet::greet(Link& link, const net::CertificateFacts& peer, const api::Hell
   if (found == entries_.end() || found->second.object.metadata.uid != peer.subject.unit) {
     return refuse(link, {.reason = fmt::format("the ComputeNode {} was deleted", name), .revoked = true});
   }
-  if (hello.capacity.cpus < 1 || hello.capacity.gpus < 0)
+  if ((hello.capacity.cpus < 1 && hello.capacity != Resources{}) || hello.capacity.gpus < 0)
     return refuse(link, {.reason = "a node must offer at least one CPU"});
   Entry& entry = found->second;
   if (entry.link != nullptr) {
@@ -210,6 +229,8 @@ void Fleet::greet(Link& link, const net::CertificateFacts& peer, const api::Hell
   sessions_[&link] = name;
   entry.link = &link;
   entry.certificate = peer;
+  entry.session = ++lastSession_;
+  entry.unenforced = hello.unenforced;
   entry.reported = false;
   entry.heardAt = context_.clock.steady();
   api::NodeStatus& status = entry.object.status;
@@ -240,6 +261,7 @@ void Fleet::take(Entry& entry, const api::Report& report) {
 }
 
 void Fleet::answer(Entry& entry, const api::Ping& ping) {
+  if (ping.clock) entry.clockAhead = *ping.clock - context_.clock.wall();
   if (!entry.reported || withheld_.contains(entry.object.metadata.name) || !context_.leadership.holds())
     return entry.link->send(api::Pong{.lease = context_.settings.lease, .withheld = true});
   entry.leasedAt = context_.clock.steady();
@@ -290,6 +312,8 @@ void Fleet::publish(Entry& entry) {
   if (problem.empty() && !entry.unreadableJob.empty())
     problem = fmt::format("It runs {}, which the operator cannot read; repair or delete that job.",
                           entry.unreadableJob);
+  if (problem.empty() && !entry.object.isForJobs() && !entry.object.spec.login)
+    problem = "It runs no jobs, and serves no users until an administrator sets its spec.login.";
   const bool drained = !problem.empty() || context_.quarantine.drains(name);
   if (problem.empty()) problem = context_.quarantine.reasonFor(name);
 
@@ -300,7 +324,7 @@ void Fleet::publish(Entry& entry) {
   // A node that joined while its GPUs were unknown has no label for them.
   if (!status.gpuType.empty()) effective.metadata.labels.try_emplace(api::kGpuTypeLabel, status.gpuType);
   effective.spec.drain = effective.spec.drain || drained;
-  context_.changeCore().set(effective);
+  effective.isForJobs() ? context_.changeCore().set(effective) : context_.changeCore().removeNode(name);
   context_.recorder.mark(entry.object.metadata.uid, Urgency::Change);
 }
 

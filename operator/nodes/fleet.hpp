@@ -7,6 +7,7 @@
 
 #include "operator/controller/accounts.hpp"
 #include "operator/nodes/runs.hpp"
+#include "api/calls.hpp"
 
 namespace giveway::controller {
 
@@ -29,6 +30,13 @@ class Fleet {
   std::string connectedNode(const std::string& preferred) const;  // `preferred` if connected, else any
   void send(const std::string& node, const api::Message& message) { entries_.at(node).link->send(message); }
 
+  // It sends on the node's present connection, and on no later one.
+  std::function<void(const api::Message&)> wayBackTo(const std::string& node);
+  bool isLogin(const std::string& node) const { return entries_.at(node).object.spec.login; }
+  std::string connectedLoginNode() const;  // or empty
+  std::vector<api::Node> objects() const;
+  std::vector<api::Finding> examine() const;
+
   bool allHaveReturned() const;  // of the nodes that were ready when this operator started
   void stopWaitingForNodes();
   Time checkLeases();      // returns when to call it again, on the steady clock
@@ -49,6 +57,9 @@ class Fleet {
     std::string problem;        // as its agent reports
     std::string unreadableJob;  // a job with processes here that the operator cannot read
     bool agentIsOlder = false;
+    std::int64_t session = 0;
+    std::vector<std::string> unenforced;
+    Duration clockAhead{};
   };
   struct Joining {
     Link* link = nullptr;
@@ -79,6 +90,7 @@ class Fleet {
   std::map<std::string, std::string> unreadable_;  // UIDs, by name
   std::set<std::string> withheld_;
   Time nextCheck_{};
+  std::int64_t lastSession_ = 0;
 };
 
 }  // namespace giveway::controller

@@ -8,30 +8,19 @@
 #include <string>
 
 #include "operator/controller/context.hpp"
+#include "api/calls.hpp"
 
 namespace giveway::controller {
 
 class Fleet;
 class Jobs;
 
-struct LogQuery {
-  std::string job;  // namespace/name
-  std::string token;
-  std::optional<int> index;
-  int rank = 0;
-  bool errors = false;
-  std::int64_t offset = 0;
-  int attempt = 0;
-};
-
-using LogReply = std::function<void(int httpStatus, std::string body)>;
-
 class Logs {
  public:
   Logs(Context& context, const Jobs& jobs, Fleet& fleet) : context_(context), jobs_(jobs), fleet_(fleet) {}
 
-  void read(const LogQuery& query, const LogReply& reply);
-  void readMemory(const LogQuery& query, const LogReply& reply) const;
+  void read(const api::ReadOutput& query, const Reply& reply);
+  void readMemory(const api::ReadMemory& query, const Reply& reply) const;
   void heard(const std::string& node, const api::LogPiece& piece);
   Time expire();  // returns when to call it again, on the steady clock
 
@@ -39,11 +28,11 @@ class Logs {
   struct Open {
     std::string node;
     Time deadline;
-    LogReply reply;
+    Reply reply;
   };
 
-  const api::Job* jobOpenTo(const LogQuery& query) const;
-  void ask(const api::Job& job, const LogQuery& query, int ordinal, const LogReply& reply);
+  const api::Job* jobOpenTo(const std::string& name, const std::string& token) const;
+  void ask(const api::Job& job, const api::ReadOutput& query, int ordinal, const Reply& reply);
 
   Context& context_;
   const Jobs& jobs_;

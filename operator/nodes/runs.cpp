@@ -219,6 +219,17 @@ std::set<std::string> Runs::nodesInUse() const {
   return names;
 }
 
+const api::Job* Runs::jobOn(const std::string& node, std::uint32_t uid, const std::string& preferredUid) const {
+  const api::Job* found = nullptr;
+  if (!nodes_.contains(node)) return found;
+  for (const RunKey& key : nodes_.at(node).assigned) {
+    const Run& run = runs_.at(key);
+    if (run.job->status.owner->uid != uid || run.deletedNodes.contains(node)) continue;
+    if (found == nullptr || key.jobUid == preferredUid) found = run.job;
+  }
+  return found;
+}
+
 void Runs::evaluate(const RunKey& key) {
   Run& run = runs_.at(key);
   const scheduler::TaskKey task{*run.job->status.jobId, key.ordinal};

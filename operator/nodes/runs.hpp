@@ -32,6 +32,8 @@ class Runs {
   void lostContact(const std::string& node, Contact contact);
   void nodeDeleted(const std::string& node, Contact contact);  // again when its lease has passed
   std::set<std::string> nodesInUse() const;
+  // A job that runs as this uid on the node: the preferred one if it does.
+  const api::Job* jobOn(const std::string& node, std::uint32_t uid, const std::string& preferredUid) const;
 
   // Whether the operator has given up on one of the node's runs, but has not yet recorded that. An assignment
   // would then thaw the run while another attempt may be starting, so none may be sent.

@@ -7,7 +7,7 @@ function(scheduler_part name)
 endfunction()
 
 scheduler_part(model USES giveway_api
-  SOURCES accounts calendar invariants jobs model_cluster model_jobs nodes queue shape tiers)
+  SOURCES accounts calendar invariants jobs model_cluster model_jobs nodes queue shape tiers users)
 scheduler_part(policy USES giveway_model
   SOURCES dependencies dependency_cycles eligibility ladder quotas rights set_asides size)
 scheduler_part(placement USES giveway_policy

@@ -24,6 +24,8 @@ struct Settings {
   // About the most work of one call. The unit is one look at one node, of some 100 ns.
   std::int64_t roundEffort = 1'000'000;
   std::int64_t forecastEffort = 4'000'000;
+  bool hidesUsers = false;  // messages name jobs by their ids
+  std::string contact = "the cluster's administrator";
 };
 
 // A task is named by its job and its position in the array.

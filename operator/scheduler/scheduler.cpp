@@ -48,6 +48,8 @@ void Scheduler::set(const api::Tier& tier) { impl_->input().set(tier); }
 void Scheduler::set(const api::Account& account) { impl_->input().set(account); }
 void Scheduler::set(const api::Node& node) { impl_->input().set(node); }
 void Scheduler::set(const api::Reservation& reservation) { impl_->input().set(reservation); }
+void Scheduler::set(const api::UnixUser& user) { impl_->input().setPerson(user.metadata.name, user.spec); }
+void Scheduler::removeUser(const std::string& name) { impl_->input().setPerson(name, std::nullopt); }
 void Scheduler::removeTier(const std::string& name) { impl_->input().removeTier(name); }
 void Scheduler::removeAccount(const std::string& name) { impl_->input().removeAccount(name); }
 void Scheduler::removeNode(const std::string& name) { impl_->input().removeNode(name); }
@@ -190,16 +192,33 @@ std::set<JobId> Scheduler::dependentsOf(JobId id) const {
   return impl_->model.jobs().dependentsOf(impl_->job(id));
 }
 
-std::vector<std::string> Scheduler::namespacesBeside(const std::string& space) const {
-  const Accounts& accounts = impl_->model.accounts();
-  const Account* own = accounts.ofNamespace(space);
-  if (own == nullptr) return {space};
-  std::vector<std::string> spaces;
-  for (const api::Member& member : own->spec.members) {
-    if (accounts.ofNamespace(member.space) == own) spaces.push_back(member.space);
-  }
-  return spaces;
+std::vector<api::User> Scheduler::users() const {
+  std::vector<api::User> users;
+  for (const auto& [space, user] : impl_->model.accounts().users()) users.push_back(userOf(space));
+  return users;
 }
+
+std::string Scheduler::namespaceListedWith(std::uint32_t uid) const {
+  const User* oldest = nullptr;
+  for (const auto& [space, user] : impl_->model.accounts().users()) {
+    if (user.listed == nullptr || user.listed->uid != uid) continue;
+    if (oldest == nullptr || user.memberships.front().account->seniority < oldest->memberships.front().account->seniority)
+      oldest = &user;
+  }
+  return oldest != nullptr ? oldest->listed->space : "";
+}
+
+api::User Scheduler::userOf(const std::string& space, const api::Person* person) const {
+  const Accounts& accounts = impl_->model.accounts();
+  const User user = person != nullptr ? accounts.userOf(space, person) : accounts.userOf(space);
+  api::User shown{user.person != nullptr ? user.person->login : space, space};
+  if (user.person != nullptr) std::tie(shown.uid, shown.gid) = std::tie(user.person->uid, user.person->gid);
+  if (user.listed != nullptr) std::tie(shown.uid, shown.gid) = std::tie(user.listed->uid, user.listed->gid);
+  for (const Membership& membership : user.memberships) shown.accounts.push_back(membership.account->name);
+  return shown;
+}
+
+std::string Scheduler::shownNameOf(JobId id) const { return impl_->job(id).name(); }
 
 std::string Scheduler::tierNotice(const std::string& name) const {
   return scheduler::tierNotice(impl_->model, impl_->model.tiers().all().at(name));
@@ -259,9 +278,9 @@ std::map<std::string, StoreFigures> Scheduler::storeFigures() const {
 api::MemoryByNode Scheduler::memoryOf(JobId id) const {
   api::MemoryByNode memory;
   for (const auto& [ordinal, task] : impl_->job(id).tasks) {
-    if (task.record.dump) memory.nodes[task.record.dump->node].dumped.count += task.record.dump->size.count;
+    if (task.record.dump) memory[task.record.dump->node].dumped.count += task.record.dump->size.count;
     for (const Share& share : task.shares) {
-      api::MemoryFigures& figures = memory.nodes[impl_->model.nodes()[share.node].name];
+      api::MemoryFigures& figures = memory[impl_->model.nodes()[share.node].name];
       figures.used.count += share.memory.used;
       figures.swapped.count += share.memory.swapped;
     }

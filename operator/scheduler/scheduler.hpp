@@ -18,6 +18,7 @@
 
 #include "api/memory.hpp"
 #include "operator/scheduler/decisions.hpp"
+#include "api/calls.hpp"
 
 namespace giveway::scheduler {
 
@@ -56,6 +57,8 @@ class Scheduler {
   void set(const api::Account& account);  // usage is taken from the status when the UID is new
   void set(const api::Node& node);
   void set(const api::Reservation& reservation);
+  void set(const api::UnixUser& user);
+  void removeUser(const std::string& name);
   void removeTier(const std::string& name);
   void removeAccount(const std::string& name);
   void removeNode(const std::string& name);
@@ -101,7 +104,11 @@ class Scheduler {
   const api::TaskRecord* record(TaskKey task) const;
   std::string tierOf(JobId id) const;
   std::set<JobId> dependentsOf(JobId id) const;
-  std::vector<std::string> namespacesBeside(const std::string& space) const;  // in its account, with itself
+  std::vector<api::User> users() const;
+  std::string namespaceListedWith(std::uint32_t uid) const;  // by the oldest Account that has one, or empty
+  // With a person, as if that were on record for the namespace.
+  api::User userOf(const std::string& space, const api::Person* person = nullptr) const;
+  std::string shownNameOf(JobId id) const;  // as messages name the job
   std::string tierNotice(const std::string& name) const;
   AccountFigures accountFigures(const std::string& name) const;
   api::ReservationStatus reservationStatus(const std::string& name) const;

@@ -34,6 +34,7 @@ class Recorder {
     });
   }
   void forget(const std::string& uid);
+  const std::string& versionOf(const std::string& uid) const { return entries_.at(uid).resourceVersion; }
   void mark(const std::string& uid, Urgency urgency, Duration delay = {});
 
   // Writes that can wait should do so until this time, to leave the API server to recent decisions. It is

@@ -7,6 +7,7 @@
 #include "api/json.hpp"
 #include "log/log.hpp"
 #include "net/sealing.hpp"
+#include "api/calls.hpp"
 
 namespace giveway::controller {
 namespace {
@@ -18,6 +19,12 @@ constexpr Duration kKeyRetryDelay = std::chrono::seconds{2};
 
 SealingKey::SealingKey(Store& store, const Clock& clock, std::string space)
     : store_(store), clock_(clock), secret_{{"v1", "secrets"}, std::move(space), "giveway-sealing"} {}
+
+std::string SealingKey::viewToken() const { return net::deriveSecret(identity_.key, "views"); }
+
+std::string SealingKey::seal(const std::string& space, const std::string& variables) const {
+  return api::toBase64(net::seal(identity_.certificate, space, api::fromBase64(variables)));
+}
 
 std::string SealingKey::open(const api::Job& job) {
   if (lastOpened_.first != job.metadata.uid) {
@@ -69,9 +76,11 @@ void SealingKey::publish() {
   store_.submit({Verb::Get, published}, [this, published](const Answer& answer) {
     if (!answer.reply.ok()) return finish(answer.reply);
     nlohmann::json object = api::parseJson(answer.reply.body);
-    nlohmann::json& certificate = object["data"][api::kSealingCertificateKey];
-    if (std::exchange(certificate, identity_.certificate) == identity_.certificate)
-      return finish(answer.reply);
+    nlohmann::json& data = object["data"];
+    const nlohmann::json before = data;
+    data[api::kSealingCertificateKey] = identity_.certificate;
+    data[api::kViewTokenKey] = viewToken();
+    if (data == before) return finish(answer.reply);
     store_.submit({Verb::Replace, published, object.dump()},
                   [this](const Answer& written) { finish(written.reply); });
   });

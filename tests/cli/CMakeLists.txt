@@ -1,1 +1,1 @@
-giveway_test(cli_test SOURCES listing_test.cpp sbatch_test.cpp LIBRARIES giveway_slurm)
+giveway_test(cli_test SOURCES listing_test.cpp sbatch_test.cpp LIBRARIES giveway_slurm giveway_kube_gateway)

@@ -4,7 +4,7 @@
 #include "api/indices.hpp"
 #include "api/json.hpp"
 #include "cli/client/documents.hpp"
-#include "cli/client/loads.hpp"
+#include "cli/client/nodes.hpp"
 #include "cli/sbatch/notation.hpp"
 #include "cli/slurm/job_row.hpp"
 #include "cli/slurm/report.hpp"
@@ -107,7 +107,10 @@ TEST(Failure, IsToldAsSlurmTellsIt) {
 TEST(FrozenJob, HoldsMemoryButNoCpus) {
   api::Job frozen = arrayUnderWay();
   frozen.status.tasks.front().phase = Phase::Suspended;
-  const Load load = loadsByNode({arrayUnderWay(), frozen}).at("n1");
+  api::Loads loads;
+  loads.add(arrayUnderWay());
+  loads.add(frozen);
+  const api::Load load = loads.nodes.at("n1");
   EXPECT_EQ(load.held, (Resources{4, 2 * kGibibyte, 0}));
   EXPECT_EQ(load.frozenTasks, 1);
 }

@@ -19,6 +19,7 @@ struct JobBuilder {
   simulator::Behaviour behaviour;
 
   JobBuilder& of(const std::string& space) { return set(object.metadata.space, space); }
+  JobBuilder& chargedTo(const std::string& account) { return set(object.spec.account, account); }
   JobBuilder& nodes(int count) { return set(object.spec.nodes, count); }
   JobBuilder& cpus(int count) { return set(object.spec.resources.cpus, count); }
   JobBuilder& memory(int count) { return set(object.spec.resources.memory, gibi(count)); }

@@ -358,18 +358,7 @@ TEST_F(ClusterTest, AJobThatNamesAnotherAccountDoesNotStart) {
   JobBuilder job = normal("job");
   job.object.spec.account = "rich";
   submit(job);
-  EXPECT_EQ(why("job"), "NoAccount: It names the account rich, but its namespace belongs to default.");
-}
-
-TEST_F(ClusterTest, ANamespaceInTwoAccountsCountsOnlyInTheOlder) {
-  const auto listing = [](const char* name, int second, const char* own) {
-    return api::Account{{.name = name, .uid = name, .creationTimestamp = moment(second)},
-                        {.members = {{own}, {"both"}}}};
-  };
-  core().set(listing("a-newer", 20, "new"));
-  core().set(listing("b-older", 10, "old"));
-  EXPECT_THAT(core().namespacesBeside("both"), ElementsAre("old", "both"));
-  EXPECT_THAT(core().namespacesBeside("new"), ElementsAre("new"));
+  EXPECT_EQ(why("job"), "NoAccount: The account rich does not have the namespace default among its members; these do: default.");
 }
 
 TEST_F(ClusterTest, AFrozenJobThatIsCancelledHasItsGracePeriod) {

@@ -1,7 +1,7 @@
 #!/bin/sh
-# Applies the files jobtiers.NAME and accounts.NAME of this folder. Of those that other values of the chart had
-# made, it deletes the tiers, and takes the members out of the accounts. Exits with 2 if the API server finds one
-# invalid.
+# Applies the files jobtiers.NAME, accounts.NAME and computenodes.NAME of this folder. Of those that other values of
+# the chart had made, it deletes the tiers, takes the people out of the accounts, and ends the nodes' right to speak
+# for users. Exits with 2 if the API server finds one invalid.
 set -eu
 
 credentials=/var/run/secrets/kubernetes.io/serviceaccount
@@ -36,7 +36,7 @@ fail() {
   exit "$1"
 }
 
-for file in jobtiers.* accounts.*; do
+for file in jobtiers.* accounts.* computenodes.*; do
   [ -e "$file" ] || continue
   call PATCH "${file%%.*}/${file#*.}?fieldManager=giveway-chart&force=true" \
     --header 'Content-Type: application/apply-patch+yaml' --data-binary "@$file"
@@ -46,11 +46,17 @@ done
 left_out="labelSelector=giveway.dev/chart-policy,giveway.dev/chart-policy!=$(cat digest)"
 call DELETE "jobtiers?$left_out"
 
-# An account's status holds its usage, so it is never deleted. Without the label, it is the chart's no longer.
-call GET "accounts?$left_out&pretty=true" \
-  --header 'Accept: application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1'
-for name in $(printf '%s\n' "$answer" | sed -n 's/^        "name": "\([-a-z0-9.]*\)",$/\1/p'); do
-  call PATCH "accounts/$name?fieldManager=giveway-chart" --header 'Content-Type: application/merge-patch+json' \
-    --data-binary '{"metadata": {"labels": {"giveway.dev/chart-policy": null}}, "spec": {"members": null}}'
-  echo "the account $name is not in the values: it has lost its members, and keeps its usage"
-done
+# release PLURAL SPEC_PATCH SENTENCE: without the label, an object is the chart's no longer.
+release() {
+  call GET "$1?$left_out&pretty=true" \
+    --header 'Accept: application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1'
+  for name in $(printf '%s\n' "$answer" | sed -n 's/^        "name": "\([-a-z0-9.]*\)",$/\1/p'); do
+    call PATCH "$1/$name?fieldManager=giveway-chart" --header 'Content-Type: application/merge-patch+json' \
+      --data-binary '{"metadata": {"labels": {"giveway.dev/chart-policy": null}}, "spec": '"$2"'}'
+    echo "$name is not in the values: $3"
+  done
+}
+
+# An account's status holds its usage, so it is never deleted.
+release accounts '{"members": null, "coordinators": null}' "the account has lost its members, and keeps its usage"
+release computenodes '{"login": null}' "it is a login node no longer"

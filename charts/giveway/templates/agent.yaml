@@ -1,9 +1,13 @@
+{{- /* Takes the root context, and "agent" or "login". */}}
+{{- define "giveway.agents" }}
+{{- $role := last . }}
+{{- with first . }}
 {{- $agent := .Values.agent }}
-{{- if $agent.enabled }}
+---
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
-  name: giveway-agent
+  name: giveway-{{ $role }}
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "giveway.labels" . | nindent 4 }}
 spec:
@@ -11,10 +15,10 @@ spec:
     rollingUpdate:
       maxUnavailable: {{ $agent.maxUnavailable }}
   selector:
-    matchLabels: {{- include "giveway.selector" "agent" | nindent 6 }}
+    matchLabels: {{- include "giveway.selector" $role | nindent 6 }}
   template:
     metadata:
-      labels: {{- include "giveway.selector" "agent" | nindent 8 }}
+      labels: {{- include "giveway.selector" $role | nindent 8 }}
       {{- with $agent.podAnnotations }}
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}
@@ -22,7 +26,27 @@ spec:
       automountServiceAccountToken: false
       hostPID: true
       hostNetwork: true
+      {{- if eq $role "agent" }}
       {{- include "giveway.placement" (list . $agent) | indent 6 }}
+      {{- else }}
+      {{- include "giveway.placement" (list . .Values.login) | indent 6 }}
+      {{- end }}
+      {{- with .Values.login.nodes }}
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+              {{- if eq $role "agent" }}
+              - matchFields:
+                  {{- range . }}
+                  - {key: metadata.name, operator: NotIn, values: [{{ quote . }}]}
+                  {{- end }}
+              {{- else }}
+              {{- range . }}
+              - matchFields: [{key: metadata.name, operator: In, values: [{{ quote . }}]}]
+              {{- end }}
+              {{- end }}
+      {{- end }}
       containers:
         - name: agent
           {{- include "giveway.image" . | nindent 10 }}
@@ -42,6 +66,13 @@ spec:
             - --node-name=$(NODE_NAME)
             - --address=$(NODE_ADDRESS)
             - {{ printf "--state-dir=%s" $agent.stateDir | quote }}
+            - --log-level={{ $agent.logLevel }}
+            {{- if eq $role "login" }}
+            - --login-only
+            {{- with .Values.login.profile }}
+            - {{ printf "--profile=%s" . | quote }}
+            {{- end }}
+            {{- else }}
             - {{ printf "--cgroup=%s" $agent.cgroup | quote }}
             - --pool={{ $agent.pool }}
             {{- range $name, $value := $agent.labels }}
@@ -49,9 +80,9 @@ spec:
             {{- end }}
             - --reserve-cpus={{ $agent.reserveCpus }}
             - --reserve-memory={{ $agent.reserveMemory }}
-            - --log-level={{ $agent.logLevel }}
             {{- range $agent.extraArgs }}
             - {{ quote . }}
+            {{- end }}
             {{- end }}
           env:
             - name: PATH
@@ -74,4 +105,11 @@ spec:
             items:
               - {key: ca.crt, path: ca.crt}
               - {key: join-token, path: join-token}
+{{- end }}
+{{- end }}
+{{- if .Values.agent.enabled }}
+{{- include "giveway.agents" (list . "agent") }}
+{{- end }}
+{{- if .Values.login.nodes }}
+{{- include "giveway.agents" (list . "login") }}
 {{- end }}

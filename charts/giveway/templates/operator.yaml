@@ -44,6 +44,12 @@ spec:
             - --lease={{ $operator.lease }}
             - --fair-share-half-life={{ $operator.fairShareHalfLife }}
             - --log-level={{ $operator.logLevel }}
+            {{- with $operator.contact }}
+            - {{ printf "--contact=%s" . | quote }}
+            {{- end }}
+            {{- if $operator.hideUsers }}
+            - --hide-users
+            {{- end }}
             {{- with .Values.logs.url }}
             - --logs-host={{ (urlParse .).hostname }}
             {{- end }}

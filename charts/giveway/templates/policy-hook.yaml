@@ -24,7 +24,7 @@ rules:
     resources: [jobtiers]
     verbs: [create, patch, deletecollection]
   - apiGroups: [giveway.dev]
-    resources: [accounts]
+    resources: [accounts, computenodes]
     verbs: [create, patch, list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -42,7 +42,11 @@ metadata:
   {{- include "giveway.hook" . | nindent 2 }}
 data:
   apply-policy.sh: {{ .Files.Get "files/apply-policy.sh" | replace "\r" "" | quote }}
-  {{- $specs := dict "JobTier" (include "giveway.tiers" . | fromJson) "Account" .Values.accounts }}
+  {{- $logins := dict }}
+  {{- range .Values.login.nodes }}
+  {{- $_ := set $logins . (dict "login" true) }}
+  {{- end }}
+  {{- $specs := dict "JobTier" (include "giveway.tiers" . | fromJson) "Account" .Values.accounts "ComputeNode" $logins }}
   {{- $digest := toJson $specs | sha256sum | trunc 32 }}
   digest: {{ quote $digest }}
   {{- range $kind, $byName := $specs }}

@@ -12,6 +12,9 @@ rules:
   - apiGroups: [giveway.dev]
     resources: [preemptiblejobs]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+  - apiGroups: [giveway.dev]
+    resources: [jobrequests]
+    verbs: [get, list, watch, create, delete]
 ---
 # A binding in a namespace cannot grant these, because they belong to the whole cluster.
 apiVersion: rbac.authorization.k8s.io/v1

@@ -22,9 +22,12 @@ void bindTerms(Model& model, const Job& job) {
     // The tier that it ran in may be gone; this makes a placeholder.
     if (job.status.startTime && job.spec.tier.empty()) model.tierNamed(job.status.tier);
     terms.tier = tierFor(model, job);
-    terms.account = model.accounts().ofNamespace(job.metadata.space);
+    terms.account = model.accounts().accountFor(job);
     model.editStatus(job).tier = terms.tier != nullptr ? terms.tier->name : job.spec.tier;
   }
+  if (const api::Person* person = model.accounts().userOf(job.metadata.space).person)
+    model.editStatus(job).user = person->login;
+  model.editStatus(job).account = terms.account != nullptr ? terms.account->name : "";
   if (terms.tier != nullptr) terms.limit = limitIn(*terms.tier, job.spec).value_or(job.limit);
   model.setTerms(job, terms);
 }

@@ -31,16 +31,27 @@ api::TaskRecord entering(const Model& model, const Task& task, Phase phase, std:
   return record;
 }
 
+api::Owner ownerOf(const Model& model, const Job& job) {
+  const User& user = model.accounts().userOf(job.metadata.space);
+  const Account& account = *job.account;
+  if (const api::Member* member = user.listed)
+    return {account.name, account.uid, member->uid, member->gid, member->groups, member->home};
+  return {.account = account.name,
+          .accountUid = account.uid,
+          .uid = user.person->uid,
+          .gid = user.person->gid,
+          .login = user.person->login,
+          .memberGroup = user.membershipIn(account.name)->group};
+}
+
 void recordStart(Model& model, const Task& task) {
   const Job& job = *task.job;
-  const Account& account = task.account();
-  const api::Member& member =
-      *std::ranges::find(account.spec.members, job.metadata.space, &api::Member::space);
   api::JobStatus& status = model.editStatus(job);
   if (!status.startTime || (!job.spec.array && !task.record.dump)) status.startTime = model.now();
   status.attempt = std::max(status.attempt, task.record.attempt);
   status.timeLimit = task.record.granted;
-  status.owner = {account.name, account.uid, member.uid, member.gid, member.groups, member.home};
+  if (!status.firstTimeLimit) status.firstTimeLimit = task.record.granted;
+  status.owner = ownerOf(model, job);
   status.resources = task.total;
   status.nodes.clear();
   for (const api::Part& part : task.record.parts) status.nodes.push_back(part.node);

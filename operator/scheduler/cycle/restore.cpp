@@ -16,6 +16,7 @@ Job jobOf(const api::Job& object, std::optional<Cause>& flaw) {
   Job job{{},
           object.status.jobId.value(),
           object.metadata,
+          "",
           object.spec,
           object.status,
           shapeOf(object.spec),
@@ -43,7 +44,18 @@ Job jobOf(const api::Job& object, std::optional<Cause>& flaw) {
   if (!status.array || status.array->failed == 0) status.message.clear();
   status.phase = api::Phase::Pending;  // until it has finished, its tasks say what its phase is
   status.tasks.clear();
+  if (!status.firstTimeLimit) status.firstTimeLimit = status.timeLimit;
   return job;
+}
+
+void name(const Model& model, Job& job) {
+  if (const api::Person* person = model.accounts().userOf(job.metadata.space).person; person != nullptr && !job.finished)
+    job.status.user = person->login;
+  if (model.settings().hidesUsers) {
+    job.shownName = fmt::format("job {}", number(job.id));
+  } else if (!job.status.user.empty() && job.metadata.space.starts_with(api::kUserNamespacePrefix)) {
+    job.shownName = job.status.user + "/" + job.metadata.name;
+  }
 }
 
 void checkRecords(const Job& job, const std::vector<api::TaskRecord>& records) {
@@ -79,6 +91,7 @@ void addJob(Model& model, const api::Job& object) {
   Job made = jobOf(object, flaw);
   if (model.jobs().find(made.id) != nullptr) throw InputError("status.jobId belongs to another job");
   if (!made.finished) checkRecords(made, object.status.tasks);
+  name(model, made);
   const Job& job = model.add(std::move(made));
   noteArrival(model, job);
   if (job.finished) return model.journal().noteChange(job.id);

@@ -22,9 +22,10 @@ std::string tierNotice(const Model& model, const Tier& tier) {
 
 std::string membershipNotice(const Model& model, const Account& account) {
   for (const api::Member& member : account.spec.members) {
-    if (const Account* other = model.accounts().ofNamespace(member.space); other != &account) {
-      return fmt::format("The namespace {} stays with the account {}, which also lists it.", member.space,
-                         other->name);
+    const api::Member* first = model.accounts().userOf(member.space).listed;
+    if (first != nullptr && *first != member) {
+      return fmt::format("The namespace {} is listed twice, with different ids or homes; it keeps the uid {}.",
+                         member.space, first->uid);
     }
   }
   return "";

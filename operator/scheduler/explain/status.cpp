@@ -65,7 +65,7 @@ Explanation whyFrozen(Planner& planner, const Task& task) {
   const bool wasPreempted = task.reason == Reason::Preempted;
   Explanation why = wasPreempted ? Explanation{task.record.reason, task.record.message}
                                  : explain({Because::RoomToThaw}, job);
-  const Job* preemptor = wasPreempted ? scene.model.jobs().find(job.status.preemptedBy) : nullptr;
+  const Job* preemptor = wasPreempted ? scene.model.jobs().shownAs(job.status.preemptedBy) : nullptr;
   if (task.holdsCpus || task.record.dumping || (preemptor != nullptr && !preemptor->finished)) return why;
   const Cause cause = explainFreeze(planner, task);
   // "It goes on when its CPUs and memory are free" would mislead where they are.
@@ -146,8 +146,11 @@ void addTasksAndPlans(api::JobStatus& status, const Scene& scene, const Job& job
 
 api::JobStatus statusOf(Planner& planner, const Job& job, const Prospect* prospect) {
   api::JobStatus status = job.status;
+  status.extendableTo.reset();
   if (job.spec.array && !job.indices.empty()) status.array = arrayStatusOf(job);
   if (job.finished) return status;
+  if (status.firstTimeLimit && job.tier != nullptr && job.tier->spec.maxExtension)
+    status.extendableTo = *status.firstTimeLimit + *job.tier->spec.maxExtension;
 
   const Task* leader = leadingTask(planner.scene().calendar, job);
   status.phase = phaseOf(job, leader);

@@ -18,11 +18,12 @@ struct Wording {
 constexpr auto kWordings = std::to_array<Wording>({
     {Because::NoDefaultTier, Reason::UnknownTier, "It names no tier, and no JobTier is the default."},
     {Because::NoSuchTier, Reason::UnknownTier, "There is no JobTier named {tier}."},
-    {Because::NoAccount, Reason::NoAccount, "No Account has the namespace {namespace} among its members."},
+    {Because::NoAccount, Reason::NoAccount, "No Account has {user} among its members; ask {detail}."},
     {Because::OtherAccount, Reason::NoAccount,
-     "It names the account {names}, but its namespace belongs to {account}."},
+     "The account {detail} does not have {user} among its members; these do: {names}."},
     {Because::TierNotAllowed, Reason::TierNotAllowed,
      "Account {account} may not use the tier {tier}; it may use: {names}."},
+    {Because::TierRestricted, Reason::TierNotAllowed, "The tier {tier} is restricted, and account {account} does not name it in its tiers; ask {detail}."},
     {Because::TimeLimitTooLong, Reason::TimeLimitTooLong,
      "It asks for {asked}, but the tier {tier} allows at most {limit}."},
     {Because::TimeMinTooLong, Reason::InvalidSpec,
@@ -140,9 +141,9 @@ constexpr auto kWordings = std::to_array<Wording>({
      "it go on."},
     {Because::ParkedTooLong, Reason::ParkedTooLong,
      "It stayed frozen for {limit}, which is the maxParked of the tier {tier}."},
-    {Because::Cancelled, Reason::Cancelled, "Cancelled by spec.cancel."},
+    {Because::Cancelled, Reason::Cancelled, "Cancelled by {canceller}."},
     {Because::Deleted, Reason::Cancelled, "Cancelled because it was deleted."},
-    {Because::TaskCancelled, Reason::Cancelled, "Cancelled by spec.array.cancelled."},
+    {Because::TaskCancelled, Reason::Cancelled, "Cancelled by {canceller}."},
     {Because::TaskFailed, Reason::TasksFailed, "Task {count}: {detail}"},
     {Because::ArraySucceeded, Reason::Completed, "All {tasks} succeeded."},
     {Because::ArrayFailed, Reason::TasksFailed, "{count} of {tasks} failed. {detail}"},
@@ -207,7 +208,9 @@ std::string fact(std::string_view name, const Cause& cause, const Job& job) {
   // The rest are the job's own.
   if (name == "tier") return job.status.tier;
   if (name == "account") return job.account->name;
-  if (name == "namespace") return job.metadata.space;
+  if (name == "user") return job.status.user.empty() ? "the namespace " + job.metadata.space : job.status.user;
+  if (name == "canceller" && !job.spec.cancelledBy.empty()) return job.spec.cancelledBy;
+  if (name == "canceller") return cause.kind == Because::Cancelled ? "spec.cancel" : "spec.array.cancelled";
   if (name == "tasks") return countOf(job.taskCount(), "task");
   if (name == "request") return requestOf(job.shape);
   if (name == "filter") return filterOf(job.spec);

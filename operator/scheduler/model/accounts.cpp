@@ -23,20 +23,6 @@ Resources Account::held() const {
   return total;
 }
 
-const Account* Accounts::ofNamespace(const std::string& space) const {
-  if (!byNamespace_) {
-    byNamespace_.emplace();
-    for (const auto& [name, account] : accounts_) {
-      for (const api::Member& member : account.spec.members) {
-        const Account*& known = (*byNamespace_)[member.space];
-        if (known == nullptr || account.seniority < known->seniority) known = &account;
-      }
-    }
-  }
-  const auto found = byNamespace_->find(space);
-  return found == byNamespace_->end() ? nullptr : found->second;
-}
-
 double Accounts::fairShare(const Account& account, double moreCpuSeconds) const {
   const double usage = countedUsage(account) + moreCpuSeconds;
   if (account.spec.shares <= 0) return 0;
@@ -77,7 +63,8 @@ bool Accounts::set(const api::Account& object, Time now) {
   account.limit = quotaOf(object.spec.limit);
   account.floor = quotaOf(object.spec.floor);
   account.exists = true;
-  byNamespace_.reset();
+  roster_.reset();
+  users_.reset();
   addUp();
   return true;
 }
@@ -87,7 +74,8 @@ void Accounts::remove(const std::string& name) {
   account.exists = account.exhausted = false;
   account.spec = {};
   account.limit = account.floor = std::nullopt;
-  byNamespace_.reset();
+  roster_.reset();
+  users_.reset();
   addUp();
 }
 

@@ -58,12 +58,30 @@ struct Account {
   }
 };
 
+struct Membership {
+  const Account* account = nullptr;
+  std::string group;  // if it is only through this group
+};
+
+// Whose jobs a namespace holds.
+struct User {
+  const api::Member* listed = nullptr;  // by the oldest Account that lists the namespace; its ids win
+  const api::Person* person = nullptr;
+  std::vector<Membership> memberships;  // the oldest Account first
+
+  const Membership* membershipIn(const std::string& account) const;  // the first, for no name
+};
+
 class Accounts {
  public:
   explicit Accounts(Duration halfLife) : halfLife_(halfLife) {}
 
   const std::map<std::string, Account>& all() const { return accounts_; }
-  const Account* ofNamespace(const std::string& space) const;  // the oldest that lists it
+  const std::map<std::string, User>& users() const;  // by namespace
+  const User& userOf(const std::string& space) const;  // an empty one for a stranger
+  // As if `person` were on record for the namespace. It points into its argument.
+  User userOf(const std::string& space, const api::Person* person) const;
+  const Account* accountFor(const Job& job) const;  // if its user is a member there
   // 1 with no usage, 0.5 when usage matches shares, and towards 0 beyond.
   double fairShare(const Account& account, double moreCpuSeconds = 0) const;
   Time nextExhaustion(Time now) const;
@@ -71,6 +89,7 @@ class Accounts {
   const Account& named(const std::string& name);   // one that does not exist is made, as gone
   bool set(const api::Account& object, Time now);  // whether anything changed
   void remove(const std::string& name);
+  bool setPerson(const std::string& space, const std::optional<api::Person>& person);  // likewise
   void setOwnNodes(const std::map<std::string, std::vector<NodeIndex>>& nodesByAccount);
   void enter(const Task& task) { count(task, 1); }  // one that has processes
   void leave(const Task& task) { count(task, -1); }
@@ -80,14 +99,24 @@ class Accounts {
   bool exhaustBudgets();  // whether any has newly run out
 
  private:
+  using Entries = std::multimap<std::string, std::pair<const Account*, const api::Member*>>;
+  struct Roster {
+    Entries namespaces;
+    Entries logins;
+    Entries groups;
+  };
+
+  const Roster& roster() const;
   void count(const Task& task, int sign);
   double countedUsage(const Account& account) const;
   void addUp();
 
   Duration halfLife_;
   std::map<std::string, Account> accounts_;
-  // Worked out when it is asked for, so that listing many accounts is not quadratic.
-  mutable std::optional<std::map<std::string, const Account*>> byNamespace_;
+  std::map<std::string, api::Person> people_;  // by namespace
+  // Worked out when they are asked for, so that listing many accounts is not quadratic.
+  mutable std::optional<Roster> roster_;
+  mutable std::optional<std::map<std::string, User>> users_;
   double totalShares_ = 0;
   double totalUsage_ = 0;
 };

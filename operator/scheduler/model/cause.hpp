@@ -16,6 +16,7 @@ enum class Because {
   NoAccount,
   OtherAccount,
   TierNotAllowed,
+  TierRestricted,
   TimeLimitTooLong,
   TimeMinTooLong,
   BadIndices,

@@ -32,7 +32,7 @@ class Audit {
     rule(job.doneCount == std::ranges::count(job.done, true), "doneCount");
     rule(job.finished == api::isFinal(job.status.phase) && (!job.finished || job.tasks.empty()), "finished");
     rule(job.isBlocked(Because::Held) == model_.jobs().held().contains(job.id), "the index of held jobs");
-    rule(model_.jobs().find(job.name()) != nullptr, "the index of names");
+    rule(model_.jobs().shownAs(job.name()) != nullptr, "the index of names");
     rule(job.finished || job.spec.displayName.empty() ||
              model_.jobs().firstNamesakeOf(job).value_or(job.id + 1) <= job.id,
          "the index of namesakes");

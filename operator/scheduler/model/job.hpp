@@ -134,6 +134,7 @@ struct Terms {
 struct Job : Terms {
   JobId id{};
   api::Metadata metadata;
+  std::string shownName;  // if messages do not call it NAMESPACE/NAME
   api::JobSpec spec;
   api::JobStatus status;  // its lasting parts; explain/status.cpp adds the rest
   Shape shape;
@@ -161,7 +162,7 @@ struct Job : Terms {
   Time submitted() const {
     return std::max(metadata.creationTimestamp.value_or(Time{}), spec.notBefore.value_or(Time{}));
   }
-  std::string name() const { return metadata.qualifiedName(); }
+  std::string name() const { return shownName.empty() ? metadata.qualifiedName() : shownName; }
   std::string nameOf(int ordinal) const {
     return spec.array ? name() + "[" + std::to_string(indices[static_cast<std::size_t>(ordinal)]) + "]"
                       : name();

@@ -25,6 +25,16 @@ const Job* Jobs::find(const std::string& qualifiedName) const {
   return found == byName_.end() ? nullptr : find(found->second);
 }
 
+const Job* Jobs::shownAs(const std::string& name) const {
+  const auto found = byShownName_.find(name);
+  return found == byShownName_.end() ? find(name) : find(found->second);
+}
+
+bool Jobs::hasAnyIn(const std::string& space) const {
+  const auto first = byName_.lower_bound(space + "/");
+  return first != byName_.end() && first->first.starts_with(space + "/");
+}
+
 const Job* Jobs::withTask(JobId taskId) const {
   const auto next = jobs_.upper_bound(taskId);
   if (next == jobs_.begin()) return nullptr;
@@ -40,7 +50,7 @@ const Task* Jobs::find(TaskKey key) const {
 }
 
 std::set<JobId> Jobs::dependentsOf(const Job& job) const {
-  const auto byName = dependentsByName_.find(job.name());
+  const auto byName = dependentsByName_.find(job.metadata.qualifiedName());
   std::set<JobId> waiting = byName == dependentsByName_.end() ? std::set<JobId>{} : byName->second;
   const auto last = dependentsById_.lower_bound(job.id + job.taskCount());
   for (auto byId = dependentsById_.lower_bound(job.id); byId != last; ++byId)
@@ -61,7 +71,8 @@ std::optional<JobId> Jobs::firstNamesakeOf(const Job& job) const {
 const Job& Jobs::add(Job given) {
   const JobId id = given.id;
   const Job& job = jobs_.emplace(id, std::move(given)).first->second;
-  byName_[job.name()] = id;
+  byName_[job.metadata.qualifiedName()] = id;
+  if (!job.shownName.empty()) byShownName_[job.shownName] = id;
   for (const api::Dependency& dependency : job.spec.dependsOn)
     (dependency.jobId ? dependentsById_[*dependency.jobId] : dependentsByName_[targetName(job, dependency)])
         .insert(id);
@@ -82,7 +93,8 @@ void Jobs::remove(const Job& job) {
     dependency.jobId ? eraseFrom(dependentsById_, *dependency.jobId, job.id)
                      : eraseFrom(dependentsByName_, targetName(job, dependency), job.id);
   }
-  if (find(job.name()) == &job) byName_.erase(job.name());  // a new job may have taken the name
+  if (find(job.metadata.qualifiedName()) == &job) byName_.erase(job.metadata.qualifiedName());  // a new job may have taken the name
+  if (shownAs(job.shownName) == &job) byShownName_.erase(job.shownName);
   jobs_.erase(JobId{job.id});
 }
 

@@ -15,6 +15,8 @@ class Jobs {
   const Job& at(JobId id) const { return jobs_.at(id); }
   const Job* find(JobId id) const;
   const Job* find(const std::string& qualifiedName) const;
+  const Job* shownAs(const std::string& name) const;  // as Job::name() has it
+  bool hasAnyIn(const std::string& space) const;
   const Job* withTask(JobId taskId) const;
   const Task* find(TaskKey key) const;
 
@@ -33,6 +35,7 @@ class Jobs {
  private:
   std::map<JobId, Job> jobs_;
   std::map<std::string, JobId> byName_;
+  std::map<std::string, JobId> byShownName_;
   std::map<std::string, std::set<JobId>> dependentsByName_;
   std::map<JobId, std::set<JobId>> dependentsById_;
   std::map<std::pair<std::string, std::string>, std::set<JobId>> namesakes_;

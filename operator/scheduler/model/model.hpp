@@ -56,6 +56,7 @@ class Model {
   void set(const api::Reservation& object);
   void removeTier(const std::string& name);
   void removeAccount(const std::string& name);
+  void setPerson(const std::string& space, const std::optional<api::Person>& person);
   void removeNode(const std::string& name);
   void removeReservation(const std::string& name);
   void setAvoidedNodes(const std::map<std::string, std::set<std::string>>& nodes);

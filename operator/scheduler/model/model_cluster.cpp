@@ -76,6 +76,10 @@ void Model::removeAccount(const std::string& name) {
   rulesHaveChanged();
 }
 
+void Model::setPerson(const std::string& space, const std::optional<api::Person>& person) {
+  if (accounts_.setPerson(space, person) && jobs_.hasAnyIn(space)) rulesHaveChanged();
+}
+
 void Model::removeNode(const std::string& name) {
   nodes_.remove(nodeNamed(name));
   nodesHaveChanged();

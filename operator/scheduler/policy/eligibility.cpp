@@ -8,13 +8,17 @@ namespace {
 std::optional<Cause> checkStanding(const Model& model, const Job& job) {
   if (job.tier == nullptr || !job.tier->exists)
     return Cause{job.status.tier.empty() ? Because::NoDefaultTier : Because::NoSuchTier};
-  if (job.account == nullptr || model.accounts().ofNamespace(job.metadata.space) != job.account)
-    return Cause{Because::NoAccount};
-  if (!job.spec.account.empty() && job.spec.account != job.account->name)
-    return Cause{.kind = Because::OtherAccount, .names = {job.spec.account}};
+  const User& user = model.accounts().userOf(job.metadata.space);
+  if (user.memberships.empty()) return Cause{.kind = Because::NoAccount, .detail = model.settings().contact};
+  if (job.account == nullptr || user.membershipIn(job.account->name) == nullptr) {
+    Cause cause{.kind = Because::OtherAccount, .detail = job.account != nullptr ? job.account->name : job.spec.account};
+    for (const Membership& membership : user.memberships) cause.names.push_back(membership.account->name);
+    return cause;
+  }
   const auto& tiers = job.account->spec.tiers;
   if (tiers && std::ranges::count(*tiers, job.tier->name) == 0)
     return Cause{.kind = Because::TierNotAllowed, .names = *tiers};
+  if (!tiers && job.tier->spec.restricted) return Cause{.kind = Because::TierRestricted, .detail = model.settings().contact};
   return std::nullopt;
 }
 

@@ -33,6 +33,7 @@ define_apiserver() {
     --service-account-key-file "$secrets/service-accounts.key" \
     --service-account-signing-key-file "$secrets/service-accounts.key" \
     --service-cluster-ip-range 10.96.0.0/24 --endpoint-reconciler-type none \
+    --feature-gates MutatingAdmissionPolicy=true --runtime-config admissionregistration.k8s.io/v1beta1=true \
     --shutdown-watch-termination-grace-period 1s
 }
 
@@ -69,7 +70,7 @@ apply_manifests() {
   apply --filename "$repository/crds" --filename "$repository/deploy/rbac.yaml"
   kinds=$(admin_kubectl get customresourcedefinitions --output 'jsonpath={.items[*].metadata.name}')
   wait_for_part apiserver admin_kubectl get "${kinds// /,}"
-  default_account | apply --filename "$repository/deploy/tiers.yaml" --filename -
+  default_account | apply --filename="$repository/deploy/"{tiers,policies,signing}.yaml --filename -
 }
 
 start_control_plane() {

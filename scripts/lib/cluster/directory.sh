@@ -55,7 +55,7 @@ make_layout() {
 
 # Keeps what is worth reading afterwards: logs, home and nodes.
 remove_layout() {
-  rm -rf -- "$secrets" "${dir:?}"/{etcd,parts,bin,kubectl-cache,env}
+  rm -rf -- "$secrets" "${dir:?}"/{etcd,parts,bin,kubectl-cache,env,login-env}
 }
 
 write_env() {
@@ -65,6 +65,7 @@ write_env() {
   local kubectl_cache=$dir/kubectl-cache
   path_suffix=$(apptainer_path_suffix)
   cat >"$dir/env" <<SHELL
+unset GIVEWAY_SOCKET
 export KUBECONFIG=${admin_kubeconfig@Q}
 export KUBECACHEDIR=${kubectl_cache@Q}
 export GIVEWAY_METRICS_URL=${metrics_url@Q}

@@ -24,17 +24,17 @@ apptainer_path_suffix() {
   [[ -z ${tool[apptainer]-} ]] || echo ":${tool[apptainer]%/*}"
 }
 
+# define_agent NAME OPTION...
 define_agent() {
   local name=$1
   define_part "$name" "PATH=${setting[programs]}:$PATH$(apptainer_path_suffix)" giveway-agent \
     --operator "127.0.0.1:${setting[operator_port]}" --ca-cert "$secrets/giveway-ca.crt" \
     --join-token-file "$secrets/join-token" --state-dir "$dir/nodes/$name" --node-name "$name" \
-    --spool-dir "$(spool_folder)/$name" \
-    --cpus "${option[cpus]}" --memory "${option[memory]}" --gpus "${option[gpus]}" "${agent_flags[@]}"
+    --spool-dir "$(spool_folder)/$name" "${@:2}"
 }
 
 node_names() {
-  part_names | sed -n '/^node-/p'
+  part_names | sed -En '/^(node|login)-/p'
 }
 
 wait_for_operator() {
@@ -74,10 +74,23 @@ start_giveway() {
   wait_for_operator
   mapfile -t names < <(seq --format node-%02.0f "${option[nodes]}")
   for name in "${names[@]}"; do
-    define_agent "$name"
+    define_agent "$name" --cpus "${option[cpus]}" --memory "${option[memory]}" --gpus "${option[gpus]}" \
+      "${agent_flags[@]}"
     launch_part "$name"
   done
   wait_for_nodes "${names[@]}"
+}
+
+start_login_node() {
+  local name=login-01
+  jq --null-input --arg name "$name" \
+    '{apiVersion: "giveway.dev/v1", kind: "ComputeNode", metadata: {$name}, spec: {login: true}}' | apply --filename -
+  define_agent "$name" --login-only --profile "$dir/nodes/profile"
+  launch_part "$name"
+  wait_for_nodes "$name"
+  { echo 'unset KUBECONFIG' && cat -- "$dir/nodes/profile"; } >"$dir/login-env"
+  chmod 644 -- "$dir/login-env"
+  chmod o+x -- "$dir"
 }
 
 # Goes through every node even if one fails, to leave as little running as it can.

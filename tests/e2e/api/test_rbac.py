@@ -5,11 +5,14 @@ import json
 from harness.api import Json
 from harness.cluster import Cluster
 
-KINDS = ["preemptiblejobs", "jobtiers", "accounts", "computenodes", "reservations"]
+KINDS = ["preemptiblejobs", "jobtiers", "accounts", "computenodes", "reservations", "jobrequests"]
 CLUSTER_WIDE = {
-    *(f"{verb} {kind}" for verb in ("list", "watch") for kind in KINDS),
+    *(f"{verb} {kind}" for verb in ("list", "watch") for kind in (*KINDS, "unixusers")),
     *(f"patch {kind}/status" for kind in KINDS),
-    "delete preemptiblejobs",
+    "create preemptiblejobs", "patch preemptiblejobs", "delete preemptiblejobs",
+    "delete jobrequests",
+    "create unixusers", "update unixusers",
+    "create namespaces",
     "create computenodes",
     "create events",
 }
@@ -32,7 +35,7 @@ def rights_in(cluster: Cluster, namespace: str) -> set[str]:
     }
 
 
-def test_the_operator_can_write_no_spec_and_read_no_secret(control_plane: Cluster) -> None:
+def test_the_operator_can_change_no_rule_and_read_no_secret(control_plane: Cluster) -> None:
     assert rights_in(control_plane, "default") == CLUSTER_WIDE
 
 

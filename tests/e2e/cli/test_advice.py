@@ -47,9 +47,9 @@ def test_only_the_tiers_that_preempt_the_blocker_are_advised(site: Site) -> None
     assert "middling" not in advice and "limit" not in advice
 
 
-def test_a_user_who_sees_too_little_gets_no_guesses(site: Site) -> None:
+def test_an_ordinary_user_gets_advice_that_counts_everyones_jobs(site: Site) -> None:
     ada = ordinary_user(site, "ada")
-    site.start("blocker", nodes=2, cpus=32)
-    site.submit("waiting", user="ada").wait("Pending", reason="Resources")
+    site.start("blocker", tier="stateful", nodes=2, cpus=32, memory="1Gi")
+    site.submit("waiting", user="ada", tier="scavenger").wait("Pending", reason="Resources")
     said = ada("giveway why waiting")
-    assert "cannot be checked" in said and "could start sooner" not in said
+    assert "(blocker) of default" in said and "--qos=normal" in said

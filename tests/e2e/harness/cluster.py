@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Iterator
+from typing import Iterator, Sequence
 
 from harness.api import Api, http_get
 from harness.metrics import Metrics
@@ -33,13 +33,15 @@ def run(*command: object, stdin: str = "", env: dict[str, str] | None = None, fa
 
 
 class Cluster:
-    def __init__(self, directory: Path) -> None:
+    def __init__(self, directory: Path, prefix: Sequence[str] = ()) -> None:
         self.directory = directory
+        self.prefix = prefix  # a command that runs its arguments in the cluster's surroundings
         self.home = (directory / "home").resolve()
         self.api = Api(directory / "secrets")
         variables = run("bash", "-c", '. "$0" && env -0', directory / "env").split("\0")
         self.env = dict(variable.split("=", 1) for variable in variables if variable)
         self.nodes = sorted(file.stem for file in directory.glob("node-*.pid"))
+        self.login_nodes = sorted(file.stem for file in directory.glob("login-*.pid"))
         member = self.api.get("Account", "default")["spec"]["members"][0]
         self.uid: int = member["uid"]
         self.gid: int = member["gid"]
@@ -75,7 +77,7 @@ class Cluster:
         run(REPOSITORY / "scripts/cluster", "stop", self.directory, part)
 
     def start(self, part: str) -> None:
-        run(REPOSITORY / "scripts/cluster", "start", self.directory, part)
+        run(*self.prefix, REPOSITORY / "scripts/cluster", "start", self.directory, part)
 
     def describe(self) -> str:
         views = (["giveway", "-o", "wide"], ["events", "--sort-by", ".metadata.resourceVersion"])
@@ -84,7 +86,7 @@ class Cluster:
             command = ["kubectl", "get", "--all-namespaces", "--request-timeout", "10s", *view]
             result = subprocess.run(command, env=self.env, capture_output=True, text=True)
             sections.append(last_lines(result.stdout + result.stderr, 60))
-        for part in ["operator", *self.nodes[:2]]:
+        for part in ["operator", *self.nodes[:2], *self.login_nodes]:
             sections.append(f"{part}.log:\n{last_lines(text_of(self.directory / 'logs' / f'{part}.log'))}")
         return "\n\n".join(sections)
 
@@ -105,12 +107,13 @@ def public_folder() -> Iterator[Path]:
 
 
 @contextmanager
-def local_cluster(*options: str, programs: Path | None = None) -> Iterator[Cluster]:
+def local_cluster(*options: str, programs: Path | None = None,
+                  prefix: Sequence[str] = ()) -> Iterator[Cluster]:
     script = REPOSITORY / "scripts/cluster"
     env = {**os.environ, "GIVEWAY_BIN": str(programs or PROGRAMS)}
     with public_folder() as directory:
-        run(script, "up", directory, *options, env=env)  # takes itself down if it fails
+        run(*prefix, script, "up", directory, *options, env=env)  # takes itself down if it fails
         try:
-            yield Cluster(directory)
+            yield Cluster(directory, prefix)
         finally:
             run(script, "down", directory)

@@ -1,5 +1,6 @@
 """Speaks to the local cluster's own ports as an agent, a supervisor or `giveway logs` would."""
 
+import base64
 import http.client
 import json
 import socket
@@ -92,9 +93,21 @@ def join(cluster: Cluster, node: str, folder: Path) -> Identity:
     return key.with_suffix(".crt"), key
 
 
-def read_log(cluster: Cluster, job: Job, token: str) -> tuple[int, str]:
+def question(call: str, **body: object) -> str:
+    return json.dumps({"type": call, "body": body, "version": 1})
+
+
+def ask_at_port(cluster: Cluster, asked: str, token: str | None = None) -> tuple[int, str]:
+    published = cluster.api.request("GET", "/api/v1/namespaces/kube-public/configmaps/giveway")["data"]
+    headers = {"Giveway-Question": base64.b64encode(asked.encode()).decode(),
+               "Giveway-View-Token": published["viewToken"] if token is None else token}
     address, context = operator_flag(cluster, "--logs-listen"), tls_context(cluster)
     with closing(http.client.HTTPSConnection(address, context=context, timeout=60)) as connection:
-        connection.request("GET", f"/logs/{job.namespace}/{job.name}", headers={"Giveway-Log-Token": token})
+        connection.request("GET", "/view", headers=headers)
         response = connection.getresponse()
         return response.status, response.read().decode()
+
+
+def read_log(cluster: Cluster, job: Job, token: str) -> tuple[int, str]:
+    code, text = ask_at_port(cluster, question("ReadOutput", job=f"{job.namespace}/{job.name}", token=token))
+    return code, base64.b64decode(json.loads(text).get("output", "")).decode() if code == 200 else text

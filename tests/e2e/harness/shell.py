@@ -5,7 +5,7 @@ import subprocess
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Iterator
+from typing import Iterator, Sequence
 
 import yaml
 
@@ -51,9 +51,10 @@ metadata: {{name: user, namespace: {name}}}
 class Shell:
     folder: Path
     env: dict[str, str]
+    prefix: Sequence[str] = ()  # a command that runs its arguments as this user
 
     def run(self, line: str, stdin: str = "") -> "subprocess.CompletedProcess[str]":
-        return subprocess.run(["bash", "-c", line], cwd=self.folder, env=self.env, input=stdin,
+        return subprocess.run([*self.prefix, "bash", "-c", line], cwd=self.folder, env=self.env, input=stdin,
                               capture_output=True, text=True, timeout=DEADLINE_SECONDS)
 
     def __call__(self, line: str, stdin: str = "") -> str:
@@ -73,8 +74,8 @@ class Shell:
     @contextmanager
     def background(self, line: str, output: str) -> Iterator["subprocess.Popen[bytes]"]:
         with (self.folder / output).open("w") as file:
-            process = subprocess.Popen(["bash", "-c", f"exec {line}"], cwd=self.folder, env=self.env,
-                                       stdin=subprocess.DEVNULL, stdout=file, stderr=subprocess.STDOUT)
+            process = subprocess.Popen([*self.prefix, "bash", "-c", f"exec {line}"], cwd=self.folder,
+                                       env=self.env, stdin=subprocess.DEVNULL, stdout=file, stderr=file)
         try:
             yield process
         finally:

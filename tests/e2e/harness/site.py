@@ -98,11 +98,11 @@ class Site:
     def clean_up(self, keeping: tuple[str, ...] = ()) -> None:
         """`keeping` are nodes that a longer-lived fixture has added."""
         (self.folder / "release-all").touch()
-        for part in ["apiserver", "operator", *self.cluster.nodes]:
+        for part in ["apiserver", "operator", *self.cluster.nodes, *self.cluster.login_nodes]:
             if not is_alive(self.cluster.pid_of(part)):
                 self.cluster.start(part)
         kept = {"JobTier": STANDARD_TIERS, "Account": ("default",),
-                "ComputeNode": (*self.cluster.nodes, *keeping)}
+                "ComputeNode": (*self.cluster.nodes, *self.cluster.login_nodes, *keeping)}
         for kind in (KIND, "Reservation", "Account", "JobTier", "ComputeNode"):
             for item in self.api.items(kind):
                 name = item["metadata"]["name"]
@@ -110,7 +110,7 @@ class Site:
                     self.api.delete(kind, name, item["metadata"].get("namespace", ""))
                 elif name in keeping:
                     self.api.patch(kind, name, {"spec": {"drain": False, "checkpoint": None}})
-                elif kind == "ComputeNode":
+                elif name in self.cluster.nodes:
                     self.api.patch(kind, name, AS_IT_JOINED)
         wait_for(self._is_idle, "the deleted jobs to free their room")
 

@@ -42,8 +42,8 @@ def release() -> Path:
 def install(build: Path, prefix: Path) -> None:
     """As a package manager does, it leaves the files of running programs as they are."""
     (prefix / "bin").mkdir(exist_ok=True)
-    for name in ("giveway", "giveway-agent", "giveway-operator", "giveway-srun"):
-        os.replace(shutil.copy(build / "bin" / name, prefix / "new"), prefix / "bin" / name)
+    for program in (build / "bin").glob("giveway*"):
+        os.replace(shutil.copy(program, prefix / "new"), prefix / "bin" / program.name)
     shutil.rmtree(prefix / "slurm", ignore_errors=True)
     shutil.copytree(build / "slurm", prefix / "slurm", symlinks=True)
 

@@ -1,0 +1,164 @@
+// The JSON names of the members of calls and views.
+#pragma once
+
+#include "api/calls.hpp"
+#include "api/cluster_fields.hpp"
+#include "api/job_fields.hpp"
+
+namespace giveway::api {
+
+template <class Visitor>
+void fields(Visitor& field, JobChange& value) {
+  field("cancel", value.cancel);
+  field("cancelTasks", value.cancelTasks);
+  field("hold", value.hold);
+  field("suspend", value.suspend);
+  field("restartRequest", value.restartRequest);
+  field("timeLimit", value.timeLimit);
+}
+
+template <class Visitor>
+void fields(Visitor& field, JobRequest::Spec& value) {
+  field("jobId", value.jobId, Presence::Required);
+  field("change", value.change, Presence::Required);
+}
+
+template <class Visitor>
+void fields(Visitor& field, JobRequest::Status& value) {
+  field("granted", value.granted);
+  field("message", value.message);
+}
+
+template <class Visitor>
+void fields(Visitor& field, JobRequest& value) {
+  field("metadata", value.metadata, Presence::Required);
+  field("spec", value.spec, Presence::Required);
+  field("status", value.status);
+}
+
+template <class Visitor>
+void fields(Visitor& /*unused*/, UnknownCall& /*unused*/) {}
+
+template <class Visitor>
+void fields(Visitor& field, ListUsers& value) {
+  field("onlyCaller", value.onlyCaller);
+}
+
+template <class Visitor>
+void fields(Visitor& field, ListObjects& value) {
+  field("plural", value.plural);
+}
+
+template <class Visitor>
+void fields(Visitor& field, ListJobs& value) {
+  field("namespace", value.space);
+  field("name", value.name);
+  field("id", value.id);
+  field("unfinished", value.unfinished);
+  field("whole", value.whole);
+  field("from", value.from);
+}
+
+template <class Visitor>
+void fields(Visitor& /*unused*/, ListLoads& /*unused*/) {}
+
+template <class Visitor>
+void fields(Visitor& field, AwaitJob& value) {
+  field("namespace", value.space);
+  field("name", value.name);
+  field("seen", value.seen);
+  field("patienceMillis", Millis{{value.patience}});
+}
+
+template <class Visitor>
+void fields(Visitor& field, SubmitJob& value) {
+  field("job", value.job, Presence::Required);
+  field("variables", value.variables);
+}
+
+template <class Visitor>
+void fields(Visitor& field, ChangeJob& value) {
+  field("uid", value.uid);
+  field("change", value.change);
+}
+
+template <class Visitor>
+void fields(Visitor& field, RemoveJob& value) {
+  field("uid", value.uid);
+}
+
+template <class Visitor>
+void fields(Visitor& field, ReadOutput& value) {
+  field("job", value.job);
+  field("token", value.token);
+  field("index", value.index);
+  field("rank", value.rank);
+  field("errors", value.errors);
+  field("offset", value.offset);
+  field("attempt", value.attempt);
+}
+
+template <class Visitor>
+void fields(Visitor& field, ReadMemory& value) {
+  field("job", value.job);
+  field("token", value.token);
+}
+
+template <class Visitor>
+void fields(Visitor& /*unused*/, Examine& /*unused*/) {}
+
+template <class Visitor>
+void fields(Visitor& field, User& value) {
+  field("name", value.name);
+  field("namespace", value.space);
+  field("accounts", value.accounts);
+  field("advice", value.advice);
+  field("uid", value.uid);
+  field("gid", value.gid);
+}
+
+template <class Visitor>
+void fields(Visitor& field, Finding& value) {
+  field("subject", value.subject);
+  field("problem", value.problem);
+  field("remedy", value.remedy);
+}
+
+template <class Visitor>
+void fields(Visitor& field, Load& value) {
+  field("held", value.held);
+  field("cpusByTier", value.cpusByTier);
+  field("frozenTasks", value.frozenTasks);
+}
+
+template <class Visitor>
+void fields(Visitor& field, Loads& value) {
+  field("nodes", value.nodes);
+  field("cpusByAccount", value.cpusByAccount);
+}
+
+template <class Visitor>
+void fields(Visitor& field, MemoryFigures& value) {
+  field("used", value.used);
+  field("swapped", value.swapped);
+  field("dumped", value.dumped);
+}
+
+template <class Visitor>
+void fields(Visitor& field, View& value) {
+  field("users", value.users);
+  field("nodes", value.nodes);
+  field("tiers", value.tiers);
+  field("accounts", value.accounts);
+  field("reservations", value.reservations);
+  field("jobs", value.jobs);
+  field("next", value.next);
+  field("loads", value.loads);
+  field("output", value.output);
+  field("memory", value.memory);
+  field("findings", value.findings);
+  field("version", value.version);
+  field("clock", value.clock);
+}
+
+}  // namespace giveway::api

@@ -1,0 +1,182 @@
+// What commands ask of the operator, through an agent's socket or at the operator's port, and its answers.
+#pragma once
+
+#include <variant>
+
+#include "api/change.hpp"
+#include "api/cluster.hpp"
+#include "api/loads.hpp"
+#include "api/memory.hpp"
+
+namespace giveway::api {
+
+struct UnknownCall {
+  static constexpr const char* kType = "Unknown";
+};
+
+// Fills View::users.
+struct ListUsers {
+  static constexpr const char* kType = "ListUsers";
+  bool onlyCaller = false;
+};
+
+// Fills the list of that name.
+struct ListObjects {
+  static constexpr const char* kType = "ListObjects";
+  std::string plural;
+};
+
+// Fills View::jobs, in the order of their ids. Each member that is given narrows the list.
+struct ListJobs {
+  static constexpr const char* kType = "ListJobs";
+  std::string space;
+  std::string name;  // in that namespace; it also fills View::version
+  std::optional<JobId> id;
+  bool unfinished = false;
+  bool whole = false;  // the caller's own jobs with their scripts, arguments and variables
+  JobId from{};        // View::next of the page before
+};
+
+// Fills View::loads.
+struct ListLoads {
+  static constexpr const char* kType = "ListLoads";
+};
+
+// Answers, with nothing, once the job is other than it was seen, or after `patience` or kLongestAwait.
+struct AwaitJob {
+  static constexpr const char* kType = "AwaitJob";
+  std::string space;
+  std::string name;
+  std::string seen;  // View::version
+  Duration patience{};
+};
+
+inline constexpr Duration kLongestAwait = std::chrono::seconds{20};
+
+// It tells the submitter's own job from another of the same name, so that a submission can be repeated.
+inline constexpr const char* kSubmissionAnnotation = "giveway.dev/submission";
+inline constexpr const char* kScriptAnnotation = "giveway.dev/script";  // where it was read from
+
+// Fills View::jobs with the job, once it is stored.
+struct SubmitJob {
+  static constexpr const char* kType = "SubmitJob";
+  Job job;
+  std::string variables;  // packed, in base64, for the operator to seal
+};
+
+struct ChangeJob {
+  static constexpr const char* kType = "ChangeJob";
+  std::string uid;
+  JobChange change;
+};
+
+struct RemoveJob {
+  static constexpr const char* kType = "RemoveJob";
+  std::string uid;
+};
+
+// Fills View::output.
+struct ReadOutput {
+  static constexpr const char* kType = "ReadOutput";
+  std::string job;    // namespace/name
+  std::string token;  // its status.logToken
+  std::optional<int> index;
+  int rank = 0;
+  bool errors = false;
+  std::int64_t offset = 0;
+  int attempt = 0;
+};
+
+// Fills View::memory, for one job or with none named for all.
+struct ReadMemory {
+  static constexpr const char* kType = "ReadMemory";
+  std::string job;
+  std::string token;
+};
+
+// Fills View::findings, version and clock.
+struct Examine {
+  static constexpr const char* kType = "Examine";
+};
+
+using Call = std::variant<UnknownCall, ListUsers, ListObjects, ListJobs, ListLoads, AwaitJob, SubmitJob, ChangeJob,
+                          RemoveJob, ReadOutput, ReadMemory, Examine>;
+
+// Raise this when a call or a view changes its meaning.
+inline constexpr int kCallsVersion = 1;
+
+struct Question {
+  Call call;
+  std::string jobUid;  // of the job in which the command runs, since one uid may serve several namespaces
+  std::string space;   // at the port: the namespace of the caller, who has not proved that
+  int version = kCallsVersion;
+};
+
+struct User {
+  std::string name;  // the login, or else the namespace
+  std::string space;
+  std::vector<std::string> accounts;  // the default comes first
+  std::string advice;                 // for someone who has none
+  std::uint32_t uid = 0;
+  std::uint32_t gid = 0;
+};
+
+struct Finding {
+  std::string subject;
+  std::string problem;
+  std::string remedy;
+};
+
+struct View {
+  std::vector<User> users;
+  std::vector<Node> nodes;
+  std::vector<Tier> tiers;
+  std::vector<Account> accounts;
+  std::vector<Reservation> reservations;
+  std::vector<Job> jobs;
+  std::optional<JobId> next;  // there may be more jobs, from this id on
+  Loads loads;
+  std::string output;  // base64
+  MemoryByNode memory;
+  std::vector<Finding> findings;
+  std::string version;
+  std::optional<Time> clock;
+};
+
+// The user and the namespace of other people's jobs, where the site hides them.
+inline constexpr const char* kHidden = "(hidden)";
+inline constexpr const char* kFairShareAnnotation = "giveway.dev/fair-share";  // of such a job's account
+
+// As in HTTP. Whatever is not Done comes with a sentence in place of a View.
+namespace status {
+inline constexpr int kDone = 200;
+inline constexpr int kInvalid = 400;
+inline constexpr int kForbidden = 403;
+inline constexpr int kNotFound = 404;
+inline constexpr int kConflict = 409;
+inline constexpr int kTooMany = 429;
+inline constexpr int kAway = 503;     // nothing was done; ask again
+inline constexpr int kInDoubt = 504;  // it may have been done; ask again
+}  // namespace status
+
+// At the port, a question is this header in base64. The token is in the ConfigMap kube-public/giveway, so
+// that only those who can log in to Kubernetes see the queue.
+inline constexpr const char* kQuestionHeader = "giveway-question";
+inline constexpr const char* kViewTokenHeader = "giveway-view-token";
+inline constexpr const char* kViewTokenKey = "viewToken";
+
+// At the socket, a connection carries one framed question and one framed answer. The question follows one
+// of these letters, and the answer follows the three digits of its status.
+inline constexpr char kPromptQuestion = 'P';
+inline constexpr char kAwaitingQuestion = 'A';
+inline constexpr std::size_t kLargestQuestion = 2 << 20;
+inline constexpr const char* kSocketVariable = "GIVEWAY_SOCKET";
+inline constexpr const char* kSocketName = "socket";  // beside the commands that the agent provides
+
+// Reading throws InputError.
+std::string encode(const Question& question);
+Question decodeQuestion(const std::string& text);
+std::string encode(const View& view);
+View decodeView(const std::string& text);
+
+}  // namespace giveway::api

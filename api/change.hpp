@@ -1,0 +1,41 @@
+// What can be done to a job after its submission.
+#pragma once
+
+#include "api/job.hpp"
+
+namespace giveway::api {
+
+// What is not given stays as it is.
+struct JobChange {
+  bool cancel = false;
+  std::string cancelTasks;  // indices, besides those that are cancelled already
+  std::optional<bool> hold;
+  std::optional<bool> suspend;
+  std::optional<std::int64_t> restartRequest;
+  std::optional<Duration> timeLimit;
+
+  bool cancels() const { return cancel || !cancelTasks.empty(); }
+};
+
+// A merge patch for the job as it is given. It meets a conflict if it builds on what has changed since.
+// Throws InputError.
+std::string patchFor(const Job& job, const JobChange& change, const std::string& askedBy);
+
+// How a user with a kubeconfig asks the operator to change another's job. Its namespace says who asks.
+struct JobRequest {
+  struct Spec {
+    JobId jobId{};
+    JobChange change;
+  };
+  struct Status {
+    std::optional<bool> granted;
+    std::string message;
+    bool operator==(const Status&) const = default;
+  };
+
+  Metadata metadata;
+  Spec spec;
+  Status status;
+};
+
+}  // namespace giveway::api

@@ -1,0 +1,35 @@
+// What jobs hold, by their statuses.
+#pragma once
+
+#include "api/job.hpp"
+
+namespace giveway::api {
+
+struct Load {
+  Resources held;  // a frozen job holds no CPUs, and only the memory that it keeps
+  std::map<std::string, std::int64_t> cpusByTier;
+  int frozenTasks = 0;
+};
+
+struct Loads {
+  std::map<std::string, Load> nodes;
+  std::map<std::string, std::int64_t> cpusByAccount;
+
+  void add(const Job& job) {
+    for (const TaskRecord& task : job.status.tasks) {
+      const bool frozen = task.phase == Phase::Suspended;
+      for (const Part& part : task.parts) {
+        const Resources held =
+            frozen ? part.resources.frozenAt(part.kept.value_or(Bytes{part.resources.memory}).count)
+                   : part.resources;
+        Load& load = nodes[part.node];
+        load.held += held;
+        load.cpusByTier[job.status.tier] += held.cpus;
+        load.frozenTasks += frozen ? 1 : 0;
+        cpusByAccount[job.account()] += held.cpus;
+      }
+    }
+  }
+};
+
+}  // namespace giveway::api

@@ -1,0 +1,43 @@
+#include "cli/client/gateway.hpp"
+
+#include <thread>
+
+#include "input/file.hpp"
+#include "kube/pause.hpp"
+
+namespace giveway::cli {
+
+Answer Gateway::askWithin(Duration patience, const api::Call& call) {
+  std::stop_source tooLate;
+  const std::jthread clock([&](const std::stop_token& answered) {
+    kube::pause(patience, answered);
+    tooLate.request_stop();
+  });
+  return askOperator(call, tooLate.get_token());
+}
+
+std::vector<api::Job> Gateway::allPages(api::ListJobs query, const std::function<api::View(const api::Call&)>& ask) {
+  for (std::vector<api::Job> jobs;;) {
+    api::View page = ask(query);
+    std::ranges::move(page.jobs, std::back_inserter(jobs));
+    if (!page.next) return jobs;
+    query.from = *page.next;
+  }
+}
+
+Answer answerOf(int status, const std::string& body) {
+  if (status != api::status::kDone) return {.status = status, .error = input::trimmed(body)};
+  try {
+    return {status, api::decodeView(body)};
+  } catch (const InputError& error) {
+    return {.error = std::string("the operator's answer cannot be read: ") + error.what()};
+  }
+}
+
+std::unique_ptr<Gateway> openGateway(const Access& access) {
+  const std::string socket = environmentVariable(api::kSocketVariable);
+  const bool wantsKubeconfig = access.needsKubeconfig || !access.kubeconfig.empty() || !access.context.empty();
+  return socket.empty() || wantsKubeconfig ? gatewayWithoutVariable(access) : socketGateway(socket, access);
+}
+
+}  // namespace giveway::cli

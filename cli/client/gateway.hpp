@@ -1,0 +1,88 @@
+// A command's way into the cluster: an agent's socket, or the API server with a kubeconfig. Calls throw
+// std::runtime_error if they are refused or nobody answers.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <stop_token>
+
+#include "api/calls.hpp"
+#include "api/inherited.hpp"
+#include "text/words.hpp"
+
+namespace giveway::cli {
+
+// Empty members are taken from the environment and the kubeconfig, as kubectl takes them.
+struct Access {
+  std::string kubeconfig;
+  std::string context;
+  std::string space;
+  bool needsKubeconfig = false;  // for what only an administrator may do
+};
+
+struct JobList {
+  std::vector<api::Job> jobs;  // oldest first
+  bool everyones = false;      // from all namespaces
+  std::string version;         // from which the API server can tell what changes, if it gave the whole list
+};
+
+struct Answer {
+  int status = 0;  // one of api::status, or 0 if none came
+  api::View view;
+  std::string error;
+
+  bool ok() const { return status == api::status::kDone; }
+  bool isOutage() const { return status == 0 || status >= 500; }
+};
+
+struct Examination {
+  std::vector<api::Finding> findings;
+  Words passedOver;
+  std::optional<Duration> clockAhead;  // the API server's, of this machine's
+};
+
+class Gateway {
+ public:
+  using JobTest = std::function<bool(const api::Job&)>;
+  using OnChange = std::function<void(const api::Job&, bool deleted)>;
+
+  virtual ~Gateway() = default;
+
+  virtual std::string ownSpace() = 0;
+  virtual Words ownNames() = 0;  // that stand for the caller in options such as --user
+  virtual std::vector<api::User> users(bool onlyCaller) = 0;  // the caller first
+  virtual api::View objects(const std::string& plural) = 0;
+  virtual bool hasPool(const std::string& name) = 0;
+  virtual JobList jobs(const api::ListJobs& query) = 0;
+  virtual std::optional<api::Loads> loads() = 0;  // nothing if they must be added up from jobs
+
+  // Nothing if the name is taken.
+  virtual std::optional<api::Job> create(api::Job job, const api::Variables& inherited, const std::stop_token& stop) = 0;
+  virtual void remove(const api::Job& job) = 0;
+  virtual void change(const api::Job& job, const api::JobChange& change) = 0;
+  virtual void patchSpec(const api::Node& node, const std::string& members) = 0;  // JSON, such as "drain":true
+
+  // The job as it is after a change, or after about `patience`; it may wait on until `isReached` holds. An
+  // outage counts as no change. Nothing if the job has been deleted.
+  virtual std::optional<api::Job> awaitChange(const api::Job& job, const JobTest& isReached, std::chrono::seconds patience,
+                                              const std::stop_token& stop) = 0;
+  // Reports each change since `list` was made, without end. Returns at once if it cannot.
+  virtual void watch(const JobList& list, const std::string& space, const OnChange& onChange) = 0;
+
+  virtual Answer askOperator(const api::Call& call, const std::stop_token& stop) = 0;  // once; never throws
+  virtual Examination examineApiServer(Bytes etcdQuota) = 0;
+
+  Answer askWithin(Duration patience, const api::Call& call);
+  // Page by page, for as long as `ask` returns views.
+  static std::vector<api::Job> allPages(api::ListJobs query, const std::function<api::View(const api::Call&)>& ask);
+};
+
+Answer answerOf(int status, const std::string& body);
+
+// By the socket if GIVEWAY_SOCKET is set, unless the command names or needs a kubeconfig.
+std::unique_ptr<Gateway> openGateway(const Access& access);
+std::unique_ptr<Gateway> socketGateway(const std::string& path, const Access& access);
+// `giveway` has this read a kubeconfig. The static giveway-client, which cannot, has its own.
+std::unique_ptr<Gateway> gatewayWithoutVariable(const Access& access);
+
+}  // namespace giveway::cli

@@ -1,0 +1,15 @@
+// giveway-client is static, so that an agent can give it to any job, image or login node. It knows only the
+// agent's socket.
+#include <filesystem>
+
+#include "cli/client/gateway.hpp"
+
+namespace giveway::cli {
+
+std::unique_ptr<Gateway> gatewayWithoutVariable(const Access& access) {
+  if (access.needsKubeconfig || !access.kubeconfig.empty() || !access.context.empty())
+    throw InputError("this takes a kubeconfig, which the agent's copy of giveway cannot use; install the package");
+  return socketGateway(std::filesystem::read_symlink("/proc/self/exe").replace_filename(api::kSocketName), access);
+}
+
+}  // namespace giveway::cli

@@ -1,0 +1,85 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: jobrequests.giveway.dev
+spec:
+  group: giveway.dev
+  scope: Namespaced
+  names:
+    kind: JobRequest
+    plural: jobrequests
+    singular: jobrequest
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - {name: Job, type: integer, jsonPath: .spec.jobId}
+        - {name: Granted, type: boolean, jsonPath: .status.granted}
+        - {name: Message, type: string, jsonPath: .status.message}
+      schema:
+        openAPIV3Schema:
+          description: >-
+            Asks the operator to change a job for the user of this namespace. It is how a coordinator with a
+            kubeconfig changes a job without being shown it. The operator deletes it after two minutes.
+          type: object
+          required: [spec]
+          properties:
+            apiVersion: {type: string}
+            kind: {type: string}
+            metadata: {type: object}
+            spec:
+              description: What is asked.
+              type: object
+              required: [jobId, change]
+              x-kubernetes-validations:
+                - rule: self == oldSelf
+                  message: a request cannot be changed; make another
+              properties:
+                jobId:
+                  description: The job's status.jobId.
+                  type: integer
+                  format: int64
+                  minimum: 1
+                change:
+                  description: The fields of the job's spec to set.
+                  type: object
+                  minProperties: 1
+                  properties:
+                    cancel:
+                      description: Stops the job for good.
+                      type: boolean
+                      enum: [true]
+                    cancelTasks:
+                      description: Indices of an array's tasks to cancel, such as 3,5-9.
+                      type: string
+                      maxLength: 1000000
+                      pattern: '^[0-9][-0-9,:]*$'
+                    hold:
+                      description: As in the job's spec.
+                      type: boolean
+                    suspend:
+                      description: As in the job's spec.
+                      type: boolean
+                    restartRequest:
+                      description: As in the job's spec.
+                      type: integer
+                      format: int64
+                      minimum: 0
+                    timeLimit:
+                      description: As in the job's spec.
+                      type: string
+                      pattern: '^([0-9]{1,7}[dhms]){1,4}$'
+                      maxLength: 32
+            status:
+              description: The answer. Only the operator writes it.
+              type: object
+              properties:
+                granted:
+                  description: Whether the change was made.
+                  type: boolean
+                message:
+                  description: Why it was not.
+                  type: string

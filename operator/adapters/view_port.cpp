@@ -1,0 +1,25 @@
+#include "operator/adapters/view_port.hpp"
+
+#include "api/base64.hpp"
+#include "api/calls.hpp"
+
+namespace giveway::controller {
+
+void serveViews(Controller& controller, const net::HttpRequest& request, const net::Respond& respond) {
+  const auto reply = [respond](int status, std::string body) {
+    // The API server's proxy rewrites what looks like HTML.
+    respond(status == api::status::kDone ? net::Page{status, std::move(body), "application/json"}
+                                         : net::Page{status, body + "\n"});
+  };
+  const auto question = request.headers.find(api::kQuestionHeader);
+  const auto token = request.headers.find(api::kViewTokenHeader);
+  if (request.path != "/view" || question == request.headers.end() || token == request.headers.end())
+    return reply(api::status::kInvalid, "this command is older than the operator; upgrade it");
+  try {
+    controller.askAtPort(api::fromBase64(question->second), token->second, reply);
+  } catch (const InputError& error) {
+    reply(api::status::kInvalid, error.what());
+  }
+}
+
+}  // namespace giveway::controller

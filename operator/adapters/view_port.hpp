@@ -1,0 +1,12 @@
+// The port at which commands with a kubeconfig ask what the API server cannot tell them: GET /view, with the
+// headers that api/calls.hpp names.
+#pragma once
+
+#include "net/http_server.hpp"
+#include "operator/controller/controller.hpp"
+
+namespace giveway::controller {
+
+void serveViews(Controller& controller, const net::HttpRequest& request, const net::Respond& respond);
+
+}  // namespace giveway::controller

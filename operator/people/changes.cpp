@@ -1,0 +1,190 @@
+#include "operator/people/changes.hpp"
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "api/json.hpp"
+
+namespace giveway::controller {
+namespace {
+
+constexpr Duration kPatienceForWatch = std::chrono::seconds{10};
+constexpr Duration kPatienceAfterConflict{200};
+constexpr int kMostConflicts = 100;  // a busy array's status changes often
+
+// The API server's words, without the address at which the operator reaches it.
+std::string wordsIn(const kube::Reply& reply) {
+  const std::size_t colon = reply.error.find(": ");
+  return colon == std::string::npos ? reply.error : reply.error.substr(colon + 2);
+}
+
+void passOn(const kube::Reply& failure, const Reply& reply) {
+  if (failure.status == api::status::kTooMany) return reply(api::status::kAway, wordsIn(failure));
+  const bool isCertain = failure.status >= 400 && failure.status < 500;
+  reply(isCertain ? api::status::kInvalid : api::status::kInDoubt, wordsIn(failure));
+}
+
+void requireProof(const Caller& caller) {
+  if (caller.isProven) return;
+  throw Refusal(api::status::kForbidden,
+                caller.user.advice.empty() ? "nothing can be changed at this port" : caller.user.advice);
+}
+
+void requireMembership(const api::User& user, const std::string& account) {
+  if (user.accounts.empty()) throw Refusal(api::status::kForbidden, user.advice);
+  if (account.empty() || std::ranges::count(user.accounts, account) > 0) return;
+  throw Refusal(api::status::kForbidden,
+                fmt::format("{} is not in the account {}, but in: {}", user.name, account, fmt::join(user.accounts, ", ")));
+}
+
+std::string markOf(const api::Job& job) {
+  const auto mark = job.metadata.annotations.find(api::kSubmissionAnnotation);
+  return mark != job.metadata.annotations.end() ? mark->second : "";
+}
+
+}  // namespace
+
+void Changes::make(const Caller& caller, const api::SubmitJob& call, const Reply& reply) {
+  requireProof(caller);
+  const auto submission = std::make_shared<Submission>(Submission{caller, call.job, reply});
+  api::Job& job = submission->job;
+  const std::string& space = caller.user.space;
+  if (const std::string named = std::exchange(job.metadata.space, space); !named.empty() && named != space) {
+    throw Refusal(api::status::kForbidden,
+                  fmt::format("{} submits jobs to the namespace {}, not {}", caller.user.name, space, named));
+  }
+  if (job.metadata.name.empty() || markOf(job).empty()) throw InputError("the job needs a name and a mark");
+  // This comes before any refusal, which would be untrue of a job that an earlier try has stored.
+  if (jobs_.find(job.metadata.qualifiedName()) != nullptr) return answerOnceNumbered(submission);
+
+  requireMembership(caller.user, job.spec.account);
+  if (!job.spec.cancelledBy.empty()) throw InputError("spec.cancelledBy is set when a job is cancelled");
+  if (!call.variables.empty()) {
+    if (!context_.sealingKey.isKnown()) throw Refusal(api::status::kAway, "the operator has no key for variables yet");
+    job.spec.sealedEnv = context_.sealingKey.seal(space, call.variables);
+  }
+  if (const auto refusal = manifest::refusalOf(job.spec, jobs_.backlogOf(space), context_.settings.mostWaitingJobs))
+    throw InputError("the job is refused. " + refusal->message);
+  directory_.enrol(caller, [this, submission](const kube::Reply& enrolled) {
+    if (enrolled.ok()) return create(submission);
+    const bool isRefused = enrolled.status >= 400 && enrolled.status < 500 && enrolled.status != kConflict &&
+                           enrolled.status != api::status::kTooMany;
+    submission->reply(isRefused ? api::status::kInvalid : api::status::kAway, wordsIn(enrolled));
+  });
+}
+
+void Changes::create(const std::shared_ptr<Submission>& submission) {
+  const api::Metadata& metadata = submission->job.metadata;
+  context_.store.submit(
+      {Verb::Create, {kJobs, metadata.space, metadata.name}, api::manifestOf("PreemptibleJob", submission->job)},
+      [this, submission](const Answer& answer) {
+        const kube::Reply& stored = answer.reply;
+        if (stored.status == kNotFound && submission->job.metadata.space.starts_with(api::kUserNamespacePrefix) &&
+            !std::exchange(submission->hasMadeNamespace, true))
+          return makeNamespace(submission);
+        if (!stored.ok() && stored.status != kConflict) return passOn(stored, submission->reply);
+        if (stored.ok()) {
+          submission->created = submission->job;
+          submission->created->metadata = api::read<api::Metadata>(api::parseJson(stored.body).at("metadata"));
+        }
+        answerOnceNumbered(submission);
+      });
+}
+
+void Changes::makeNamespace(const std::shared_ptr<Submission>& submission) {
+  const api::User& user = submission->caller.user;
+  const nlohmann::json space{{"apiVersion", "v1"},
+                             {"kind", "Namespace"},
+                             {"metadata", {{"name", user.space}, {"annotations", {{"giveway.dev/login", user.name}}}}}};
+  context_.store.submit({Verb::Create, {{"v1", "namespaces"}, "", user.space}, space.dump()},
+                        [this, submission](const Answer& answer) {
+                          const bool isThere = answer.reply.ok() || answer.reply.status == kConflict;
+                          isThere ? create(submission) : passOn(answer.reply, submission->reply);
+                        });
+}
+
+void Changes::answerOnceNumbered(const std::shared_ptr<Submission>& submission) {
+  const std::string name = submission->job.metadata.qualifiedName();
+  waiters_.add(name, kPatienceForWatch, [this, submission, name](bool isLate) {
+    const api::Job* job = jobs_.find(name);
+    const bool isSame = job != nullptr && markOf(*job) == markOf(submission->job);
+    const Reply& reply = submission->reply;
+    if (isSame && (jobs_.hasId(*job) || isLate)) {
+      reply(api::status::kDone, api::encode(api::View{.jobs = {views_.shownTo(submission->caller, *job, true)}}));
+    } else if (job != nullptr && !isSame && !submission->created) {
+      reply(kConflict, "the name is taken");
+    } else if (isLate && submission->created) {
+      reply(api::status::kDone, api::encode(api::View{.jobs = {*submission->created}}));
+    } else if (isLate) {
+      reply(api::status::kInDoubt, "the operator does not yet see the job");
+    } else {
+      return false;
+    }
+    return true;
+  });
+}
+
+const api::Job& Changes::jobWithUid(const std::string& uid) const {
+  const api::Job* job = jobs_.withUid(uid);
+  if (job == nullptr) throw Refusal(kNotFound, "there is no such job");
+  return *job;
+}
+
+void Changes::make(const Caller& caller, const api::ChangeJob& call, const Reply& reply) {
+  requireProof(caller);
+  const api::Job& job = jobWithUid(call.uid);
+  const std::int64_t id = number(job.status.jobId.value_or(JobId{}));
+  if (!caller.owns(job) && !directory_.coordinates(caller, job.account())) {
+    throw Refusal(api::status::kForbidden,
+                  fmt::format("job {} is another user's, and {} is no coordinator of its account", id, caller.user.name));
+  }
+  if (const auto& most = job.status.extendableTo; most && call.change.timeLimit > std::max(most, job.status.timeLimit)) {
+    throw Refusal(api::status::kForbidden,
+                  fmt::format("job {} may be extended to at most {}, by the maxExtension of its tier; an administrator may give it more",
+                              id, formatDuration(*most)));
+  }
+  patch(caller.user.name, call, reply, kMostConflicts);
+}
+
+void Changes::patch(const std::string& askedBy, const api::ChangeJob& call, const Reply& reply, int triesLeft) {
+  api::Job job = jobWithUid(call.uid);
+  const std::string sent = job.metadata.resourceVersion = context_.recorder.versionOf(call.uid);
+  const std::string name = job.metadata.qualifiedName();
+  const auto onAnswer = [=, this](const Answer& answer) {
+    const bool isOvertaken = answer.reply.status == kConflict && triesLeft > 0;
+    if (!answer.reply.ok() && !isOvertaken) return passOn(answer.reply, reply);
+    waiters_.add(name, isOvertaken ? kPatienceAfterConflict : kPatienceForWatch, [=, this](bool isLate) {
+      const bool isThere = jobs_.withUid(call.uid) != nullptr;
+      if (isThere && !isLate) {
+        const std::string& known = context_.recorder.versionOf(call.uid);
+        if (isOvertaken ? known == sent : isNewer(answer.resourceVersion, known)) return false;
+      }
+      try {
+        isThere && isOvertaken ? patch(askedBy, call, reply, triesLeft - 1) : reply(api::status::kDone, "{}");
+      } catch (const InputError& error) {
+        reply(api::status::kInvalid, error.what());
+      }
+      return true;
+    });
+  };
+  context_.store.submit({Verb::MergePatch, {kJobs, job.metadata.space, job.metadata.name}, api::patchFor(job, call.change, askedBy)},
+                        onAnswer);
+}
+
+void Changes::make(const Caller& caller, const api::RemoveJob& call, const Reply& reply) {
+  requireProof(caller);
+  const api::Job& job = jobWithUid(call.uid);
+  if (!caller.owns(job)) throw Refusal(api::status::kForbidden, "only its own user may delete a job");
+  context_.store.submit({Verb::Delete, {kJobs, job.metadata.space, job.metadata.name}, call.uid},
+                        [this, reply, uid = call.uid, name = job.metadata.qualifiedName()](const Answer& answer) {
+                          if (!answer.reply.ok() && answer.reply.status != kNotFound) return passOn(answer.reply, reply);
+                          waiters_.add(name, kPatienceForWatch, [this, reply, uid](bool isLate) {
+                            if (jobs_.withUid(uid) != nullptr && !isLate) return false;
+                            reply(api::status::kDone, "{}");
+                            return true;
+                          });
+                        });
+}
+
+}  // namespace giveway::controller

@@ -1,0 +1,41 @@
+// Submissions and changes that the operator makes for a caller. Each is answered once the API server has
+// stored it and the views show it. Until then these throw a Refusal or an InputError.
+#pragma once
+
+#include "operator/people/views.hpp"
+#include "operator/people/waiters.hpp"
+
+namespace giveway::controller {
+
+class Changes {
+ public:
+  Changes(Context& context, const Jobs& jobs, Directory& directory, const Views& views, Waiters& waiters)
+      : context_(context), jobs_(jobs), directory_(directory), views_(views), waiters_(waiters) {}
+
+  void make(const Caller& caller, const api::SubmitJob& call, const Reply& reply);
+  void make(const Caller& caller, const api::ChangeJob& call, const Reply& reply);
+  void make(const Caller& caller, const api::RemoveJob& call, const Reply& reply);
+
+ private:
+  struct Submission {
+    Caller caller;
+    api::Job job;
+    Reply reply;
+    std::optional<api::Job> created;
+    bool hasMadeNamespace = false;
+  };
+
+  void create(const std::shared_ptr<Submission>& submission);
+  void makeNamespace(const std::shared_ptr<Submission>& submission);
+  void answerOnceNumbered(const std::shared_ptr<Submission>& submission);
+  void patch(const std::string& askedBy, const api::ChangeJob& call, const Reply& reply, int triesLeft);
+  const api::Job& jobWithUid(const std::string& uid) const;
+
+  Context& context_;
+  const Jobs& jobs_;
+  Directory& directory_;
+  const Views& views_;
+  Waiters& waiters_;
+};
+
+}  // namespace giveway::controller

@@ -1,0 +1,39 @@
+// Where every call of a command arrives, by whichever way it came.
+#pragma once
+
+#include "operator/nodes/logs.hpp"
+#include "operator/people/changes.hpp"
+#include "operator/people/turns.hpp"
+
+namespace giveway::controller {
+
+class Desk {
+ public:
+  Desk(Context& context, Jobs& jobs, const Accounts& accounts, Fleet& fleet, Directory& directory, Logs& logs)
+      : context_(context), jobs_(jobs), fleet_(fleet), directory_(directory), logs_(logs),
+        views_(context, jobs, accounts, fleet, directory) {}
+
+  void heard(const std::string& node, const api::RelayedCall& relayed);
+  void askAtPort(const std::string& question, const std::string& token, const Reply& reply);
+  void ask(const Caller& caller, api::Call call, const Reply& reply) { enqueue(caller, std::move(call), 0, reply); }
+
+  Time work();  // returns when to call it again, on the steady clock
+
+ private:
+  void enqueue(const Caller& caller, api::Call call, std::size_t bytes, const Reply& reply);
+  Duration answer(const Caller& caller, const api::Call& call, const Reply& reply);  // returns the cost
+  void await(const Caller& caller, const api::AwaitJob& call, const Reply& reply);
+  void examine(const Reply& reply);
+
+  Context& context_;
+  Jobs& jobs_;
+  Fleet& fleet_;
+  Directory& directory_;
+  Logs& logs_;
+  Views views_;
+  Turns turns_{context_.clock};
+  Waiters waiters_{context_.clock};
+  Changes changes_{context_, jobs_, directory_, views_, waiters_};
+};
+
+}  // namespace giveway::controller

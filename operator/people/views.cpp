@@ -1,0 +1,209 @@
+#include "operator/people/views.hpp"
+
+#include <fmt/format.h>
+
+namespace giveway::controller {
+namespace {
+
+// A page takes a few milliseconds, and so does not hold up a decision.
+constexpr std::size_t kMostJobsOnPage = 200;
+constexpr int kMostJobsPassed = 4000;
+constexpr std::int64_t kLargestPage = kMebibyte;
+
+// These three name what is shown, so that a new field is private until someone decides otherwise.
+api::JobSpec publicPartOf(const api::JobSpec& spec) {
+  return {.displayName = spec.displayName,
+          .tier = spec.tier,
+          .account = spec.account,
+          .nodes = spec.nodes,
+          .maxNodes = spec.maxNodes,
+          .tasksPerNode = spec.tasksPerNode,
+          .resources = spec.resources,
+          .tasks = spec.tasks,
+          .notBefore = spec.notBefore,
+          .timeLimit = spec.timeLimit,
+          .timeMin = spec.timeMin,
+          .nodeSelector = spec.nodeSelector,
+          .nodeNames = spec.nodeNames,
+          .excludeNodes = spec.excludeNodes,
+          .pools = spec.pools,
+          .reservation = spec.reservation,
+          .exclusive = spec.exclusive,
+          .array = spec.array,
+          .dependsOn = spec.dependsOn,
+          .singleton = spec.singleton,
+          .opportunistic = spec.opportunistic,
+          .requeue = spec.requeue,
+          .checkpoint = spec.checkpoint,
+          .restartRequest = spec.restartRequest,
+          .hold = spec.hold,
+          .suspend = spec.suspend,
+          .cancel = spec.cancel};
+}
+
+api::TaskRecord publicPartOf(const api::TaskRecord& task) {
+  return {.ordinal = task.ordinal,
+          .attempt = task.attempt,
+          .phase = task.phase,
+          .next = task.next,
+          .reason = task.reason,
+          .exitCode = task.exitCode,
+          .parts = task.parts,
+          .granted = task.granted,
+          .shortened = task.shortened,
+          .ranFor = task.ranFor,
+          .since = task.since,
+          .outOfTurn = task.outOfTurn,
+          .overstays = task.overstays,
+          .requeueable = task.requeueable,
+          .dumping = task.dumping,
+          .dump = task.dump,
+          .parkedSince = task.parkedSince};
+}
+
+api::JobStatus publicPartOf(const api::JobStatus& status) {
+  // Once a job has started, its message may quote what a node said of its files.
+  const bool isPlain = status.attempt == 0 && status.phase == api::Phase::Pending;
+  api::JobStatus shown{.jobId = status.jobId,
+                       .phase = status.phase,
+                       .reason = status.reason,
+                       .message = isPlain ? status.message : "",
+                       .tier = status.tier,
+                       .nodes = status.nodes,
+                       .attempt = status.attempt,
+                       .preemptions = status.preemptions,
+                       .preemptedBy = status.preemptedBy,
+                       .exitCode = status.exitCode,
+                       .startTime = status.startTime,
+                       .completionTime = status.completionTime,
+                       .timeLimit = status.timeLimit,
+                       .cpuSeconds = status.cpuSeconds,
+                       .peakMemory = status.peakMemory,
+                       .resources = status.resources,
+                       .runSeconds = status.runSeconds,
+                       .lostCpuSeconds = status.lostCpuSeconds,
+                       .observedRestartRequest = status.observedRestartRequest,
+                       .forecast = status.forecast,
+                       .array = status.array,
+                       .claims = status.claims,
+                       .metDependencies = status.metDependencies,
+                       .reserved = status.reserved,
+                       .user = status.user,
+                       .account = status.account,
+                       .extendableTo = status.extendableTo};
+  if (status.owner) shown.owner = {.account = status.owner->account, .uid = status.owner->uid, .gid = status.owner->gid};
+  for (const api::TaskRecord& task : status.tasks) shown.tasks.push_back(publicPartOf(task));
+  return shown;
+}
+
+void hideNames(api::Job& job, const api::Account* account) {
+  if (account != nullptr)  // its place in the queue depends on this
+    job.metadata.annotations[api::kFairShareAnnotation] = fmt::to_string(account->status.fairShare);
+  job.metadata.name = job.metadata.space = job.status.account = api::kHidden;
+  job.spec.displayName = job.spec.account = job.status.user = job.status.message = job.status.preemptedBy = "";
+  job.spec.dependsOn.clear();
+  job.status.forecast = api::Forecast{.startTime = job.status.forecast.value_or(api::Forecast{}).startTime};
+  job.status.owner.reset();
+}
+
+template <class Object>
+std::vector<Object> valuesOf(const std::map<std::string, Object>& objects) {
+  std::vector<Object> values;
+  for (const auto& [uid, object] : objects) values.push_back(object);
+  std::ranges::sort(values, {}, [](const Object& object) { return object.metadata.name; });
+  return values;
+}
+
+}  // namespace
+
+bool Views::showsNames(const Caller& caller, const api::Job& job) const {
+  return !context_.settings.scheduling.hidesUsers || caller.owns(job) || directory_.coordinates(caller, job.account());
+}
+
+api::Job Views::shownTo(const Caller& caller, const api::Job& job, bool whole) const {
+  const api::Metadata& metadata = job.metadata;
+  api::Job shown;
+  if (caller.owns(job)) {
+    shown = job;
+    shown.metadata.resourceVersion = context_.recorder.versionOf(metadata.uid);
+    if (!whole) {
+      shown.spec.script = shown.spec.sealedEnv = "";
+      shown.spec.args.clear();
+      shown.spec.env.clear();
+    }
+  } else {
+    shown = {{.name = metadata.name, .space = metadata.space, .uid = metadata.uid, .creationTimestamp = metadata.creationTimestamp},
+             publicPartOf(job.spec),
+             publicPartOf(job.status)};
+  }
+  if (!jobs_.hasId(job)) shown.status = {};
+  if (!showsNames(caller, job)) hideNames(shown, accounts_.named(job.account()));
+  return shown;
+}
+
+const api::Job* Views::find(const Caller& caller, const std::string& space, const std::string& name) const {
+  const api::Job* job = jobs_.find(space + "/" + name);
+  return job != nullptr && showsNames(caller, *job) ? job : nullptr;
+}
+
+std::string Views::stampOf(const api::Job* job) const {
+  return job == nullptr ? "" : fmt::format("{}.{}", context_.leadership.term(), jobs_.revisionOf(*job));
+}
+
+api::View Views::of(const Caller& caller, const api::ListJobs& call) const {
+  api::View view;
+  if (!call.name.empty()) {
+    const api::Job* job = find(caller, call.space, call.name);
+    if (job != nullptr) view.jobs.push_back(shownTo(caller, *job, call.whole));
+    view.version = stampOf(job);
+    return view;
+  }
+  // Even where a page ends would tell whose jobs these are.
+  if (context_.settings.scheduling.hidesUsers && !call.space.empty() && !(caller.isProven && call.space == caller.user.space))
+    return view;
+
+  std::int64_t bytes = 0;
+  int passed = 0;
+  for (const api::Job* job = jobs_.firstFrom(call.id.value_or(call.from), call.space);
+       job != nullptr && (!call.id || job->status.jobId == call.id);
+       job = jobs_.firstFrom(*job->status.jobId + 1, call.space)) {
+    if (view.jobs.size() >= kMostJobsOnPage || bytes >= kLargestPage || ++passed > kMostJobsPassed) {
+      view.next = job->status.jobId;
+      break;
+    }
+    if (!jobs_.hasId(*job) || (call.unfinished && api::isFinal(job->status.phase))) continue;
+    const api::Job& shown = view.jobs.emplace_back(shownTo(caller, *job, call.whole));
+    constexpr std::int64_t kBytesOfTask = 500;
+    bytes += manifest::roughSizeOf(shown.spec) + kBytesOfTask * std::ssize(shown.status.tasks) +
+             (shown.status.array ? 2 * std::ssize(shown.status.array->doneBitmap) : 0);
+  }
+  return view;
+}
+
+api::View Views::of(const Caller& caller, const api::ListUsers& call) const {
+  api::View view{.users = {caller.user}};
+  if (call.onlyCaller || context_.settings.scheduling.hidesUsers) return view;
+  for (api::User& user : context_.core.users()) {
+    if (user.space != caller.user.space) view.users.push_back(std::move(user));
+  }
+  return view;
+}
+
+api::View Views::of(const Caller& /*caller*/, const api::ListObjects& call) const {
+  api::View view;
+  if (call.plural == kNodes.plural) view.nodes = fleet_.objects();
+  if (call.plural == kTiers.plural) view.tiers = valuesOf(context_.tierObjects);
+  if (call.plural == kReservations.plural) view.reservations = valuesOf(context_.reservations);
+  if (call.plural == kAccounts.plural) view.accounts = accounts_.objects();
+  for (api::Account& account : view.accounts) {
+    account.metadata.annotations.clear();  // kubectl keeps a copy of the whole manifest there
+    account.status.watermarks.clear();
+    for (api::Member& member : account.spec.members) member.home.clear();
+    if (context_.settings.scheduling.hidesUsers) account.spec.members.clear();
+  }
+  return view;
+}
+
+api::View Views::of(const Caller& /*caller*/, const api::ListLoads& /*call*/) const { return {.loads = jobs_.loads()}; }
+
+}  // namespace giveway::controller
