@@ -10,15 +10,28 @@ namespace {
 // Deeper documents parse, and then overflow the stack when they are copied.
 constexpr int kDeepestNesting = 64;
 
+// The parser's own callback could tell the depth, but makes it quadratic in the length of a list.
+void checkNesting(std::string_view text) {
+  int depth = 0;
+  bool isInString = false;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char letter = text[at];
+    if (letter == '\\') ++at;
+    if (letter == '"') isInString = !isInString;
+    if (isInString) continue;
+    depth +=
+        static_cast<int>(letter == '[' || letter == '{') - static_cast<int>(letter == ']' || letter == '}');
+    if (depth > kDeepestNesting + 1)
+      throw InputError(fmt::format("JSON is nested over {} deep", kDeepestNesting));
+  }
+}
+
 }  // namespace
 
 Json parseJson(std::string_view text) {
+  checkNesting(text);
   try {
-    return Json::parse(text, [](int depth, Json::parse_event_t /*unused*/, Json& /*unused*/) {
-      if (depth > kDeepestNesting)
-        throw InputError(fmt::format("JSON is nested over {} deep", kDeepestNesting));
-      return true;
-    });
+    return Json::parse(text);
   } catch (const Json::exception& error) {
     throw InputError(fmt::format("bad JSON: {}", error.what()));
   }

@@ -1,4 +1,4 @@
-# The rules that depend on who runs kubectl, which only the API server knows.
+# The rules that a CRD cannot hold, most of them because they depend on who runs kubectl.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -8,12 +8,22 @@ spec:
     resourceRules:
       - {apiGroups: [giveway.dev], apiVersions: [v1], resources: [preemptiblejobs], operations: [CREATE, UPDATE]}
   variables:
+    - name: isOperator  # or an administrator
+      expression: authorizer.group('giveway.dev').resource('preemptiblejobs').subresource('status').check('patch').allowed()
     - name: canceller
       expression: object.spec.?cancelledBy.orValue('')
+    - name: keepsCanceller
+      expression: "variables.canceller == (oldObject == null ? '' : oldObject.spec.?cancelledBy.orValue(''))"
+    - name: wasCancelled
+      expression: oldObject != null && oldObject.spec.cancel
+    - name: cancels
+      expression: >-
+        oldObject != null && (object.spec.cancel ||
+        object.spec.?array.?cancelled.orValue('') != oldObject.spec.?array.?cancelled.orValue(''))
     - name: isNewLimit
       expression: >-
-        oldObject != null && oldObject.?status.?extendableTo.hasValue() && has(object.spec.timeLimit) &&
-        object.spec.timeLimit != oldObject.spec.?timeLimit.orValue('')
+        oldObject != null && oldObject.?status.?extendableTo.hasValue() &&
+        object.spec.?timeLimit.orValue('') != oldObject.spec.?timeLimit.orValue('')
     # The limit that is asked for, the most allowed, and the one that it has. CEL's duration() knows no days, so
     # they are read once as hours and once as next to nothing.
     - name: seconds
@@ -22,18 +32,20 @@ spec:
         24 * duration(limit.replace('d', 'h')).getSeconds() - 23 * duration(limit.replace('d', 'ns')).getSeconds())
   validations:
     - expression: >-
-        !variables.isNewLimit || variables.seconds[0] <= variables.seconds[1] ||
-        variables.seconds[0] <= variables.seconds[2] ||
+        !variables.isNewLimit || (has(object.spec.timeLimit) &&
+        (variables.seconds[0] <= variables.seconds[1] || variables.seconds[0] <= variables.seconds[2])) ||
         authorizer.group('giveway.dev').resource('jobtiers').check('update').allowed()
       messageExpression: >-
         'the job may be extended to at most ' + string(oldObject.status.extendableTo) +
         ', by the maxExtension of its tier; an administrator may give it more'
     # The operator gives the name of whoever asked it.
     - expression: >-
+        (variables.wasCancelled ? variables.keepsCanceller :
         variables.canceller in ['', string(request.userInfo.username)] ||
-        (oldObject != null && variables.canceller == oldObject.spec.?cancelledBy.orValue('')) ||
-        authorizer.group('giveway.dev').resource('preemptiblejobs').subresource('status').check('patch').allowed()
-      messageExpression: "'spec.cancelledBy can only be your own name, ' + request.userInfo.username"
+        (variables.keepsCanceller && !variables.cancels)) || variables.isOperator
+      messageExpression: >-
+        variables.wasCancelled ? 'spec.cancelledBy cannot change once the job is cancelled' :
+        'spec.cancelledBy can only be your own name, ' + request.userInfo.username
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -64,4 +76,32 @@ metadata:
   name: giveway-namespaces
 spec:
   policyName: giveway-namespaces
+  validationActions: [Deny]
+---
+# A CRD's own rules may not compare every pair of a long list. Past 300 namespaces, the Account's status tells.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: giveway-accounts
+spec:
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [giveway.dev], apiVersions: [v1], resources: [accounts], operations: [CREATE, UPDATE]}
+  variables:
+    - name: names
+      expression: object.spec.?members.orValue([]).filter(each, 'namespace' in each).map(each, each['namespace'])
+    - name: twice
+      expression: >-
+        size(variables.names) > 300 ? [] :
+        variables.names.filter(name, variables.names.indexOf(name) != variables.names.lastIndexOf(name))
+  validations:
+    - expression: size(variables.twice) == 0
+      messageExpression: "'spec.members lists the namespace ' + string(variables.twice[0]) + ' twice'"
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: giveway-accounts
+spec:
+  policyName: giveway-accounts
   validationActions: [Deny]

@@ -17,7 +17,8 @@ spec:
     - name: is-unsigned
       expression: >-
         object.spec.?cancelledBy.orValue('') in ['', string(oldObject.spec.?cancelledBy.orValue(''))] &&
-        !request.userInfo.username.matches('^system:serviceaccount:[^:]*:giveway-operator$')
+        !(request.userInfo.username.endsWith(':giveway-operator') &&
+        authorizer.group('giveway.dev').resource('preemptiblejobs').subresource('status').check('patch').allowed())
   mutations:
     - patchType: JSONPatch
       jsonPatch:

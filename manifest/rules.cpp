@@ -1,5 +1,7 @@
 #include "manifest/rules.hpp"
 
+#include <set>
+
 namespace giveway::manifest {
 namespace {
 
@@ -54,7 +56,10 @@ void check(const api::Tier& tier) {
 }
 
 void check(const api::Account& account) {
+  std::set<std::string> spaces;
   for (const api::Member& member : account.spec.members) {
+    require(member.space.empty() || spaces.insert(member.space).second,
+            "spec.members lists the namespace " + member.space + " twice");
     const std::array names{member.space, member.user, member.group};
     require(std::ranges::count(names, "") == 2, "spec.members: give each one of user, group and namespace");
     require(!member.space.empty() || member == api::Member{.user = member.user, .group = member.group},

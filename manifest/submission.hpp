@@ -13,13 +13,11 @@ struct Refusal {
   std::string message;
 };
 
-// One user's unfinished jobs.
+// One user's jobs.
 struct Backlog {
-  int jobs = 0;
-  std::int64_t bytes = 0;
+  int jobs = 0;            // that are unfinished
+  std::int64_t bytes = 0;  // of all that are stored
 };
-
-std::int64_t roughSizeOf(const api::JobSpec& spec);  // in bytes, without the cost of writing it out
 
 std::optional<Refusal> refusalOf(const api::JobSpec& spec, const Backlog& backlog, int mostJobs);
 

@@ -10,15 +10,19 @@ namespace giveway::cli {
 namespace {
 
 void examineKinds(kube::Client& client, Examination& found) {
-  const nlohmann::json served = bodyOf(client.getPath(std::string("/apis/") + api::kApiVersion, {})).at("resources");
-  for (const char* plural : {"preemptiblejobs", "jobtiers", "accounts", "computenodes", "reservations", "unixusers", "jobrequests"}) {
-    if (std::ranges::none_of(served, [&](const nlohmann::json& resource) { return resource.at("name") == plural; }))
-      found.findings.push_back({"The CRDs", fmt::format("There is none for {}.", plural), "Upgrade the chart, or apply crds/."});
+  const nlohmann::json served =
+      bodyOf(client.getPath(std::string("/apis/") + api::kApiVersion, {})).at("resources");
+  for (const char* plural : {"preemptiblejobs", "jobtiers", "accounts", "computenodes", "reservations",
+                             "unixusers", "jobrequests"}) {
+    if (std::ranges::none_of(served,
+                             [&](const nlohmann::json& resource) { return resource.at("name") == plural; }))
+      found.findings.push_back(
+          {"The CRDs", fmt::format("There is none for {}.", plural), "Upgrade the chart, or apply crds/."});
   }
 }
 
 void examinePolicies(kube::Client& client, Examination& found) {
-  for (const char* name : {"giveway-jobs", "giveway-namespaces"}) {
+  for (const char* name : {"giveway-accounts", "giveway-jobs", "giveway-namespaces"}) {
     for (const char* plural : {"validatingadmissionpolicies", "validatingadmissionpolicybindings"}) {
       const kube::Reply reply = client.get({{"admissionregistration.k8s.io/v1", plural}, "", name});
       if (reply.status != api::status::kNotFound) {
@@ -43,8 +47,11 @@ void examineEtcd(kube::Client& client, Bytes quota, Examination& found) {
   }
   if (!size) found.passedOver.emplace_back("etcd's size, which the API server does not report");
   if (size.value_or(Bytes{}).count < quota.count / 5 * 4) return;
-  found.findings.push_back({"etcd", fmt::format("It takes {} of its {}, and Kubernetes stops when it is full.", roughly(*size), roughly(quota)),
-                            "Delete finished jobs and defragment it. If its quota is larger, give --etcd-quota."});
+  found.findings.push_back(
+      {"etcd",
+       fmt::format("It takes {} of its {}, and Kubernetes stops when it is full.", roughly(*size),
+                   roughly(quota)),
+       "Delete finished jobs and defragment it. If its quota is larger, give --etcd-quota."});
 }
 
 }  // namespace
@@ -65,12 +72,15 @@ Examination KubeGateway::examineApiServer(Bytes etcdQuota) {
   ifAllowed("the members' namespaces", [&] {
     for (const api::Account& account : objects("accounts").accounts) {
       for (const api::Member& member : account.spec.members) {
-        const kube::Reply reply = member.space.empty() ? kube::Reply{api::status::kDone} : client_.get({{"v1", "namespaces"}, "", member.space});
+        const kube::Reply reply = member.space.empty()
+                                      ? kube::Reply{api::status::kDone}
+                                      : client_.get({{"v1", "namespaces"}, "", member.space});
         if (reply.status != api::status::kNotFound) {
           requireSuccess(reply);
           continue;
         }
-        found.findings.push_back({"Account " + account.metadata.name, fmt::format("Its member {} is no namespace.", member.space),
+        found.findings.push_back({"Account " + account.metadata.name,
+                                  fmt::format("Its member {} is no namespace.", member.space),
                                   "Create the namespace, or take it out of the Account."});
       }
     }

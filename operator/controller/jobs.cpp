@@ -66,6 +66,8 @@ void Jobs::changed(api::Job job) {
     arrivals_.emplace(!job.status.jobId, metadata.creationTimestamp.value_or(Time{}),
                       metadata.resourceVersion.size(), metadata.resourceVersion, metadata.uid);
     uidByName_[metadata.qualifiedName()] = metadata.uid;
+    const std::int64_t bytes = std::ssize(api::write(job));
+    backlogs_[metadata.space].bytes += bytes - std::exchange(entry.bytes, bytes);
     entry.hasStoredId = job.status.jobId.has_value();
     entry.object = std::move(job);
     // kubectl keeps a copy of the whole manifest in another.
@@ -96,6 +98,7 @@ bool Jobs::removed(const std::string& uid) {
   forecastsDue_.set(uid, kNever);
   expiries_.set(uid, kNever);
   countAsUnfinished(entry->second, false);
+  backlogs_[entry->second.object.metadata.space].bytes -= entry->second.bytes;
   withTasks_.erase(&entry->second.object);
   noteNews(entry->second);
   const auto named = uidByName_.find(entry->second.object.metadata.qualifiedName());
@@ -148,7 +151,8 @@ void Jobs::takeUp(Entry& entry, JobId id) {
 }
 
 void Jobs::refuseIfExcessive(api::Job& job) {
-  const auto refusal = manifest::refusalOf(job.spec, backlogOf(job.metadata.space), context_.settings.mostWaitingJobs);
+  const auto refusal =
+      manifest::refusalOf(job.spec, backlogOf(job.metadata.space), context_.settings.mostWaitingJobs);
   if (!refusal) return;
   const Time now = std::chrono::floor<std::chrono::seconds>(context_.core.now());
   job.status = {.phase = Phase::Failed,
@@ -159,12 +163,8 @@ void Jobs::refuseIfExcessive(api::Job& job) {
 }
 
 void Jobs::countAsUnfinished(Entry& entry, bool unfinished) {
-  if (entry.backlogBytes.has_value() == unfinished) return;
-  manifest::Backlog& backlog = backlogs_[entry.object.metadata.space];
-  backlog.bytes -= entry.backlogBytes.value_or(0);
-  entry.backlogBytes = unfinished ? std::optional(manifest::roughSizeOf(entry.object.spec)) : std::nullopt;
-  backlog.bytes += entry.backlogBytes.value_or(0);
-  backlog.jobs += unfinished ? 1 : -1;
+  backlogs_[entry.object.metadata.space].jobs +=
+      static_cast<int>(unfinished) - static_cast<int>(std::exchange(entry.unfinished, unfinished));
 }
 
 void Jobs::noteNews(Entry& entry) {
@@ -238,8 +238,9 @@ void Jobs::announce(const scheduler::Decision& decision) {
       emit(Severity::Normal, "Preempted", record.message);
     }
     if (by == byId_.end()) return;
-    context_.events.emit(kKind, by->second->object.metadata, Severity::Normal, "Preempting",
-                         fmt::format("{} gives way on {}.", context_.core.shownNameOf(decision.task.job), nodeList(record)));
+    context_.events.emit(
+        kKind, by->second->object.metadata, Severity::Normal, "Preempting",
+        fmt::format("{} gives way on {}.", context_.core.shownNameOf(decision.task.job), nodeList(record)));
   } else if (const auto* requeued = std::get_if<scheduler::Requeued>(&decision.what)) {
     context_.metrics.lost(tier, requeued->lostCpuSeconds);
     if (scheduler::reasonNamed(record.reason) != scheduler::Reason::Preempted && !record.dump)

@@ -6,10 +6,10 @@
 #include <set>
 #include <string>
 
-#include "operator/controller/agenda.hpp"
-#include "operator/nodes/runs.hpp"
 #include "api/loads.hpp"
 #include "manifest/submission.hpp"
+#include "operator/controller/agenda.hpp"
+#include "operator/nodes/runs.hpp"
 
 namespace giveway::controller {
 
@@ -48,7 +48,8 @@ class Jobs {
     std::vector<int> indices;
     bool hasStoredId = false;
     std::int64_t revision = 0;
-    std::optional<std::int64_t> backlogBytes;  // while it is counted in backlogs_
+    bool unfinished = false;                  // it is counted so in backlogs_
+    std::int64_t bytes = 0;                   // likewise
     std::vector<JobId> unrecordedDependents;  // once it has expired
   };
 
@@ -65,7 +66,7 @@ class Jobs {
   Context& context_;
   Runs& runs_;
   std::map<std::string, manifest::Backlog> backlogs_;  // by namespace
-  std::map<std::string, Entry> entries_;   // by UID
+  std::map<std::string, Entry> entries_;               // by UID
   std::map<JobId, Entry*> byId_;
   std::map<std::pair<std::string, JobId>, const api::Job*> bySpace_;
   std::set<const api::Job*> withTasks_;

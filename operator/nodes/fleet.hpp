@@ -5,9 +5,9 @@
 #include <optional>
 #include <string>
 
+#include "api/calls.hpp"
 #include "operator/controller/accounts.hpp"
 #include "operator/nodes/runs.hpp"
-#include "api/calls.hpp"
 
 namespace giveway::controller {
 
@@ -32,6 +32,7 @@ class Fleet {
 
   // It sends on the node's present connection, and on no later one.
   std::function<void(const api::Message&)> wayBackTo(const std::string& node);
+  bool knows(const std::string& node) const { return entries_.contains(node); }
   bool isLogin(const std::string& node) const { return entries_.at(node).object.spec.login; }
   std::string connectedLoginNode() const;  // or empty
   std::vector<api::Node> objects() const;

@@ -12,6 +12,7 @@ namespace giveway::controller {
 namespace {
 
 constexpr const char* kNotOpen = "there is no such job, or that is not its logToken";
+constexpr int kMostReadsOfOneUser = 6;  // on one node, which has 16 readers
 constexpr Duration kLongestWait = std::chrono::seconds{8};
 
 }  // namespace
@@ -27,8 +28,7 @@ const api::Job* Logs::jobOpenTo(const std::string& name, const std::string& toke
 void Logs::readMemory(const api::ReadMemory& query, const Reply& reply) const {
   api::MemoryByNode memory;
   if (query.job.empty()) {
-    for (const scheduler::NodeFigures& node : context_.core.nodeFigures())
-      memory[node.name] = node.memory;
+    for (const scheduler::NodeFigures& node : context_.core.nodeFigures()) memory[node.name] = node.memory;
   } else if (const api::Job* job = jobOpenTo(query.job, query.token); job == nullptr) {
     return reply(api::status::kForbidden, kNotOpen);
   } else if (job->status.jobId && jobs_.firstFrom(*job->status.jobId, "") == job) {
@@ -73,6 +73,12 @@ void Logs::ask(const api::Job& job, const api::ReadOutput& query, int ordinal, c
   const std::string reader = fleet_.connectedNode(ranOn);
   if (reader.empty()) return reply(api::status::kAway, "no node is connected");
 
+  const auto isAlike = [&](const auto& open) {
+    return open.second.node == reader && open.second.space == job.metadata.space;
+  };
+  if (std::ranges::count_if(open_, isAlike) >= kMostReadsOfOneUser)
+    return reply(api::status::kAway, "too much of your output is being read at once");
+
   const api::JobSpec& spec = job.spec;
   api::RunSpec run{
       .job = {.name = job.metadata.name, .space = job.metadata.space},
@@ -90,7 +96,7 @@ void Logs::ask(const api::Job& job, const api::ReadOutput& query, int ordinal, c
   if (spec.array) run.array = placeIn(api::parseIndices(spec.array->indices), *job.status.jobId, ordinal);
   fleet_.send(reader,
               api::ReadLog{++lastRequest_, std::move(run), query.errors, query.offset, query.attempt});
-  open_[lastRequest_] = {reader, context_.clock.steady() + kLongestWait, reply};
+  open_[lastRequest_] = {reader, context_.clock.steady() + kLongestWait, reply, job.metadata.space};
 }
 
 void Logs::heard(const std::string& node, const api::LogPiece& piece) {

@@ -7,8 +7,8 @@
 #include <optional>
 #include <string>
 
-#include "operator/controller/context.hpp"
 #include "api/calls.hpp"
+#include "operator/controller/context.hpp"
 
 namespace giveway::controller {
 
@@ -29,6 +29,7 @@ class Logs {
     std::string node;
     Time deadline;
     Reply reply;
+    std::string space;
   };
 
   const api::Job* jobOpenTo(const std::string& name, const std::string& token) const;

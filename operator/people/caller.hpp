@@ -10,6 +10,7 @@ struct Caller {
   // The kernel or the API server has said who it is. Anyone else sees only what everyone does.
   bool isProven = false;
   std::optional<api::Person> person;  // if a login node vouches
+  bool hasKubeconfig = false;
 
   bool owns(const api::Job& job) const { return isProven && job.metadata.space == user.space; }
 };

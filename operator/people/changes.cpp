@@ -34,8 +34,8 @@ void requireProof(const Caller& caller) {
 void requireMembership(const api::User& user, const std::string& account) {
   if (user.accounts.empty()) throw Refusal(api::status::kForbidden, user.advice);
   if (account.empty() || std::ranges::count(user.accounts, account) > 0) return;
-  throw Refusal(api::status::kForbidden,
-                fmt::format("{} is not in the account {}, but in: {}", user.name, account, fmt::join(user.accounts, ", ")));
+  throw Refusal(api::status::kForbidden, fmt::format("{} is not in the account {}, but in: {}", user.name,
+                                                     account, fmt::join(user.accounts, ", ")));
 }
 
 std::string markOf(const api::Job& job) {
@@ -45,9 +45,9 @@ std::string markOf(const api::Job& job) {
 
 }  // namespace
 
-void Changes::make(const Caller& caller, const api::SubmitJob& call, const Reply& reply) {
+void Changes::make(const Caller& caller, const api::SubmitJob& call, const Progress& progress) {
   requireProof(caller);
-  const auto submission = std::make_shared<Submission>(Submission{caller, call.job, reply});
+  const auto submission = std::make_shared<Submission>(Submission{caller, call.job, progress});
   api::Job& job = submission->job;
   const std::string& space = caller.user.space;
   if (const std::string named = std::exchange(job.metadata.space, space); !named.empty() && named != space) {
@@ -61,57 +61,66 @@ void Changes::make(const Caller& caller, const api::SubmitJob& call, const Reply
   requireMembership(caller.user, job.spec.account);
   if (!job.spec.cancelledBy.empty()) throw InputError("spec.cancelledBy is set when a job is cancelled");
   if (!call.variables.empty()) {
-    if (!context_.sealingKey.isKnown()) throw Refusal(api::status::kAway, "the operator has no key for variables yet");
+    if (!context_.sealingKey.isKnown())
+      throw Refusal(api::status::kAway, "the operator has no key for variables yet");
     job.spec.sealedEnv = context_.sealingKey.seal(space, call.variables);
   }
-  if (const auto refusal = manifest::refusalOf(job.spec, jobs_.backlogOf(space), context_.settings.mostWaitingJobs))
+  if (const auto refusal =
+          manifest::refusalOf(job.spec, jobs_.backlogOf(space), context_.settings.mostWaitingJobs))
     throw InputError("the job is refused. " + refusal->message);
   directory_.enrol(caller, [this, submission](const kube::Reply& enrolled) {
     if (enrolled.ok()) return create(submission);
     const bool isRefused = enrolled.status >= 400 && enrolled.status < 500 && enrolled.status != kConflict &&
                            enrolled.status != api::status::kTooMany;
-    submission->reply(isRefused ? api::status::kInvalid : api::status::kAway, wordsIn(enrolled));
+    submission->progress.reply(isRefused ? api::status::kInvalid : api::status::kAway, wordsIn(enrolled));
   });
 }
 
 void Changes::create(const std::shared_ptr<Submission>& submission) {
   const api::Metadata& metadata = submission->job.metadata;
-  context_.store.submit(
-      {Verb::Create, {kJobs, metadata.space, metadata.name}, api::manifestOf("PreemptibleJob", submission->job)},
-      [this, submission](const Answer& answer) {
-        const kube::Reply& stored = answer.reply;
-        if (stored.status == kNotFound && submission->job.metadata.space.starts_with(api::kUserNamespacePrefix) &&
-            !std::exchange(submission->hasMadeNamespace, true))
-          return makeNamespace(submission);
-        if (!stored.ok() && stored.status != kConflict) return passOn(stored, submission->reply);
-        if (stored.ok()) {
-          submission->created = submission->job;
-          submission->created->metadata = api::read<api::Metadata>(api::parseJson(stored.body).at("metadata"));
-        }
-        answerOnceNumbered(submission);
-      });
+  context_.store.submit({Verb::Create,
+                         {kJobs, metadata.space, metadata.name},
+                         api::manifestOf("PreemptibleJob", submission->job)},
+                        [this, submission](const Answer& answer) {
+                          const kube::Reply& stored = answer.reply;
+                          if (stored.status == kNotFound &&
+                              submission->job.metadata.space.starts_with(api::kUserNamespacePrefix) &&
+                              !std::exchange(submission->hasMadeNamespace, true))
+                            return makeNamespace(submission);
+                          if (!stored.ok() && stored.status != kConflict)
+                            return passOn(stored, submission->progress.reply);
+                          if (stored.ok()) {
+                            submission->created = submission->job;
+                            submission->created->metadata =
+                                api::read<api::Metadata>(api::parseJson(stored.body).at("metadata"));
+                          }
+                          answerOnceNumbered(submission);
+                        });
 }
 
 void Changes::makeNamespace(const std::shared_ptr<Submission>& submission) {
   const api::User& user = submission->caller.user;
-  const nlohmann::json space{{"apiVersion", "v1"},
-                             {"kind", "Namespace"},
-                             {"metadata", {{"name", user.space}, {"annotations", {{"giveway.dev/login", user.name}}}}}};
+  const nlohmann::json space{
+      {"apiVersion", "v1"},
+      {"kind", "Namespace"},
+      {"metadata", {{"name", user.space}, {"annotations", {{"giveway.dev/login", user.name}}}}}};
   context_.store.submit({Verb::Create, {{"v1", "namespaces"}, "", user.space}, space.dump()},
                         [this, submission](const Answer& answer) {
                           const bool isThere = answer.reply.ok() || answer.reply.status == kConflict;
-                          isThere ? create(submission) : passOn(answer.reply, submission->reply);
+                          isThere ? create(submission) : passOn(answer.reply, submission->progress.reply);
                         });
 }
 
 void Changes::answerOnceNumbered(const std::shared_ptr<Submission>& submission) {
+  submission->progress.onStored();
   const std::string name = submission->job.metadata.qualifiedName();
   waiters_.add(name, kPatienceForWatch, [this, submission, name](bool isLate) {
     const api::Job* job = jobs_.find(name);
     const bool isSame = job != nullptr && markOf(*job) == markOf(submission->job);
-    const Reply& reply = submission->reply;
+    const Reply& reply = submission->progress.reply;
     if (isSame && (jobs_.hasId(*job) || isLate)) {
-      reply(api::status::kDone, api::encode(api::View{.jobs = {views_.shownTo(submission->caller, *job, true)}}));
+      reply(api::status::kDone,
+            api::encode(api::View{.jobs = {views_.shownTo(submission->caller, *job, true)}}));
     } else if (job != nullptr && !isSame && !submission->created) {
       reply(kConflict, "the name is taken");
     } else if (isLate && submission->created) {
@@ -131,27 +140,32 @@ const api::Job& Changes::jobWithUid(const std::string& uid) const {
   return *job;
 }
 
-void Changes::make(const Caller& caller, const api::ChangeJob& call, const Reply& reply) {
+void Changes::make(const Caller& caller, const api::ChangeJob& call, const Progress& progress) {
   requireProof(caller);
   const api::Job& job = jobWithUid(call.uid);
   const std::int64_t id = number(job.status.jobId.value_or(JobId{}));
   if (!caller.owns(job) && !directory_.coordinates(caller, job.account())) {
     throw Refusal(api::status::kForbidden,
-                  fmt::format("job {} is another user's, and {} is no coordinator of its account", id, caller.user.name));
+                  fmt::format("job {} is another user's, and {} is no coordinator of its account", id,
+                              caller.user.name));
   }
-  if (const auto& most = job.status.extendableTo; most && call.change.timeLimit > std::max(most, job.status.timeLimit)) {
+  if (const auto& most = job.status.extendableTo;
+      most && call.change.timeLimit > std::max(most, job.status.timeLimit)) {
     throw Refusal(api::status::kForbidden,
-                  fmt::format("job {} may be extended to at most {}, by the maxExtension of its tier; an administrator may give it more",
+                  fmt::format("job {} may be extended to at most {}, by the maxExtension of its tier; an "
+                              "administrator may give it more",
                               id, formatDuration(*most)));
   }
-  patch(caller.user.name, call, reply, kMostConflicts);
+  patch(caller.user.name, call, progress, kMostConflicts);
 }
 
-void Changes::patch(const std::string& askedBy, const api::ChangeJob& call, const Reply& reply, int triesLeft) {
+void Changes::patch(const std::string& askedBy, const api::ChangeJob& call, const Progress& progress,
+                    int triesLeft) {
   api::Job job = jobWithUid(call.uid);
   const std::string sent = job.metadata.resourceVersion = context_.recorder.versionOf(call.uid);
   const std::string name = job.metadata.qualifiedName();
-  const auto onAnswer = [=, this](const Answer& answer) {
+  const auto onAnswer = [=, this, reply = progress.reply](const Answer& answer) {
+    progress.onStored();
     const bool isOvertaken = answer.reply.status == kConflict && triesLeft > 0;
     if (!answer.reply.ok() && !isOvertaken) return passOn(answer.reply, reply);
     waiters_.add(name, isOvertaken ? kPatienceAfterConflict : kPatienceForWatch, [=, this](bool isLate) {
@@ -161,30 +175,37 @@ void Changes::patch(const std::string& askedBy, const api::ChangeJob& call, cons
         if (isOvertaken ? known == sent : isNewer(answer.resourceVersion, known)) return false;
       }
       try {
-        isThere && isOvertaken ? patch(askedBy, call, reply, triesLeft - 1) : reply(api::status::kDone, "{}");
+        isThere&& isOvertaken ? patch(askedBy, call, progress, triesLeft - 1)
+                              : reply(api::status::kDone, "{}");
       } catch (const InputError& error) {
         reply(api::status::kInvalid, error.what());
       }
       return true;
     });
   };
-  context_.store.submit({Verb::MergePatch, {kJobs, job.metadata.space, job.metadata.name}, api::patchFor(job, call.change, askedBy)},
+  context_.store.submit({Verb::MergePatch,
+                         {kJobs, job.metadata.space, job.metadata.name},
+                         api::patchFor(job, call.change, askedBy)},
                         onAnswer);
 }
 
-void Changes::make(const Caller& caller, const api::RemoveJob& call, const Reply& reply) {
+void Changes::make(const Caller& caller, const api::RemoveJob& call, const Progress& progress) {
   requireProof(caller);
   const api::Job& job = jobWithUid(call.uid);
   if (!caller.owns(job)) throw Refusal(api::status::kForbidden, "only its own user may delete a job");
-  context_.store.submit({Verb::Delete, {kJobs, job.metadata.space, job.metadata.name}, call.uid},
-                        [this, reply, uid = call.uid, name = job.metadata.qualifiedName()](const Answer& answer) {
-                          if (!answer.reply.ok() && answer.reply.status != kNotFound) return passOn(answer.reply, reply);
-                          waiters_.add(name, kPatienceForWatch, [this, reply, uid](bool isLate) {
-                            if (jobs_.withUid(uid) != nullptr && !isLate) return false;
-                            reply(api::status::kDone, "{}");
-                            return true;
-                          });
-                        });
+  context_.store.submit(
+      {Verb::Delete, {kJobs, job.metadata.space, job.metadata.name}, call.uid},
+      [this, progress, uid = call.uid, name = job.metadata.qualifiedName()](const Answer& answer) {
+        progress.onStored();
+        const Reply& reply = progress.reply;
+        if (!answer.reply.ok() && answer.reply.status != kNotFound) return passOn(answer.reply, reply);
+        waiters_.add(name, kPatienceForWatch, [this, reply, uid](bool isLate) {
+          const api::Job* kept = jobs_.withUid(uid);  // by a finalizer, and then it counts as cancelled
+          if (kept != nullptr && !kept->spec.cancel && !isLate) return false;
+          reply(api::status::kDone, "{}");
+          return true;
+        });
+      });
 }
 
 }  // namespace giveway::controller

@@ -7,20 +7,25 @@
 
 namespace giveway::controller {
 
+struct Progress {
+  Reply reply;
+  std::function<void()> onStored;  // the API server has done its part; may come more than once, or not at all
+};
+
 class Changes {
  public:
   Changes(Context& context, const Jobs& jobs, Directory& directory, const Views& views, Waiters& waiters)
       : context_(context), jobs_(jobs), directory_(directory), views_(views), waiters_(waiters) {}
 
-  void make(const Caller& caller, const api::SubmitJob& call, const Reply& reply);
-  void make(const Caller& caller, const api::ChangeJob& call, const Reply& reply);
-  void make(const Caller& caller, const api::RemoveJob& call, const Reply& reply);
+  void make(const Caller& caller, const api::SubmitJob& call, const Progress& progress);
+  void make(const Caller& caller, const api::ChangeJob& call, const Progress& progress);
+  void make(const Caller& caller, const api::RemoveJob& call, const Progress& progress);
 
  private:
   struct Submission {
     Caller caller;
     api::Job job;
-    Reply reply;
+    Progress progress;
     std::optional<api::Job> created;
     bool hasMadeNamespace = false;
   };
@@ -28,7 +33,7 @@ class Changes {
   void create(const std::shared_ptr<Submission>& submission);
   void makeNamespace(const std::shared_ptr<Submission>& submission);
   void answerOnceNumbered(const std::shared_ptr<Submission>& submission);
-  void patch(const std::string& askedBy, const api::ChangeJob& call, const Reply& reply, int triesLeft);
+  void patch(const std::string& askedBy, const api::ChangeJob& call, const Progress& progress, int triesLeft);
   const api::Job& jobWithUid(const std::string& uid) const;
 
   Context& context_;

@@ -9,18 +9,20 @@ namespace {
 
 // A user may have a second's worth of these each second.
 constexpr Duration kCostOfCall{2};
-constexpr Duration kCostOfWrite{16};
-constexpr Duration kCostOfExamination{1000};  // it is the site's user database that pays
-constexpr std::size_t kBytesForMillisecond = 4000;  // of a question or a view
-// At the port nobody has proved who they are, so all share one line, which moves this much faster.
-constexpr int kUsersAtPort = 3;
+constexpr Duration kCostOfWrite{12};
+constexpr Duration kCostOfExamination{1000};           // it is the site's user database that pays
+constexpr std::size_t kBytesForMillisecond = 4000;     // of a question or a view
+constexpr std::size_t kOutputForMillisecond = 32'000;  // which is only passed on
+constexpr int kShareOfLoop = 10;  // whatever a user asks, it gets at most a tenth of the operator's time
+constexpr std::size_t kLargestAnswer = api::kMaxMessageBytes / 3;  // escapes may double it
 
 api::Question questionIn(const std::string& text) {
   api::Question question = api::decodeQuestion(text);
   if (question.version == api::kCallsVersion && question.call.index() != 0) return question;
   const bool isOlder = question.version < api::kCallsVersion;
-  throw InputError(fmt::format("this command is {} than the operator, which has the version {}; upgrade them together",
-                               isOlder ? "older" : "newer", version()));
+  throw InputError(
+      fmt::format("this command is {} than the operator, which has the version {}; upgrade them together",
+                  isOlder ? "older" : "newer", version()));
 }
 
 void refusingFaults(const Reply& reply, const std::function<void()>& action) {
@@ -33,65 +35,73 @@ void refusingFaults(const Reply& reply, const std::function<void()>& action) {
   }
 }
 
-Duration costOf(std::size_t bytes) { return Duration{bytes / kBytesForMillisecond}; }
-
 }  // namespace
 
+// Even reading the question waits for its turn, so that nonsense costs its sender too.
 void Desk::heard(const std::string& node, const api::RelayedCall& relayed) {
-  const Reply reply = [send = fleet_.wayBackTo(node), request = relayed.request](int status, std::string body) {
-    send(api::RelayedAnswer{request, status, std::move(body)});
+  const Reply reply = [send = fleet_.wayBackTo(node), request = relayed.request](int status,
+                                                                                 std::string body) {
+    if (body.size() <= kLargestAnswer) return send(api::RelayedAnswer{request, status, std::move(body)});
+    send(api::RelayedAnswer{request, api::status::kInvalid, "the answer is too large"});
   };
-  refusingFaults(reply, [&] {
-    if (relayed.question.size() > api::kLargestQuestion) throw InputError("the question is too large");
+  if (relayed.question.size() > api::kLargestQuestion)
+    return reply(api::status::kInvalid, "the question is too large");
+  const Visit visit{fmt::format("uid {}", relayed.caller.uid), reply, context_.clock.steady()};
+  enqueue(visit, [this, visit, node, relayed] {
+    turns_.charge(visit.line, Duration{relayed.question.size() / kBytesForMillisecond});
     api::Question question = questionIn(relayed.question);
-    enqueue(directory_.identify(node, relayed.caller, question.jobUid), std::move(question.call),
-            relayed.question.size(), reply);
+    serve(visit, directory_.identify(node, relayed.caller, question.jobUid), std::move(question.call));
   });
 }
 
+// The namespace is only claimed, which is enough to keep honest users out of each other's way.
 void Desk::askAtPort(const std::string& question, const std::string& token, const Reply& reply) {
   refusingFaults(reply, [&] {
     if (!context_.sealingKey.isKnown()) throw Refusal(api::status::kAway, "the operator is starting");
     if (!net::sameSecret(token, context_.sealingKey.viewToken()))
-      throw Refusal(api::status::kForbidden, "that is not the viewToken of the ConfigMap kube-public/giveway");
-    api::Question asked = questionIn(question);
-    Caller caller = directory_.ownerOf(asked.space);
-    caller.isProven = false;
-    enqueue(caller, std::move(asked.call), question.size(), reply);
+      throw Refusal(api::status::kForbidden,
+                    "that is not the viewToken of the ConfigMap kube-public/giveway");
+    const api::Question asked = questionIn(question);
+    const Visit visit{"port " + asked.space, reply, context_.clock.steady()};
+    enqueue(visit, [this, visit, asked] {
+      Caller caller = directory_.ownerOf(asked.space);
+      caller.isProven = false;
+      caller.hasKubeconfig = true;
+      serve(visit, caller, asked.call);
+    });
   });
 }
 
-void Desk::enqueue(const Caller& caller, api::Call call, std::size_t bytes, const Reply& reply) {
-  const bool writes = std::holds_alternative<api::SubmitJob>(call) || std::holds_alternative<api::ChangeJob>(call) ||
-                      std::holds_alternative<api::RemoveJob>(call);
-  const bool isAtPort = !caller.isProven && !caller.user.space.empty();
-  const std::string line = isAtPort ? "" : caller.user.space + "/" + caller.user.name;
-  auto run = [=, this, call = std::move(call), cameAt = context_.clock.steady()] {
-    const char* type = std::visit([](const auto& each) { return each.kType; }, call);
-    const Reply counted = [=, this, waited = context_.clock.steady() - cameAt](int status, std::string body) {
-      context_.metrics.called(type, status == api::status::kDone, waited);
-      if (writes) turns_.written(line);
-      reply(status, std::move(body));
-    };
-    Duration cost = (writes ? kCostOfWrite : kCostOfCall) + costOf(bytes);
-    refusingFaults(counted, [&] { cost += answer(caller, call, counted); });
-    return isAtPort ? std::max(cost / kUsersAtPort, Duration{1}) : cost;
-  };
-  if (!turns_.add(line, {std::move(run), writes}))
-    reply(api::status::kTooMany, "you have too many calls waiting; run fewer commands at once");
+void Desk::ask(const Caller& caller, const api::ChangeJob& call, const Reply& reply) {
+  serve({"namespace " + caller.user.space, reply, context_.clock.steady()}, caller, call);
 }
 
-Duration Desk::answer(const Caller& caller, const api::Call& call, const Reply& reply) {
-  Duration cost{};
+void Desk::enqueue(const Visit& visit, const std::function<void()>& action, bool writes) {
+  const auto run = [this, visit, action] {
+    const Time began = context_.clock.steady();
+    refusingFaults(visit.reply, action);
+    turns_.charge(visit.line, std::max((context_.clock.steady() - began) * kShareOfLoop, kCostOfCall));
+  };
+  if (!turns_.add(visit.line, {run, writes}))
+    visit.reply(api::status::kTooMany, "you have too many calls waiting; run fewer commands at once");
+}
+
+void Desk::serve(const Visit& visit, const Caller& caller, api::Call call) {
+  const char* type = std::visit([](const auto& each) { return each.kType; }, call);
+  const std::size_t pace =
+      std::holds_alternative<api::ReadOutput>(call) ? kOutputForMillisecond : kBytesForMillisecond;
+  const Reply reply = [=, this, waited = context_.clock.steady() - visit.cameAt](int status,
+                                                                                 std::string body) {
+    context_.metrics.called(type, status == api::status::kDone, waited);
+    turns_.charge(visit.line, Duration{body.size() / pace});
+    visit.reply(status, std::move(body));
+  };
   std::visit(
-      [&]<class Kind>(const Kind& asked) {
+      [&]<class Kind>(Kind& asked) {
         if constexpr (requires { views_.of(caller, asked); }) {
-          const api::View view = views_.of(caller, asked);
-          std::string text = api::encode(view);
-          cost = costOf(text.size());
-          reply(api::status::kDone, std::move(text));
-        } else if constexpr (requires { changes_.make(caller, asked, reply); }) {
-          changes_.make(caller, asked, reply);
+          reply(api::status::kDone, api::encode(views_.of(caller, asked)));
+        } else if constexpr (requires { changes_.make(caller, asked, {}); }) {
+          write({visit.line, reply}, caller, std::move(asked));
         } else if constexpr (std::is_same_v<Kind, api::AwaitJob>) {
           await(caller, asked, reply);
         } else if constexpr (std::is_same_v<Kind, api::ReadOutput>) {
@@ -99,34 +109,55 @@ Duration Desk::answer(const Caller& caller, const api::Call& call, const Reply& 
         } else if constexpr (std::is_same_v<Kind, api::ReadMemory>) {
           logs_.readMemory(asked, reply);
         } else if constexpr (std::is_same_v<Kind, api::Examine>) {
-          examine(reply);
- cost = kCostOfExamination;
+          turns_.charge(visit.line, kCostOfExamination);
+          examine(caller.hasKubeconfig || !context_.settings.scheduling.hidesUsers, reply);
         }
       },
       call);
-  return cost;
+}
+
+template <class Call>
+void Desk::write(const Visit& visit, const Caller& caller, Call call) {
+  const auto holdsPlace = std::make_shared<bool>(false);
+  const auto leavePlace = [this, holdsPlace, line = visit.line] {
+    if (std::exchange(*holdsPlace, false)) turns_.written(line);
+  };
+  const Reply reply = [leavePlace, reply = visit.reply](int status, std::string body) {
+    leavePlace();
+    reply(status, std::move(body));
+  };
+  const auto action = [=, this, call = std::move(call), line = visit.line] {
+    *holdsPlace = true;
+    turns_.charge(line, kCostOfWrite);
+    changes_.make(caller, call, {reply, leavePlace});
+  };
+  enqueue({visit.line, reply}, action, true);
 }
 
 void Desk::await(const Caller& caller, const api::AwaitJob& call, const Reply& reply) {
-  waiters_.add(call.space + "/" + call.name, std::min(call.patience, api::kLongestAwait), [=, this](bool isLate) {
-    if (!isLate && views_.stampOf(views_.find(caller, call.space, call.name)) == call.seen) return false;
-    reply(api::status::kDone, "{}");
-    return true;
-  });
+  waiters_.add(call.space + "/" + call.name, std::min(call.patience, api::kLongestAwait),
+               [=, this](bool isLate) {
+                 if (!isLate && views_.stampOf(views_.find(caller, call.space, call.name)) == call.seen)
+                   return false;
+                 reply(api::status::kDone, "{}");
+                 return true;
+               });
 }
 
-void Desk::examine(const Reply& reply) {
-  directory_.examine([this, reply](const std::vector<api::Finding>& ofMembers) {
+void Desk::examine(bool namesMembers, const Reply& reply) {
+  directory_.examine([this, namesMembers, reply](const std::vector<api::Finding>& ofMembers) {
     api::View view{.findings = fleet_.examine(), .version = version(), .clock = context_.clock.wall()};
-    view.findings.insert(view.findings.end(), ofMembers.begin(), ofMembers.end());
+    for (api::Finding finding : ofMembers) {
+      if (!namesMembers) finding.problem = "Something is wrong with its members; a kubeconfig shows what.";
+      view.findings.push_back(std::move(finding));
+    }
     reply(api::status::kDone, api::encode(view));
   });
 }
 
 Time Desk::work() {
-  waiters_.work(jobs_.takeNews());  // first, since an answer may free a place for a write
   const Time nextTurn = turns_.work();
-  return std::min({nextTurn, waiters_.work({}), directory_.work()});
+  return std::min({nextTurn, waiters_.work(jobs_.takeNews()), directory_.work()});
 }
 
 }  // namespace giveway::controller

@@ -10,20 +10,32 @@ namespace giveway::controller {
 class Desk {
  public:
   Desk(Context& context, Jobs& jobs, const Accounts& accounts, Fleet& fleet, Directory& directory, Logs& logs)
-      : context_(context), jobs_(jobs), fleet_(fleet), directory_(directory), logs_(logs),
+      : context_(context),
+        jobs_(jobs),
+        fleet_(fleet),
+        directory_(directory),
+        logs_(logs),
         views_(context, jobs, accounts, fleet, directory) {}
 
   void heard(const std::string& node, const api::RelayedCall& relayed);
   void askAtPort(const std::string& question, const std::string& token, const Reply& reply);
-  void ask(const Caller& caller, api::Call call, const Reply& reply) { enqueue(caller, std::move(call), 0, reply); }
+  void ask(const Caller& caller, const api::ChangeJob& call, const Reply& reply);
 
   Time work();  // returns when to call it again, on the steady clock
 
  private:
-  void enqueue(const Caller& caller, api::Call call, std::size_t bytes, const Reply& reply);
-  Duration answer(const Caller& caller, const api::Call& call, const Reply& reply);  // returns the cost
+  struct Visit {
+    std::string line;  // in which it takes its turn
+    Reply reply;
+    Time cameAt;
+  };
+
+  void enqueue(const Visit& visit, const std::function<void()>& action, bool writes = false);
+  void serve(const Visit& visit, const Caller& caller, api::Call call);
+  template <class Call>
+  void write(const Visit& visit, const Caller& caller, Call call);
   void await(const Caller& caller, const api::AwaitJob& call, const Reply& reply);
-  void examine(const Reply& reply);
+  void examine(bool namesMembers, const Reply& reply);
 
   Context& context_;
   Jobs& jobs_;

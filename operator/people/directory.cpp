@@ -15,7 +15,8 @@ constexpr Duration kExaminersPatience = std::chrono::seconds{8};
 constexpr std::size_t kLongestStem = 30;
 
 bool hasUnixMembers(const api::Account& account) {
-  return std::ranges::any_of(account.spec.members, [](const api::Member& member) { return member.space.empty(); });
+  return std::ranges::any_of(account.spec.members,
+                             [](const api::Member& member) { return member.space.empty(); });
 }
 
 void findStrangers(const api::Account& account, const api::LookedUp& answer, const std::string& node,
@@ -60,7 +61,8 @@ void Directory::changed(const api::UnixUser& user) {
 }
 
 void Directory::removed(const std::string& uid) {
-  const auto found = std::ranges::find_if(records_, [&](const auto& entry) { return entry.second.metadata.uid == uid; });
+  const auto found =
+      std::ranges::find_if(records_, [&](const auto& entry) { return entry.second.metadata.uid == uid; });
   if (found != records_.end()) context_.changeCore().removeUser(records_.extract(found).key());
 }
 
@@ -79,15 +81,18 @@ Caller Directory::ownerOf(const std::string& space) const {
 }
 
 Caller Directory::identify(const std::string& node, const api::Person& person, const std::string& jobUid) {
+  if (!fleet_.knows(node)) throw Refusal(api::status::kAway, node + " has been deleted");
   const api::Job* job = runs_.jobOn(node, person.uid, jobUid);
-  if (job != nullptr && (!fleet_.isLogin(node) || job->metadata.uid == jobUid)) return ownerOf(job->metadata.space);
+  if (job != nullptr && (!fleet_.isLogin(node) || job->metadata.uid == jobUid))
+    return ownerOf(job->metadata.space);
   if (!fleet_.isLogin(node)) {
     throw Refusal(api::status::kForbidden,
                   fmt::format("{} is not a login node, and uid {} has no job there", node, person.uid));
   }
 
   const auto onlooker = [&](const std::string& advice) {
-    return Caller{.user = {.name = person.login.empty() ? std::to_string(person.uid) : person.login, .advice = advice}};
+    return Caller{
+        .user = {.name = person.login.empty() ? std::to_string(person.uid) : person.login, .advice = advice}};
   };
   if (person.uid == 0) return onlooker("root may only look; use an ordinary login, or a kubeconfig");
   std::string space = context_.core.namespaceListedWith(person.uid);
@@ -101,8 +106,9 @@ Caller Directory::identify(const std::string& node, const api::Person& person, c
   if (const auto known = records_.find(space); known != records_.end() && known->second.spec != person) {
     // A login that has passed to another person must not bring the last one's jobs with it.
     if (!isListed && known->second.spec.uid != person.uid) {
-      return onlooker(fmt::format("the login {} had the uid {} before; ask {} to delete the UnixUser and the namespace {}",
-                                  person.login, known->second.spec.uid, context_.settings.scheduling.contact, space));
+      return onlooker(fmt::format(
+          "the login {} had the uid {} before; ask {} to delete the UnixUser and the namespace {}",
+          person.login, known->second.spec.uid, context_.settings.scheduling.contact, space));
     }
     outdated_[space] = person;
   }
@@ -126,11 +132,12 @@ void Directory::record(const std::string& space, const api::Person& person,
   const bool isNew = known == records_.end();
   if (!isNew && known->second.spec == person) return done({api::status::kDone});
   const api::UnixUser user{isNew ? api::Metadata{.name = space} : known->second.metadata, person};
-  context_.store.submit({isNew ? Verb::Create : Verb::Replace, {kUnixUsers, "", space}, api::manifestOf("UnixUser", user)},
-                        [this, done](const Answer& answer) {
-                          if (answer.reply.ok()) changed(api::read<api::UnixUser>(api::parseJson(answer.reply.body)));
-                          done(answer.reply);
-                        });
+  context_.store.submit(
+      {isNew ? Verb::Create : Verb::Replace, {kUnixUsers, "", space}, api::manifestOf("UnixUser", user)},
+      [this, done](const Answer& answer) {
+        if (answer.reply.ok()) changed(api::read<api::UnixUser>(api::parseJson(answer.reply.body)));
+        done(answer.reply);
+      });
 }
 
 void Directory::examine(std::function<void(std::vector<api::Finding>)> done) {
@@ -153,14 +160,16 @@ void Directory::beginSurvey(const std::string& node) {
       groups.insert(member.group);
     }
     for (const std::string& coordinator : account.spec.coordinators) {
-      if (context_.core.userOf(coordinator).accounts.empty()) logins.insert(coordinator);  // or it is a namespace
+      if (context_.core.userOf(coordinator).accounts.empty())
+        logins.insert(coordinator);  // or it is a namespace
     }
   }
   logins.erase("");
   groups.erase("");
   survey_ = {++lastRequest_, node, context_.clock.steady()};
   nextSurvey_ = survey_->startedAt + kSurveyPace;
-  fleet_.send(node, api::LookUp{lastRequest_, {logins.begin(), logins.end()}, {groups.begin(), groups.end()}});
+  fleet_.send(node,
+              api::LookUp{lastRequest_, {logins.begin(), logins.end()}, {groups.begin(), groups.end()}});
 }
 
 void Directory::heard(const std::string& node, const api::LookedUp& answer) {
@@ -198,7 +207,8 @@ Time Directory::work() {
   if (survey_ && !examiners_.empty()) {
     if (now < survey_->startedAt + kExaminersPatience) return survey_->startedAt + kExaminersPatience;
     report({{"ComputeNode " + survey_->node,
-             fmt::format("Its user database took over {} for the accounts' members.", formatDuration(kExaminersPatience)),
+             fmt::format("Its user database took over {} for the accounts' members.",
+                         formatDuration(kExaminersPatience)),
              "Try `getent passwd` and `id` there, and look at SSSD or LDAP."}});
   }
   if (now < nextSurvey_) return nextSurvey_;
@@ -209,7 +219,8 @@ Time Directory::work() {
   std::vector<api::Finding> findings;
   for (const api::Account& account : examiners_.empty() ? std::vector<api::Account>() : accounts_.objects()) {
     if (!hasUnixMembers(account)) continue;
-    findings.push_back({"Account " + account.metadata.name, "It has Unix users or groups, but no login node is connected.",
+    findings.push_back({"Account " + account.metadata.name,
+                        "It has Unix users or groups, but no login node is connected.",
                         "Start an agent where they log in, and set that ComputeNode's spec.login."});
   }
   report(findings);

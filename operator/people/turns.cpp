@@ -15,6 +15,11 @@ bool Turns::add(const std::string& user, Work work) {
   return true;
 }
 
+void Turns::charge(const std::string& user, Duration cost) {
+  Time& paidAt = lines_[user].paidAt;
+  paidAt = std::max(paidAt, clock_.steady()) + cost;
+}
+
 void Turns::written(const std::string& user) {
   --lines_.at(user).writes;
   --writes_;
@@ -41,7 +46,7 @@ Time Turns::work() {
     line->waiting.pop_front();
     line->writes += work.writes ? 1 : 0;
     writes_ += work.writes ? 1 : 0;
-    line->paidAt = std::max(line->paidAt, now) + work.run();
+    work.run();
   }
   const Line* next = nextLine();
   return next != nullptr ? next->paidAt - kCredit : kNever;

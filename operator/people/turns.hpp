@@ -14,13 +14,14 @@ class Turns {
   static constexpr Duration kCredit = std::chrono::seconds{4};
 
   struct Work {
-    std::function<Duration()> run;  // returns its cost
-    bool writes = false;            // it holds one of a few places, until written() is called
+    std::function<void()> run;
+    bool writes = false;  // it holds one of a few places, until written() is called
   };
 
   explicit Turns(const Clock& clock) : clock_(clock) {}
 
   bool add(const std::string& user, Work work);  // false if that user's line is full
+  void charge(const std::string& user, Duration cost);
   void written(const std::string& user);
 
   // Runs at most one call, so that decisions come between any two. Returns when to call it again, on the

@@ -1,4 +1,5 @@
 #include "operator/people/views.hpp"
+#include "api/json.hpp"
 
 #include <fmt/format.h>
 
@@ -91,7 +92,8 @@ api::JobStatus publicPartOf(const api::JobStatus& status) {
                        .user = status.user,
                        .account = status.account,
                        .extendableTo = status.extendableTo};
-  if (status.owner) shown.owner = {.account = status.owner->account, .uid = status.owner->uid, .gid = status.owner->gid};
+  if (status.owner)
+    shown.owner = {.account = status.owner->account, .uid = status.owner->uid, .gid = status.owner->gid};
   for (const api::TaskRecord& task : status.tasks) shown.tasks.push_back(publicPartOf(task));
   return shown;
 }
@@ -100,7 +102,8 @@ void hideNames(api::Job& job, const api::Account* account) {
   if (account != nullptr)  // its place in the queue depends on this
     job.metadata.annotations[api::kFairShareAnnotation] = fmt::to_string(account->status.fairShare);
   job.metadata.name = job.metadata.space = job.status.account = api::kHidden;
-  job.spec.displayName = job.spec.account = job.status.user = job.status.message = job.status.preemptedBy = "";
+  job.spec.displayName = job.spec.account = job.status.user = job.status.message = job.status.preemptedBy =
+      "";
   job.spec.dependsOn.clear();
   job.status.forecast = api::Forecast{.startTime = job.status.forecast.value_or(api::Forecast{}).startTime};
   job.status.owner.reset();
@@ -117,7 +120,8 @@ std::vector<Object> valuesOf(const std::map<std::string, Object>& objects) {
 }  // namespace
 
 bool Views::showsNames(const Caller& caller, const api::Job& job) const {
-  return !context_.settings.scheduling.hidesUsers || caller.owns(job) || directory_.coordinates(caller, job.account());
+  return !context_.settings.scheduling.hidesUsers || caller.owns(job) ||
+         directory_.coordinates(caller, job.account());
 }
 
 api::Job Views::shownTo(const Caller& caller, const api::Job& job, bool whole) const {
@@ -132,7 +136,10 @@ api::Job Views::shownTo(const Caller& caller, const api::Job& job, bool whole) c
       shown.spec.env.clear();
     }
   } else {
-    shown = {{.name = metadata.name, .space = metadata.space, .uid = metadata.uid, .creationTimestamp = metadata.creationTimestamp},
+    shown = {{.name = metadata.name,
+              .space = metadata.space,
+              .uid = metadata.uid,
+              .creationTimestamp = metadata.creationTimestamp},
              publicPartOf(job.spec),
              publicPartOf(job.status)};
   }
@@ -159,7 +166,8 @@ api::View Views::of(const Caller& caller, const api::ListJobs& call) const {
     return view;
   }
   // Even where a page ends would tell whose jobs these are.
-  if (context_.settings.scheduling.hidesUsers && !call.space.empty() && !(caller.isProven && call.space == caller.user.space))
+  if (context_.settings.scheduling.hidesUsers && !call.space.empty() &&
+      !(caller.isProven && call.space == caller.user.space))
     return view;
 
   std::int64_t bytes = 0;
@@ -172,10 +180,7 @@ api::View Views::of(const Caller& caller, const api::ListJobs& call) const {
       break;
     }
     if (!jobs_.hasId(*job) || (call.unfinished && api::isFinal(job->status.phase))) continue;
-    const api::Job& shown = view.jobs.emplace_back(shownTo(caller, *job, call.whole));
-    constexpr std::int64_t kBytesOfTask = 500;
-    bytes += manifest::roughSizeOf(shown.spec) + kBytesOfTask * std::ssize(shown.status.tasks) +
-             (shown.status.array ? 2 * std::ssize(shown.status.array->doneBitmap) : 0);
+    bytes += std::ssize(api::write(view.jobs.emplace_back(shownTo(caller, *job, call.whole))));
   }
   return view;
 }
@@ -199,11 +204,16 @@ api::View Views::of(const Caller& /*caller*/, const api::ListObjects& call) cons
     account.metadata.annotations.clear();  // kubectl keeps a copy of the whole manifest there
     account.status.watermarks.clear();
     for (api::Member& member : account.spec.members) member.home.clear();
-    if (context_.settings.scheduling.hidesUsers) account.spec.members.clear();
+    if (!context_.settings.scheduling.hidesUsers) continue;
+    account.spec.members.clear();
+    account.spec.coordinators.clear();
+    account.status.message.clear();
   }
   return view;
 }
 
-api::View Views::of(const Caller& /*caller*/, const api::ListLoads& /*call*/) const { return {.loads = jobs_.loads()}; }
+api::View Views::of(const Caller& /*caller*/, const api::ListLoads& /*call*/) const {
+  return {.loads = jobs_.loads()};
+}
 
 }  // namespace giveway::controller

@@ -8,10 +8,10 @@ import random
 import statistics
 import sys
 import time
-from typing import Any, Callable
+from typing import Any, Callable, Iterable
 
 from floor import writes_so_far
-from harness.api import manifest, path_of
+from harness.api import Json, manifest, path_of
 from harness.cluster import Cluster, local_cluster, public_folder
 from measures import cpu_seconds_of, memory_of
 from stand_ins import CAPACITY, StandIns
@@ -28,6 +28,22 @@ async def until(condition: Callable[[], Any], pace: float = 0.005) -> None:
             await asyncio.sleep(pace)
 
 
+def store_jobs(cluster: Cluster, names: Iterable[str], spec: Json, namespace: str) -> tuple[str, float]:
+    """Returns the last job, and when it was sent."""
+    connection = cluster.api.connect()
+    connection.connect()
+    for name in names:
+        text = json.dumps(manifest(KIND, name, spec))
+        sent = time.monotonic()
+        connection.request("POST", path_of(KIND, namespace=namespace), text,
+                           {"Content-Type": "application/json"})
+        response = connection.getresponse()
+        assert response.status == 201, response.read()
+        response.read()
+    connection.close()
+    return name, sent
+
+
 class Crowd:
     def __init__(self, cluster: Cluster, agents: StandIns, samples: int) -> None:
         self.cluster = cluster
@@ -36,20 +52,9 @@ class Crowd:
         self.numbers = itertools.count()
 
     def submit(self, tier: str, count: int) -> tuple[str, float]:
-        """Returns the last job, and when it was sent."""
-        connection = self.cluster.api.connect()
-        connection.connect()
+        names = (f"job-{number}" for number in itertools.islice(self.numbers, count))
         spec = {"tier": tier, "command": ["true"], "resources": {"cpus": CAPACITY["cpus"]}}
-        for name in (f"job-{number}" for number in itertools.islice(self.numbers, count)):
-            text = json.dumps(manifest(KIND, name, spec))
-            sent = time.monotonic()
-            connection.request("POST", path_of(KIND, namespace="default"), text,
-                               {"Content-Type": "application/json"})
-            response = connection.getresponse()
-            assert response.status == 201, response.read()
-            response.read()
-        connection.close()
-        return name, sent
+        return store_jobs(self.cluster, names, spec, "default")
 
     async def preemption(self) -> str:
         delays = []

@@ -36,7 +36,7 @@ std::string printed(Print print, const Columns& columns, const Words& words = {}
 // Of the indices 10 to 15, 10 has succeeded, 11 has failed and 12 runs.
 api::Job arrayUnderWay() {
   api::Job job{.spec = {.workingDir = "/w", .array = api::ArraySpec{"10-15", 1}}};
-  job.status = {.jobId = JobId{7}, .phase = Phase::Running, .tier = "normal"};
+  job.status = {.jobId = JobId{7}, .phase = Phase::Running, .tier = "normal", .logToken = "own"};
   job.status.array = {.doneBitmap = api::encodeBitmap({true, true}),
                       .failedBitmap = api::encodeBitmap({false, true})};
   job.status.tasks = {{.ordinal = 2, .phase = Phase::Running, .parts = {{"n1", {4, kGibibyte, 0}}}}};

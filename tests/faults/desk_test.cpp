@@ -10,9 +10,25 @@ namespace giveway::controller {
 namespace {
 
 TEST(NamespaceFor, IsALabelThatNoOtherLoginGets) {
-  const std::vector<std::string> logins{"ada", "Ada", "ADA", "j.smith", "j-smith", "j_smith", "j--smith", "j-smith-", "-", "_",
-                                        "007", "jörg", "jürg", "AD\\ada", "ada@example.org", "host$", std::string(30, 'a'),
-                                        std::string(31, 'a'), std::string(256, 'a'),
+  const std::vector<std::string> logins{"ada",
+                                        "Ada",
+                                        "ADA",
+                                        "j.smith",
+                                        "j-smith",
+                                        "j_smith",
+                                        "j--smith",
+                                        "j-smith-",
+                                        "-",
+                                        "_",
+                                        "007",
+                                        "jörg",
+                                        "jürg",
+                                        "AD\\ada",
+                                        "ada@example.org",
+                                        "host$",
+                                        std::string(30, 'a'),
+                                        std::string(31, 'a'),
+                                        std::string(256, 'a'),
                                         namespaceFor("j.smith").substr(api::kUserNamespacePrefix.size())};
   std::set<std::string> names;
   for (const std::string& login : logins) {
@@ -32,7 +48,7 @@ class UsersTurns : public testing::Test, public Clock {
   bool ask(const std::string& user, int cost, bool writes = false) {
     return turns.add(user, {[=, this] {
                               served.push_back(user);
-                              return Duration{cost};
+                              turns.charge(user, Duration{cost});
                             },
                             writes});
   }

@@ -161,13 +161,23 @@ TEST(Protocol, EveryKindOfMessageComesBackAsItWasSent) {
                                       Ping{Duration{7}},
                                       Pong{Duration{7}, secs(9)},
                                       ReadLog{3, run, true, 99},
-                                      LogPiece{3, "AQ==", "why"}};
+                                      LogPiece{3, "AQ==", "why"},
+                                      RelayedCall{4, {"ada", 1001, 100, {"physics"}}, "{}"},
+                                      RelayedAnswer{4, 200, "{}"},
+                                      LookUp{5, {"ada"}, {"physics"}},
+                                      LookedUp{5, {{"ada", 1001}}, {"bo"}, {"biology"}}};
   ASSERT_EQ(messages.size() + 1, std::variant_size_v<Message>);
   for (const Message& message : messages) {
     const Message received = decode(encode(message));
     EXPECT_EQ(received.index(), message.index());
     EXPECT_EQ(encode(received), encode(message));
   }
+}
+
+TEST(Json, OnlyBracketsOutsideStringsCountAsNesting) {
+  const std::string brackets(100, '[');
+  EXPECT_EQ(api::parseJson(R"(["\\", "\")" + brackets + R"("])").at(1), '"' + brackets);
+  EXPECT_THAT(refusalOf([&] { api::parseJson(R"(["\\",)" + brackets); }), HasSubstr("nested over 64"));
 }
 
 TEST(Protocol, OrdersAndStatesKeepEveryValue) {

@@ -61,6 +61,7 @@ struct Account {
 struct Membership {
   const Account* account = nullptr;
   std::string group;  // if it is only through this group
+  bool operator==(const Membership&) const = default;
 };
 
 // Whose jobs a namespace holds.
@@ -77,7 +78,7 @@ class Accounts {
   explicit Accounts(Duration halfLife) : halfLife_(halfLife) {}
 
   const std::map<std::string, Account>& all() const { return accounts_; }
-  const std::map<std::string, User>& users() const;  // by namespace
+  const std::map<std::string, User>& users() const;    // by namespace
   const User& userOf(const std::string& space) const;  // an empty one for a stranger
   // As if `person` were on record for the namespace. It points into its argument.
   User userOf(const std::string& space, const api::Person* person) const;
@@ -89,7 +90,7 @@ class Accounts {
   const Account& named(const std::string& name);   // one that does not exist is made, as gone
   bool set(const api::Account& object, Time now);  // whether anything changed
   void remove(const std::string& name);
-  bool setPerson(const std::string& space, const std::optional<api::Person>& person);  // likewise
+  void setPerson(const std::string& space, const std::optional<api::Person>& person);
   void setOwnNodes(const std::map<std::string, std::vector<NodeIndex>>& nodesByAccount);
   void enter(const Task& task) { count(task, 1); }  // one that has processes
   void leave(const Task& task) { count(task, -1); }

@@ -77,7 +77,15 @@ void Model::removeAccount(const std::string& name) {
 }
 
 void Model::setPerson(const std::string& space, const std::optional<api::Person>& person) {
-  if (accounts_.setPerson(space, person) && jobs_.hasAnyIn(space)) rulesHaveChanged();
+  // Most changes are of groups that no Account names, and a review of every job is costly.
+  const auto standing = [&] {
+    const User& user = accounts_.userOf(space);
+    return std::pair(user.memberships, user.person != nullptr ? user.person->login : "");
+  };
+  if (!jobs_.hasAnyIn(space)) return accounts_.setPerson(space, person);
+  const auto before = standing();
+  accounts_.setPerson(space, person);
+  if (standing() != before) rulesHaveChanged();
 }
 
 void Model::removeNode(const std::string& name) {

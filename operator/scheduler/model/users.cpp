@@ -28,8 +28,9 @@ User Accounts::userOf(const std::string& space, const api::Person* person) const
     for (auto [entry, end] = entries.equal_range(name); entry != end; ++entry) {
       const auto [account, member] = entry->second;
       if (user.membershipIn(account->name) != nullptr) continue;
-      const auto place = std::ranges::lower_bound(user.memberships, account->seniority, {},
-                                                  [](const Membership& each) { return each.account->seniority; });
+      const auto place =
+          std::ranges::lower_bound(user.memberships, account->seniority, {},
+                                   [](const Membership& each) { return each.account->seniority; });
       if (!member->space.empty() && place == user.memberships.begin()) user.listed = member;
       user.memberships.insert(place, {account, member->group});
     }
@@ -37,8 +38,9 @@ User Accounts::userOf(const std::string& space, const api::Person* person) const
   join(roster().namespaces, space);
 
   // A namespace that an administrator chose is a person's only while an Account gives it that person's uid.
-  const bool isTheirs = person != nullptr && (user.listed != nullptr ? user.listed->uid == person->uid
-                                                                     : space.starts_with(api::kUserNamespacePrefix));
+  const bool isTheirs =
+      person != nullptr && (user.listed != nullptr ? user.listed->uid == person->uid
+                                                   : space.starts_with(api::kUserNamespacePrefix));
   if (!isTheirs) return user;
   user.person = person;
   if (person->gone) return user;
@@ -64,19 +66,15 @@ const User& Accounts::userOf(const std::string& space) const {
 const Account* Accounts::accountFor(const Job& job) const {
   const User& user = userOf(job.metadata.space);
   // A job that names none stays with the account that it has run in, for as long as it may.
-  const Membership* membership = job.spec.account.empty() && job.status.owner
-                                     ? user.membershipIn(job.status.owner->account)
-                                     : nullptr;
+  const Membership* membership =
+      job.spec.account.empty() && job.status.owner ? user.membershipIn(job.status.owner->account) : nullptr;
   if (membership == nullptr) membership = user.membershipIn(job.spec.account);
   return membership != nullptr ? membership->account : nullptr;
 }
 
-bool Accounts::setPerson(const std::string& space, const std::optional<api::Person>& person) {
-  const auto known = people_.find(space);
-  if (known == people_.end() ? !person : known->second == person) return false;
-  person ? void(people_[space] = *person) : void(people_.erase(known));
+void Accounts::setPerson(const std::string& space, const std::optional<api::Person>& person) {
+  person ? void(people_[space] = *person) : void(people_.erase(space));
   users_.reset();
-  return true;
 }
 
 }  // namespace giveway::scheduler

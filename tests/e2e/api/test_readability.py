@@ -25,8 +25,11 @@ BASES: dict[str, list[Json]] = {
     "JobTier": [{"priority": 1}],
     "Account": [{}],
     "ComputeNode": [{}],
+    "UnixUser": [{}],
+    "JobRequest": [{"change": {"hold": True}}],
     "Reservation": [{"nodes": ["a"]}, {"headroom": {"cpus": 1}, "accounts": ["a"]}],
 }
+LEAST = {"job": "a", "login": "a", "name": "USR1", "cpuTime": "1h", "change": {}}
 LETTERS = "a Z0-.,|\t\n\\\"'%$<\x7f\x85é\u2028🔥"
 LISTINGS = ["squeue -r", "squeue --start", "sinfo -N", "sacct", "sprio", "sshare -a", "scontrol show job",
             "scontrol show node", "giveway queue -o wide", "giveway history", "giveway nodes",
@@ -84,10 +87,11 @@ def values_for(schema: Json, dice: random.Random) -> Iterator[Any]:
 def variations(schema: Json, dice: random.Random, path: str = "spec") -> Iterator[tuple[str, Any]]:
     """Each field with values of its own, inside the least that its parents require."""
     if "properties" in schema:
-        least = {name: "a" if name in ("namespace", "job") else {"name": "USR1", "cpuTime": "1h"}.get(name, 1)
-                 for name in schema.get("required", [])}
+        least = {name: LEAST.get(name, 1) for name in schema.get("required", [])}
         for name, field in schema["properties"].items():
-            beside = {"job": "a"} if path.endswith("dependsOn") and name == "condition" else {}
+            beside: Json = {"job": "a"} if path.endswith("dependsOn") and name == "condition" else {}
+            if path.endswith("members") and name not in ("user", "group"):
+                beside = {"namespace": "a", "uid": 1, "gid": 1}
             for leaf, value in variations(field, dice, f"{path}.{name}"):
                 yield leaf, {**least, **beside, name: value}
     elif "items" in schema:
@@ -109,8 +113,9 @@ def create_all(cluster: Cluster) -> list[Json]:
             for base in BASES[kind]:
                 merged = base | {name: base[name] | value if isinstance(base.get(name), dict) else value
                                  for name, value in spec.items()}
-                made = cluster.api.request("POST", path_of(kind, namespace="default" if kind == KIND else ""),
-                                           manifest(kind, f"n{len(accepted)}", merged), tolerate=(400, 422))
+                path = path_of(kind, namespace="default" if crd["scope"] == "Namespaced" else "")
+                made = cluster.api.request("POST", path, manifest(kind, f"n{len(accepted)}", merged),
+                                           tolerate=(400, 422))
                 if made:
                     accepted.append(made)
                     covered.add((kind, leaf))
@@ -145,7 +150,8 @@ def test_whatever_the_api_server_accepts_every_program_reads(tmp_path: Path) -> 
         listed = [json.loads(sh(f"giveway {command} -o json"))["items"] for command in ("queue", "history")]
         assert sum(map(len, listed)) == jobs
 
-        scenario = copy.deepcopy([made for made in accepted if not is_refused_by_the_operator(cluster, made)])
+        scenario = copy.deepcopy([made for made in accepted if made["kind"] != "JobRequest"
+                                  and not is_refused_by_the_operator(cluster, made)])
     for made in scenario:
         if made["kind"] == "ComputeNode":
             made["status"] = {"capacity": {"cpus": 1, "memory": "1Gi"}}

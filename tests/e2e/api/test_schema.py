@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 from typing import Any, Iterator
 
 import pytest
@@ -48,6 +49,10 @@ REFUSED = [
     (job(command=["echo", "a\0b"]), "spec.command[1]"),
     (job(command=None, script="#" * 200001), "spec.script"),
     (job(node=2), 'unknown field "spec.node"'),
+    (account(members=[{"user": "ada", "group": "physics"}]), "one of user, group and namespace"),
+    (account(members=[{}]), "one of user, group and namespace"),
+    (account(members=[{"user": "ada", "uid": 1001}]), "go with a namespace"),
+    (account(members=[{"group": "physics "}]), "spec.members[0].group"),
     (job(nodes=0), "spec.nodes"),
     (job(checkpoint=True, nodes=2), "only a job of one node can be dumped"),
     (job(checkpoint=True, resources={"gpus": 1}), "a job with GPUs cannot be dumped"),
@@ -110,7 +115,7 @@ REFUSED = [
     (account(members=[{**MEMBER, "gid": 0}]), "spec.members[0].gid"),
     (account(members=[{**MEMBER, "groups": [5, 0]}]), "spec.members[0].groups[1]"),
     (account(members=[{**MEMBER, "home": "ada"}]), "spec.members[0].home"),
-    (account(members=[MEMBER, {**MEMBER, "uid": 1002}]), "spec.members[1]"),
+    (account(members=[MEMBER, {**MEMBER, "uid": 1002}]), "lists the namespace ada twice"),
     (account(shares=0), "spec.shares"),
     (account(budget={"cpuTime": "999999999d"}), "spec.budget.cpuTime"),
     (node(guestMemory="64m"), "spec.guestMemory"),
@@ -184,6 +189,7 @@ MUTABLE = {
     "hold": True,
     "suspend": True,
     "cancel": True,
+    "cancelledBy": "admin",
     "restartRequest": 1,
     "ttlAfterFinished": "1h",
 }
@@ -204,7 +210,7 @@ def objects_in(schema: Json) -> Iterator[Json]:
 
 
 def objects_under(*parts: str) -> list[Json]:
-    roots = [schema["properties"][part] for schema in schemas().values() for part in parts]
+    roots = [schema["properties"].get(part, {}) for schema in schemas().values() for part in parts]
     return [found for root in roots for found in objects_in(root)]
 
 
@@ -297,6 +303,9 @@ def test_the_schemas_have_exactly_the_fields_that_the_operator_reads_and_writes(
     ours = {names for names in structs if not names & {"metadata", "resourceVersion", "controller"}}
     ulimits = re.findall(r'{"(\w+)", RLIMIT_', (REPOSITORY / "api/inherited.hpp").read_text())
     ours.add(frozenset(ulimits))
+    calls = (REPOSITORY / "api/call_fields.hpp").read_text()
+    for body in re.findall(r"field, (?:JobChange|JobRequest::\w+)&(.*?)\n}", calls, re.DOTALL):
+        ours.add(frozenset(re.findall(r'field\("(\w+)"', body)))
     ours.add(frozenset({"cpus", "memory", "gpus"}))  # Resources: only a node's have swap
     assert {frozenset(found["properties"]) for found in objects_under("spec", "status")} == ours
 
@@ -312,16 +321,22 @@ def test_a_status_requires_nothing_and_has_no_defaults() -> None:
         assert [name for name, field in found["properties"].items() if "default" in field] == []
 
 
+def example_manifests() -> list[Path]:
+    """The chart's values are none; test_kubelet.py installs them."""
+    return [file for file in EXAMPLES.rglob("*.yaml") if file.name != "values.yaml"]
+
+
 def test_every_example_passes_a_server_dry_run(control_plane: Cluster) -> None:
-    documents = [found for file in EXAMPLES.rglob("*.yaml") for found in yaml.safe_load_all(file.read_text())]
+    documents = [found for file in example_manifests() for found in yaml.safe_load_all(file.read_text())]
     for document in documents:
         if document["kind"] == "Namespace":
             control_plane.api.ensure_namespace(document["metadata"]["name"])
-    answer = control_plane.kubectl("apply", "--dry-run=server", "--recursive", "--filename", EXAMPLES)
+    files = [f"--filename={file}" for file in example_manifests()]
+    answer = control_plane.kubectl("apply", "--dry-run=server", *files)
     assert answer.count("(server dry run)") == len(documents)
 
 
 def test_every_example_is_run_by_a_test() -> None:
     tests = "".join(file.read_text() for file in (REPOSITORY / "tests/e2e").rglob("test_*.py"))
-    examples = [file.relative_to(EXAMPLES) for file in EXAMPLES.rglob("*.yaml")]
+    examples = [file.relative_to(EXAMPLES) for file in example_manifests()]
     assert examples and [example for example in examples if f'apply_example("{example}"' not in tests] == []

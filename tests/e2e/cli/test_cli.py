@@ -156,21 +156,20 @@ def test_a_users_text_does_not_drive_the_terminal(site: Site, sh: Shell) -> None
 
 
 @on_a_cluster
-def test_an_ordinary_user_has_all_commands_and_only_their_own_jobs(site: Site) -> None:
+def test_an_ordinary_user_has_all_commands_and_control_only_of_their_own_jobs(site: Site) -> None:
     ada = ordinary_user(site, "ada")
     site.api.patch("Account", "ada", {"spec": {"floor": {"cpus": 8}, "budget": {"cpuTime": "100h"}}})
     others = site.start("others").status["jobId"]
     own, job = sbatch(site, "-c4 --wrap 'echo mine; exec sleep 600'", ada)
     job.wait_for_output("mine")
     assert ada(f"giveway logs {own}") == "mine\n"
-    assert ada("squeue -h -o '%i %u'") == f"{own} ada\n"
-    assert "others" not in ada("giveway queue -A")
-    assert "You may not list others' jobs" in ada("giveway nodes")
+    assert ada("squeue -h -S i -o '%i %u'") == f"{others} default\n{own} ada\n"
+    assert "others" in ada("giveway queue -A") and "5 of 64 CPUs in use" in ada("giveway nodes")
     assert re.search(r"ada +1 +[\d.]+ +4 +8 +- +0.0h +100.0h +100.0h", ada("giveway usage"))
     assert "compute*" in ada("sinfo") and "ada" in ada("sshare")
-    assert "no job" in ada.fails(f"giveway logs {others}")
-    for line in ("logs default/others", "-n default cancel others", "drain node-01"):
-        assert "forbidden" in ada.fails(f"giveway {line}")
+    for line in (f"logs {others}", "logs default/others", "-n default cancel others"):
+        assert "another user's" in ada.fails(f"giveway {line}")
+    assert "forbidden" in ada.fails("giveway drain node-01")
 
 
 @on_a_cluster

@@ -34,7 +34,7 @@ boot_for_kubelet() {
   mount -o remount,bind,rw /proc/sys/net
   # A kubelet insists on writing these, so it gets copies. It also reads the node's users and name.
   for path in /proc/sys/{vm/{overcommit_memory,panic_on_oom},kernel/{panic,panic_on_oops,keys/root_max*}} \
-    /etc/{passwd,hosts}; do
+    /etc/{passwd,group,hosts}; do
     cat "$path" >"$folder/${path##*/}"
     chmod 644 "$folder/${path##*/}"
     mount --bind "$folder/${path##*/}" "$path"

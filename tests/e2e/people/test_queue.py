@@ -70,6 +70,14 @@ def test_a_queue_of_many_pages_is_listed_whole(campus: Campus) -> None:
     assert len(campus.login("bo")("squeue -h").splitlines()) == 450
 
 
+def test_jobs_with_long_lists_of_indices_do_not_break_the_listing(campus: Campus) -> None:
+    indices = ",".join(map(str, range(100_000, 118_000, 2)))
+    spec = {"command": ["true"], "hold": True, "array": {"indices": indices + ",1", "cancelled": indices}}
+    for number in range(140):
+        campus.api.create(KIND, f"job-{number}", spec, "default")
+    wait_for(lambda: len(campus.login("bo")("giveway queue -A").splitlines()) == 141)
+
+
 def test_the_port_shows_nothing_without_the_token_and_changes_nothing_with_it(campus: Campus) -> None:
     job = campus.sbatch("ada", "--hold --wrap 'echo private'")
     assert ask_at_port(campus.cluster, question("ListJobs"), token="guess")[0] == 403

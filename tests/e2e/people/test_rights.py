@@ -148,8 +148,8 @@ def test_the_rules_hold_against_plain_kubectl(campus: Campus) -> None:
         return user.run(f"kubectl patch pjob long --type merge -p '{json.dumps({'spec': spec})}'").stderr
 
     assert "at most 1d1h" in patch(timeLimit="25h1s")
-    assert patch(timeLimit="24h60m") == patch(timeLimit=None) == ""
-    assert "at most 1d1h" in patch(timeLimit="2d")
+    assert patch(timeLimit="24h60m") == ""
+    assert "at most 1d1h" in patch(timeLimit="2d") and "at most 1d1h" in patch(timeLimit=None)
     assert "immutable" in patch(tier="express")
     job.patch(timeLimit="7d")
     job.wait("Running", timeLimit="7d")
@@ -160,6 +160,7 @@ def test_the_rules_hold_against_plain_kubectl(campus: Campus) -> None:
     assert "only be your own name" in patch(cancel=True, cancelledBy="admin")
     assert patch(cancel=True) == ""
     assert job.wait("Cancelled")["message"] == "Cancelled by person-of-lab."
+    assert "cannot change" in patch(cancelledBy=None)
 
     refused = campus.submit("jumping", user="lab", tier="express").wait("Pending", reason="TierNotAllowed")
     assert "restricted" in refused["message"]

@@ -130,6 +130,7 @@ def test_the_largest_script_and_environment_pass_and_more_is_refused(campus: Cam
 
 
 @pytest.mark.parametrize("sent", [b"", b"P", b"P{", b"P\xff\xfe", b"P" + b"[" * 100_000, b'P{"type": 1}',
+                                  b"P[" + b"{}," * 600_000 + b"{}]",
                                   b"P" + question("SubmitJob", job={"metadata": {}}).encode()],
                          ids=lambda sent: repr(sent[:12]))
 def test_nonsense_at_the_socket_gets_an_error(campus: Campus, sent: bytes) -> None:

@@ -40,6 +40,13 @@ def test_a_sandbox_folder(site: Site, image: Image) -> None:
     assert_runs_in(site, str(image.sandbox))
 
 
+def test_a_job_in_an_image_submits_jobs(site: Site, image: Image) -> None:
+    line = "sbatch --wait --export=NONE -o child.out --wrap 'echo from the child' && squeue --me -h -o %j"
+    job = site.submit("parent", line, image=str(image.sandbox))
+    job.wait("Succeeded")
+    assert job.output.endswith("parent\n") and site.read("child.out") == "from the child\n"
+
+
 def test_an_oci_archive(site: Site, image: Image) -> None:
     assert_runs_in(site, f"oci-archive:{image.archive}")
 

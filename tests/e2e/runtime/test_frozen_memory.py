@@ -51,7 +51,7 @@ def test_it_is_frozen_at_what_it_uses_and_may_grow_to_its_request_later(site: Si
 
     assert 160 < kept_by(large) < 220
     wait_for(lambda: 160 < limit_of(site, large) < 220)
-    bench.wait_for_use("small", 800)
+    bench.wait_for_use("small", 810 * 31 // 32)  # a change of under a 32nd is not reported
     user = ordinary_user(site, "alice")
     assert "IN USE" in (nodes := user("giveway nodes")) and "?" not in nodes
     urgent.finish()

@@ -14,6 +14,7 @@ import yaml
 
 from harness.api import Json
 from harness.chart import CHART
+from harness.cluster import EXAMPLES
 from harness.job import COUNT, KIND, Job
 from harness.kubelet import ADDRESS, IMAGE, NODE, Kubernetes, kubernetes
 from harness.waiting import wait_for
@@ -222,15 +223,18 @@ def test_an_invalid_tier_fails_the_upgrade_and_a_rollback_undoes_it(release: Rel
     assert api.get("JobTier", "high")["spec"]["priority"] == 100
 
 
-def test_an_agent_outside_the_cluster_joins_through_the_external_service(release: Release) -> None:
-    cluster = release.cluster
+def join_from_outside(cluster: Kubernetes, name: str) -> None:
     for key in ("ca.crt", "join-token"):
         template = f'--output=go-template={{{{index .data "{key}" | base64decode}}}}'
         secret = cluster.kubectl("get", "secret", "giveway-credentials", "-n", NAMESPACE, template)
         (cluster.host.folder / key).write_text(secret)
-    cluster.host.start("outside", "giveway-agent", f"--operator={ADDRESS}:30443", "--ca-cert=ca.crt",
-                       "--join-token-file=join-token", "--node-name=outside", "--state-dir=/var/lib/outside")
-    wait_for(lambda: cluster.api.status("ComputeNode", "outside").get("ready"))
+    cluster.host.start(name, "giveway-agent", f"--operator={ADDRESS}:30443", "--ca-cert=ca.crt",
+                       "--join-token-file=join-token", f"--node-name={name}", f"--state-dir=/var/lib/{name}")
+    wait_for(lambda: cluster.api.status("ComputeNode", name).get("ready"))
+
+
+def test_an_agent_outside_the_cluster_joins_through_the_external_service(release: Release) -> None:
+    join_from_outside(release.cluster, "outside")
 
 
 def test_an_uninstall_leaves_jobs_their_records_and_the_credentials(release: Release) -> None:
@@ -264,3 +268,26 @@ def test_the_image_can_purge_a_node(release: Release) -> None:
                     f"--image={IMAGE}:{VERSION}", "--", "giveway-agent", "purge", "--enter-host")
     wait_for(lambda: not cluster.host.is_alive(pid))
     wait_for(lambda: not cluster.host.path("/sys/fs/cgroup/unified/giveway").exists())
+
+
+def test_the_example_site_lets_a_group_in_at_its_login_node(release: Release) -> None:
+    cluster, profile = release.cluster, "/var/lib/giveway-login.sh"
+    with cluster.host.path("/etc/group").open("a") as groups:
+        groups.write("biology:x:54321:ada\n")
+    values = yaml.safe_load((EXAMPLES / "site/values.yaml").read_text())
+    values |= {"image": VALUES["image"], "login": {"nodes": [NODE], "profile": profile}}
+    cluster.kubectl("delete", "pjob,accounts", "--all", "--all-namespaces")
+    release.install(**values)
+    assert len(release.pods("login")) == 1 and not release.pods("agent")
+    wait_for(lambda: cluster.api.status("ComputeNode", NODE).get("capacity", {}).get("cpus") == 0)
+    join_from_outside(cluster, "worker")
+
+    def as_ada(line: str, fails: bool = False) -> str:
+        return cluster.host.run("setpriv", f"--reuid={ADA}", f"--regid={ADA}", "--init-groups", "env", "-i",
+                                "sh", "-c", f". {profile} && cd {release.home} && {line}", fails=fails)
+
+    assert as_ada("srun -w worker --mem=64M sh -c 'id -un; echo $SLURM_JOB_ACCOUNT'") == "ada\nbiology\n"
+    assert "restricted" in as_ada("sbatch --qos=high --wrap true 2>&1")
+
+    release.install(**{**values, "login": {}})
+    assert not cluster.api.get("ComputeNode", NODE)["spec"].get("login")
