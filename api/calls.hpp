@@ -30,8 +30,8 @@ struct ListObjects {
 struct ListJobs {
   static constexpr const char* kType = "ListJobs";
   std::string space;
-  std::string name;  // in that namespace; it also fills View::version
-  std::optional<JobId> id;
+  std::string name;         // in that namespace; it also fills View::version
+  std::optional<JobId> id;  // its own, or that of one of its tasks
   bool unfinished = false;
   bool whole = false;  // the caller's own jobs with their scripts, arguments and variables
   JobId from{};        // View::next of the page before
@@ -99,8 +99,8 @@ struct Examine {
   static constexpr const char* kType = "Examine";
 };
 
-using Call = std::variant<UnknownCall, ListUsers, ListObjects, ListJobs, ListLoads, AwaitJob, SubmitJob, ChangeJob,
-                          RemoveJob, ReadOutput, ReadMemory, Examine>;
+using Call = std::variant<UnknownCall, ListUsers, ListObjects, ListJobs, ListLoads, AwaitJob, SubmitJob,
+                          ChangeJob, RemoveJob, ReadOutput, ReadMemory, Examine>;
 
 // Raise this when a call or a view changes its meaning.
 inline constexpr int kCallsVersion = 1;

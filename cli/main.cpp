@@ -182,7 +182,8 @@ class ClusterCommands {
         ->required();
     add("check", "Examine the installation, and say what is broken and how to mend it",
         [this] { return checkInstallation(common_, parseQuantity(etcdQuota_)); })
-        .add_option("--etcd-quota", etcdQuota_, "Its --quota-backend-bytes, which the API server does not tell")
+        .add_option("--etcd-quota", etcdQuota_,
+                    "Its --quota-backend-bytes, which the API server does not tell")
         ->type_name("QUANTITY")
         ->capture_default_str();
     CLI::App& logs = add("logs", "Print a job's output", [this] { return showLogs(common_, logs_); });
@@ -218,6 +219,7 @@ class ClusterCommands {
     addAction("suspend", "Freeze jobs", Action::Suspend);
     addAction("resume", "Let frozen jobs go on", Action::Resume);
     addAction("requeue", "Stop running jobs, and start them again", Action::Requeue);
+    addAction("delete", "Stop jobs and remove their objects, so that their names are free", Action::Delete);
     CLI::App& command = add("extend", "Change a job's time limit", [this] { return extend(); });
     command.add_option("JOB", job_, kJobHelp)->required();
     command.add_option("DURATION", duration_, "How much to add, such as 30m or 2d");

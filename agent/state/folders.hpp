@@ -2,8 +2,8 @@
 #pragma once
 
 #include "agent/system/posix.hpp"
-#include "api/protocol.hpp"
 #include "api/calls.hpp"
+#include "api/protocol.hpp"
 
 namespace giveway::agent {
 
@@ -47,7 +47,8 @@ struct SpoolFolder {
   Path srun() const { return programs() / "srun"; }
   Path client() const { return programs() / "giveway-client"; }
   // For the end of PATH, so that an installed `giveway`, which can also use a kubeconfig, comes first.
-  Path lastPrograms() const { return programs() / "last"; }
+  static constexpr const char* kLast = "last";
+  Path lastPrograms() const { return programs() / kLast; }
   Path socket() const { return programs() / api::kSocketName; }  // there, so that jobs in images see it too
   Path images() const { return path / "images"; }
   Path jobs() const { return path / "jobs"; }

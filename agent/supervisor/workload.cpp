@@ -202,7 +202,7 @@ void Workload::run(Program program) const {
   const std::string programs = programsSeenBy(launch_).string() + ":";
   const auto path = program.environment.find("PATH");
   if (path != program.environment.end() && !path->second.starts_with(programs))
-    path->second.insert(0, programs);
+    path->second = programs + path->second + ":" + (programsSeenBy(launch_) / SpoolFolder::kLast).string();
   execute(image_.sandbox.empty() ? program : inContainer(program, image_.sandbox, launch_, user_));
 }
 

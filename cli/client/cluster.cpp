@@ -9,7 +9,8 @@ namespace {
 
 template <class Object>
 const Object* objectNamed(const std::vector<Object>& objects, const std::string& name) {
-  const auto found = std::ranges::find_if(objects, [&](const Object& object) { return object.metadata.name == name; });
+  const auto found =
+      std::ranges::find_if(objects, [&](const Object& object) { return object.metadata.name == name; });
   return found != objects.end() ? &*found : nullptr;
 }
 
@@ -19,17 +20,37 @@ Time now() { return std::chrono::floor<Duration>(std::chrono::system_clock::now(
 
 const std::string& Cluster::space() { return space_ ? *space_ : space_.emplace(gateway_->ownSpace()); }
 
-const api::User& Cluster::caller() { return caller_ ? *caller_ : caller_.emplace(gateway_->users(true).at(0)); }
+const api::User& Cluster::caller() {
+  return caller_ ? *caller_ : caller_.emplace(gateway_->users(true).at(0));
+}
 
-const std::vector<api::User>& Cluster::users() { return users_ ? *users_ : users_.emplace(gateway_->users(false)); }
+const std::vector<api::User>& Cluster::users() {
+  return users_ ? *users_ : users_.emplace(gateway_->users(false));
+}
+
+std::string Cluster::spaceOf(const std::string& user) {
+  for (const api::User& each : users()) {
+    if (each.name == user || (each.uid != 0 && std::to_string(each.uid) == user)) return each.space;
+  }
+  return user;
+}
+
+std::string Cluster::whose() {
+  return space().starts_with(api::kUserNamespacePrefix) || space().starts_with('(')
+             ? (spaceWasNamed_ ? "of that user" : "of yours")
+             : "in the namespace " + space();
+}
 
 const std::vector<api::Node>& Cluster::nodes() {
   if (nodes_) return *nodes_;
-  std::erase_if(nodes_.emplace(gateway_->objects("computenodes").nodes), [](const api::Node& node) { return !node.isForJobs(); });
+  std::erase_if(nodes_.emplace(gateway_->objects("computenodes").nodes),
+                [](const api::Node& node) { return !node.isForJobs(); });
   return *nodes_;
 }
 
-const std::vector<api::Tier>& Cluster::tiers() { return tiers_ ? *tiers_ : tiers_.emplace(gateway_->objects("jobtiers").tiers); }
+const std::vector<api::Tier>& Cluster::tiers() {
+  return tiers_ ? *tiers_ : tiers_.emplace(gateway_->objects("jobtiers").tiers);
+}
 
 const std::vector<api::Account>& Cluster::accounts() {
   return accounts_ ? *accounts_ : accounts_.emplace(gateway_->objects("accounts").accounts);
@@ -75,12 +96,14 @@ std::optional<api::Job> Cluster::job(const std::string& space, const std::string
   return list.jobs.empty() ? std::nullopt : std::optional(std::move(list.jobs.front()));
 }
 
-api::Job Cluster::await(api::Job job, const Gateway::JobTest& isReached, std::optional<Duration> patience, const std::stop_token& stop) {
+api::Job Cluster::await(api::Job job, const Gateway::JobTest& isReached, std::optional<Duration> patience,
+                        const std::stop_token& stop) {
   const auto began = std::chrono::steady_clock::now();
   while (!isReached(job) && !stop.stop_requested()) {
     const auto left = patience ? *patience - (std::chrono::steady_clock::now() - began) : api::kLongestAwait;
     if (left <= Duration{}) break;
-    std::optional<api::Job> latest = gateway_->awaitChange(job, isReached, std::chrono::ceil<std::chrono::seconds>(left), stop);
+    std::optional<api::Job> latest =
+        gateway_->awaitChange(job, isReached, std::chrono::ceil<std::chrono::seconds>(left), stop);
     if (!latest) throw std::runtime_error("the job " + job.metadata.name + " was deleted");
     job = std::move(*latest);
   }
@@ -92,7 +115,12 @@ void Cluster::watch(const api::ListJobs& query, const JobList& list, const Gatew
   // The operator's views cannot be watched.
   for (std::vector<api::Job> before = list.jobs;;) {
     kube::pause(std::chrono::seconds{1}, {});
-    std::vector<api::Job> after = jobs(query).jobs;
+    std::vector<api::Job> after;
+    try {
+      after = jobs(query).jobs;
+    } catch (const Outage&) {
+      continue;
+    }
     std::set<std::string> listed;
     for (const api::Job& job : after) {
       listed.insert(job.metadata.uid);
@@ -107,7 +135,9 @@ void Cluster::watch(const api::ListJobs& query, const JobList& list, const Gatew
 }
 
 std::optional<api::MemoryByNode> Cluster::memoryInUse(const api::Job* job) {
-  const api::ReadMemory call = job != nullptr ? api::ReadMemory{job->metadata.qualifiedName(), job->status.logToken} : api::ReadMemory{};
+  const api::ReadMemory call = job != nullptr
+                                   ? api::ReadMemory{job->metadata.qualifiedName(), job->status.logToken}
+                                   : api::ReadMemory{};
   Answer answer = gateway_->askWithin(std::chrono::seconds{2}, call);
   return answer.ok() ? std::optional(std::move(answer.view.memory)) : std::nullopt;
 }

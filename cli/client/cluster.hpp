@@ -8,7 +8,8 @@ namespace giveway::cli {
 
 class Cluster {
  public:
-  explicit Cluster(const Access& access = {}) : spaceWasNamed_(!access.space.empty()), gateway_(openGateway(access)) {}
+  explicit Cluster(const Access& access = {})
+      : spaceWasNamed_(!access.space.empty()), gateway_(openGateway(access)) {}
 
   Gateway& gateway() { return *gateway_; }
   bool spaceWasNamed() const { return spaceWasNamed_; }
@@ -21,6 +22,8 @@ class Cluster {
   const std::vector<api::Tier>& tiers();
   const std::vector<api::Account>& accounts();
 
+  std::string spaceOf(const std::string& user);  // by login or uid; anything else is taken for a namespace
+  std::string whose();                           // for a sentence about the jobs in space()
   const api::Node* nodeNamed(const std::string& name);
   const api::Tier* tierNamed(const std::string& name);  // the default tier for no name
   const api::Account* accountNamed(const std::string& name);
@@ -32,7 +35,8 @@ class Cluster {
 
   // The job once `isReached` holds, `patience` is over or a stop is requested. It outlasts an outage, and
   // throws if the job is deleted.
-  api::Job await(api::Job job, const Gateway::JobTest& isReached, std::optional<Duration> patience, const std::stop_token& stop);
+  api::Job await(api::Job job, const Gateway::JobTest& isReached, std::optional<Duration> patience,
+                 const std::stop_token& stop);
 
   // Reports each change since `query` gave `list`, without end.
   [[noreturn]] void watch(const api::ListJobs& query, const JobList& list, const Gateway::OnChange& onChange);

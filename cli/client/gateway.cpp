@@ -16,7 +16,8 @@ Answer Gateway::askWithin(Duration patience, const api::Call& call) {
   return askOperator(call, tooLate.get_token());
 }
 
-std::vector<api::Job> Gateway::allPages(api::ListJobs query, const std::function<api::View(const api::Call&)>& ask) {
+std::vector<api::Job> Gateway::allPages(api::ListJobs query,
+                                        const std::function<api::View(const api::Call&)>& ask) {
   for (std::vector<api::Job> jobs;;) {
     api::View page = ask(query);
     std::ranges::move(page.jobs, std::back_inserter(jobs));
@@ -36,7 +37,10 @@ Answer answerOf(int status, const std::string& body) {
 
 std::unique_ptr<Gateway> openGateway(const Access& access) {
   const std::string socket = environmentVariable(api::kSocketVariable);
-  const bool wantsKubeconfig = access.needsKubeconfig || !access.kubeconfig.empty() || !access.context.empty();
+  const bool isInJob = !environmentVariable("GIVEWAY_JOB_UID").empty();
+  const bool wantsKubeconfig = (!isInJob && !environmentVariable("KUBECONFIG").empty()) ||
+                               access.needsKubeconfig || !access.kubeconfig.empty() ||
+                               !access.context.empty();
   return socket.empty() || wantsKubeconfig ? gatewayWithoutVariable(access) : socketGateway(socket, access);
 }
 

@@ -35,6 +35,11 @@ struct Answer {
   bool isOutage() const { return status == 0 || status >= 500; }
 };
 
+class Outage : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
 struct Examination {
   std::vector<api::Finding> findings;
   Words passedOver;
@@ -57,15 +62,17 @@ class Gateway {
   virtual std::optional<api::Loads> loads() = 0;  // nothing if they must be added up from jobs
 
   // Nothing if the name is taken.
-  virtual std::optional<api::Job> create(api::Job job, const api::Variables& inherited, const std::stop_token& stop) = 0;
+  virtual std::optional<api::Job> create(api::Job job, const api::Variables& inherited,
+                                         const std::stop_token& stop) = 0;
   virtual void remove(const api::Job& job) = 0;
   virtual void change(const api::Job& job, const api::JobChange& change) = 0;
-  virtual void patchSpec(const api::Node& node, const std::string& members) = 0;  // JSON, such as "drain":true
+  virtual void patchSpec(const api::Node& node,
+                         const std::string& members) = 0;  // JSON, such as "drain":true
 
   // The job as it is after a change, or after about `patience`; it may wait on until `isReached` holds. An
   // outage counts as no change. Nothing if the job has been deleted.
-  virtual std::optional<api::Job> awaitChange(const api::Job& job, const JobTest& isReached, std::chrono::seconds patience,
-                                              const std::stop_token& stop) = 0;
+  virtual std::optional<api::Job> awaitChange(const api::Job& job, const JobTest& isReached,
+                                              std::chrono::seconds patience, const std::stop_token& stop) = 0;
   // Reports each change since `list` was made, without end. Returns at once if it cannot.
   virtual void watch(const JobList& list, const std::string& space, const OnChange& onChange) = 0;
 
@@ -74,12 +81,14 @@ class Gateway {
 
   Answer askWithin(Duration patience, const api::Call& call);
   // Page by page, for as long as `ask` returns views.
-  static std::vector<api::Job> allPages(api::ListJobs query, const std::function<api::View(const api::Call&)>& ask);
+  static std::vector<api::Job> allPages(api::ListJobs query,
+                                        const std::function<api::View(const api::Call&)>& ask);
 };
 
 Answer answerOf(int status, const std::string& body);
 
-// By the socket if GIVEWAY_SOCKET is set, unless the command names or needs a kubeconfig.
+// By the socket if GIVEWAY_SOCKET is set, unless the command names or needs a kubeconfig. Inside a job,
+// KUBECONFIG does not count as naming one: it is only inherited.
 std::unique_ptr<Gateway> openGateway(const Access& access);
 std::unique_ptr<Gateway> socketGateway(const std::string& path, const Access& access);
 // `giveway` has this read a kubeconfig. The static giveway-client, which cannot, has its own.

@@ -13,19 +13,13 @@ namespace {
 using api::Phase;
 
 std::optional<FoundJob> findById(Cluster& cluster, JobId id) {
-  const auto list = [&](std::optional<JobId> only) {
-    return cluster.jobs({.space = cluster.spaceWasNamed() ? cluster.space() : "", .id = only}).jobs;
-  };
-  if (const auto own = cluster.jobs({.space = cluster.space(), .id = id}).jobs; !own.empty()) return FoundJob{own.front()};
-  if (const auto any = list(id); !any.empty()) return FoundJob{any.front()};
-  for (const api::Job& job : list(std::nullopt)) {
-    if (!job.spec.array || !job.status.jobId || id < *job.status.jobId) continue;
-    const std::int64_t ordinal = number(id) - number(*job.status.jobId);
-    for (const Entry& task : taskEntriesOf(job, Waiting::OneByOne)) {
-      if (task.isTask() && task.ordinal == ordinal) return FoundJob{job, task.indices.front()};
-    }
-  }
-  return std::nullopt;
+  std::vector<api::Job> jobs = cluster.jobs({.space = cluster.space(), .id = id}).jobs;
+  if (jobs.empty() && !cluster.spaceWasNamed()) jobs = cluster.jobs({.id = id}).jobs;
+  if (jobs.empty()) return std::nullopt;
+  FoundJob found{std::move(jobs.front())};
+  const auto ordinal = static_cast<std::size_t>(number(id) - number(*found.job.status.jobId));
+  if (ordinal > 0) found.index = api::parseIndices(found.job.spec.array->indices).at(ordinal);
+  return found;
 }
 
 std::optional<FoundJob> findByNumbers(Cluster& cluster, std::string_view text) {
@@ -50,10 +44,11 @@ std::optional<FoundJob> findByNumbers(Cluster& cluster, std::string_view text) {
   return found;
 }
 
-std::optional<api::Job> findByDisplayName(Cluster& cluster, const std::string& text, Purpose purpose) {
+std::optional<api::Job> findByDisplayName(Cluster& cluster, const std::string& space, const std::string& text,
+                                          Purpose purpose) {
   std::optional<api::Job> best;
   Words unfinished;
-  for (api::Job& job : cluster.jobs({.space = cluster.space()}).jobs) {
+  for (api::Job& job : cluster.jobs({.space = space}).jobs) {
     if (job.spec.displayName != text) continue;
     const bool ended = hasEnded(job);
     if (!ended) unfinished.push_back(entryOf(job).id());
@@ -70,16 +65,18 @@ bool couldNameObject(const std::string& text) {
          text.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-.") == std::string::npos;
 }
 
+std::optional<api::Job> findIn(Cluster& cluster, const std::string& space, const std::string& name,
+                               Purpose purpose) {
+  std::optional<api::Job> job = couldNameObject(name) ? cluster.job(space, name) : std::nullopt;
+  return job ? job : findByDisplayName(cluster, space, name, purpose);
+}
+
 std::optional<api::Job> findByName(Cluster& cluster, const std::string& text, Purpose purpose) {
-  if (couldNameObject(text)) {
-    if (auto job = cluster.job(cluster.space(), text)) return job;
-  }
-  if (auto job = findByDisplayName(cluster, text, purpose)) return job;
+  if (auto job = findIn(cluster, cluster.space(), text, purpose)) return job;
   const Words parts = split(text, "/");
-  if (parts.size() != 2 || !couldNameObject(parts[1])) return std::nullopt;
-  const auto user = std::ranges::find(cluster.users(), parts[0], &api::User::name);
-  const std::string& space = user != cluster.users().end() ? user->space : parts[0];
-  return couldNameObject(space) ? cluster.job(space, parts[1]) : std::nullopt;
+  if (parts.size() != 2) return std::nullopt;
+  const std::string space = cluster.spaceOf(parts[0]);
+  return couldNameObject(space) ? findIn(cluster, space, parts[1], purpose) : std::nullopt;
 }
 
 void requireUnfinished(const api::Job& job) {
@@ -103,7 +100,11 @@ FoundJob findJob(Cluster& cluster, const std::string& text, Purpose purpose) {
   auto found = findByNumbers(cluster, text);
   if (!found) {
     auto job = findByName(cluster, text, purpose);
-    if (!job) throw NoSuchJob(fmt::format("there is no job {} in the namespace {}", text, cluster.space()));
+    if (!job) {
+      const bool isAnyones =
+          (wholeNumber(text) && !cluster.spaceWasNamed()) || text.find('/') != std::string::npos;
+      throw NoSuchJob(fmt::format("there is no job {}{}", text, isAnyones ? "" : " " + cluster.whose()));
+    }
     return {std::move(*job)};
   }
   if (purpose != Purpose::Cancel &&
@@ -117,8 +118,11 @@ FoundJob findJob(Cluster& cluster, const std::string& text, Purpose purpose) {
 }
 
 void act(Cluster& cluster, const api::Job& job, Action action) {
-  requireUnfinished(job);
+  if (action != Action::Delete) requireUnfinished(job);
   switch (action) {
+    case Action::Delete:
+      if (isPrivate(job)) throw InputError(fmt::format("job {} is another user's", label(job)));
+      return cluster.gateway().remove(job);
     case Action::Cancel:
       return cluster.gateway().change(job, {.cancel = true});
     case Action::Hold:

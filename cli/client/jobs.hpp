@@ -27,7 +27,7 @@ enum class Purpose { Read, Change, Cancel };
 FoundJob findJob(Cluster& cluster, const std::string& text, Purpose purpose);
 
 // These throw InputError if the change makes no sense for the job as it is.
-enum class Action { Cancel, Hold, Release, Suspend, Resume, Requeue };
+enum class Action { Cancel, Hold, Release, Suspend, Resume, Requeue, Delete };
 void act(Cluster& cluster, const api::Job& job, Action action);
 void cancelTasks(Cluster& cluster, const api::Job& job, const std::vector<int>& indices);
 void setTimeLimit(Cluster& cluster, const api::Job& job, Duration limit);

@@ -48,9 +48,17 @@ std::optional<std::string> receiveFrame(const agent::Descriptor& socket) {
 
 class SocketGateway : public Gateway {
  public:
-  SocketGateway(const std::string& path, std::string space) : path_(std::filesystem::absolute(path)), namedSpace_(std::move(space)) {}
+  SocketGateway(const std::string& path, std::string space)
+      : path_(std::filesystem::absolute(path)), namedSpace_(std::move(space)) {}
 
-  std::string ownSpace() override { return namedSpace_.empty() ? valueOr(caller().space, kNoSpace) : namedSpace_; }
+  std::string ownSpace() override {
+    if (namedSpace_.empty()) return valueOr(caller().space, kNoSpace);
+    const std::vector<api::User> all = users(false);
+    const auto byLogin = std::ranges::find(all, namedSpace_, &api::User::name);
+    return byLogin != all.end() && std::ranges::count(all, namedSpace_, &api::User::space) == 0
+               ? byLogin->space
+               : namedSpace_;
+  }
   Words ownNames() override { return {caller().name, std::to_string(::getuid())}; }
 
   std::vector<api::User> users(bool onlyCaller) override {
@@ -60,8 +68,9 @@ class SocketGateway : public Gateway {
   api::View objects(const std::string& plural) override { return ask(api::ListObjects{plural}); }
 
   bool hasPool(const std::string& name) override {
-    return std::ranges::any_of(objects("computenodes").nodes,
-                               [&](const api::Node& node) { return node.isForJobs() && node.spec.pool == name; });
+    return std::ranges::any_of(objects("computenodes").nodes, [&](const api::Node& node) {
+      return node.isForJobs() && node.spec.pool == name;
+    });
   }
 
   JobList jobs(const api::ListJobs& query) override {
@@ -70,14 +79,17 @@ class SocketGateway : public Gateway {
 
   std::optional<api::Loads> loads() override { return ask(api::ListLoads{}).loads; }
 
-  std::optional<api::Job> create(api::Job job, const api::Variables& inherited, const std::stop_token& stop) override {
+  std::optional<api::Job> create(api::Job job, const api::Variables& inherited,
+                                 const std::stop_token& stop) override {
     const std::string name = job.metadata.name;
-    if (job.metadata.space == kNoSpace) job.metadata.space.clear();
-    Answer answer = insist(api::SubmitJob{std::move(job), api::toBase64(api::packVariables(inherited))}, stop);
+    if (stop.stop_requested()) throw std::runtime_error("interrupted; the job was not submitted");
+    Answer answer =
+        insist(api::SubmitJob{std::move(job), api::toBase64(api::packVariables(inherited))}, stop);
     if (answer.ok()) return std::move(answer.view.jobs.at(0));
     if (answer.status == api::status::kConflict) return std::nullopt;
     if (answer.status == api::status::kInDoubt)
-      throw std::runtime_error(fmt::format("interrupted; the job may have been stored, under the name {}", name));
+      throw std::runtime_error(
+          fmt::format("interrupted; the job may have been stored, under the name {}", name));
     throw std::runtime_error(answer.error + (answer.isOutage() ? "; the job was not submitted" : ""));
   }
 
@@ -86,45 +98,56 @@ class SocketGateway : public Gateway {
     if (!answer.ok() && answer.status != api::status::kNotFound) throw std::runtime_error(answer.error);
   }
 
-  void change(const api::Job& job, const api::JobChange& change) override { ask(api::ChangeJob{job.metadata.uid, change}); }
+  void change(const api::Job& job, const api::JobChange& change) override {
+    ask(api::ChangeJob{job.metadata.uid, change});
+  }
 
   void patchSpec(const api::Node& /*node*/, const std::string& /*members*/) override {
     throw std::runtime_error("changing a node takes an administrator's kubeconfig");
   }
 
-  std::optional<api::Job> awaitChange(const api::Job& job, const JobTest& /*isReached*/, std::chrono::seconds patience,
-                                      const std::stop_token& stop) override {
+  std::optional<api::Job> awaitChange(const api::Job& job, const JobTest& /*isReached*/,
+                                      std::chrono::seconds patience, const std::stop_token& stop) override {
     const api::Metadata& metadata = job.metadata;
     Answer answer{api::status::kDone};
-    if (!seen_.empty()) answer = askOperator(api::AwaitJob{metadata.space, metadata.name, seen_, patience}, stop);
-    if (answer.ok()) answer = askOperator(api::ListJobs{.space = metadata.space, .name = metadata.name}, stop);
+    if (!seen_.empty())
+      answer = askOperator(api::AwaitJob{metadata.space, metadata.name, seen_, patience}, stop);
+    if (answer.ok())
+      answer = askOperator(api::ListJobs{.space = metadata.space, .name = metadata.name}, stop);
     if (!answer.ok()) {
-      if (!answer.isOutage() && answer.status != api::status::kTooMany) throw std::runtime_error(answer.error);
+      if (!answer.isOutage() && answer.status != api::status::kTooMany)
+        throw std::runtime_error(answer.error);
       kube::pause(kRetryPace, stop);
       return job;
     }
     seen_ = answer.view.version;
-    if (answer.view.jobs.empty() || answer.view.jobs.front().metadata.uid != metadata.uid) return std::nullopt;
+    if (answer.view.jobs.empty() || answer.view.jobs.front().metadata.uid != metadata.uid)
+      return std::nullopt;
     return std::move(answer.view.jobs.front());
   }
 
   void watch(const JobList& /*list*/, const std::string& /*space*/, const OnChange& /*onChange*/) override {}
 
   Answer askOperator(const api::Call& call, const std::stop_token& stop) override {
-    const char kind = std::holds_alternative<api::AwaitJob>(call) ? api::kAwaitingQuestion : api::kPromptQuestion;
-    const std::string question = kind + api::encode(api::Question{call, environmentVariable("GIVEWAY_JOB_UID")});
+    const char kind =
+        std::holds_alternative<api::AwaitJob>(call) ? api::kAwaitingQuestion : api::kPromptQuestion;
+    const std::string question =
+        kind + api::encode(api::Question{call, environmentVariable("GIVEWAY_JOB_UID")});
     if (question.size() > api::kLargestQuestion) {
       return {.status = api::status::kInvalid,
-              .error = fmt::format("the job is larger than the limit of {}", formatQuantity(Bytes{api::kLargestQuestion}))};
+              .error = fmt::format("the job is larger than the limit of {}",
+                                   formatQuantity(Bytes{api::kLargestQuestion}))};
     }
     agent::Descriptor socket;
     try {
       socket = agent::connectTo(path_);
     } catch (const std::system_error& error) {
-      return {.status = api::status::kInvalid, .error = fmt::format("{}; see {}", error.what(), api::kSocketVariable)};
+      return {.status = api::status::kInvalid,
+              .error = fmt::format("{}; see {}", error.what(), api::kSocketVariable)};
     }
     if (!socket && !std::filesystem::is_socket(path_))
-      return {.status = api::status::kInvalid, .error = fmt::format("there is no socket at {}; see {}", path_.string(), api::kSocketVariable)};
+      return {.status = api::status::kInvalid,
+              .error = fmt::format("there is no socket at {}; see {}", path_.string(), api::kSocketVariable)};
     if (!socket) return {.status = api::status::kAway, .error = "this node's agent is not running"};
     const std::stop_callback onStop(stop, [&socket] { ::shutdown(socket.get(), SHUT_RDWR); });
     sendAll(socket, agent::framed(question));
@@ -136,7 +159,9 @@ class SocketGateway : public Gateway {
   }
 
   Examination examineApiServer(Bytes /*etcdQuota*/) override {
-    return {.passedOver = {"the API server and etcd, which takes an administrator's kubeconfig"}};
+    return {
+        .passedOver = {
+            "the API server and etcd, which takes the installed giveway and an administrator's KUBECONFIG"}};
   }
 
  private:
@@ -149,6 +174,7 @@ class SocketGateway : public Gateway {
 
   api::View ask(const api::Call& call) {
     Answer answer = insist(call, {});
+    if (answer.isOutage()) throw Outage(answer.error);
     if (!answer.ok()) throw std::runtime_error(answer.error);
     return std::move(answer.view);
   }
@@ -157,22 +183,28 @@ class SocketGateway : public Gateway {
   Answer insist(const api::Call& call, const std::stop_token& stop) {
     const auto began = std::chrono::steady_clock::now();
     bool isInDoubt = false;
-    for (bool hasSaidSo = false;; kube::pause(kRetryPace, stop)) {
+    for (bool hasSaidSo = false;;) {
       Answer answer = askOperator(call, stop);
-      isInDoubt |= answer.isOutage() && answer.status != api::status::kAway && std::holds_alternative<api::SubmitJob>(call);
+      isInDoubt |= answer.isOutage() && answer.status != api::status::kAway &&
+                   std::holds_alternative<api::SubmitJob>(call);
+      if (!answer.isOutage()) hasGivenUp_ = false;
       if (!answer.isOutage() && !(isInDoubt && answer.status == api::status::kTooMany)) return answer;
       const auto waited = std::chrono::steady_clock::now() - began;
-      if (stop.stop_requested() && isInDoubt) return {api::status::kInDoubt};
-      if (stop.stop_requested() || (waited > kPatienceForOutage && !isInDoubt)) return answer;
+      hasGivenUp_ = hasGivenUp_ || waited > kPatienceForOutage;
+      if (hasGivenUp_ && !isInDoubt) return answer;
       if (waited > kQuietOutage && !std::exchange(hasSaidSo, true))
-        say(program_invocation_short_name, answer.error + (isInDoubt ? "; waiting to hear whether the job is stored" : "; trying again"));
+        say(program_invocation_short_name,
+            answer.error + (isInDoubt ? "; waiting to hear whether the job is stored" : "; trying again"));
+      kube::pause(kRetryPace, stop);
+      if (stop.stop_requested()) return isInDoubt ? Answer{api::status::kInDoubt} : answer;
     }
   }
 
   std::filesystem::path path_;
   std::string namedSpace_;
   std::optional<api::User> caller_;
-  std::string seen_;  // of the job that is awaited
+  bool hasGivenUp_ = false;  // on this outage, so that a command with many jobs does not wait for each
+  std::string seen_;         // of the job that is awaited
 };
 
 }  // namespace

@@ -12,7 +12,8 @@ namespace {
 constexpr Duration kPatience = std::chrono::seconds{10};
 constexpr Bytes kLargestEnvironment{kMebibyte / 2};
 
-api::Job create(Cluster& cluster, api::Job job, const api::Variables& inherited, Naming naming, const std::stop_token& stop) {
+api::Job create(Cluster& cluster, api::Job job, const api::Variables& inherited, Naming naming,
+                const std::stop_token& stop) {
   // A request may be sent twice over a broken connection. The mark tells our own job from another's.
   const std::string mark = job.metadata.annotations[api::kSubmissionAnnotation] = randomLetters(16);
   const bool isGenerated = job.metadata.name.empty() && !job.metadata.generateName.empty();
@@ -20,15 +21,15 @@ api::Job create(Cluster& cluster, api::Job job, const api::Variables& inherited,
   constexpr std::size_t kLongestGeneratedStem = 58;  // as the API server cuts it
   const std::string stem =
       isGenerated ? job.metadata.generateName.substr(0, kLongestGeneratedStem) : job.metadata.name + "-";
-  if (job.metadata.space.empty()) job.metadata.space = cluster.space();
+  if (job.metadata.space.empty() && cluster.spaceWasNamed()) job.metadata.space = cluster.space();
   for (;;) {
     if (naming == Naming::WithSuffix) job.metadata.name = stem + randomLetters(5);
     if (auto created = cluster.gateway().create(job, inherited, stop)) return *created;
-    auto holder = cluster.job(job.metadata.space, job.metadata.name);
+    auto holder = cluster.job(valueOr(job.metadata.space, cluster.space()), job.metadata.name);
     if (holder && holder->metadata.annotations[api::kSubmissionAnnotation] == mark) return *holder;
     if (naming == Naming::AsGiven)
-      throw InputError(
-          fmt::format("the job {} exists already; delete it or choose another name", job.metadata.name));
+      throw InputError(fmt::format("the job {} exists already; choose another name, or giveway delete it",
+                                   job.metadata.name));
   }
 }
 
@@ -40,10 +41,12 @@ bool isJudged(const api::Job& job) {
 
 }  // namespace
 
-api::Job submit(Cluster& cluster, api::Job job, const api::Variables& inherited, Naming naming, const std::stop_token& stop) {
+api::Job submit(Cluster& cluster, api::Job job, const api::Variables& inherited, Naming naming,
+                const std::stop_token& stop) {
   if (std::ssize(api::packVariables(inherited)) > kLargestEnvironment.count) {
-    throw InputError(fmt::format("the environment is larger than the limit of {}; choose variables with --export",
-                                 formatQuantity(kLargestEnvironment)));
+    throw InputError(
+        fmt::format("the environment is larger than the limit of {}; choose variables with --export",
+                    formatQuantity(kLargestEnvironment)));
   }
   job = cluster.await(create(cluster, std::move(job), inherited, naming, stop), hasId, kPatience, stop);
   if (job.status.phase == api::Phase::Failed && contains({"InvalidSpec", "TooManyJobs"}, job.status.reason))

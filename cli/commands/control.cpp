@@ -15,7 +15,8 @@ namespace giveway::cli {
 namespace {
 
 std::string outcomeOf(Action action, const api::Job& job) {
-  constexpr std::array kOutcomes{"cancelled", "held", "released", "suspended", "resumed", "requeued"};
+  constexpr std::array kOutcomes{"cancelled", "held",     "released", "suspended",
+                                 "resumed",   "requeued", "deleted"};
   if (action == Action::Hold && job.status.phase != api::Phase::Pending)
     return "held; what has started runs on, but nothing more starts";
   return kOutcomes.at(static_cast<std::size_t>(action));
@@ -91,8 +92,8 @@ int drainNodes(const Common& common, const Words& nodes, Drain drain) {
   }
   for (const std::string& name : names) {
     cluster.gateway().patchSpec(*cluster.nodeNamed(name),
-                      fmt::format(R"("drain":{},"checkpoint":{})", drain != Drain::No,
-                                  drain == Drain::DumpJobs ? "true" : "null"));
+                                fmt::format(R"("drain":{},"checkpoint":{})", drain != Drain::No,
+                                            drain == Drain::DumpJobs ? "true" : "null"));
     std::cout << "node " << name << ' ' << kDone.at(static_cast<std::size_t>(drain)) << '\n';
   }
   return 0;

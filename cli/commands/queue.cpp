@@ -19,7 +19,9 @@ namespace {
 using api::Phase;
 
 api::ListJobs queryFor(Cluster& cluster, const Common& common, bool unfinished) {
-  return {.space = common.allNamespaces ? "" : cluster.space(), .unfinished = unfinished, .whole = isDocumentFormat(common.output)};
+  return {.space = common.allNamespaces ? "" : cluster.space(),
+          .unfinished = unfinished,
+          .whole = isDocumentFormat(common.output)};
 }
 
 Colour colourOf(Phase phase) {
@@ -143,8 +145,7 @@ bool needsTable(const Common& common, Cluster& cluster, const JobList& list, con
     return false;
   }
   if (list.jobs.empty())
-    say(kProgram, fmt::format("no {} jobs in {}", kind,
-                              list.everyones ? "any namespace" : "the namespace " + cluster.space()));
+    say(kProgram, fmt::format("no {} jobs {}", kind, list.everyones ? "in any namespace" : cluster.whose()));
   return !list.jobs.empty();
 }
 

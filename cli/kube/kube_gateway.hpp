@@ -12,7 +12,8 @@ namespace giveway::cli {
 
 class KubeGateway : public Gateway {
  public:
-  KubeGateway(const kube::Config& config, const std::string& space) : space_(valueOr(space, config.space)), client_(config) {}
+  KubeGateway(const kube::Config& config, const std::string& space)
+      : space_(valueOr(space, config.space)), client_(config) {}
 
   std::string ownSpace() override { return space_; }
   Words ownNames() override;
@@ -22,13 +23,14 @@ class KubeGateway : public Gateway {
   JobList jobs(const api::ListJobs& query) override;
   std::optional<api::Loads> loads() override;
 
-  std::optional<api::Job> create(api::Job job, const api::Variables& inherited, const std::stop_token& stop) override;
+  std::optional<api::Job> create(api::Job job, const api::Variables& inherited,
+                                 const std::stop_token& stop) override;
   void remove(const api::Job& job) override;
   void change(const api::Job& job, const api::JobChange& change) override;
   void patchSpec(const api::Node& node, const std::string& members) override;
 
-  std::optional<api::Job> awaitChange(const api::Job& job, const JobTest& isReached, std::chrono::seconds patience,
-                                      const std::stop_token& stop) override;
+  std::optional<api::Job> awaitChange(const api::Job& job, const JobTest& isReached,
+                                      std::chrono::seconds patience, const std::stop_token& stop) override;
   void watch(const JobList& list, const std::string& space, const OnChange& onChange) override;
 
   Answer askOperator(const api::Call& call, const std::stop_token& stop) override;
@@ -36,6 +38,7 @@ class KubeGateway : public Gateway {
 
  private:
   JobList storedJobs(const api::ListJobs& query);
+  std::vector<api::Job> arrayWithTask(api::ListJobs query);
   void request(const api::Job& job, const api::JobChange& change);
   kube::Reply whoAmI();
   const std::string& ownName();
@@ -45,6 +48,7 @@ class KubeGateway : public Gateway {
   std::string space_;
   kube::Client client_;
   std::optional<std::string> ownName_;
+  bool hasWarned_ = false;
   std::optional<std::map<std::string, std::string>> published_;
   std::optional<net::HttpsClient> direct_;
 };
@@ -59,6 +63,8 @@ nlohmann::json bodyOf(const kube::Reply& reply);
 
 inline kube::Kind kindNamed(const std::string& plural) { return {api::kApiVersion, plural}; }
 inline kube::Kind jobKind() { return kindNamed("preemptiblejobs"); }
-inline kube::ObjectRef refOf(const api::Job& job) { return {jobKind(), job.metadata.space, job.metadata.name}; }
+inline kube::ObjectRef refOf(const api::Job& job) {
+  return {jobKind(), job.metadata.space, job.metadata.name};
+}
 
 }  // namespace giveway::cli

@@ -9,6 +9,7 @@
 #include "api/json.hpp"
 #include "cli/kube/kube_gateway.hpp"
 #include "kube/pause.hpp"
+#include "operator/scheduler/scheduler.hpp"
 
 namespace giveway::cli {
 namespace {
@@ -57,7 +58,8 @@ std::string listInto(std::vector<Object>& objects, kube::Client& client, const k
 std::string selectorFor(const api::ListJobs& query) {
   Words terms;
   if (query.id) terms.push_back(fmt::format("status.jobId={}", number(*query.id)));
-  if (query.unfinished) terms.emplace_back("status.phase!=Succeeded,status.phase!=Failed,status.phase!=Cancelled");
+  if (query.unfinished)
+    terms.emplace_back("status.phase!=Succeeded,status.phase!=Failed,status.phase!=Cancelled");
   return terms.empty() ? "" : "&fieldSelector=" + net::percentEncode(join(terms, ","));
 }
 
@@ -87,10 +89,13 @@ Words KubeGateway::ownNames() {
 
 // While the operator is away, only the namespaces that Accounts list are known.
 std::vector<api::User> KubeGateway::users(bool onlyCaller) {
-  if (Answer answer = askWithin(kPatienceForView, api::ListUsers{onlyCaller}); answer.ok()) return std::move(answer.view.users);
+  if (Answer answer = askWithin(kPatienceForView, api::ListUsers{onlyCaller}); answer.ok())
+    return std::move(answer.view.users);
   std::vector<api::Account> accounts = objects("accounts").accounts;
   std::ranges::sort(accounts, {}, [](const api::Account& account) { return account.metadata.seniority(); });
-  std::vector<api::User> users{{.name = space_, .space = space_, .advice = "no Account has the namespace " + space_ + " among its members"}};
+  std::vector<api::User> users{{.name = space_,
+                                .space = space_,
+                                .advice = "no Account has the namespace " + space_ + " among its members"}};
   for (const api::Account& account : accounts) {
     for (const api::Member& member : account.spec.members) {
       if (member.space.empty()) continue;
@@ -120,16 +125,32 @@ api::View KubeGateway::objects(const std::string& plural) {
 }
 
 bool KubeGateway::hasPool(const std::string& name) {
-  if (name.find_first_of("=,!\\") != std::string::npos) return false;  // no pool's name has a selector's signs
+  if (name.find_first_of("=,!\\") != std::string::npos)
+    return false;  // no pool's name has a selector's signs
   const std::string query = "fieldSelector=spec.pool%3D" + net::percentEncode(name) + kFromCache;
   return !bodyOf(client_.listIn(kindNamed("computenodes"), "", query)).at("items").empty();
+}
+
+// The API server knows only an array's first id. The operator knows them all, which spares a list of every
+// job.
+std::vector<api::Job> KubeGateway::arrayWithTask(api::ListJobs query) {
+  const JobId wanted = *query.id;
+  const Answer answer = askWithin(kPatienceForView, api::ListJobs{.id = wanted});
+  if (answer.ok() && answer.view.jobs.empty()) return {};
+  query.id = answer.ok() ? answer.view.jobs.front().status.jobId : std::nullopt;
+  std::vector<api::Job> jobs;
+  if (query.id != wanted) listInto(jobs, client_, jobKind(), query.space, selectorFor(query));
+  std::erase_if(jobs, [&](const api::Job& job) { return !scheduler::hasTaskWithId(job, wanted); });
+  return jobs;
 }
 
 JobList KubeGateway::storedJobs(const api::ListJobs& query) {
   JobList list{.everyones = query.space.empty()};
   if (query.name.empty()) {
     list.version = listInto(list.jobs, client_, jobKind(), query.space, selectorFor(query));
-  } else if (const kube::Reply reply = client_.get({jobKind(), query.space, query.name}); reply.status != api::status::kNotFound) {
+    if (query.id && list.jobs.empty()) list.jobs = arrayWithTask(query);
+  } else if (const kube::Reply reply = client_.get({jobKind(), query.space, query.name});
+             reply.status != api::status::kNotFound) {
     list.jobs.push_back(api::read<api::Job>(bodyOf(reply)));
   }
   return list;
@@ -157,7 +178,9 @@ JobList KubeGateway::jobs(const api::ListJobs& query) {
   const auto ask = [&](const api::Call& call) {
     Answer answer = askWithin(2 * kPatienceForView, call);
     if (!answer.ok() && !query.space.empty()) throw std::runtime_error(answer.error);
-    if (!answer.ok()) say(std::string(program_invocation_short_name) + ": warning", "others' jobs are left out: " + answer.error);
+    if (!answer.ok() && !std::exchange(hasWarned_, true))
+      say(std::string(program_invocation_short_name) + ": warning",
+          "others' jobs are left out: " + answer.error);
     isWhole = answer.ok();
     return std::move(answer.view);
   };
@@ -173,8 +196,8 @@ std::optional<api::Loads> KubeGateway::loads() {
   return answer.ok() ? std::optional(std::move(answer.view.loads)) : std::nullopt;
 }
 
-std::optional<api::Job> KubeGateway::awaitChange(const api::Job& job, const JobTest& isReached, std::chrono::seconds patience,
-                                                 const std::stop_token& stop) {
+std::optional<api::Job> KubeGateway::awaitChange(const api::Job& job, const JobTest& isReached,
+                                                 std::chrono::seconds patience, const std::stop_token& stop) {
   api::Job latest = job;
   bool hasEndedEarly = false;
   const auto take = [&](const std::string& line) {

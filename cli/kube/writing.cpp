@@ -17,22 +17,28 @@ constexpr Duration kPatienceForRequest = std::chrono::seconds{30};
 
 }  // namespace
 
-std::optional<api::Job> KubeGateway::create(api::Job job, const api::Variables& inherited, const std::stop_token& /*stop*/) {
+std::optional<api::Job> KubeGateway::create(api::Job job, const api::Variables& inherited,
+                                            const std::stop_token& /*stop*/) {
+  job.metadata.space = valueOr(job.metadata.space, space_);
   if (!inherited.empty()) {
     const std::string& certificate = published()[api::kSealingCertificateKey];
     if (certificate.empty()) {
-      throw std::runtime_error(
-          fmt::format("your environment cannot be sealed, because the ConfigMap kube-public/giveway has no {}. The operator "
-                      "puts it there, so it has yet to run, or is older than this program. --export=NONE needs no key",
-                      api::kSealingCertificateKey));
+      throw std::runtime_error(fmt::format(
+          "your environment cannot be sealed, because the ConfigMap kube-public/giveway has no {}. The "
+          "operator "
+          "puts it there, so it has yet to run, or is older than this program. --export=NONE needs no key",
+          api::kSealingCertificateKey));
     }
-    job.spec.sealedEnv = api::toBase64(net::seal(certificate, job.metadata.space, api::packVariables(inherited)));
+    job.spec.sealedEnv =
+        api::toBase64(net::seal(certificate, job.metadata.space, api::packVariables(inherited)));
   }
-  const kube::Reply reply = client_.create(jobKind(), job.metadata.space, api::manifestOf("PreemptibleJob", job));
+  const kube::Reply reply =
+      client_.create(jobKind(), job.metadata.space, api::manifestOf("PreemptibleJob", job));
   if (reply.status == api::status::kConflict) return std::nullopt;
   if (reply.error.find("unknown field \"spec.") != std::string::npos)
     throw std::runtime_error(
-        reply.error + "; if the name is right, the cluster's CRDs are older than this program, and need an upgrade");
+        reply.error +
+        "; if the name is right, the cluster's CRDs are older than this program, and need an upgrade");
   return api::read<api::Job>(bodyOf(reply));
 }
 
@@ -55,7 +61,8 @@ void KubeGateway::change(const api::Job& job, const api::JobChange& change) {
   if (job.metadata.resourceVersion.empty()) return request(job, change);  // it came from the operator's view
   api::Job latest = job;
   for (int conflicts = 0; conflicts < kMostConflicts; ++conflicts) {
-    const kube::Reply reply = client_.mergePatch(refOf(job), api::patchFor(latest, change, change.cancels() ? ownName() : ""));
+    const kube::Reply reply =
+        client_.mergePatch(refOf(job), api::patchFor(latest, change, change.cancels() ? ownName() : ""));
     if (reply.status == api::status::kForbidden && job.metadata.space != space_) return request(job, change);
     if (reply.status != api::status::kConflict || change.cancelTasks.empty()) return requireSuccess(reply);
     const JobList fresh = storedJobs({.space = job.metadata.space, .name = job.metadata.name});
@@ -68,28 +75,33 @@ void KubeGateway::change(const api::Job& job, const api::JobChange& change) {
 // A coordinator has no right to patch the job, since the API server would answer with all of it.
 void KubeGateway::request(const api::Job& job, const api::JobChange& change) {
   if (!job.status.jobId) throw InputError("the job has no id yet");
-  api::JobRequest asked{{.name = "request-" + randomLetters(10), .space = space_}, {*job.status.jobId, change}};
+  api::JobRequest asked{{.name = "request-" + randomLetters(10), .space = space_},
+                        {*job.status.jobId, change}};
   const kube::ObjectRef object{kindNamed("jobrequests"), space_, asked.metadata.name};
   const kube::Reply created = client_.create(object.kind, space_, api::manifestOf("JobRequest", asked));
   if (created.status == api::status::kForbidden) {
-    throw Forbidden(fmt::format("job {} is another user's, and you may make no JobRequest in {}, as a coordinator would",
-                                number(*job.status.jobId), space_));
+    throw Forbidden(
+        fmt::format("job {} is another user's, and you may make no JobRequest in {}, as a coordinator would",
+                    number(*job.status.jobId), space_));
   }
   asked = api::read<api::JobRequest>(bodyOf(created));
   const auto deadline = std::chrono::steady_clock::now() + kPatienceForRequest;
   while (!asked.status.granted && std::chrono::steady_clock::now() < deadline) {
     kube::pause(Duration{50}, {});
-    if (const kube::Reply reply = client_.get(object); reply.ok()) asked = api::read<api::JobRequest>(bodyOf(reply));
+    if (const kube::Reply reply = client_.get(object); reply.ok())
+      asked = api::read<api::JobRequest>(bodyOf(reply));
   }
   client_.remove(object, asked.metadata.uid);  // or else the operator does
-  if (!asked.status.granted) throw std::runtime_error("the operator has not answered; the change may or may not be made");
+  if (!asked.status.granted)
+    throw std::runtime_error("the operator has not answered; the change may or may not be made");
   if (!*asked.status.granted) throw std::runtime_error(asked.status.message);
 }
 
 // The UID keeps the change from another node that has taken the name since.
 void KubeGateway::patchSpec(const api::Node& node, const std::string& members) {
-  requireSuccess(client_.mergePatch({kindNamed("computenodes"), "", node.metadata.name},
-                                    R"({"metadata":{"uid":")" + node.metadata.uid + R"("},"spec":{)" + members + "}}"));
+  requireSuccess(
+      client_.mergePatch({kindNamed("computenodes"), "", node.metadata.name},
+                         R"({"metadata":{"uid":")" + node.metadata.uid + R"("},"spec":{)" + members + "}}"));
 }
 
 }  // namespace giveway::cli

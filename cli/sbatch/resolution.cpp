@@ -102,18 +102,20 @@ void requireOwnAccount(const std::string& name, Cluster& cluster) {
   const api::User& caller = cluster.caller();
   if (contains(caller.accounts, name)) return;
   const char* yours = caller.accounts.size() == 1 ? "yours is " : "yours are ";
-  throw InputError(fmt::format("invalid account specified: {}; {}", name,
-                               caller.accounts.empty() ? caller.advice : yours + join(caller.accounts, ", ")));
+  throw InputError(
+      fmt::format("invalid account specified: {}; {}", name,
+                  caller.accounts.empty() ? caller.advice : yours + join(caller.accounts, ", ")));
 }
 
 void requireDependencies(const api::JobSpec& spec, Cluster& cluster) {
   for (const api::Dependency& dependency : spec.dependsOn) {
-    const bool exists = dependency.jobId ? !cluster.jobs({.space = cluster.space(), .id = dependency.jobId}).jobs.empty()
-                                         : cluster.job(cluster.space(), dependency.job).has_value();
+    const bool exists = dependency.jobId
+                            ? !cluster.jobs({.space = cluster.space(), .id = dependency.jobId}).jobs.empty()
+                            : cluster.job(cluster.space(), dependency.job).has_value();
     if (exists) continue;
     throw InputError(fmt::format(
-        "--dependency: there is no job {} in the namespace {}",
-        dependency.jobId ? std::to_string(number(*dependency.jobId)) : dependency.job, cluster.space()));
+        "--dependency: there is no job {} {}",
+        dependency.jobId ? std::to_string(number(*dependency.jobId)) : dependency.job, cluster.whose()));
   }
 }
 

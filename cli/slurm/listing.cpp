@@ -1,6 +1,5 @@
 #include "cli/slurm/listing.hpp"
 
-
 #include <set>
 
 namespace giveway::cli::slurm {
@@ -17,27 +16,48 @@ void requireKnownStates(const Words& states) {
   }
 }
 
-bool isAmong(const std::vector<api::Job>& jobs, const Words& wanted) {
-  std::set<std::string> ids;
-  for (const api::Job& job : jobs) ids.insert(entryOf(job).id());
-  return std::ranges::all_of(wanted, [&](const std::string& id) { return ids.contains(id.substr(0, id.find('_'))); });
+// Workflow tools poll a few ids. Nothing if there are many, or names among them.
+std::optional<std::vector<api::Job>> fetchByIds(Cluster& cluster, const Words& wanted) {
+  constexpr std::size_t kMostAsked = 16;
+  std::set<JobId> ids;
+  for (const std::string& text : wanted) {
+    const auto id = wholeNumber(text.substr(0, text.find('_')));
+    if (!id) return std::nullopt;
+    ids.insert(JobId{*id});
+  }
+  std::map<JobId, api::Job> found;
+  const auto take = [&](JobList list) {
+    for (api::Job& job : list.jobs) {
+      if (job.status.jobId) found[*job.status.jobId] = std::move(job);
+    }
+  };
+  if (ids.size() > kMostAsked) take(cluster.jobs({.space = cluster.space()}));
+  std::erase_if(ids, [&](JobId id) { return found.contains(id); });
+  if (ids.size() > kMostAsked) return std::nullopt;
+  for (const JobId id : ids) {
+    JobList own = cluster.jobs({.space = cluster.space(), .id = id});
+    take(own.jobs.empty() ? cluster.jobs({.id = id}) : std::move(own));
+  }
+  std::vector<api::Job> jobs;
+  jobs.reserve(found.size());
+  for (auto& [id, job] : found) jobs.push_back(std::move(job));
+  return jobs;
 }
 
 std::vector<api::Job> fetch(Cluster& cluster, const Selection& selection) {
-  // Workflow tools poll their own jobs, so try to fetch only those.
-  if (!selection.jobs.empty()) {
-    const auto only = selection.jobs.size() == 1 ? wholeNumber(split(selection.jobs.front() + "_x", "_").front()) : std::nullopt;
-    const std::optional<JobId> id = only ? std::optional(JobId{*only}) : std::nullopt;
-    if (auto own = cluster.jobs({.space = cluster.space(), .id = id}).jobs; isAmong(own, selection.jobs)) return own;
-    if (auto any = id ? cluster.jobs({.id = id}).jobs : std::vector<api::Job>(); !any.empty()) return any;
-  }
+  if (auto jobs = selection.jobs.empty() ? std::nullopt : fetchByIds(cluster, selection.jobs))
+    return std::move(*jobs);
   const auto isUnfinished = [](const std::string& state) {
     return contains({"PD", "PENDING", "R", "RUNNING", "S", "SUSPENDED", "CG", "COMPLETING"}, state);
   };
-  const bool onlyOurs = !selection.users.empty() && selection.users == Words{cluster.space()};
+  const bool isOneUsers =
+      selection.users.size() == 1 &&
+      (selection.users.front() == cluster.space() ||
+       std::ranges::count(cluster.users(), selection.users.front(), &api::User::space) > 0);
   return cluster
-      .jobs({.space = onlyOurs ? cluster.space() : "",
-             .unfinished = selection.jobs.empty() && !selection.states.empty() && std::ranges::all_of(selection.states, isUnfinished)})
+      .jobs({.space = isOneUsers ? selection.users.front() : "",
+             .unfinished = selection.jobs.empty() && !selection.states.empty() &&
+                           std::ranges::all_of(selection.states, isUnfinished)})
       .jobs;
 }
 
@@ -50,7 +70,8 @@ bool matches(const JobRow& row, const Selection& selection) {
     return wanted.empty() || anyIn(wanted, offered);
   };
   const State state = row.state();
-  return allows(selection.users, {row.user(), row.job->metadata.space}) && allows(selection.names, {displayName(*row.job)}) &&
+  return allows(selection.users, {row.user(), row.job->metadata.space}) &&
+         allows(selection.names, {displayName(*row.job)}) &&
          allows(selection.states, {"ALL", state.name, state.code}) && allows(selection.tiers, {row.tier()}) &&
          allows(selection.nodes, row.nodes()) &&
          (selection.accounts.empty() || contains(selection.accounts, row.account())) &&
@@ -81,7 +102,7 @@ Words namespacesOf(Words users, Cluster& cluster) {
   if (users.empty()) return users;
   const Words ownNames = cluster.gateway().ownNames();
   for (std::string& user : users) {
-    if (contains(ownNames, user)) user = cluster.space();
+    if (user != cluster.space()) user = contains(ownNames, user) ? cluster.space() : cluster.spaceOf(user);
   }
   return users;
 }

@@ -36,7 +36,7 @@ class Listing {
   bool foundAnyJob_ = false;
 };
 
-// The caller's login name and uid stand for their own namespace.
+// A login or a uid stands for that user's namespace.
 Words namespacesOf(Words users, Cluster& cluster);
 
 }  // namespace giveway::cli::slurm

@@ -71,13 +71,18 @@ int runSbatch(const Arguments& commandLine) {
   api::Job job = translate("sbatch", batch.request, cluster, arguments);
   if (arguments.has("test-only")) return forecast("sbatch", cluster, job);
   if (!commandLine.operands.empty())
-    job.metadata.annotations[api::kScriptAnnotation] = std::filesystem::absolute(commandLine.operands.front());
+    job.metadata.annotations[api::kScriptAnnotation] =
+        std::filesystem::absolute(commandLine.operands.front());
 
-  job = submit(cluster, std::move(job), batch.request.inherited, Naming::WithSuffix);
+  {
+    const Interrupt interrupt;  // so that it can say what became of the job
+    job = submit(cluster, std::move(job), batch.request.inherited, Naming::WithSuffix, interrupt.token());
+  }
   say("sbatch", noticeOn(job));
   if (arguments.has("parsable") || !arguments.has("quiet"))
     std::cout << (arguments.has("parsable") ? "" : "Submitted batch job ") << entryOf(job).id() << '\n'
               << std::flush;
+  if (Interrupt::happened()) return Interrupt::exitCode();
   return arguments.has("wait") ? exitCodeOf(awaitEnd(cluster, job)) : 0;
 }
 
@@ -136,7 +141,12 @@ int runSrun(const Arguments& arguments) {
       isatty(STDIN_FILENO) == 0 && ioctl(STDIN_FILENO, FIONREAD, &waiting) == 0 && waiting > 0)
     say("srun: warning", "standard input is not passed on to the job, which reads /dev/null");
   const auto leave = [&] {
-    if (!hasEnded(job)) act(cluster, job, Action::Cancel);
+    try {
+      if (!hasEnded(job)) act(cluster, job, Action::Cancel);
+    } catch (const std::runtime_error& error) {
+      throw std::runtime_error(fmt::format("job {0} is not cancelled, so run scancel {0} later: {1}",
+                                           entryOf(job).id(), error.what()));
+    }
     cluster.await(job, hasEnded, kWaitForCancellation, {});  // until then, the node writes to the files
     unlink(job.spec.output.c_str());                         // in case the node is this machine
     unlink(job.spec.error.c_str());

@@ -230,8 +230,12 @@ int runScancel(const Arguments& arguments) {
     return forEachJob("scancel", jobs, cancelUnlessEnded, Purpose::Cancel);
 
   Cluster cluster;
+  const bool namesUsers = arguments.has("user") && !arguments.has("me");
+  const bool isAnyones = !jobs.empty() && !arguments.has("me");
   Selection selection{.jobs = jobs,
-                      .users = arguments.has("user") && !arguments.has("me") ? arguments.list("user") : Words{cluster.space()},
+                      .users = namesUsers  ? arguments.list("user")
+                               : isAnyones ? Words{}
+                                           : Words{cluster.space()},
                       .names = arguments.list(arguments.has("jobname") ? "jobname" : "name"),
                       .states = arguments.list("state"),
                       .partitions = arguments.list("partition"),
@@ -242,6 +246,8 @@ int runScancel(const Arguments& arguments) {
   for (const JobRow& row : listing.rows()) {
     if (!api::isFinal(row.phase)) std::ranges::copy(row.indices, std::back_inserter(chosenTasks[row.job]));
   }
+  if (chosenTasks.empty() && arguments.has("account") && !namesUsers && !isAnyones)
+    say("scancel", "none of your own jobs matches; name other people with --user");
   int exitCode = 0;
   for (auto& [job, chosen] : chosenTasks) {
     std::size_t unfinished = 0;

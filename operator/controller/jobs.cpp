@@ -333,6 +333,20 @@ const api::Job* Jobs::firstFrom(JobId id, const std::string& space) const {
   return first != bySpace_.end() && first->first.first == space ? first->second : nullptr;
 }
 
+const api::Job* Jobs::withTask(JobId id) const {
+  const auto next = byId_.upper_bound(id);
+  const api::Job* job = next != byId_.begin() ? &std::prev(next)->second->object : nullptr;
+  return job != nullptr && scheduler::hasTaskWithId(*job, id) ? job : nullptr;
+}
+
+bool Jobs::isOutdated(const api::Job& job) const {
+  const std::optional<JobId> id = entries_.at(job.metadata.uid).id;
+  if (!id) return false;
+  const api::JobStatus latest = context_.core.status(*id);
+  return latest.phase != job.status.phase || latest.reason != job.status.reason ||
+         latest.array != job.status.array;
+}
+
 manifest::Backlog Jobs::backlogOf(const std::string& space) const {
   const auto found = backlogs_.find(space);
   return found != backlogs_.end() ? found->second : manifest::Backlog{};

@@ -36,6 +36,8 @@ class Jobs {
   bool hasId(const api::Job& job) const { return entries_.at(job.metadata.uid).hasStoredId; }
   std::int64_t revisionOf(const api::Job& job) const { return entries_.at(job.metadata.uid).revision; }
   const api::Job* firstFrom(JobId id, const std::string& space) const;  // in any namespace for none
+  const api::Job* withTask(JobId id) const;
+  bool isOutdated(const api::Job& job) const;  // the core has it in another phase, or for another reason
   manifest::Backlog backlogOf(const std::string& space) const;
   api::Loads loads() const;
   std::set<std::string> takeNews() { return std::exchange(news_, {}); }  // the names of those that changed

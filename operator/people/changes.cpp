@@ -10,6 +10,7 @@ namespace giveway::controller {
 namespace {
 
 constexpr Duration kPatienceForWatch = std::chrono::seconds{10};
+constexpr Duration kPatienceForStatus{500};
 constexpr Duration kPatienceAfterConflict{200};
 constexpr int kMostConflicts = 100;  // a busy array's status changes often
 
@@ -176,7 +177,7 @@ void Changes::patch(const std::string& askedBy, const api::ChangeJob& call, cons
       }
       try {
         isThere&& isOvertaken ? patch(askedBy, call, progress, triesLeft - 1)
-                              : reply(api::status::kDone, "{}");
+                              : answerOnceShown(call.uid, name, reply);
       } catch (const InputError& error) {
         reply(api::status::kInvalid, error.what());
       }
@@ -187,6 +188,17 @@ void Changes::patch(const std::string& askedBy, const api::ChangeJob& call, cons
                          {kJobs, job.metadata.space, job.metadata.name},
                          api::patchFor(job, call.change, askedBy)},
                         onAnswer);
+}
+
+// Scripts cancel a job and then look at it, so the answer waits a moment for the status to follow.
+void Changes::answerOnceShown(const std::string& uid, const std::string& name, const Reply& reply) {
+  waiters_.add(name, kPatienceForStatus, [=, this](bool isLate) {
+    if (const api::Job* job = jobs_.withUid(uid);
+        !isLate && job != nullptr && (context_.roundWanted || jobs_.isOutdated(*job)))
+      return false;
+    reply(api::status::kDone, "{}");
+    return true;
+  });
 }
 
 void Changes::make(const Caller& caller, const api::RemoveJob& call, const Progress& progress) {

@@ -34,6 +34,7 @@ class Changes {
   void makeNamespace(const std::shared_ptr<Submission>& submission);
   void answerOnceNumbered(const std::shared_ptr<Submission>& submission);
   void patch(const std::string& askedBy, const api::ChangeJob& call, const Progress& progress, int triesLeft);
+  void answerOnceShown(const std::string& uid, const std::string& name, const Reply& reply);
   const api::Job& jobWithUid(const std::string& uid) const;
 
   Context& context_;

@@ -68,9 +68,10 @@ void Directory::removed(const std::string& uid) {
 
 api::User Directory::withAdvice(api::User user, const api::Person* person) const {
   if (!user.accounts.empty()) return user;
-  const std::string groups = person != nullptr && !person->groups.empty()
-                                 ? fmt::format(", or one of the groups {}", fmt::join(person->groups, ", "))
-                                 : "";
+  std::vector<std::string> names = person != nullptr ? person->groups : std::vector<std::string>();
+  std::erase(names, user.name);
+  const std::string groups =
+      names.empty() ? "" : fmt::format(", or one of the groups {}", fmt::join(names, ", "));
   user.advice = fmt::format("{} is in no account; ask {} to add {}{}", user.name,
                             context_.settings.scheduling.contact, user.name, groups);
   return user;
@@ -94,7 +95,8 @@ Caller Directory::identify(const std::string& node, const api::Person& person, c
     return Caller{
         .user = {.name = person.login.empty() ? std::to_string(person.uid) : person.login, .advice = advice}};
   };
-  if (person.uid == 0) return onlooker("root may only look; use an ordinary login, or a kubeconfig");
+  if (person.uid == 0)
+    return onlooker("root may only look; use an ordinary login, or the installed commands with a KUBECONFIG");
   std::string space = context_.core.namespaceListedWith(person.uid);
   if (person.login.empty()) {
     return !space.empty() ? ownerOf(space)

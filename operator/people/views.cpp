@@ -167,19 +167,30 @@ api::View Views::of(const Caller& caller, const api::ListJobs& call) const {
   }
   // Even where a page ends would tell whose jobs these are.
   if (context_.settings.scheduling.hidesUsers && !call.space.empty() &&
-      !(caller.isProven && call.space == caller.user.space))
+      !(caller.isProven && call.space == caller.user.space) &&
+      std::ranges::none_of(context_.core.userOf(call.space).accounts, [&](const std::string& account) {
+        return directory_.coordinates(caller, account);
+      }))
     return view;
+  const auto isWanted = [&](const api::Job& job) {
+    return jobs_.hasId(job) && !(call.unfinished && api::isFinal(job.status.phase)) &&
+           (call.space.empty() || (job.metadata.space == call.space && showsNames(caller, job)));
+  };
+  if (call.id) {
+    if (const api::Job* job = jobs_.withTask(*call.id); job != nullptr && isWanted(*job))
+      view.jobs.push_back(shownTo(caller, *job, call.whole));
+    return view;
+  }
 
   std::int64_t bytes = 0;
   int passed = 0;
-  for (const api::Job* job = jobs_.firstFrom(call.id.value_or(call.from), call.space);
-       job != nullptr && (!call.id || job->status.jobId == call.id);
+  for (const api::Job* job = jobs_.firstFrom(call.from, call.space); job != nullptr;
        job = jobs_.firstFrom(*job->status.jobId + 1, call.space)) {
     if (view.jobs.size() >= kMostJobsOnPage || bytes >= kLargestPage || ++passed > kMostJobsPassed) {
       view.next = job->status.jobId;
       break;
     }
-    if (!jobs_.hasId(*job) || (call.unfinished && api::isFinal(job->status.phase))) continue;
+    if (!isWanted(*job)) continue;
     bytes += std::ssize(api::write(view.jobs.emplace_back(shownTo(caller, *job, call.whole))));
   }
   return view;

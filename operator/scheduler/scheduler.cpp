@@ -202,7 +202,8 @@ std::string Scheduler::namespaceListedWith(std::uint32_t uid) const {
   const User* oldest = nullptr;
   for (const auto& [space, user] : impl_->model.accounts().users()) {
     if (user.listed == nullptr || user.listed->uid != uid) continue;
-    if (oldest == nullptr || user.memberships.front().account->seniority < oldest->memberships.front().account->seniority)
+    if (oldest == nullptr ||
+        user.memberships.front().account->seniority < oldest->memberships.front().account->seniority)
       oldest = &user;
   }
   return oldest != nullptr ? oldest->listed->space : "";
@@ -289,6 +290,10 @@ api::MemoryByNode Scheduler::memoryOf(JobId id) const {
 }
 
 void Scheduler::checkInvariants() const { impl_->model.checkInvariants(); }
+
+bool hasTaskWithId(const api::Job& job, JobId id) {
+  return job.status.jobId && *job.status.jobId <= id && id < *job.status.jobId + taskCountOf(job.spec);
+}
 
 int taskCountOf(const api::JobSpec& spec) {
   try {

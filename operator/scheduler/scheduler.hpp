@@ -16,9 +16,9 @@
 #include <string>
 #include <vector>
 
+#include "api/calls.hpp"
 #include "api/memory.hpp"
 #include "operator/scheduler/decisions.hpp"
-#include "api/calls.hpp"
 
 namespace giveway::scheduler {
 
@@ -125,5 +125,6 @@ class Scheduler {
 
 // How many job ids it needs.
 int taskCountOf(const api::JobSpec& spec);
+bool hasTaskWithId(const api::Job& job, JobId id);
 
 }  // namespace giveway::scheduler

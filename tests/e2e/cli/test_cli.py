@@ -167,7 +167,7 @@ def test_an_ordinary_user_has_all_commands_and_control_only_of_their_own_jobs(si
     assert "others" in ada("giveway queue -A") and "5 of 64 CPUs in use" in ada("giveway nodes")
     assert re.search(r"ada +1 +[\d.]+ +4 +8 +- +0.0h +100.0h +100.0h", ada("giveway usage"))
     assert "compute*" in ada("sinfo") and "ada" in ada("sshare")
-    for line in (f"logs {others}", "logs default/others", "-n default cancel others"):
+    for line in (f"logs {others}", "logs default/others", "cancel default/others", "delete default/others"):
         assert "another user's" in ada.fails(f"giveway {line}")
     assert "forbidden" in ada.fails("giveway drain node-01")
 

@@ -1,7 +1,10 @@
 """Whoever can log in, and is a member, types sbatch."""
 
+import json
+
 import pytest
 
+from harness.api import manifest
 from harness.job import KIND
 from harness.people import GROUPS, Campus
 from harness.shell import administrator
@@ -137,3 +140,18 @@ def test_a_job_of_a_namespace_that_shares_its_uid_submits_to_its_own(campus: Cam
                            on="node-01")
     parent.wait("Succeeded")
     assert campus.job(parent.output).namespace == "other"
+
+
+def test_a_change_shows_as_soon_as_its_command_returns(campus: Campus) -> None:
+    lines = """for _ in 1 2 3; do id=$(sbatch --parsable -b now+1hour --wrap true)
+               scontrol hold $id; squeue -h -j $id -o %r; scancel -t PD $id; squeue -h -j $id; done"""
+    assert campus.login("ada")(lines) == "JobHeldUser\n" * 3
+
+
+def test_a_manifests_name_can_be_used_again_once_its_job_is_deleted(campus: Campus) -> None:
+    ada = campus.login("ada")
+    (ada.folder / "mine.json").write_text(json.dumps(manifest(KIND, "mine", {"command": ["giveway", "queue"]})))
+    ada("giveway submit --wait mine.json")
+    assert "giveway delete" in ada.fails("giveway submit mine.json")
+    assert "mine" in campus.login("bo")("giveway history -n ada")
+    ada("giveway delete mine && giveway submit --wait mine.json")

@@ -119,6 +119,19 @@ def test_a_command_waits_for_an_operator_that_is_away(campus: Campus) -> None:
     assert_stored_once(campus, (ada.folder / "said").read_text().split()[-1])
 
 
+def test_an_interrupted_command_says_that_nothing_was_submitted(campus: Campus) -> None:
+    ada = campus.login("ada")
+    campus.cluster.stop("operator")
+    for command in ("sbatch --wrap true", "srun true"):
+        with ada.background(command, "said") as waiting:
+            wait_for(lambda: "trying again" in (ada.folder / "said").read_text())
+            waiting.terminate()
+            assert waiting.wait(DEADLINE_SECONDS) != 0
+        assert "the job was not submitted" in (ada.folder / "said").read_text()
+    campus.cluster.start("operator")
+    assert campus.api.items(KIND) == []
+
+
 def test_the_largest_script_and_environment_pass_and_more_is_refused(campus: Campus) -> None:
     ada = campus.login("ada")
     (ada.folder / "long.sh").write_text("#!/bin/sh\necho ${#V1}\n" + "#" * 199_000 + "\n")

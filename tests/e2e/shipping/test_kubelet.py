@@ -280,13 +280,13 @@ def test_the_example_site_lets_a_group_in_at_its_login_node(release: Release) ->
     release.install(**values)
     assert len(release.pods("login")) == 1 and not release.pods("agent")
     wait_for(lambda: cluster.api.status("ComputeNode", NODE).get("capacity", {}).get("cpus") == 0)
-    join_from_outside(cluster, "worker")
+    join_from_outside(cluster, "metal")
 
     def as_ada(line: str, fails: bool = False) -> str:
         return cluster.host.run("setpriv", f"--reuid={ADA}", f"--regid={ADA}", "--init-groups", "env", "-i",
                                 "sh", "-c", f". {profile} && cd {release.home} && {line}", fails=fails)
 
-    assert as_ada("srun -w worker --mem=64M sh -c 'id -un; echo $SLURM_JOB_ACCOUNT'") == "ada\nbiology\n"
+    assert as_ada("srun -w metal --mem=64M sh -c 'id -un; echo $SLURM_JOB_ACCOUNT'") == "ada\nbiology\n"
     assert "restricted" in as_ada("sbatch --qos=high --wrap true 2>&1")
 
     release.install(**{**values, "login": {}})
