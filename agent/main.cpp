@@ -94,7 +94,8 @@ void serve(Options& options) {
     discoverHardware(options, {});  // a mistake in the options must leave no cgroup behind
     cgroups.emplace(cgroupPlace(options), !options.cpus);
     if (::geteuid() != 0)
-      log::warning("it is not root, so it runs only its own user's jobs", {{"uid", std::to_string(::geteuid())}});
+      log::warning("it is not root, so it runs only its own user's jobs",
+                   {{"uid", std::to_string(::geteuid())}});
   }
   rememberBelongings(state, spool, cgroups ? cgroups->roots() : std::vector<Path>());
   Site site{.bootId = bootId(),
@@ -115,7 +116,9 @@ void serve(Options& options) {
   if (!options.checkpointFolder.empty()) checkpoints = prepareForDumps(options, site);
 
   std::signal(SIGPIPE, SIG_IGN);
-  Nursery nursery([&](pid_t process) { if (cgroups) cgroups->placeSupervisor(process); });
+  Nursery nursery([&](pid_t process) {
+    if (cgroups) cgroups->placeSupervisor(process);
+  });
   net::EventLoop loop;
   const net::DescriptorWatch lifeline(loop, nursery.lifeline(), net::Readiness::Readable, [] {
     throw std::runtime_error("its helper process, giveway-nursery, has died; start the agent again");

@@ -44,7 +44,8 @@ void fields(Visitor& field, Member& value) {
   field("namespace", value.space);
   field("user", value.user);
   field("group", value.group);
-  field("uid", UnixId{{value.uid}});  // the CRD requires both with a namespace, and a simulation needs neither
+  field("uid",
+        UnixId{{value.uid}});  // the CRD requires both with a namespace, and a simulation needs neither
   field("gid", UnixId{{value.gid}});
   field("groups", value.groups);
   field("home", value.home);

@@ -270,8 +270,8 @@ struct Unknown {
   static constexpr const char* kType = "Unknown";
 };
 
-using Message =
-    std::variant<Unknown, Join, Certified, Refused, Hello, Report, Assignment, Ping, Pong, ReadLog, LogPiece, RelayedCall, RelayedAnswer, LookUp, LookedUp>;
+using Message = std::variant<Unknown, Join, Certified, Refused, Hello, Report, Assignment, Ping, Pong,
+                             ReadLog, LogPiece, RelayedCall, RelayedAnswer, LookUp, LookedUp>;
 
 std::string encode(const Message& message);
 Message decode(const std::string& text);  // throws InputError

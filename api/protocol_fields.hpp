@@ -1,9 +1,9 @@
 // The JSON names of the members of messages.
 #pragma once
 
+#include "api/cluster_fields.hpp"
 #include "api/job_fields.hpp"
 #include "api/protocol.hpp"
-#include "api/cluster_fields.hpp"
 
 namespace giveway::api {
 

@@ -122,8 +122,7 @@ void admit(Json& value, const Json& schema, const std::string& path) {
       if (value.contains(name)) admit(value[name], field, fieldPath(path, name));
     }
     for (const Json& name : memberOf(schema, "required")) {
-      if (!value.contains(name))
-        throw InputError(fieldPath(path, name) + " is missing");
+      if (!value.contains(name)) throw InputError(fieldPath(path, name) + " is missing");
     }
   }
 }

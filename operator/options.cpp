@@ -45,7 +45,8 @@ std::variant<Options, int> parseOptions(int count, char** arguments) {
   app.add_option("--metrics-listen", options.metricsListen, "Where /metrics, /healthz and /readyz are served")
       ->type_name("HOST:PORT")
       ->capture_default_str();
-  app.add_option("--logs-listen", options.logsListen, "Where commands with a kubeconfig get logs and the queue, over TLS")
+  app.add_option("--logs-listen", options.logsListen,
+                 "Where commands with a kubeconfig get logs and the queue, over TLS")
       ->type_name("HOST:PORT")
       ->capture_default_str();
   app.add_option("--logs-host", options.logsHosts,

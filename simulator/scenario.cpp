@@ -127,12 +127,10 @@ void readAs(Entry& entry) {
 
 // Returns false for a Namespace, which a scenario may hold and does not need.
 bool readEntry(Entry& entry, std::size_t serial) {
-  static const std::map<std::string, void (*)(Entry&)> kReaders{{"PreemptibleJob", readAs<api::Job>},
-                                                                {"JobTier", readAs<api::Tier>},
-                                                                {"Account", readAs<api::Account>},
-{"UnixUser", readAs<api::UnixUser>},
-                                                                {"ComputeNode", readAs<api::Node>},
-                                                                {"Reservation", readAs<api::Reservation>}};
+  static const std::map<std::string, void (*)(Entry&)> kReaders{
+      {"PreemptibleJob", readAs<api::Job>}, {"JobTier", readAs<api::Tier>},
+      {"Account", readAs<api::Account>},    {"UnixUser", readAs<api::UnixUser>},
+      {"ComputeNode", readAs<api::Node>},   {"Reservation", readAs<api::Reservation>}};
   Json& object = entry.document.object;
   require(object.is_object(), "this is no manifest, with apiVersion, kind and metadata; a trace needs --swf");
   entry.kind = textOf(object.value("kind", Json("")));

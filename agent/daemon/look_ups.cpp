@@ -22,7 +22,8 @@ api::LookedUp answerTo(const api::LookUp& request) {
     unlessItFails([&] {
       // A database that ignores case may find a name that no caller will ever have.
       const std::optional<UserEntry> user = userNamed(login);
-      user && user->login == login ? answer.people.push_back(personOf(*user)) : answer.unknownLogins.push_back(login);
+      user && user->login == login ? answer.people.push_back(personOf(*user))
+                                   : answer.unknownLogins.push_back(login);
     });
   }
   for (const std::string& name : request.groups) {

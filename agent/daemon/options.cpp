@@ -116,15 +116,16 @@ std::variant<Options, int> parseOptions(int count, char** arguments) {
   app.add_flag("--allow-setuid", options.allowSetuid,
                "Let jobs gain rights through setuid programs, such as sudo or a setuid Apptainer");
   const auto known = app.get_options();
-  CLI::Option* loginOnly = app.add_flag(
-      "--login-only", options.loginOnly,
-      "Run no jobs, and only serve users' commands; an administrator must also set the ComputeNode's spec.login");
+  CLI::Option* loginOnly = app.add_flag("--login-only", options.loginOnly,
+                                        "Run no jobs, and only serve users' commands; an administrator must "
+                                        "also set the ComputeNode's spec.login");
   for (CLI::Option* forJobs : std::span(known).subspan(forAnyNode.size())) loginOnly->excludes(forJobs);
   app.add_option("--profile", options.profile,
                  "Write the shell lines that give users the commands, as to /etc/profile.d/giveway-login.sh")
       ->type_name("FILE");
   app.add_option("--spool-dir", options.spoolFolder,
-                 "For scripts, images, commands and the socket; users must be able to reach it; default: spool in --state-dir")
+                 "For scripts, images, commands and the socket; users must be able to reach it; default: "
+                 "spool in --state-dir")
       ->type_name("FOLDER");
   CLI::App* purge = app.add_subcommand(
       "purge", "Kill all jobs of a stopped agent, and remove their cgroups, files and images");

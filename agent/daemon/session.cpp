@@ -1,8 +1,8 @@
 #include "agent/daemon/session.hpp"
 
+#include "api/calls.hpp"
 #include "api/version.hpp"
 #include "log/log.hpp"
-#include "api/calls.hpp"
 
 namespace giveway::agent {
 namespace {
@@ -32,7 +32,8 @@ Session::Session(net::EventLoop& loop, const Options& options, Launcher& launche
       state_{options.stateFolder},
       identity_(loadIdentity(state_)),
       runs_(launcher, hardware, [this] { reportSoon(); }),
- users_(loop, SpoolFolder{options.spoolFolder}.socket(), lookUps_, [this](const api::RelayedCall& call) { return relay(call); }) {
+      users_(loop, SpoolFolder{options.spoolFolder}.socket(), lookUps_,
+             [this](const api::RelayedCall& call) { return relay(call); }) {
   if (!identity_.certificate.empty()) {
     const std::string owner = net::inspect(identity_.certificate).subject.name;
     if (owner != options.node)
@@ -189,9 +190,11 @@ void Session::take(const api::LookUp& request) {
 
 std::optional<api::RelayedAnswer> Session::relay(const api::RelayedCall& call) {
   if (!greeted_ || !runs_.isInformed())
-    return api::RelayedAnswer{call.request, api::status::kAway, "the agent of " + options_.node + " has no connection to the operator"};
+    return api::RelayedAnswer{call.request, api::status::kAway,
+                              "the agent of " + options_.node + " has no connection to the operator"};
   if (runs_.operatorIsOlder())
-    return api::RelayedAnswer{call.request, api::status::kInvalid, "the operator is older than this node's agent; upgrade it"};
+    return api::RelayedAnswer{call.request, api::status::kInvalid,
+                              "the operator is older than this node's agent; upgrade it"};
   send(call);
   return std::nullopt;
 }

@@ -60,8 +60,9 @@ void UserSocket::accept() {
   User& user = users_[uid];
   // When descriptors run short, those who have few still get in.
   if (user.connections >= (connections_ < mostConnections_ ? kMostConnectionsOfUser : 2)) {
-    return turnAway(socket, api::status::kTooMany,
-                    fmt::format("you have {} commands under way on this node, the most allowed", user.connections));
+    return turnAway(
+        socket, api::status::kTooMany,
+        fmt::format("you have {} commands under way on this node, the most allowed", user.connections));
   }
   ++connections_;
   ++user.connections;
@@ -116,7 +117,8 @@ void UserSocket::hear(std::int64_t request, const std::string& text) {
   Call& call = calls_.at(request);
   call.channel->pauseReading(true);
   call.isRelayed = true;
-  if (text.empty() || !input::isUtf8Text(text)) return answer({request, api::status::kInvalid, "that is no question"});
+  if (text.empty() || !input::isUtf8Text(text))
+    return answer({request, api::status::kInvalid, "that is no question"});
   User& user = users_.at(call.uid);
   if (const auto refusal = relay_({request, user.person, text.substr(1)})) return answer(*refusal);
   call.deadline.after(kPatienceForOperator, [this, request] {
@@ -140,6 +142,7 @@ void UserSocket::answer(const api::RelayedAnswer& answer) {
 
 void UserSocket::lostOperator() {
   std::vector<std::int64_t> requests;
+  requests.reserve(calls_.size());
   for (const auto& [request, call] : calls_) requests.push_back(request);
   for (const std::int64_t request : requests)
     answer({request, api::status::kInDoubt, "the connection to the operator broke"});

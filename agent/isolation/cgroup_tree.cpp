@@ -112,9 +112,9 @@ CgroupTree::CgroupTree(const Path& place, bool pinsCpus) {
     return;
   }
   for (const std::string& name : missing_) {
-      log::warning(
-          "a limit is not enforced, because its cgroup controller is not the agent's to use; see --cgroup",
-          {{"controller", name}});
+    log::warning(
+        "a limit is not enforced, because its cgroup controller is not the agent's to use; see --cgroup",
+        {{"controller", name}});
   }
 }
 

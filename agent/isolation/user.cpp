@@ -9,8 +9,8 @@
 #include <fmt/format.h>
 #include <linux/capability.h>
 
-#include "agent/system/posix.hpp"
 #include "agent/isolation/user_database.hpp"
+#include "agent/system/posix.hpp"
 
 #include <array>
 
@@ -22,13 +22,15 @@ namespace {
 // captured login node gains neither a system account nor a group.
 void takeIdsFromDatabase(api::Owner& owner, const std::optional<UserEntry>& entry) {
   if (!entry || entry->login != owner.login)
-    throw std::runtime_error(fmt::format("this node's user database has no user {} with uid {}", owner.login, owner.uid));
-  if (entry->gid == 0) throw std::runtime_error("jobs never run in root's group, which is the primary one of " + owner.login);
+    throw std::runtime_error(
+        fmt::format("this node's user database has no user {} with uid {}", owner.login, owner.uid));
+  if (entry->gid == 0)
+    throw std::runtime_error("jobs never run in root's group, which is the primary one of " + owner.login);
   owner.gid = entry->gid;
   owner.groups = groupsOf(*entry);
   if (!owner.memberGroup.empty() && std::ranges::count(owner.groups, groupNamed(owner.memberGroup)) == 0) {
-    throw std::runtime_error(
-        fmt::format("this node's user database does not have {} in the group {}", owner.login, owner.memberGroup));
+    throw std::runtime_error(fmt::format("this node's user database does not have {} in the group {}",
+                                         owner.login, owner.memberGroup));
   }
   std::erase(owner.groups, 0);
 }

@@ -3,8 +3,8 @@
 #include <grp.h>
 #include <pwd.h>
 
-#include <system_error>
 #include <algorithm>
+#include <system_error>
 
 namespace giveway::agent {
 namespace {
@@ -23,13 +23,17 @@ auto lookUpEntry(int (*query)(Key, Entry*, char*, std::size_t, Entry**), Key key
   }
 }
 
-UserEntry copyOf(const passwd& entry) { return {entry.pw_name, entry.pw_uid, entry.pw_gid, entry.pw_dir, entry.pw_shell}; }
+UserEntry copyOf(const passwd& entry) {
+  return {entry.pw_name, entry.pw_uid, entry.pw_gid, entry.pw_dir, entry.pw_shell};
+}
 
 }  // namespace
 
 std::optional<UserEntry> userWithId(std::uint32_t uid) { return lookUpEntry(::getpwuid_r, uid, copyOf); }
 
-std::optional<UserEntry> userNamed(const std::string& login) { return lookUpEntry(::getpwnam_r, login.c_str(), copyOf); }
+std::optional<UserEntry> userNamed(const std::string& login) {
+  return lookUpEntry(::getpwnam_r, login.c_str(), copyOf);
+}
 
 std::optional<std::uint32_t> groupNamed(const std::string& name) {
   return lookUpEntry(::getgrnam_r, name.c_str(), [](const group& entry) { return entry.gr_gid; });
@@ -48,7 +52,8 @@ std::vector<std::uint32_t> groupsOf(const UserEntry& user) {
 api::Person personOf(const UserEntry& user) {
   api::Person person{user.login, user.uid, user.gid};
   for (const gid_t gid : groupsOf(user)) {
-    if (auto name = lookUpEntry(::getgrgid_r, gid, [](const group& entry) { return std::string(entry.gr_name); }))
+    if (auto name =
+            lookUpEntry(::getgrgid_r, gid, [](const group& entry) { return std::string(entry.gr_name); }))
       person.groups.push_back(std::move(*name));
   }
   std::ranges::sort(person.groups);

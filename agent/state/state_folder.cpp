@@ -1,11 +1,11 @@
 #include "agent/state/state_folder.hpp"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
-#include <fmt/format.h>
 
 #include <csignal>
 #include <fstream>
@@ -113,8 +113,9 @@ void writeProfile(const Path& file, const SpoolFolder& spool) {
     return text + "'";
   };
   updateFile(file,
-             fmt::format("# Written by giveway-agent.\nexport {}={}\nexport PATH={}:\"$PATH\":{}\n", api::kSocketVariable,
-                         quoted(spool.socket()), quoted(spool.programs()), quoted(spool.lastPrograms())),
+             fmt::format("# Written by giveway-agent.\nexport {}={}\nexport PATH={}:\"$PATH\":{}\n",
+                         api::kSocketVariable, quoted(spool.socket()), quoted(spool.programs()),
+                         quoted(spool.lastPrograms())),
              0644);
 }
 

@@ -2,11 +2,11 @@
 
 #include <fmt/core.h>
 
+#include "api/base64.hpp"
 #include "cli/client/entries.hpp"
 #include "kube/pause.hpp"
 #include "operator/scheduler/model/shape.hpp"
 #include "text/words.hpp"
-#include "api/base64.hpp"
 
 namespace giveway::cli {
 namespace {
@@ -82,9 +82,11 @@ class LogSource {
 
  private:
   Answer fetch(const api::Job& job, const LogStream& stream, std::size_t offset,
-                    const std::stop_token& stop) {
-    return gateway_.askOperator(api::ReadOutput{job.metadata.qualifiedName(), job.status.logToken, stream.index, stream.rank.value_or(0),
-                                                stream.errors, static_cast<std::int64_t>(offset), stream.attempt}, stop);
+               const std::stop_token& stop) {
+    return gateway_.askOperator(api::ReadOutput{job.metadata.qualifiedName(), job.status.logToken,
+                                                stream.index, stream.rank.value_or(0), stream.errors,
+                                                static_cast<std::int64_t>(offset), stream.attempt},
+                                stop);
   }
 
   Gateway& gateway_;

@@ -188,7 +188,7 @@ class SocketGateway : public Gateway {
       isInDoubt |= answer.isOutage() && answer.status != api::status::kAway &&
                    std::holds_alternative<api::SubmitJob>(call);
       if (!answer.isOutage()) hasGivenUp_ = false;
-      if (!answer.isOutage() && !(isInDoubt && answer.status == api::status::kTooMany)) return answer;
+      if (!answer.isOutage() && (!isInDoubt || answer.status != api::status::kTooMany)) return answer;
       const auto waited = std::chrono::steady_clock::now() - began;
       hasGivenUp_ = hasGivenUp_ || waited > kPatienceForOutage;
       if (hasGivenUp_ && !isInDoubt) return answer;

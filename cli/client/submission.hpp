@@ -14,7 +14,8 @@ enum class Naming { WithSuffix, AsGiven };
 
 // Returns the job once the operator has given it an id, or without one if the operator is away. Throws if the
 // operator refuses it outright. Only the operator can read the inherited variables in the stored job.
-api::Job submit(Cluster& cluster, api::Job job, const api::Variables& inherited, Naming naming, const std::stop_token& stop = {});
+api::Job submit(Cluster& cluster, api::Job job, const api::Variables& inherited, Naming naming,
+                const std::stop_token& stop = {});
 // What its submitter should know at once: that it has no id, or will not start as things are. Mostly empty.
 std::string noticeOn(const api::Job& submitted);
 

@@ -144,11 +144,14 @@ void settle(scheduler::Scheduler& core) {
 }  // namespace
 
 std::optional<Words> waysToStartSooner(Cluster& cluster, const JobList& visible, const api::Job& job) {
-  if (!visible.everyones || std::ranges::any_of(visible.jobs, [](const api::Job& other) { return other.metadata.space == api::kHidden; }))
+  if (!visible.everyones || std::ranges::any_of(visible.jobs, [](const api::Job& other) {
+        return other.metadata.space == api::kHidden;
+      }))
     return std::nullopt;
   scheduler::Scheduler core({});
   JobId next = copyInto(core, cluster, visible, job);
-  for (const api::Reservation& reservation : cluster.gateway().objects("reservations").reservations) core.set(reservation);
+  for (const api::Reservation& reservation : cluster.gateway().objects("reservations").reservations)
+    core.set(reservation);
   std::vector<Idea> ideas = Ideas(cluster, job).list();
   for (Idea& idea : ideas) {
     idea.job.status.jobId = std::exchange(next, next + 1);

@@ -146,7 +146,8 @@ Words usageRow(const api::Account& account, std::int64_t runningCpus, bool wide)
             spec.budget ? hours(std::max(seconds(spec.budget->cpuTime) - used, 0.0)) : "-"};
   if (!wide) return row;
   Words members;
-  for (const api::Member& member : spec.members) members.push_back(member.group.empty() ? member.space + member.user : "@" + member.group);
+  for (const api::Member& member : spec.members)
+    members.push_back(member.group.empty() ? member.space + member.user : "@" + member.group);
   row.insert(row.end(), {spec.tiers ? valueOr(join(*spec.tiers, ","), "none") : "all",
                          valueOr(join(members, ","), "-"), account.status.message});
   return row;
@@ -188,7 +189,9 @@ int showUsage(const Common& common) {
   if (!common.allNamespaces) {
     const api::User& caller = cluster.caller();
     if (caller.accounts.empty()) throw InputError(caller.advice);
-    std::erase_if(accounts, [&](const api::Account& account) { return !contains(caller.accounts, account.metadata.name); });
+    std::erase_if(accounts, [&](const api::Account& account) {
+      return !contains(caller.accounts, account.metadata.name);
+    });
   }
   if (isDocumentFormat(common.output)) {
     std::cout << reformat(listOf(accounts), common.output);

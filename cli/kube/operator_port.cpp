@@ -10,7 +10,8 @@ std::map<std::string, std::string>& KubeGateway::published() {
   using Settings = std::map<std::string, std::string>;
   if (published_) return *published_;
   const kube::Reply reply = client_.get({{"v1", "configmaps"}, "kube-public", "giveway"});
-  return published_.emplace(reply.status == api::status::kNotFound ? Settings() : bodyOf(reply).value("data", Settings()));
+  return published_.emplace(reply.status == api::status::kNotFound ? Settings()
+                                                                   : bodyOf(reply).value("data", Settings()));
 }
 
 // A Service picks an operator anew for each request, and only the leader can answer.
@@ -20,7 +21,9 @@ Answer KubeGateway::askOperator(const api::Call& call, const std::stop_token& st
     const std::string token = published()[api::kViewTokenKey];
     if (token.empty()) {
       published_.reset();
-      return {.error = "the ConfigMap kube-public/giveway has no viewToken, so the operator has yet to run, or is older than this program"};
+      return {.error =
+                  "the ConfigMap kube-public/giveway has no viewToken, so the operator has yet to run, or is "
+                  "older than this program"};
     }
     const std::string question = api::toBase64(api::encode(api::Question{.call = call, .space = space_}));
     Answer answer{api::status::kAway};
@@ -37,7 +40,9 @@ Answer KubeGateway::askOnce(const std::map<std::string, std::string>& headers, c
   const std::string& service = published()["logsService"];
   if (url.empty() && service.empty()) {
     return {.status = api::status::kInvalid,
-            .error = "the cluster does not say where the operator is: the ConfigMap kube-public/giveway needs logsUrl or logsService"};
+            .error =
+                "the cluster does not say where the operator is: the ConfigMap kube-public/giveway needs "
+                "logsUrl or logsService"};
   }
   if (url.empty()) {
     const kube::Reply reply = client_.getPath(service + "/view", headers, stop);

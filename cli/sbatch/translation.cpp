@@ -104,9 +104,9 @@ void layOut(Request& request, api::JobSpec& spec) {
 
 // These variables are not inherited: a job submitted from inside another must not see that job's allocation.
 bool describesAllocation(std::string_view name) {
-  constexpr std::array kPrefixes{"SLURM_",          "SLURMD_",        "GIVEWAY_JOB_",       "GIVEWAY_NODE",
-                                 "GIVEWAY_ATTEMPT", "GIVEWAY_ARRAY_", "GIVEWAY_TIME_LIMIT", "GIVEWAY_SRUN",
-                                 "GIVEWAY_STEP", api::kSocketVariable};
+  constexpr std::array kPrefixes{"SLURM_",          "SLURMD_",           "GIVEWAY_JOB_",       "GIVEWAY_NODE",
+                                 "GIVEWAY_ATTEMPT", "GIVEWAY_ARRAY_",    "GIVEWAY_TIME_LIMIT", "GIVEWAY_SRUN",
+                                 "GIVEWAY_STEP",    api::kSocketVariable};
   return std::ranges::any_of(kPrefixes, [&](const char* prefix) { return name.starts_with(prefix); });
 }
 

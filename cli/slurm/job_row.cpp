@@ -102,7 +102,9 @@ Priority JobRow::priority() const {
   const api::Account* own = cluster->accountNamed(job->account());
   const auto hidden = job->metadata.annotations.find(api::kFairShareAnnotation);
   const double fairShare = own != nullptr ? own->status.fairShare
-                           : hidden != job->metadata.annotations.end() ? std::strtod(hidden->second.c_str(), nullptr) : 0;
+                           : hidden != job->metadata.annotations.end()
+                               ? std::strtod(hidden->second.c_str(), nullptr)
+                               : 0;
   const Duration age = std::max(now() - job->metadata.creationTimestamp.value_or(now()), Duration{});
   return {.tier = ownTier != nullptr ? ownTier->spec.priority * kTierWeight : 0,
           .fairShare = std::llround(fairShare * kFactorWeight),

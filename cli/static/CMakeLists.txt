@@ -6,7 +6,8 @@ endif()
 
 add_library(giveway_static_fmt OBJECT fmt.cpp)
 target_compile_definitions(giveway_static_fmt PRIVATE FMT_HEADER_ONLY)
-target_compile_options(giveway_static_fmt PRIVATE -O2 -fkeep-inline-functions -ffunction-sections)
+target_compile_options(giveway_static_fmt PRIVATE
+  -O2 -fkeep-inline-functions -ffunction-sections -Wno-ignored-optimization-argument)
 
 # The libraries are named one by one, because as targets they would bring their shared dependencies.
 set(parts commands slurm sbatch client simulator_files simulator scheduler explain placement policy model manifest

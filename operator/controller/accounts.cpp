@@ -135,13 +135,16 @@ Draft Accounts::compose(Entry& entry) {
 
 std::vector<api::Account> Accounts::objects() const {
   std::vector<api::Account> objects;
+  objects.reserve(entries_.size());
   for (const auto& [uid, entry] : entries_) objects.push_back(entry.object);
   std::ranges::sort(objects, {}, [](const api::Account& account) { return account.metadata.name; });
   return objects;
 }
 
 const api::Account* Accounts::named(const std::string& name) const {
-  const auto found = std::ranges::find(entries_, name, [](const auto& entry) -> const std::string& { return entry.second.object.metadata.name; });
+  const auto found = std::ranges::find(entries_, name, [](const auto& entry) -> const std::string& {
+    return entry.second.object.metadata.name;
+  });
   return found != entries_.end() ? &found->second.object : nullptr;
 }
 

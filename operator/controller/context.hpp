@@ -41,7 +41,7 @@ struct Context {
   Leadership leadership{store, clock, settings.space, settings.candidate};
   Installation installation{store, clock, settings.space};
   SealingKey sealingKey{store, clock, settings.space};
-  std::map<std::string, api::TierSpec> tiers{};  // deleted ones too, for the jobs that still run in them
+  std::map<std::string, api::TierSpec> tiers{};    // deleted ones too, for the jobs that still run in them
   std::map<std::string, api::Tier> tierObjects{};  // by UID
   std::map<std::string, api::Reservation> reservations{};  // likewise
   bool roundWanted = true;

@@ -178,7 +178,8 @@ class Controller::Impl {
     if (std::exchange(reviewWanted_, false)) {
       for (const JobId id : context.core.refreshForecasts()) jobs.mark(id, Urgency::Background);
       for (const auto& [uid, tier] : context.tierObjects) context.recorder.mark(uid, Urgency::Background);
-      for (const auto& [uid, reservation] : context.reservations) context.recorder.mark(uid, Urgency::Background);
+      for (const auto& [uid, reservation] : context.reservations)
+        context.recorder.mark(uid, Urgency::Background);
     }
     accounts.review();
     nextReview_ = began + std::max(kReviewPace, (context.clock.steady() - began) * kForecastDutyCycle);

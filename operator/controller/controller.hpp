@@ -12,7 +12,6 @@
 #include "api/change.hpp"
 #include "operator/controller/context.hpp"
 
-
 namespace giveway::controller {
 
 struct Removed {
@@ -23,8 +22,8 @@ struct Unreadable {
   api::Metadata metadata;
   std::string error;
 };
-using Change =
-    std::variant<api::Job, api::Tier, api::Account, api::Node, api::Reservation, api::UnixUser, api::JobRequest, Removed, Unreadable>;
+using Change = std::variant<api::Job, api::Tier, api::Account, api::Node, api::Reservation, api::UnixUser,
+                            api::JobRequest, Removed, Unreadable>;
 
 class Controller {
  public:
@@ -44,7 +43,7 @@ class Controller {
   Duration work();  // returns how long it can wait if no news comes
   Gauges gauges();
   void askAtPort(const std::string& question, const std::string& token, const Reply& reply);
-  void checkInvariants() const;                                   // of the core, for tests
+  void checkInvariants() const;  // of the core, for tests
 
  private:
   class Impl;

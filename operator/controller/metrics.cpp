@@ -116,8 +116,10 @@ struct Metrics::Impl {
       counter("finished_tasks_total", "Jobs and array tasks that have ended.");
   prometheus::Family<prometheus::Counter>& requests =
       counter("api_requests_total", "Calls to the API server, other than lists and watches.");
-  prometheus::Family<prometheus::Counter>& calls = counter("calls_total", "What commands have asked of the operator.");
-  prometheus::Counter& callWaits = counter("call_wait_seconds_total", "How long those calls waited for their users' turns.").Add({});
+  prometheus::Family<prometheus::Counter>& calls =
+      counter("calls_total", "What commands have asked of the operator.");
+  prometheus::Counter& callWaits =
+      counter("call_wait_seconds_total", "How long those calls waited for their users' turns.").Add({});
   prometheus::Family<prometheus::Histogram>& waits =
       histogram("job_wait_seconds", "From submission or requeueing to the start.");
   prometheus::Histogram& latency =

@@ -118,6 +118,7 @@ std::string Fleet::connectedLoginNode() const {
 
 std::vector<api::Node> Fleet::objects() const {
   std::vector<api::Node> objects;
+  objects.reserve(entries_.size());
   for (const auto& [name, entry] : entries_) objects.push_back(entry.object);
   return objects;
 }
@@ -169,7 +170,8 @@ void Fleet::join(Link& link, const api::Join& request) {
 void Fleet::createNode(const api::Join& request) {
   api::NodeSpec spec;
   if (!request.pool.empty()) spec.pool = request.pool;
-  const std::string body = api::manifestOf("ComputeNode", api::Node{{.name = request.node, .labels = request.labels}, spec});
+  const std::string body =
+      api::manifestOf("ComputeNode", api::Node{{.name = request.node, .labels = request.labels}, spec});
   context_.store.submit(
       {Verb::Create, {kNodes, "", request.node}, body}, [this, name = request.node](const Answer& answer) {
         const auto joining = joining_.find(name);

@@ -219,7 +219,8 @@ std::set<std::string> Runs::nodesInUse() const {
   return names;
 }
 
-const api::Job* Runs::jobOn(const std::string& node, std::uint32_t uid, const std::string& preferredUid) const {
+const api::Job* Runs::jobOn(const std::string& node, std::uint32_t uid,
+                            const std::string& preferredUid) const {
   const api::Job* found = nullptr;
   if (!nodes_.contains(node)) return found;
   for (const RunKey& key : nodes_.at(node).assigned) {

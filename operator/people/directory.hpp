@@ -38,7 +38,8 @@ class Directory {
     Time startedAt;
   };
 
-  void record(const std::string& space, const api::Person& person, const std::function<void(const kube::Reply&)>& done);
+  void record(const std::string& space, const api::Person& person,
+              const std::function<void(const kube::Reply&)>& done);
   void beginSurvey(const std::string& node);
   void report(const std::vector<api::Finding>& findings);
   api::User withAdvice(api::User user, const api::Person* person) const;

@@ -34,8 +34,10 @@ void Requests::ask(const api::JobRequest& request) {
   if (request.metadata.creationTimestamp < context_.clock.wall() - kLifeOfRequest)
     return reply(api::status::kInvalid, "the operator was away for too long; ask again");
   const api::Job* job = jobs_.firstFrom(request.spec.jobId, "");
-  if (job == nullptr || job->status.jobId != request.spec.jobId) return reply(kNotFound, "there is no such job");
-  desk_.ask(directory_.ownerOf(request.metadata.space), api::ChangeJob{job->metadata.uid, request.spec.change}, reply);
+  if (job == nullptr || job->status.jobId != request.spec.jobId)
+    return reply(kNotFound, "there is no such job");
+  desk_.ask(directory_.ownerOf(request.metadata.space),
+            api::ChangeJob{job->metadata.uid, request.spec.change}, reply);
 }
 
 Time Requests::work() {

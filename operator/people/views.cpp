@@ -112,6 +112,7 @@ void hideNames(api::Job& job, const api::Account* account) {
 template <class Object>
 std::vector<Object> valuesOf(const std::map<std::string, Object>& objects) {
   std::vector<Object> values;
+  values.reserve(objects.size());
   for (const auto& [uid, object] : objects) values.push_back(object);
   std::ranges::sort(values, {}, [](const Object& object) { return object.metadata.name; });
   return values;

@@ -8,7 +8,8 @@ namespace giveway::controller {
 
 class Views {
  public:
-  Views(const Context& context, const Jobs& jobs, const Accounts& accounts, const Fleet& fleet, const Directory& directory)
+  Views(const Context& context, const Jobs& jobs, const Accounts& accounts, const Fleet& fleet,
+        const Directory& directory)
       : context_(context), jobs_(jobs), accounts_(accounts), fleet_(fleet), directory_(directory) {}
 
   api::View of(const Caller& caller, const api::ListUsers& call) const;

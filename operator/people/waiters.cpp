@@ -20,7 +20,8 @@ void Waiters::retry(const Key& key, bool isLate) {
 Time Waiters::work(const std::set<std::string>& changedJobs) {
   for (const std::string& job : changedJobs) {
     std::vector<Key> keys;
-    for (auto each = waiters_.lower_bound({job, 0}); each != waiters_.end() && each->first.first == job; ++each)
+    for (auto each = waiters_.lower_bound({job, 0}); each != waiters_.end() && each->first.first == job;
+         ++each)
       keys.push_back(each->first);
     for (const Key& key : keys) retry(key, false);
   }

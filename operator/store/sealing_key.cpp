@@ -3,11 +3,11 @@
 #include <nlohmann/json.hpp>
 
 #include "api/base64.hpp"
+#include "api/calls.hpp"
 #include "api/inherited.hpp"
 #include "api/json.hpp"
 #include "log/log.hpp"
 #include "net/sealing.hpp"
-#include "api/calls.hpp"
 
 namespace giveway::controller {
 namespace {

@@ -18,12 +18,11 @@ from harness.shell import Shell
 from measures import Bench
 
 # It runs in the user's own shell, so that becoming the user is not counted.
-TIMED = 'for _ in $(seq {count}); do began=$EPOCHREALTIME; {command} > /dev/null; echo $began $EPOCHREALTIME; done'
+TIMED = 'for _ in $(seq {count}); do t=$EPOCHREALTIME; {command} > /dev/null; echo $t $EPOCHREALTIME; done'
 FLOODS = {
     "`squeue` in a tight loop": "while squeue > /dev/null; do :; done",
     "`sbatch` in a tight loop": "while sbatch -Q -p nowhere --wrap true; do :; done",
-    "four such loops of `sbatch`":
-        "seq 1000000 | xargs -P4 -I{} sbatch -Q -p nowhere --wrap true",
+    "four such loops of `sbatch`": "seq 1000000 | xargs -P4 -I{} sbatch -Q -p nowhere --wrap true",
 }
 
 

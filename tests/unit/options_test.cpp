@@ -358,7 +358,9 @@ TEST_F(ClusterTest, AJobThatNamesAnotherAccountDoesNotStart) {
   JobBuilder job = normal("job");
   job.object.spec.account = "rich";
   submit(job);
-  EXPECT_EQ(why("job"), "NoAccount: The account rich does not have the namespace default among its members; these do: default.");
+  EXPECT_EQ(why("job"),
+            "NoAccount: The account rich does not have the namespace default among its members; these do: "
+            "default.");
 }
 
 TEST_F(ClusterTest, AFrozenJobThatIsCancelledHasItsGracePeriod) {

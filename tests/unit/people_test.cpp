@@ -28,8 +28,9 @@ TEST_F(People, TheOldestAccountIsTheDefaultAndAnotherCanBeNamed) {
   submit(normal("foreign").of(kAda).chargedTo("c-other"));
   EXPECT_EQ(status("usual").owner, (api::Owner{"b-older", "b-older", 1001, 100, {}, "", "ada", "physics"}));
   EXPECT_EQ(status("chosen").owner, (api::Owner{"a-newer", "a-newer", 1001, 100, {}, "", "ada", ""}));
-  EXPECT_EQ(why("foreign"),
-            "NoAccount: The account c-other does not have ada among its members; these do: b-older, a-newer.");
+  EXPECT_EQ(
+      why("foreign"),
+      "NoAccount: The account c-other does not have ada among its members; these do: b-older, a-newer.");
 }
 
 TEST_F(People, ANamespaceKeepsTheIdsOfTheOldestAccountThatListsIt) {
@@ -63,7 +64,8 @@ TEST_F(People, WhoeverLeavesTheGroupFinishesWhatRunsAndStartsNoMore) {
   restart();
   at(500);
   EXPECT_EQ(status("tasks").array.value_or(api::ArrayStatus{}).succeeded, 1);
-  EXPECT_EQ(why("tasks"), "NoAccount: No Account has ada among its members; ask the cluster's administrator.");
+  EXPECT_EQ(why("tasks"),
+            "NoAccount: No Account has ada among its members; ask the cluster's administrator.");
   record(kAda, {"ada", 1001, 1001, {"physics"}});
   finish();
   EXPECT_EQ(status("tasks").phase, api::Phase::Succeeded);

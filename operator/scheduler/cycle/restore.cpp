@@ -49,7 +49,8 @@ Job jobOf(const api::Job& object, std::optional<Cause>& flaw) {
 }
 
 void name(const Model& model, Job& job) {
-  if (const api::Person* person = model.accounts().userOf(job.metadata.space).person; person != nullptr && !job.finished)
+  if (const api::Person* person = model.accounts().userOf(job.metadata.space).person;
+      person != nullptr && !job.finished)
     job.status.user = person->login;
   if (model.settings().hidesUsers) {
     job.shownName = fmt::format("job {}", number(job.id));

@@ -24,8 +24,9 @@ std::string membershipNotice(const Model& model, const Account& account) {
   for (const api::Member& member : account.spec.members) {
     const api::Member* first = model.accounts().userOf(member.space).listed;
     if (first != nullptr && *first != member) {
-      return fmt::format("The namespace {} is listed twice, with different ids or homes; it keeps the uid {}.",
-                         member.space, first->uid);
+      return fmt::format(
+          "The namespace {} is listed twice, with different ids or homes; it keeps the uid {}.", member.space,
+          first->uid);
     }
   }
   return "";

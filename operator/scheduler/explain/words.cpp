@@ -23,7 +23,8 @@ constexpr auto kWordings = std::to_array<Wording>({
      "The account {detail} does not have {user} among its members; these do: {names}."},
     {Because::TierNotAllowed, Reason::TierNotAllowed,
      "Account {account} may not use the tier {tier}; it may use: {names}."},
-    {Because::TierRestricted, Reason::TierNotAllowed, "The tier {tier} is restricted, and account {account} does not name it in its tiers; ask {detail}."},
+    {Because::TierRestricted, Reason::TierNotAllowed,
+     "The tier {tier} is restricted, and account {account} does not name it in its tiers; ask {detail}."},
     {Because::TimeLimitTooLong, Reason::TimeLimitTooLong,
      "It asks for {asked}, but the tier {tier} allows at most {limit}."},
     {Because::TimeMinTooLong, Reason::InvalidSpec,
@@ -208,7 +209,8 @@ std::string fact(std::string_view name, const Cause& cause, const Job& job) {
   // The rest are the job's own.
   if (name == "tier") return job.status.tier;
   if (name == "account") return job.account->name;
-  if (name == "user") return job.status.user.empty() ? "the namespace " + job.metadata.space : job.status.user;
+  if (name == "user")
+    return job.status.user.empty() ? "the namespace " + job.metadata.space : job.status.user;
   if (name == "canceller" && !job.spec.cancelledBy.empty()) return job.spec.cancelledBy;
   if (name == "canceller") return cause.kind == Because::Cancelled ? "spec.cancel" : "spec.array.cancelled";
   if (name == "tasks") return countOf(job.taskCount(), "task");

@@ -93,7 +93,8 @@ void Jobs::remove(const Job& job) {
     dependency.jobId ? eraseFrom(dependentsById_, *dependency.jobId, job.id)
                      : eraseFrom(dependentsByName_, targetName(job, dependency), job.id);
   }
-  if (find(job.metadata.qualifiedName()) == &job) byName_.erase(job.metadata.qualifiedName());  // a new job may have taken the name
+  if (find(job.metadata.qualifiedName()) == &job)
+    byName_.erase(job.metadata.qualifiedName());  // a new job may have taken the name
   if (shownAs(job.shownName) == &job) byShownName_.erase(job.shownName);
   jobs_.erase(JobId{job.id});
 }

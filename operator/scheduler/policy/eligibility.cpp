@@ -11,14 +11,16 @@ std::optional<Cause> checkStanding(const Model& model, const Job& job) {
   const User& user = model.accounts().userOf(job.metadata.space);
   if (user.memberships.empty()) return Cause{.kind = Because::NoAccount, .detail = model.settings().contact};
   if (job.account == nullptr || user.membershipIn(job.account->name) == nullptr) {
-    Cause cause{.kind = Because::OtherAccount, .detail = job.account != nullptr ? job.account->name : job.spec.account};
+    Cause cause{.kind = Because::OtherAccount,
+                .detail = job.account != nullptr ? job.account->name : job.spec.account};
     for (const Membership& membership : user.memberships) cause.names.push_back(membership.account->name);
     return cause;
   }
   const auto& tiers = job.account->spec.tiers;
   if (tiers && std::ranges::count(*tiers, job.tier->name) == 0)
     return Cause{.kind = Because::TierNotAllowed, .names = *tiers};
-  if (!tiers && job.tier->spec.restricted) return Cause{.kind = Because::TierRestricted, .detail = model.settings().contact};
+  if (!tiers && job.tier->spec.restricted)
+    return Cause{.kind = Because::TierRestricted, .detail = model.settings().contact};
   return std::nullopt;
 }
 

@@ -1,6 +1,5 @@
 """A wrong clock for one process."""
 
-import os
 from pathlib import Path
 
 from harness.cluster import run

@@ -84,7 +84,8 @@ def make_initramfs(cluster: Cluster, folder: Path, cgroups: int) -> Path:
     for name in ("bin", "dev", "disk", "modules", "proc", "run", "secrets", "sys", "tmp"):
         (root / name).mkdir(parents=True)
     linked = [PROGRAMS / "giveway-agent", str(shutil.which("criu")), str(shutil.which("tar"))]
-    static = [str(shutil.which("busybox")), PROGRAMS / "giveway-srun", PROGRAMS / "giveway-client", MEMORY_USER]
+    static = [str(shutil.which("busybox")), PROGRAMS / "giveway-srun", PROGRAMS / "giveway-client",
+              MEMORY_USER]
     for program in static + linked:
         shutil.copy(program, root / "bin")
     for library in re.findall(r"(/\S+) \(0x", run("ldd", *linked)):

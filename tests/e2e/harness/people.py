@@ -3,7 +3,6 @@
 import json
 import os
 import shlex
-import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Iterator, Sequence
@@ -107,7 +106,8 @@ class Campus(Site):
                    "metadata": {"name": "user", "namespace": namespace},
                    "roleRef": {"kind": "ClusterRole", "name": "giveway-user"},
                    "subjects": [{"kind": "User", "name": f"person-of-{namespace}"}]}
-        roles = ("ClusterRole/giveway-user", "ClusterRole/giveway-reader", "ClusterRoleBinding/giveway-reader")
+        roles = ("ClusterRole/giveway-user", "ClusterRole/giveway-reader",
+                 "ClusterRoleBinding/giveway-reader")
         self._apply([*map(chart.__getitem__, roles), binding])
         secrets, stem = self.cluster.directory / "secrets", self.folder / namespace
         run("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",

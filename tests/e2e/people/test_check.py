@@ -25,11 +25,13 @@ def test_a_sound_installation_has_no_problem(campus: Campus) -> None:
 
 
 def test_members_who_are_nobody_are_named(campus: Campus) -> None:
-    members = [{"user": "ada"}, {"user": "adda"}, {"group": "physcis"}, {"namespace": "lost", "uid": 9, "gid": 9}]
+    members = [{"user": "ada"}, {"user": "adda"}, {"group": "physcis"},
+               {"namespace": "lost", "uid": 9, "gid": 9}]
     campus.api.create("Account", "typos", {"members": members, "coordinators": ["cheif", "bo"]})
     campus.settle()
     said = problems(campus)
-    for name in ("member adda is unknown", "group physcis is", "coordinator cheif is", "lost is no namespace"):
+    for name in ("member adda is unknown", "group physcis is", "coordinator cheif is",
+                 "lost is no namespace"):
         assert name in said
     assert "4 problems found" in said
 
@@ -56,7 +58,8 @@ def test_an_agent_of_another_version_and_parts_that_are_away(campus: Campus) -> 
         peer.send("Hello", capacity=CAPACITY, version="0.0.1")
         campus.cluster.stop("login-01")
         said = problems(campus)
-    assert "ancient: The agent has the version 0.0.1" in said and "login-01: The agent is not connected" in said
+    assert "ancient: The agent has the version 0.0.1" in said and "login-01: The agent is not connected" \
+        in said
     assert "physics: It has Unix users or groups, but no login node is connected" in said
     campus.cluster.stop("operator")
     assert "The operator: It does not answer" in problems(campus)
@@ -67,5 +70,6 @@ def test_an_authority_near_its_expiry(campus: Campus) -> None:
     brief = campus.folder / "brief.crt"
     run("openssl", "x509", "-in", own, "-key", operator_flag(cluster, "--ca-key"), "-days", 30, "-out", brief)
     cluster.stop("operator")
-    with own_operator(campus, [str(brief) if word == own else word for word in cluster.command_of("operator")]):
+    with own_operator(campus, [str(brief) if word == own else word
+                               for word in cluster.command_of("operator")]):
         wait_for(lambda: "The authority: Its certificate expires" in problems(campus))

@@ -16,7 +16,8 @@ def test_a_member_of_a_group_runs_as_themselves_with_their_groups_home_and_varia
     job = campus.job(ada("TOKEN=hunter2 sbatch --parsable --wait --wrap 'id -un; id -G; echo $HOME $TOKEN'"))
     uid, home = campus.database.uids["ada"], campus.database.home_of("ada")
     assert job.output == f"ada\n{uid} {GROUPS['physics']} {GROUPS['microscopy']}\n{home} hunter2\n"
-    assert (job.namespace, job.status["user"], job.status["account"]) == ("giveway-user-ada", "ada", "physics")
+    assert (job.namespace, job.status["user"], job.status["account"]) \
+        == ("giveway-user-ada", "ada", "physics")
     assert "hunter2" not in str(campus.api.get(KIND, job.name, job.namespace))
     assert ada(f"giveway logs {job.status['jobId']}") == job.output
     assert ada("sacct -n -P -o User,Account,State,UID") == f"ada|physics|COMPLETED|{uid}\n"
@@ -150,7 +151,8 @@ def test_a_change_shows_as_soon_as_its_command_returns(campus: Campus) -> None:
 
 def test_a_manifests_name_can_be_used_again_once_its_job_is_deleted(campus: Campus) -> None:
     ada = campus.login("ada")
-    (ada.folder / "mine.json").write_text(json.dumps(manifest(KIND, "mine", {"command": ["giveway", "queue"]})))
+    (ada.folder / "mine.json").write_text(json.dumps(manifest(KIND, "mine",
+                                                              {"command": ["giveway", "queue"]})))
     ada("giveway submit --wait mine.json")
     assert "giveway delete" in ada.fails("giveway submit mine.json")
     assert "mine" in campus.login("bo")("giveway history -n ada")

@@ -36,8 +36,10 @@ def test_every_listing_counts_everybody(campus: Campus, way: str) -> None:
     assert bo("squeue -h --me -o %i") == f"{own}\n"
     assert bo("sinfo -h -o '%D %t'") == "2 alloc\n" and "64 of 64 CPUs in use" in bo("giveway nodes")
     assert bo("sprio -h -o %u").split() == ["j.smith", "bo"]
-    assert {"physics|ada", "physics|j.smith", "biology|bo"} <= set(bo("sshare -a -n -P -o Account,User").split())
-    assert [line.split()[0] for line in bo("giveway queue -A").splitlines()] == ["USER", "ada", "j.smith", "bo"]
+    assert {"physics|ada", "physics|j.smith", "biology|bo"} \
+        <= set(bo("sshare -a -n -P -o Account,User").split())
+    assert [line.split()[0] for line in bo("giveway queue -A").splitlines()] \
+        == ["USER", "ada", "j.smith", "bo"]
     assert [row.split()[3] for row in bo("giveway usage -A").splitlines() if "physics" in row] == ["64"]
     said = bo(f"giveway why {own}")
     assert "(galaxies) of ada" in said and "cannot be checked" not in said
@@ -120,4 +122,5 @@ def test_a_site_can_hide_names(discreet: Campus) -> None:
         uid = discreet.database.uids["ada"]
         assert re.findall(rf"\b(ada|smith|galaxies|nebulae|physics|{uid})\b", shown) == []
         assert "it goes on" in shown
-    assert discreet.login("chief")("squeue -h -S i -o %u").split() == ["(hidden)", "ada", "j.smith", "(hidden)"]
+    assert discreet.login("chief")("squeue -h -S i -o %u").split() \
+        == ["(hidden)", "ada", "j.smith", "(hidden)"]

@@ -79,8 +79,8 @@ def test_who_may_do_what(campus: Campus, role: str, way: str) -> None:
     attempt("list", "squeue -h -t R -o '%u %a %j'", lambda said: said == "ada physics visible\n")
     attempt("count", "sinfo -h -o %C", lambda said: said == "3/61/0/64\n")
     attempt("read the output", f"giveway logs {number}", lambda said: "secret-output" in said)
-    shown = shell(f"giveway queue -A -o json; giveway queue -A -o wide; scontrol show job; giveway why {number};"
-                  "squeue -O Command:200,WorkDir:200,StdOut:200; sacct -a -P -o WorkDir")
+    shown = shell(f"giveway queue -A -o json; giveway queue -A -o wide; scontrol show job;"
+                  f"giveway why {number}; squeue -O Command:200,WorkDir:200,StdOut:200; sacct -a -P -o WorkDir")
     shown += shell.run("kubectl get pjob -A -o json; kubectl get pjob -o json").stdout
     seen = [secret in shown for secret in (*SECRETS[:4], job.status["logToken"])]
     assert len(set(seen)) == 1, shown
@@ -88,8 +88,9 @@ def test_who_may_do_what(campus: Campus, role: str, way: str) -> None:
 
     if shell.run("sbatch --parsable -J probe -D /tmp -o /dev/null --wrap true").returncode == 0:
         [probe] = [item for item in campus.api.items(KIND) if item["spec"].get("displayName") == "probe"]
-        status = wait_for(lambda: (found := campus.job(probe["status"]["jobId"]).status)["phase"] == "Succeeded"
-                          and found or found.get("reason") == "NoAccount" and found)
+        probed = campus.job(probe["status"]["jobId"])
+        wait_for(lambda: probed.status["phase"] == "Succeeded" or probed.status.get("reason") == "NoAccount")
+        status = probed.status
         done |= {"submit"} if status["phase"] == "Succeeded" else set()
     if role != "owner":
         attempt("submit as the owner", f"giveway submit -n {job.namespace} --sbatch=-H -",
@@ -106,7 +107,8 @@ def test_who_may_do_what(campus: Campus, role: str, way: str) -> None:
     attempt("extend past the bound", f"scontrol update JobId={number} TimeLimit=181",
             lambda _: spec_of(job)["timeLimit"] == "3h1m")
     attempt("requeue", f"scontrol requeue {number}", lambda _: spec_of(job)["restartRequest"] == 1)
-    attempt("cancel a task", f"scancel {array.status['jobId']}_2", lambda _: "cancelled" in str(spec_of(array)))
+    attempt("cancel a task", f"scancel {array.status['jobId']}_2",
+            lambda _: "cancelled" in str(spec_of(array)))
     attempt("cancel", f"scancel {number}", lambda _: spec_of(job)["cancel"])
     if "cancel" in done:
         own_name = f"person-of-{job.namespace}" if role == "owner" else "admin"
@@ -115,7 +117,8 @@ def test_who_may_do_what(campus: Campus, role: str, way: str) -> None:
     uid = campus.api.get(KIND, job.name, job.namespace)["metadata"]["uid"]
     attempt("delete", RAW if way == "socket" else f"kubectl delete pjob -n {job.namespace} {job.name}",
             lambda _: not job.exists, json.dumps({"type": "RemoveJob", "body": {"uid": uid}, "version": 1}))
-    attempt("drain", "giveway drain node-01", lambda _: campus.api.get("ComputeNode", "node-01")["spec"]["drain"])
+    attempt("drain", "giveway drain node-01", lambda _: campus.api.get("ComputeNode",
+                                                                       "node-01")["spec"]["drain"])
 
     assert done == ALLOWED.get(role, LOOKS if way == "socket" else EVERYTHING)
     assert campus.api.items("JobRequest") == []

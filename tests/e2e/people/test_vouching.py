@@ -44,7 +44,8 @@ def test_a_compute_node_cannot_speak_for_a_user_who_has_no_run_on_it(campus: Cam
     elsewhere.wait("Running")
     uid = campus.api.get(KIND, elsewhere.name, elsewhere.namespace)["metadata"]["uid"]
     with captured_node(campus) as speak:
-        for asked in (SUBMISSION, question("ListJobs"), question("ChangeJob", uid=uid, change={"cancel": True})):
+        for asked in (SUBMISSION, question("ListJobs"), question("ChangeJob", uid=uid,
+                                                                 change={"cancel": True})):
             answer = speak(person(campus, "ada"), json.dumps({**json.loads(asked), "jobUid": uid}))
             assert answer["status"] == 403 and "has no job there" in answer["body"]
     assert len(campus.api.items(KIND)) == 1
@@ -66,7 +67,8 @@ def test_no_node_speaks_for_root(campus: Campus, is_login: bool) -> None:
     campus.api.create("Account", "wheel", {"members": [{"user": "root"}, {"group": "root"}]})
     with captured_node(campus, login=is_login) as speak:
         for login in ("root", "ada"):
-            assert speak({"login": login, "uid": 0, "groups": ["root", "physics"]}, SUBMISSION)["status"] == 403
+            assert speak({"login": login, "uid": 0, "groups": ["root", "physics"]}, SUBMISSION)["status"] \
+                == 403
     assert campus.api.items(KIND) == []
 
 
