@@ -9,7 +9,7 @@ FROM ${BASE} AS runtime
 RUN apt-get update \
     && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends curl \
         libcpprest2.10 libfmt9 libhwloc15 libmount1 libprometheus-cpp-core1.0 libspdlog1.10 libssl3 \
-        libyaml-cpp0.7 \
+        libsoci-postgresql4.0 libsoci-sqlite3-4.0 libyaml-cpp0.7 \
     && apt-get clean && rm -rf /var/lib/apt/lists/*
 
 FROM runtime AS toolchain

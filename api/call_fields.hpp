@@ -4,6 +4,7 @@
 #include "api/calls.hpp"
 #include "api/cluster_fields.hpp"
 #include "api/job_fields.hpp"
+#include "api/record_fields.hpp"
 
 namespace giveway::api {
 
@@ -15,17 +16,22 @@ void fields(Visitor& field, JobChange& value) {
   field("suspend", value.suspend);
   field("restartRequest", value.restartRequest);
   field("timeLimit", value.timeLimit);
+  field("signal", value.signal);
+  field("signalTarget", value.signalTarget);
+  field("tasks", value.tasks);
 }
 
 template <class Visitor>
 void fields(Visitor& field, JobRequest::Spec& value) {
-  field("jobId", value.jobId, Presence::Required);
-  field("change", value.change, Presence::Required);
+  field("jobId", value.jobId);
+  field("change", value.change);
+  field("pass", value.pass);
 }
 
 template <class Visitor>
 void fields(Visitor& field, JobRequest::Status& value) {
   field("granted", value.granted);
+  field("pass", value.pass);
   field("message", value.message);
 }
 
@@ -108,6 +114,41 @@ template <class Visitor>
 void fields(Visitor& /*unused*/, Examine& /*unused*/) {}
 
 template <class Visitor>
+void fields(Visitor& field, ListRecords& value) {
+  field("id", value.id);
+  field("index", value.index);
+  field("namespace", value.space);
+  field("from", value.from);
+  field("until", value.until);
+  field("steps", value.steps);
+  field("after", value.after);
+}
+
+template <class Visitor>
+void fields(Visitor& field, ListEnded& value) {
+  field("namespace", value.space);
+  field("id", value.id);
+  field("name", value.name);
+  field("from", value.from);
+  field("after", value.after);
+}
+
+template <class Visitor>
+void fields(Visitor& field, SumUse& value) {
+  field("cuts", value.cuts);
+}
+
+template <class Visitor>
+void fields(Visitor& field, ExportHistory& value) {
+  field("after", value.after);
+}
+
+template <class Visitor>
+void fields(Visitor& field, ImportHistory& value) {
+  field("rows", value.rows);
+}
+
+template <class Visitor>
 void fields(Visitor& field, User& value) {
   field("name", value.name);
   field("namespace", value.space);
@@ -159,6 +200,13 @@ void fields(Visitor& field, View& value) {
   field("findings", value.findings);
   field("version", value.version);
   field("clock", value.clock);
+  field("attempts", value.attempts);
+  field("sums", value.sums);
+  field("series", value.series);
+  field("corrections", value.corrections);
+  field("rows", value.rows);
+  field("more", value.more);
+  field("notice", value.notice);
 }
 
 }  // namespace giveway::api

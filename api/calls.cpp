@@ -8,7 +8,7 @@ std::string encode(const Question& question) {
   std::string text = variantToText(question.call);
   text.pop_back();
   return text + R"(,"jobUid":)" + toText(question.jobUid) + R"(,"namespace":)" + toText(question.space) +
-         R"(,"version":)" + toText(question.version) + "}";
+         R"(,"pass":)" + toText(question.pass) + R"(,"version":)" + toText(question.version) + "}";
 }
 
 Question decodeQuestion(const std::string& text) {
@@ -18,6 +18,7 @@ Question decodeQuestion(const std::string& text) {
   Reader field(json, "", UnknownFields::Ignore);
   field("jobUid", question.jobUid);
   field("namespace", question.space);
+  field("pass", question.pass);
   field("version", question.version);
   return question;
 }

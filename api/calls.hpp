@@ -7,6 +7,7 @@
 #include "api/cluster.hpp"
 #include "api/loads.hpp"
 #include "api/memory.hpp"
+#include "api/records.hpp"
 
 namespace giveway::api {
 
@@ -55,7 +56,10 @@ inline constexpr Duration kLongestAwait = std::chrono::seconds{20};
 
 // It tells the submitter's own job from another of the same name, so that a submission can be repeated.
 inline constexpr const char* kSubmissionAnnotation = "giveway.dev/submission";
-inline constexpr const char* kScriptAnnotation = "giveway.dev/script";  // where it was read from
+inline constexpr const char* kScriptAnnotation = "giveway.dev/script";      // where it was read from
+inline constexpr const char* kEstimateAnnotation = "giveway.dev/estimate";  // it leaves no record
+// The operator passes over a job that has this until it has a status. On the Lease it tells of a restore.
+inline constexpr const char* kRestoredAnnotation = "giveway.dev/restored";
 
 // Fills View::jobs with the job, once it is stored.
 struct SubmitJob {
@@ -99,8 +103,50 @@ struct Examine {
   static constexpr const char* kType = "Examine";
 };
 
+// Fills View::attempts from the history. With an id, in the order of tasks; else the latest ends come first.
+struct ListRecords {
+  static constexpr const char* kType = "ListRecords";
+  std::optional<JobId> id;  // a job's, or a task's
+  std::optional<int> index;
+  std::string space;
+  Time from;                  // not ended before this
+  std::optional<Time> until;  // submitted by then
+  bool steps = false;
+  std::string after;  // View::more of the page before
+};
+
+// Fills View::jobs from the history, as they were at their ends, and the latest first.
+struct ListEnded {
+  static constexpr const char* kType = "ListEnded";
+  std::string space;
+  std::optional<JobId> id;
+  std::string name;  // its object's, or as it was typed
+  Time from;
+  std::string after;
+};
+
+// Fills View::sums by account, user, pool and tier, View::series by slice and tier, and View::corrections.
+struct SumUse {
+  static constexpr const char* kType = "SumUse";
+  std::vector<Time> cuts;  // the period's beginning, the beginnings of its further slices, and its end
+};
+
+inline constexpr std::size_t kMostSlices = 100;
+
+// For an administrator: fills View::rows with a page of the whole history, and takes such rows in again.
+struct ExportHistory {
+  static constexpr const char* kType = "ExportHistory";
+  std::string after;
+};
+
+struct ImportHistory {
+  static constexpr const char* kType = "ImportHistory";
+  std::vector<std::string> rows;
+};
+
 using Call = std::variant<UnknownCall, ListUsers, ListObjects, ListJobs, ListLoads, AwaitJob, SubmitJob,
-                          ChangeJob, RemoveJob, ReadOutput, ReadMemory, Examine>;
+                          ChangeJob, RemoveJob, ReadOutput, ReadMemory, Examine, ListRecords, ListEnded,
+                          SumUse, ExportHistory, ImportHistory>;
 
 // Raise this when a call or a view changes its meaning.
 inline constexpr int kCallsVersion = 1;
@@ -110,6 +156,9 @@ struct Question {
   std::string jobUid;  // of the job in which the command runs, since one uid may serve several namespaces
   std::string space;   // at the port: the namespace of the caller, who has not proved that
   int version = kCallsVersion;
+  // It proves that for an hour, and comes from a JobRequest in that namespace. An administrator's is derived
+  // from the sealing key.
+  std::string pass;
 };
 
 struct User {
@@ -141,6 +190,13 @@ struct View {
   std::vector<Finding> findings;
   std::string version;
   std::optional<Time> clock;
+  std::vector<Attempt> attempts;
+  std::vector<Sum> sums;
+  std::vector<Sum> series;
+  std::vector<AccountCorrection> corrections;
+  std::vector<std::string> rows;
+  std::string more;    // where the next page from the history begins, if there is one
+  std::string notice;  // why the latest records may be missing
 };
 
 // The user and the namespace of other people's jobs, where the site hides them.
@@ -155,8 +211,9 @@ inline constexpr int kForbidden = 403;
 inline constexpr int kNotFound = 404;
 inline constexpr int kConflict = 409;
 inline constexpr int kTooMany = 429;
-inline constexpr int kAway = 503;     // nothing was done; ask again
-inline constexpr int kInDoubt = 504;  // it may have been done; ask again
+inline constexpr int kAway = 503;       // nothing was done; ask again
+inline constexpr int kInDoubt = 504;    // it may have been done; ask again
+inline constexpr int kNoHistory = 424;  // its database does not answer
 }  // namespace status
 
 // At the port, a question is this header in base64. The token is in the ConfigMap kube-public/giveway, so
@@ -164,6 +221,8 @@ inline constexpr int kInDoubt = 504;  // it may have been done; ask again
 inline constexpr const char* kQuestionHeader = "giveway-question";
 inline constexpr const char* kViewTokenHeader = "giveway-view-token";
 inline constexpr const char* kViewTokenKey = "viewToken";
+inline constexpr const char* kNamespaceKey = "namespace";            // the operator's
+inline constexpr const char* kAdministratorsPass = "administrator";  // what it is derived for
 
 // At the socket, a connection carries one framed question and one framed answer. The question follows one
 // of these letters, and the answer follows the three digits of its status.

@@ -5,24 +5,89 @@
 #include "api/indices.hpp"
 
 namespace giveway::api {
+namespace {
 
-std::string patchFor(const Job& job, const JobChange& change, const std::string& askedBy) {
-  // The UID keeps the change from another job that has taken the name since.
-  nlohmann::json metadata{{"uid", job.metadata.uid}};
-  nlohmann::json spec = nlohmann::json::object();
-  if (change.cancel) spec["cancel"] = true;
-  if (change.cancels() && !job.spec.cancel && !askedBy.empty()) spec["cancelledBy"] = askedBy;
+constexpr std::size_t kMostSingleTasks = 1000;  // with a limit or a restart of their own, as in the CRD
+
+std::vector<int> indicesIn(const std::string& text) {
+  return text.empty() ? std::vector<int>() : parseIndices(text);
+}
+
+// Null takes the field out.
+nlohmann::json listWith(const std::string& before, const std::vector<int>& indices, bool isIn) {
+  std::vector<int> after;
+  isIn ? void(std::ranges::set_union(indicesIn(before), indices, std::back_inserter(after)))
+       : void(std::ranges::set_difference(indicesIn(before), indices, std::back_inserter(after)));
+  return after.empty() ? nlohmann::json() : nlohmann::json(formatIndices(after, std::string::npos));
+}
+
+void changeWholeJob(nlohmann::json& spec, const Job& job, const JobChange& change) {
   if (change.hold) spec["hold"] = *change.hold;
   if (change.suspend) spec["suspend"] = *change.suspend;
   if (change.restartRequest) spec["restartRequest"] = *change.restartRequest;
   if (change.timeLimit) spec["timeLimit"] = formatDuration(*change.timeLimit);
-  if (!change.cancelTasks.empty()) {
-    if (!job.spec.array) throw InputError("the job is not an array");
-    const std::string& before = job.spec.array->cancelled;
-    const std::string both = change.cancelTasks + (before.empty() ? "" : "," + before);
-    spec["array"]["cancelled"] = formatIndices(parseIndices(both), std::string::npos);
-    metadata["resourceVersion"] = job.metadata.resourceVersion;
+  if (!job.spec.array) return;
+  if (change.hold == false) spec["array"]["held"] = nullptr;
+  if (change.suspend == false) spec["array"]["suspended"] = nullptr;
+  if (change.timeLimit) spec["array"]["timeLimits"] = nullptr;
+  if (change.restartRequest && isFinal(job.status.phase)) spec["array"]["cancelled"] = nullptr;
+}
+
+// Returns whether the patch builds on the job as it is.
+bool changeTasks(nlohmann::json& spec, const Job& job, const JobChange& change) {
+  const ArraySpec& array = *job.spec.array;
+  const std::vector<int> tasks = parseIndices(change.tasks);
+  if (!std::ranges::includes(parseIndices(array.indices), tasks))
+    throw InputError("the array has no such task");
+  const auto set = [&](const char* flag, bool isForAll, const char* list, const std::string& listed,
+                       bool isOn) {
+    if (isForAll && !isOn) spec[flag] = false;
+    spec["array"][list] = listWith(isForAll && !isOn ? array.indices : listed, tasks, isOn);
+  };
+  if (change.hold) set("hold", job.spec.hold, "held", array.held, *change.hold);
+  if (change.suspend) set("suspend", job.spec.suspend, "suspended", array.suspended, *change.suspend);
+  if (!change.timeLimit && !change.restartRequest) return true;
+
+  if (tasks.size() > kMostSingleTasks)
+    throw InputError("at most 1,000 single tasks can be changed so; name the whole array");
+  const bool prunes =
+      change.restartRequest && job.status.array && array.restartRequests.size() > kMostSingleTasks / 10;
+  for (const auto& [index, request] :
+       prunes ? job.status.array->observedRestartRequests : decltype(array.restartRequests){}) {
+    if (array.restartRequests.contains(index) && array.restartRequests.at(index) == request)
+      spec["array"]["restartRequests"][index] = nullptr;
   }
+  for (const int index : tasks) {
+    if (change.timeLimit)
+      spec["array"]["timeLimits"][std::to_string(index)] = formatDuration(*change.timeLimit);
+    if (change.restartRequest)
+      spec["array"]["restartRequests"][std::to_string(index)] = *change.restartRequest;
+  }
+  const bool uncancels = change.restartRequest && !array.cancelled.empty();
+  if (uncancels) spec["array"]["cancelled"] = listWith(array.cancelled, tasks, false);
+  if (uncancels && !job.spec.cancel) spec["cancelledBy"] = nullptr;
+  return prunes || uncancels || change.hold || change.suspend;
+}
+
+}  // namespace
+
+std::string patchFor(const Job& job, const JobChange& change, const std::string& askedBy) {
+  if (!job.spec.array && (!change.tasks.empty() || !change.cancelTasks.empty()))
+    throw InputError("the job is not an array");
+  nlohmann::json spec = nlohmann::json::object();
+  bool buildsOnIt = !change.cancelTasks.empty();
+  change.tasks.empty() ? changeWholeJob(spec, job, change)
+                       : void(buildsOnIt |= changeTasks(spec, job, change));
+  if (change.restartRequest && job.spec.cancel && isFinal(job.status.phase))
+    spec.update({{"cancel", false}, {"cancelledBy", nullptr}});
+  if (change.cancel) spec["cancel"] = true;
+  if (change.cancels() && !job.spec.cancel && !askedBy.empty()) spec["cancelledBy"] = askedBy;
+  if (!change.cancelTasks.empty())
+    spec["array"]["cancelled"] = listWith(job.spec.array->cancelled, parseIndices(change.cancelTasks), true);
+
+  // The UID keeps the change from another job that has taken the name since.
+  nlohmann::json metadata{{"uid", job.metadata.uidInStore()}};
+  if (buildsOnIt) metadata["resourceVersion"] = job.metadata.resourceVersion;
   return nlohmann::json{{"metadata", metadata}, {"spec", spec}}.dump();
 }
 

@@ -13,6 +13,9 @@ struct JobChange {
   std::optional<bool> suspend;
   std::optional<std::int64_t> restartRequest;
   std::optional<Duration> timeLimit;
+  std::string signal;  // its name; it is sent at once, and nothing is stored
+  SignalTarget signalTarget = SignalTarget::All;
+  std::string tasks;  // indices: all but the cancelling is only for these
 
   bool cancels() const { return cancel || !cancelTasks.empty(); }
 };
@@ -21,15 +24,18 @@ struct JobChange {
 // Throws InputError.
 std::string patchFor(const Job& job, const JobChange& change, const std::string& askedBy);
 
-// How a user with a kubeconfig asks the operator to change another's job. Its namespace says who asks.
+// How a user with a kubeconfig asks the operator to change another's job, or for a pass. Its namespace says
+// who asks.
 struct JobRequest {
   struct Spec {
     JobId jobId{};
     JobChange change;
+    bool pass = false;  // in place of those: see Question::pass
   };
   struct Status {
     std::optional<bool> granted;
     std::string message;
+    std::string pass;
     bool operator==(const Status&) const = default;
   };
 

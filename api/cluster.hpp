@@ -16,6 +16,7 @@ enum class OnPreemption { Requeue, Suspend, Cancel, Never };
 enum class Fallback { Wait, Requeue };
 enum class OnTimeLimit { Fail, Requeue, Suspend };
 enum class OnExhaustion { Suspend, Requeue, Finish };
+enum class Period { Month, Quarter, Year };
 
 struct TierSpec {
   int priority = 0;
@@ -67,7 +68,29 @@ struct CpuCount {
 struct Budget {
   Duration cpuTime{};
   OnExhaustion onExhaustion = OnExhaustion::Suspend;
+  std::optional<Period> period;
   bool operator==(const Budget&) const = default;
+};
+
+// An administrator's change to what an account has used.
+struct Correction {
+  std::string name;
+  Duration charge{};
+  Duration refund{};
+  std::string reason;
+
+  bool operator==(const Correction&) const = default;
+
+  double appliedTo(double used) const { return std::max(used + seconds(charge - refund), 0.0); }
+};
+
+struct AppliedCorrection {
+  std::string name;
+  Time time;
+  double cpuSeconds = 0;
+  std::string reason;
+
+  bool operator==(const AppliedCorrection&) const = default;
 };
 
 struct AccountSpec {
@@ -78,6 +101,7 @@ struct AccountSpec {
   std::optional<CpuCount> limit;
   std::optional<Budget> budget;
   std::vector<std::string> coordinators;
+  std::vector<Correction> corrections;
   bool operator==(const AccountSpec&) const = default;
 };
 
@@ -89,6 +113,11 @@ struct AccountStatus {
   std::map<std::string, double> watermarks;  // by node UID: how much of its agent's total is counted
   int budgetWarning = 0;                     // the highest of 80, 95 and 100 per cent that was announced
   std::string message;
+  std::optional<Time> periodStart;  // of a budget that is renewed
+  double cpuSecondsBeforePeriod = 0;
+  std::vector<AppliedCorrection> corrections;
+  std::string firstUid;  // see Metadata::storedUid
+  std::optional<Time> firstCreationTimestamp;
   bool operator==(const AccountStatus&) const = default;
 };
 
@@ -145,6 +174,7 @@ struct NodeStatus {
   std::string message;
   std::vector<std::string> abilities;  // see abilities.hpp
   std::optional<DumpStore> checkpoints;
+  std::string firstUid;  // see Metadata::storedUid
   bool operator==(const NodeStatus&) const = default;
 };
 

@@ -60,6 +60,23 @@ template <class Visitor>
 void fields(Visitor& field, Budget& value) {
   field("cpuTime", value.cpuTime, Presence::Required);
   field("onExhaustion", value.onExhaustion);
+  field("period", value.period);
+}
+
+template <class Visitor>
+void fields(Visitor& field, Correction& value) {
+  field("name", value.name);
+  field("charge", value.charge);
+  field("refund", value.refund);
+  field("reason", value.reason);
+}
+
+template <class Visitor>
+void fields(Visitor& field, AppliedCorrection& value) {
+  field("name", value.name);
+  field("time", value.time);
+  field("cpuSeconds", value.cpuSeconds);
+  field("reason", value.reason);
 }
 
 template <class Visitor>
@@ -71,6 +88,7 @@ void fields(Visitor& field, AccountSpec& value) {
   field("limit", value.limit);
   field("budget", value.budget);
   field("coordinators", value.coordinators);
+  field("corrections", value.corrections);
 }
 
 template <class Visitor>
@@ -81,6 +99,11 @@ void fields(Visitor& field, AccountStatus& value) {
   field("usageTime", value.usageTime);
   field("watermarks", value.watermarks);
   field("budgetWarning", value.budgetWarning);
+  field("periodStart", value.periodStart);
+  field("cpuSecondsBeforePeriod", value.cpuSecondsBeforePeriod);
+  field("firstCreationTimestamp", value.firstCreationTimestamp);
+  field("corrections", value.corrections);
+  field("firstUid", value.firstUid);
   field("message", value.message);
 }
 
@@ -137,6 +160,7 @@ void fields(Visitor& field, NodeStatus& value) {
   field("abilities", value.abilities);
   field("checkpoints", value.checkpoints);
   field("keyFingerprint", value.keyFingerprint);
+  field("firstUid", value.firstUid);
   field("message", value.message);
 }
 

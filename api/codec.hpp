@@ -33,6 +33,9 @@ struct QuantityIfAny : Quantity {
 struct UnixId : As<std::uint32_t> {
   bool empty() const { return value == 0; }
 };
+struct IfAny : As<int> {
+  bool empty() const { return value == 0; }
+};
 struct IntOrString : As<std::string> {};
 struct Shown : As<bool> {};  // written even when false
 
@@ -92,6 +95,7 @@ class Reader {
   void into(QuantityIfAny member) { into(Quantity{member}); }
   void into(IntOrString member);
   void into(UnixId member) { into(member.value); }
+  void into(IfAny member) { into(member.value); }
   void into(Shown member) { into(member.value); }
   void into(Ulimit& value) { into(IntOrString{{value.text}}); }
 
@@ -172,6 +176,7 @@ class Writer {
   void put(QuantityIfAny member) { put(Bytes{member.value}); }
   void put(IntOrString member) { put(member.value); }
   void put(UnixId member) { put(member.value); }
+  void put(IfAny member) { put(member.value); }
   void put(Shown member) { put(member.value); }
   void put(const Ulimit& value) { put(value.text); }
 

@@ -53,16 +53,21 @@ struct WarningSignal {
 struct ArraySpec {
   std::string indices;
   std::optional<int> maxParallel;
-  std::string cancelled;  // indices
+  std::string cancelled;                                // indices
+  std::string held;                                     // likewise
+  std::string suspended;                                // likewise
+  std::map<std::string, Duration> timeLimits;           // by index
+  std::map<std::string, std::int64_t> restartRequests;  // likewise; each new number is a request
   bool operator==(const ArraySpec&) const = default;
 };
 
-enum class DependencyCondition { Succeeded, Failed, Finished, Started };
+enum class DependencyCondition { Succeeded, Failed, Finished, Started, Corresponding };
 
 struct Dependency {
   std::string job;  // by name; give this or jobId
   std::optional<JobId> jobId;
   DependencyCondition condition = DependencyCondition::Succeeded;
+  std::optional<int> index;  // only this task of that array
   bool operator==(const Dependency&) const = default;
 };
 
@@ -223,6 +228,7 @@ struct ArrayStatus {
   std::string failedIndices;
   std::string doneBitmap;  // base64, one bit for each ordinal
   std::string failedBitmap;
+  std::map<std::string, std::int64_t> observedRestartRequests;
   bool operator==(const ArrayStatus&) const = default;
 };
 
@@ -260,6 +266,10 @@ struct JobStatus {
   std::string account;
   std::optional<Duration> firstTimeLimit;
   std::optional<Duration> extendableTo;  // by its user
+  int earlierAttempts = 0;  // `attempt` when it, or a task of it, was last brought back after its end
+  int revivals = 0;
+  std::string firstUid;  // see Metadata::storedUid
+  std::optional<Time> firstCreationTimestamp;
   bool operator==(const JobStatus&) const = default;
 };
 

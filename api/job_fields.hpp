@@ -87,6 +87,10 @@ void fields(Visitor& field, ArraySpec& value) {
   field("indices", IntOrString{{value.indices}}, Presence::Required);
   field("maxParallel", value.maxParallel);
   field("cancelled", value.cancelled);
+  field("held", value.held);
+  field("suspended", value.suspended);
+  field("timeLimits", value.timeLimits);
+  field("restartRequests", value.restartRequests);
 }
 
 template <class Visitor>
@@ -94,6 +98,7 @@ void fields(Visitor& field, Dependency& value) {
   field("job", value.job);
   field("jobId", value.jobId);
   field("condition", value.condition);
+  field("index", value.index);
 }
 
 template <class Visitor>
@@ -234,6 +239,7 @@ void fields(Visitor& field, ArrayStatus& value) {
   field("failedIndices", value.failedIndices);
   field("doneBitmap", value.doneBitmap);
   field("failedBitmap", value.failedBitmap);
+  field("observedRestartRequests", value.observedRestartRequests);
 }
 
 template <class Visitor>
@@ -271,6 +277,10 @@ void fields(Visitor& field, JobStatus& value) {
   field("claims", value.claims);
   field("metDependencies", value.metDependencies);
   field("reserved", value.reserved);
+  field("earlierAttempts", IfAny{{value.earlierAttempts}});
+  field("revivals", IfAny{{value.revivals}});
+  field("firstUid", value.firstUid);
+  field("firstCreationTimestamp", value.firstCreationTimestamp);
 }
 
 template <class Visitor>

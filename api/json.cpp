@@ -1,6 +1,7 @@
 #include "api/json.hpp"
 
 #include "api/call_fields.hpp"
+#include "api/record_fields.hpp"
 
 namespace giveway::api {
 
@@ -21,6 +22,8 @@ template Account read(const nlohmann::json&, UnknownFields);
 template Node read(const nlohmann::json&, UnknownFields);
 template Reservation read(const nlohmann::json&, UnknownFields);
 template UnixUser read(const nlohmann::json&, UnknownFields);
+template Attempt read(const nlohmann::json&, UnknownFields);
+template Step read(const nlohmann::json&, UnknownFields);
 template JobRequest read(const nlohmann::json&, UnknownFields);
 
 template <class Object>
@@ -35,6 +38,10 @@ template std::string manifestOf(const char*, const UnixUser&);
 template std::string manifestOf(const char*, const JobRequest&);
 
 template std::string write(const Job&);
+template std::string write(const Attempt&);
+template std::string write(const Step&);
+template std::string write(const Sum&);
+template std::string write(const AccountCorrection&);
 template std::string write(const JobSpec&);
 template std::string write(const Account&);
 template std::string write(const Node&);

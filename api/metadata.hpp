@@ -38,6 +38,12 @@ struct Metadata {
   std::optional<Time> deletionTimestamp;  // it was deleted, and a finalizer keeps it
   std::vector<std::string> finalizers;
   std::vector<OwnerReference> ownerReferences;
+  // An object that `giveway restore` made anew has a new UID, but nodes and the history know it by its first.
+  // In the operator, `uid` is then the first, and this is the API server's.
+  std::string storedUid;
+  bool isApplied = false;  // by kubectl apply, or on the server; only the operator finds that out
+
+  const std::string& uidInStore() const { return storedUid.empty() ? uid : storedUid; }
 
   std::string qualifiedName() const { return space.empty() ? name : space + "/" + name; }
 

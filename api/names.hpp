@@ -18,13 +18,14 @@ constexpr auto spellings(Phase /*unused*/) {
   return spelled("Pending", "Running", "Suspended", "Stopping", "Succeeded", "Failed", "Cancelled");
 }
 constexpr auto spellings(DependencyCondition /*unused*/) {
-  return spelled("Succeeded", "Failed", "Finished", "Started");
+  return spelled("Succeeded", "Failed", "Finished", "Started", "Corresponding");
 }
 constexpr auto spellings(SignalTarget /*unused*/) { return spelled("All", "Main", "Steps"); }
 constexpr auto spellings(OpenMode /*unused*/) { return spelled("Append", "Truncate"); }
 constexpr auto spellings(OnPreemption /*unused*/) { return spelled("Requeue", "Suspend", "Cancel", "Never"); }
 constexpr auto spellings(Fallback /*unused*/) { return spelled("Wait", "Requeue"); }
 constexpr auto spellings(OnTimeLimit /*unused*/) { return spelled("Fail", "Requeue", "Suspend"); }
+constexpr auto spellings(Period /*unused*/) { return spelled("Month", "Quarter", "Year"); }
 constexpr auto spellings(OnExhaustion /*unused*/) { return spelled("Suspend", "Requeue", "Finish"); }
 
 template <class Enum>

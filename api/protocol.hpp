@@ -12,18 +12,20 @@
 #include "api/job.hpp"
 #include "api/memory.hpp"
 #include "api/names.hpp"
+#include "api/records.hpp"
 
 namespace giveway::api {
 
 // Raise this when an agent that ignored a new field would run a job wrongly. While a node's agent has another
 // number than the operator, no job starts there, and those that run go on.
-inline constexpr int kProtocol = 2;
+inline constexpr int kProtocol = 3;
 
 inline constexpr std::size_t kMaxMessageBytes = 16 << 20;
 inline constexpr std::size_t kMaxJoinBytes = 64 << 10;
 // The subject of the operator's certificate. A node's has its name, and its UID as the unit.
 inline constexpr const char* kOperatorName = "giveway-operator";
 inline constexpr const char* kOperatorUnit = "operator";
+inline constexpr const char* kMarkAnnotation = "giveway.dev/mark";  // of the Lease, which has that name too
 
 struct RunKey {
   std::string jobUid;
@@ -64,6 +66,9 @@ struct RunSpec {
   bool mayRequeue = false;      // so it must freeze when the lease runs out
   std::string inheritedEnv;     // spec.sealedEnv, opened; base64
   std::optional<Dump> restore;  // it goes on from this, and starts no program
+  // Its open Attempt. The agent hands it back with the result, which it keeps until the history has that.
+  std::string record;
+  std::int64_t mark = 0;  // when it was made: no Witness::mark was higher then
 
   const Part& part() const { return parts.at(static_cast<std::size_t>(rank)); }
 };
@@ -79,6 +84,15 @@ struct Peer {
   bool operator==(const Peer&) const = default;
 };
 
+// What the operator has decided for a run that it stops.
+struct Fate {
+  Phase next = Phase::Pending;
+  std::string reason;
+  std::string message;
+
+  bool operator==(const Fate&) const = default;
+};
+
 struct Order {
   Want want = Want::Running;
   Duration timeLimit{};
@@ -89,6 +103,7 @@ struct Order {
   int serial = 0;             // TaskRecord::serial
   std::optional<Bytes> keep;  // Part::keep
   bool dump = false;          // while frozen, to a folder that is named as the run is
+  std::optional<Fate> fate;
   bool operator==(const Order&) const = default;
 };
 
@@ -123,7 +138,8 @@ struct RunState {
   int answers = 0;                  // the serial of the order that `memory` and the next two answer
   std::optional<Bytes> dumped;      // its dump is whole on disk, and has this size
   std::string dumpFailure;
-  bool restoring = false;  // none of its dump's processes has gone on, so that dump is still good
+  bool restoring = false;      // none of its dump's processes has gone on, so that dump is still good
+  std::int64_t stepBytes = 0;  // how much of its file of steps is written
   bool operator==(const RunState&) const = default;
 };
 
@@ -146,7 +162,8 @@ struct Certified {
 struct Refused {
   static constexpr const char* kType = "Refused";
   std::string reason;
-  bool revoked = false;  // the certificate's ComputeNode is gone: join again
+  bool revoked = false;    // the certificate's ComputeNode is gone: join again
+  bool keepsRuns = false;  // nobody deleted it: a restore has forgotten it
 };
 
 struct Hello {
@@ -159,6 +176,7 @@ struct Hello {
   std::vector<std::string> abilities;
   std::optional<DumpStore> checkpoints;
   std::vector<std::string> unenforced;  // what it cannot hold jobs to, such as "memory"
+  Witness witness;
 };
 
 struct ReportedRun {
@@ -167,6 +185,20 @@ struct ReportedRun {
   std::string job;  // namespace/name
   Resources resources;
   Duration gracePeriod{};
+  Duration endedAgo{};
+
+  // Only for a run that the operator may know nothing of.
+  std::string record;
+  std::string installation;
+  std::int64_t mark = 0;
+  std::optional<Fate> fate;
+};
+
+// Those that are new on this connection.
+struct ReportedSteps {
+  static constexpr const char* kType = "ReportedSteps";
+  RunKey key;
+  std::vector<Step> steps;
 };
 
 struct Usage {
@@ -188,7 +220,7 @@ struct AssignedRun {
   std::optional<RunSpec> spec;  // once on each connection, for a run that the agent has not reported
 };
 
-// A run that is not listed is stopped, and forgotten once it has ended.
+// A run that is not listed is stopped. Once it has ended it is reported once more, and forgotten when stored.
 struct Assignment {
   static constexpr const char* kType = "Assignment";
   std::string installation;
@@ -196,6 +228,9 @@ struct Assignment {
   std::int64_t term = 0;  // a later leader has a higher one
   int protocol = 1;
   std::vector<std::string> needlessDumps;  // of those reported
+  std::vector<RunKey> stored;              // results that the history has taken since the last assignment
+  std::int64_t mark = 0;
+  std::int64_t idLimit = 0;
 };
 
 struct Ping {
@@ -209,6 +244,15 @@ struct Pong {
   Duration sentAt{};
   Duration lease{};
   bool withheld = false;  // the operator is there, but in no position to renew the lease
+  std::int64_t mark = 0;
+};
+
+// It is sent once, so a broken connection may lose it.
+struct SendSignal {
+  static constexpr const char* kType = "SendSignal";
+  RunKey key;
+  std::string name;
+  SignalTarget target = SignalTarget::All;
 };
 
 // Asks for a piece of a run's output file. The run may have ended long ago.
@@ -270,8 +314,9 @@ struct Unknown {
   static constexpr const char* kType = "Unknown";
 };
 
-using Message = std::variant<Unknown, Join, Certified, Refused, Hello, Report, Assignment, Ping, Pong,
-                             ReadLog, LogPiece, RelayedCall, RelayedAnswer, LookUp, LookedUp>;
+using Message =
+    std::variant<Unknown, Join, Certified, Refused, Hello, Report, Assignment, Ping, Pong, ReadLog, LogPiece,
+                 RelayedCall, RelayedAnswer, LookUp, LookedUp, SendSignal, ReportedSteps>;
 
 std::string encode(const Message& message);
 Message decode(const std::string& text);  // throws InputError

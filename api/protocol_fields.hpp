@@ -4,6 +4,7 @@
 #include "api/cluster_fields.hpp"
 #include "api/job_fields.hpp"
 #include "api/protocol.hpp"
+#include "api/record_fields.hpp"
 
 namespace giveway::api {
 
@@ -42,6 +43,8 @@ void fields(Visitor& field, RunSpec& value) {
   field("mayRequeue", value.mayRequeue);
   field("inheritedEnv", value.inheritedEnv);
   field("restore", value.restore);
+  field("record", value.record);
+  field("mark", value.mark);
 }
 
 template <class Visitor>
@@ -49,6 +52,13 @@ void fields(Visitor& field, Peer& value) {
   field("nodeUid", value.nodeUid);
   field("address", value.address);
   field("port", value.port);
+}
+
+template <class Visitor>
+void fields(Visitor& field, Fate& value) {
+  field("next", value.next);
+  field("reason", value.reason);
+  field("message", value.message);
 }
 
 template <class Visitor>
@@ -61,6 +71,7 @@ void fields(Visitor& field, Order& value) {
   field("serial", value.serial);
   field("keep", value.keep);
   field("dump", value.dump);
+  field("fate", value.fate);
   field("imageDigest", value.imageDigest);
 }
 
@@ -96,6 +107,7 @@ void fields(Visitor& field, RunState& value) {
   field("dumped", value.dumped);
   field("dumpFailure", value.dumpFailure);
   field("restoring", value.restoring);
+  field("stepBytes", value.stepBytes);
   field("imageDigest", value.imageDigest);
 }
 
@@ -117,6 +129,7 @@ template <class Visitor>
 void fields(Visitor& field, Refused& value) {
   field("reason", value.reason);
   field("revoked", value.revoked);
+  field("keepsRuns", value.keepsRuns);
 }
 
 template <class Visitor>
@@ -129,6 +142,7 @@ void fields(Visitor& field, Hello& value) {
   field("checkpoints", value.checkpoints);
   field("protocol", value.protocol);
   field("unenforced", value.unenforced);
+  field("witness", value.witness);
 }
 
 template <class Visitor>
@@ -136,8 +150,26 @@ void fields(Visitor& field, ReportedRun& value) {
   field("key", value.key, Presence::Required);
   field("state", value.state);
   field("job", value.job);
+  field("endedAgoMillis", Millis{{value.endedAgo}});
+  field("record", value.record);
+  field("installation", value.installation);
+  field("mark", value.mark);
+  field("fate", value.fate);
   field("resources", value.resources);
   field("gracePeriodMillis", Millis{{value.gracePeriod}});
+}
+
+template <class Visitor>
+void fields(Visitor& field, ReportedSteps& value) {
+  field("key", value.key);
+  field("steps", value.steps);
+}
+
+template <class Visitor>
+void fields(Visitor& field, SendSignal& value) {
+  field("key", value.key);
+  field("name", value.name);
+  field("target", value.target);
 }
 
 template <class Visitor>
@@ -166,6 +198,9 @@ void fields(Visitor& field, Assignment& value) {
   field("installation", value.installation);
   field("term", value.term);
   field("needlessDumps", value.needlessDumps);
+  field("stored", value.stored);
+  field("mark", value.mark);
+  field("idLimit", value.idLimit);
   field("protocol", value.protocol);
   field("runs", value.runs);
 }
@@ -180,6 +215,7 @@ template <class Visitor>
 void fields(Visitor& field, Pong& value) {
   field("sentAtMillis", Millis{{value.sentAt}});
   field("withheld", value.withheld);
+  field("mark", value.mark);
   field("leaseMillis", Millis{{value.lease}});
 }
 

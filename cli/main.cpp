@@ -87,6 +87,7 @@ class ClusterCommands {
     addSubmission();
     addListings();
     addInquiries();
+    addRecords();
     addChanges();
   }
   ClusterCommands(const ClusterCommands&) = delete;
@@ -198,6 +199,30 @@ class ClusterCommands {
         ->check(CLI::Range(0, 100'000));
   }
 
+  void addRecords() {
+    CLI::App& report = add("report", "Sum up use, waits and lost work for a period",
+                           [this] { return showReport(common_, report_); });
+    report
+        .add_option("--from", report_.from,
+                    "Such as 2030-01-01 or now-7days, in local time; without it, this month's first")
+        ->type_name("TIME");
+    report.add_option("--until", report_.until, "The first moment that is left out; without it, now")
+        ->type_name("TIME");
+    report.add_option("--by", report_.by, "Any of these, with commas; without it, account")
+        ->delimiter(',')
+        ->check(CLI::IsMember({"account", "user", "pool", "tier"}));
+    report.add_option("--html", report_.pageFile, "Also draw it on a web page")->type_name("FILE");
+    addOutput(report, {"csv", "json"});
+    add("backup", "Save the installation's identity, objects, usage and history",
+        [this] { return copyInstallation(common_, file_, Copy::BackUp); })
+        .add_option("FILE", file_, "It will hold keys")
+        ->required();
+    add("restore", "Bring back from a backup what the cluster has lost",
+        [this] { return copyInstallation(common_, file_, Copy::Restore); })
+        .add_option("FILE", file_, "From giveway backup")
+        ->required();
+  }
+
   void addAction(const char* name, const char* description, Action action) {
     add(name, description, [this, action] { return changeJobs(common_, names_, action); })
         .add_option("JOB", names_, kJobHelp)
@@ -218,7 +243,7 @@ class ClusterCommands {
     addAction("release", "Let held jobs start", Action::Release);
     addAction("suspend", "Freeze jobs", Action::Suspend);
     addAction("resume", "Let frozen jobs go on", Action::Resume);
-    addAction("requeue", "Stop running jobs, and start them again", Action::Requeue);
+    addAction("requeue", "Start running or ended jobs again", Action::Requeue);
     addAction("delete", "Stop jobs and remove their objects, so that their names are free", Action::Delete);
     CLI::App& command = add("extend", "Change a job's time limit", [this] { return extend(); });
     command.add_option("JOB", job_, kJobHelp)->required();
@@ -237,7 +262,7 @@ class ClusterCommands {
         ->required();
   }
 
-  static constexpr const char* kJobHelp = "An id or a name";
+  static constexpr const char* kJobHelp = "An id, a name, or a task such as 17_3";
 
   CLI::App& app_;
   int exitCode_ = 0;
@@ -245,6 +270,8 @@ class ClusterCommands {
   Common common_;
   SubmitOptions submit_;
   LogsOptions logs_;
+  ReportOptions report_;
+  std::string file_;
   std::string job_;
   Words names_;
   std::string duration_;

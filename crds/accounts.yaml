@@ -154,7 +154,7 @@ spec:
                       minimum: 0
                       maximum: 1000000000
                 budget:
-                  description: The most that the account may use in all. Raising it lets paused jobs go on.
+                  description: The most that the account may use, in all or in each period. Raising it lets paused jobs go on.
                   type: object
                   required: [cpuTime]
                   properties:
@@ -176,6 +176,50 @@ spec:
                       type: string
                       enum: [Suspend, Requeue, Finish]
                       default: Suspend
+                    period:
+                      description: >-
+                        The budget is renewed when each calendar month, quarter or year begins, in UTC. The
+                        first period counts from when this is set. Without it, the budget is never renewed.
+                      type: string
+                      enum: [Month, Quarter, Year]
+                corrections:
+                  description: >-
+                    Changes to what the account has used. Each is made once, and stays in the status and in
+                    reports when it is taken out here.
+                  type: array
+                  maxItems: 1000
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys: [name]
+                  items:
+                    type: object
+                    required: [name, reason]
+                    x-kubernetes-validations:
+                      - rule: has(self.charge) != has(self.refund)
+                        message: give exactly one of charge and refund
+                      - rule: self == oldSelf
+                        message: a correction cannot be changed; add another
+                    properties:
+                      name:
+                        description: One that this account has never had.
+                        type: string
+                        maxLength: 63
+                        pattern: '^[A-Za-z0-9][-A-Za-z0-9_.]*$'
+                      charge:
+                        description: CPU time to add, such as 500h.
+                        type: string
+                        maxLength: 32
+                        pattern: &cpuTime '^([0-9]{1,8}[dhms]){1,4}$'
+                      refund:
+                        description: CPU time to take off, as far as it has been used.
+                        type: string
+                        maxLength: 32
+                        pattern: *cpuTime
+                      reason:
+                        description: Why, for the record. Every user can read it.
+                        type: string
+                        minLength: 1
+                        maxLength: 256
+                        pattern: '^[^\x00]*$'
             status:
               description: What the account has used. Only the operator writes it.
               type: object
@@ -197,6 +241,30 @@ spec:
                   description: The operator's bookkeeping. By node UID, how much of that agent's total is counted.
                   type: object
                   additionalProperties: {type: number}
+                firstCreationTimestamp:
+                  description: When it was first made, if `giveway restore` made it anew.
+                  type: string
+                  format: date-time
+                firstUid:
+                  description: The UID that it had before `giveway restore` made it anew.
+                  type: string
+                periodStart:
+                  description: When the budget's present period began.
+                  type: string
+                  format: date-time
+                cpuSecondsBeforePeriod:
+                  description: How much of usedCpuSeconds no longer counts against the budget.
+                  type: number
+                corrections:
+                  description: The corrections that have been made.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name: {description: As in the spec., type: string}
+                      time: {description: When it was made., type: string, format: date-time}
+                      cpuSeconds: {description: What it added to usedCpuSeconds., type: number}
+                      reason: {description: As in the spec., type: string}
                 budgetWarning:
                   description: The operator's bookkeeping. The highest of 80, 95 and 100 per cent that was announced.
                   type: integer

@@ -147,6 +147,9 @@ spec:
                     processor:
                       description: The model of its CPUs.
                       type: string
+                firstUid:
+                  description: The UID that it had before `giveway restore` made it anew.
+                  type: string
                 keyFingerprint:
                   description: The operator's bookkeeping. The fingerprint of the key of the agent that joined as this node.
                   type: string

@@ -33,11 +33,16 @@ spec:
             spec:
               description: What is asked.
               type: object
-              required: [jobId, change]
               x-kubernetes-validations:
                 - rule: self == oldSelf
                   message: a request cannot be changed; make another
+                - rule: has(self.jobId) == has(self.change) && has(self.jobId) != has(self.pass)
+                  message: give either jobId and change, or pass
               properties:
+                pass:
+                  description: Asks for a pass, with which a command may read this namespace's records for an hour.
+                  type: boolean
+                  enum: [true]
                 jobId:
                   description: The job's status.jobId.
                   type: integer
@@ -57,6 +62,19 @@ spec:
                       type: string
                       maxLength: 1000000
                       pattern: '^[0-9][-0-9,:]*$'
+                    tasks:
+                      description: Indices of an array's tasks. All but the cancelling is only for these.
+                      type: string
+                      maxLength: 1000000
+                      pattern: '^[0-9][-0-9,:]*$'
+                    signal:
+                      description: The name of a signal to send now, such as USR1.
+                      type: string
+                      maxLength: 16
+                    signalTarget:
+                      description: As signal.target in the job's spec.
+                      type: string
+                      enum: [All, Main, Steps]
                     hold:
                       description: As in the job's spec.
                       type: boolean
@@ -77,6 +95,9 @@ spec:
               description: The answer. Only the operator writes it.
               type: object
               properties:
+                pass:
+                  description: The pass, if one was asked for.
+                  type: string
                 granted:
                   description: Whether the change was made.
                   type: boolean

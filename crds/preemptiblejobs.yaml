@@ -40,10 +40,12 @@ spec:
           required: [spec]
           x-kubernetes-validations:
             - rule: >-
-                self.spec.restartRequest == oldSelf.spec.restartRequest || !has(oldSelf.status) ||
-                !has(oldSelf.status.phase) || !(oldSelf.status.phase in ['Succeeded', 'Failed', 'Cancelled'])
-              fieldPath: .spec.restartRequest
-              message: the job has ended and cannot be restarted; submit it again
+                self.spec.cancel || !oldSelf.spec.cancel ||
+                (has(oldSelf.status) && has(oldSelf.status.completionTime) &&
+                (self.spec.restartRequest != oldSelf.spec.restartRequest ||
+                (has(self.spec.array) && has(self.spec.array.restartRequests))))
+              fieldPath: .spec.cancel
+              message: cancel cannot be undone; once the job has ended, requeue it
           properties:
             apiVersion: {type: string}
             kind: {type: string}
@@ -51,7 +53,7 @@ spec:
             spec:
               description: >-
                 What to run, and what it needs. After submission only timeLimit, hold, suspend, cancel,
-                cancelledBy, restartRequest, ttlAfterFinished, array.maxParallel and array.cancelled can change.
+                cancelledBy, restartRequest, ttlAfterFinished and all of array but its indices can change.
               type: object
               properties:
                 displayName:
@@ -464,6 +466,29 @@ spec:
                       type: string
                       maxLength: 65536
                       pattern: *indices
+                    held:
+                      description: Indices of tasks that do not start.
+                      type: string
+                      maxLength: 65536
+                      pattern: *indices
+                    suspended:
+                      description: Indices of tasks that are frozen, or do not start.
+                      type: string
+                      maxLength: 65536
+                      pattern: *indices
+                    timeLimits:
+                      description: By index, a limit that replaces timeLimit once that task has started.
+                      type: object
+                      maxProperties: 1000
+                      additionalProperties:
+                        type: string
+                        maxLength: 32
+                        pattern: '^[1-9][0-9]{0,3}[dhms]([0-9]{1,4}[hms]){0,3}$'
+                    restartRequests:
+                      description: By index, a number. Each new one requeues that task, also if it has ended.
+                      type: object
+                      maxProperties: 1000
+                      additionalProperties: {type: integer, format: int64}
                     maxParallel:
                       description: The most tasks that run at once. It can be changed while the array runs.
                       type: integer
@@ -490,10 +515,18 @@ spec:
                         format: int64
                         minimum: 1
                       condition:
-                        description: What that job must have done. Finished means that it ended in any way.
+                        description: >-
+                          What that job must have done. Finished means that it ended in any way, and Started
+                          also that it was cancelled. With Corresponding, each task of this array waits for
+                          the task with its index to succeed.
                         type: string
-                        enum: [Succeeded, Failed, Finished, Started]
+                        enum: [Succeeded, Failed, Finished, Started, Corresponding]
                         default: Succeeded
+                      index:
+                        description: Only the task with this index, of an array.
+                        type: integer
+                        format: int32
+                        minimum: 0
                     x-kubernetes-validations:
                       - rule: "has(self.job) != has(self.jobId)"
                         message: give exactly one of job and jobId
@@ -521,8 +554,8 @@ spec:
                   type: boolean
                 restartRequest:
                   description: >-
-                    Raise this number to have a running or frozen job stopped and requeued as its next attempt.
-                    It cannot fall, nor rise once the job has ended or where `requeue` is false.
+                    Raise this number to have a running, frozen or ended job requeued as its next attempt. It
+                    cannot fall, nor rise where `requeue` is false.
                   type: integer
                   format: int64
                   minimum: 0
@@ -541,12 +574,9 @@ spec:
                   type: boolean
                   default: false
                 cancel:
-                  description: If true, the job is stopped for good and its record is kept. This cannot be undone.
+                  description: If true, the job is stopped. Only a restart request after its end can undo that.
                   type: boolean
                   default: false
-                  x-kubernetes-validations:
-                    - rule: "self || !oldSelf"
-                      message: cancel cannot be undone; submit the job again
                 cancelledBy:
                   description: >-
                     Who last cancelled the job or some of its tasks. An admission policy lets users give no name
@@ -555,7 +585,9 @@ spec:
                   maxLength: 1024
                   pattern: *withoutNul
                 ttlAfterFinished:
-                  description: How long after its end the job is deleted. Without it, the record stays.
+                  description: >-
+                    How long after its end the object is deleted; the history keeps its records. Without it, a
+                    job that a command submitted goes after the operator's --keep-finished, and others stay.
                   type: string
                   maxLength: 32
                   pattern: *duration
@@ -604,6 +636,9 @@ spec:
                   message: a job in an image cannot be dumped
                 - rule: "!has(self.requeue) || self.requeue || self.restartRequest == oldSelf.restartRequest"
                   fieldPath: .restartRequest
+                  message: a job with requeue false cannot be restarted
+                - rule: "!has(self.requeue) || self.requeue || !has(self.array) || !has(self.array.restartRequests)"
+                  fieldPath: .array.restartRequests
                   message: a job with requeue false cannot be restarted
                 # CEL's duration() knows no days. Reading them as hours, and as next to nothing, gives
                 # h + r and r for h such hours and a rest of r; the true length is 24 (h + r) - 23 r.
@@ -888,6 +923,10 @@ spec:
                     doneBitmap:
                       description: The operator's bookkeeping. One bit for each task that has ended, in base64.
                       type: string
+                    observedRestartRequests:
+                      description: The spec.array.restartRequests that have been acted on.
+                      type: object
+                      additionalProperties: {type: integer, format: int64}
                     failedBitmap:
                       description: The operator's bookkeeping. One bit for each task that has failed, in base64.
                       type: string
@@ -1101,6 +1140,21 @@ spec:
                         description: The room on each node.
                         type: array
                         items: *part
+                firstCreationTimestamp:
+                  description: When it was first made, if `giveway restore` made it anew.
+                  type: string
+                  format: date-time
+                firstUid:
+                  description: The UID that it had before `giveway restore` made it anew.
+                  type: string
+                earlierAttempts:
+                  description: The operator's bookkeeping. The attempt from which a job that was brought back goes on.
+                  type: integer
+                  format: int32
+                revivals:
+                  description: How often the job, or a task of it, was requeued after its end.
+                  type: integer
+                  format: int32
                 metDependencies:
                   description: >-
                     The operator's bookkeeping. The positions in spec.dependsOn of the conditions that were met,

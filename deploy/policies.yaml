@@ -15,7 +15,7 @@ spec:
     - name: keepsCanceller
       expression: "variables.canceller == (oldObject == null ? '' : oldObject.spec.?cancelledBy.orValue(''))"
     - name: wasCancelled
-      expression: oldObject != null && oldObject.spec.cancel
+      expression: oldObject != null && oldObject.spec.cancel && object.spec.cancel
     - name: cancels
       expression: >-
         oldObject != null && (object.spec.cancel ||
@@ -37,6 +37,18 @@ spec:
         authorizer.group('giveway.dev').resource('jobtiers').check('update').allowed()
       messageExpression: >-
         'the job may be extended to at most ' + string(oldObject.status.extendableTo) +
+        ', by the maxExtension of its tier; an administrator may give it more'
+    - expression: >-
+        oldObject == null || !oldObject.?status.?extendableTo.hasValue() || !object.spec.?array.?timeLimits.hasValue() ||
+        object.spec.array.timeLimits.all(index,
+        (has(oldObject.spec.array.timeLimits) && index in oldObject.spec.array.timeLimits &&
+        oldObject.spec.array.timeLimits[index] == object.spec.array.timeLimits[index]) ||
+        [[object.spec.array.timeLimits[index], oldObject.status.extendableTo].map(limit,
+        24 * duration(limit.replace('d', 'h')).getSeconds() - 23 * duration(limit.replace('d', 'ns')).getSeconds())
+        ].all(seconds, seconds[0] <= seconds[1])) ||
+        authorizer.group('giveway.dev').resource('jobtiers').check('update').allowed()
+      messageExpression: >-
+        'a task may be extended to at most ' + string(oldObject.status.extendableTo) +
         ', by the maxExtension of its tier; an administrator may give it more'
     # The operator gives the name of whoever asked it.
     - expression: >-

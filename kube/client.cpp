@@ -260,6 +260,11 @@ Reply Client::getPath(const std::string& target, const std::map<std::string, std
   return impl_->send({.target = target, .headers = headers}, stop);
 }
 
+Reply Client::postPath(const std::string& target, const std::map<std::string, std::string>& headers,
+                       const std::string& body) {
+  return impl_->send({"POST", target, headers, "application/json", body}, {});
+}
+
 void Client::dropConnections() { impl_->dropConnections(); }
 
 void Client::abort() { impl_->aborted.request_stop(); }

@@ -70,6 +70,9 @@ class Client {
   Reply getPath(const std::string& target, const std::map<std::string, std::string>& headers,
                 const std::stop_token& stop = {});
 
+  Reply postPath(const std::string& target, const std::map<std::string, std::string>& headers,
+                 const std::string& body);
+
   // Fails calls under way as silent, and makes later ones on new connections. Where one connection has died
   // without a word, the others most likely have too.
   void dropConnections();

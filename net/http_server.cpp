@@ -24,6 +24,7 @@ namespace http = boost::beast::http;
 constexpr std::size_t maxRequestBytes = 8192;
 constexpr std::size_t maxExchanges = 128;
 constexpr std::chrono::seconds exchangeLimit(10);
+constexpr std::chrono::seconds answerLimit(30);
 
 }  // namespace
 
@@ -37,13 +38,13 @@ struct Exchange {
   std::optional<asio::ssl::stream<Tcp::socket&>> tls;
   Timer deadline;
   boost::beast::flat_buffer buffer{maxRequestBytes};
-  http::request_parser<http::empty_body> parser;
+  http::request_parser<http::string_body> parser;
   std::string response;
 };
 
 namespace {
 
-HttpRequest plainRequest(const http::request<http::empty_body>& message) {
+HttpRequest plainRequest(const http::request<http::string_body>& message) {
   const std::string target(message.target());
   const std::size_t mark = target.find('?');
   HttpRequest request{target.substr(0, mark), mark == std::string::npos ? "" : target.substr(mark + 1)};
@@ -52,6 +53,7 @@ HttpRequest plainRequest(const http::request<http::empty_body>& message) {
     std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
     request.headers[name] = std::string(field.value());
   }
+  if (message.method() == http::verb::post) request.body = message.body();
   return request;
 }
 
@@ -59,7 +61,7 @@ std::string serialized(Page page) {
   http::response<http::string_body> response;
   response.result(static_cast<unsigned>(page.status));
   response.set(http::field::content_type, page.contentType);
-  response.set(http::field::allow, "GET");
+  response.set(http::field::allow, "GET, POST");
   response.keep_alive(false);
   response.body() = std::move(page.body);
   response.prepare_payload();
@@ -108,15 +110,19 @@ struct HttpServer::Impl : std::enable_shared_from_this<Impl> {
     if (error) return end(number);
     Exchange& exchange = *exchanges.at(number);
     exchange.withStream([&](auto& stream) {
-      http::async_read_header(stream, exchange.buffer, exchange.parser, then(&Impl::answer, number));
+      http::async_read(stream, exchange.buffer, exchange.parser, then(&Impl::answer, number));
     });
   }
 
   void answer(std::uint64_t number, const ErrorCode& error) {
     const auto& parser = exchanges.at(number)->parser;
     if (!parser.got_some()) return end(number);
-    if (error) return write(number, {400, "send an HTTP request of at most 8 KiB\n"});
-    if (parser.get().method() != http::verb::get) return write(number, {405, "only GET is served\n"});
+    if (error)
+      return write(number,
+                   {400, "send an HTTP request with a head of at most 8 KiB, and a body of at most 1 MiB\n"});
+    if (parser.get().method() != http::verb::get && parser.get().method() != http::verb::post)
+      return write(number, {405, "only GET and POST are served\n"});
+    exchanges.at(number)->deadline.after(answerLimit, [this, number] { end(number); });
     serve(plainRequest(parser.get()), [weak = weak_from_this(), number](Page page) {
       const auto self = weak.lock();
       if (self && self->exchanges.contains(number)) self->write(number, std::move(page));

@@ -1,4 +1,4 @@
-// HTTP for metrics, probes and logs: GET only, with small limits on size and time.
+// HTTP for metrics, probes and logs: GET and POST, with small limits on size and time.
 #pragma once
 
 #include <functional>
@@ -21,6 +21,7 @@ struct HttpRequest {
   std::string path;
   std::string query;
   std::map<std::string, std::string> headers;  // by name in lower case
+  std::optional<std::string> body;             // of a POST
 };
 
 using Respond = std::function<void(Page)>;  // once, now or later

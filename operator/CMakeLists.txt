@@ -1,17 +1,22 @@
 add_subdirectory(scheduler)
+add_subdirectory(history)
 
 add_library(giveway_controller STATIC
-  controller/accounts.cpp controller/controller.cpp controller/jobs.cpp controller/metrics.cpp
-  nodes/examination.cpp nodes/fleet.cpp nodes/logs.cpp nodes/quarantine.cpp nodes/runs.cpp nodes/verdicts.cpp
-  people/changes.cpp people/desk.cpp people/directory.cpp people/requests.cpp people/turns.cpp
+  controller/accounts.cpp controller/controller.cpp controller/expiry.cpp controller/jobs.cpp controller/metrics.cpp
+  controller/recovery.cpp controller/words.cpp
+  nodes/examination.cpp nodes/fleet.cpp nodes/logs.cpp nodes/quarantine.cpp nodes/results.cpp nodes/runs.cpp
+  nodes/verdicts.cpp
+  people/archive.cpp people/changes.cpp people/desk.cpp people/directory.cpp people/requests.cpp people/turns.cpp
   people/views.cpp people/waiters.cpp
-  store/events.cpp store/installation.cpp store/leadership.cpp store/recorder.cpp store/sealing_key.cpp)
+  store/chronicle.cpp store/events.cpp store/installation.cpp store/leadership.cpp store/recorder.cpp
+  store/sealing_key.cpp)
 target_link_libraries(giveway_controller
-  PUBLIC giveway_scheduler giveway_net giveway_log
+  PUBLIC giveway_scheduler giveway_history giveway_net giveway_log
   PRIVATE giveway_manifest ${PROMETHEUS_CORE_LIBRARY})
 
 add_executable(giveway-operator
-  adapters/agent_port.cpp adapters/api_server.cpp adapters/view_port.cpp main.cpp options.cpp)
+  adapters/agent_port.cpp adapters/api_server.cpp adapters/database_threads.cpp adapters/view_port.cpp main.cpp
+  options.cpp)
 target_link_libraries(giveway-operator
-  PRIVATE giveway_controller giveway_input giveway_kube giveway_http_server CLI11::CLI11)
+  PRIVATE giveway_controller giveway_input giveway_kube giveway_http_server giveway_text CLI11::CLI11)
 install(TARGETS giveway-operator)

@@ -7,6 +7,7 @@
 #include "log/log.hpp"
 #include "operator/adapters/agent_port.hpp"
 #include "operator/adapters/api_server.hpp"
+#include "operator/adapters/database_threads.hpp"
 #include "operator/adapters/view_port.hpp"
 #include "operator/options.hpp"
 
@@ -43,12 +44,13 @@ class Operator {
  public:
   Operator(const Options& options, const kube::Config& config, const net::Identity& identity)
       : apiServer_(loop_, config, metrics_, [this] { wake(); }),
-        controller_(options.settings, apiServer_, clock_, metrics_),
+        database_(loop_, options.history, [this] { wake(); }),
+        controller_(options.settings, apiServer_, database_, clock_, metrics_),
         agents_(loop_, net::parseEndpoint(options.listen), {options.settings.authority.certificate, identity},
                 controller_, [this] { wake(); }),
         probes_(loop_, net::parseEndpoint(options.metricsListen),
                 [this](const net::HttpRequest& request, const net::Respond& respond) {
-                  respond(serve(request.path));
+                  respond(request.body ? net::Page{405, "only GET is served\n"} : serve(request.path));
                 }),
         views_(
             loop_, net::parseEndpoint(options.logsListen),
@@ -100,6 +102,7 @@ class Operator {
   SystemClock clock_;
   Metrics metrics_;
   ApiServer apiServer_;
+  DatabaseThreads database_;
   Controller controller_;
   AgentPort agents_;
   net::HttpServer probes_;
@@ -135,9 +138,11 @@ int run(int count, char** arguments) {
 
 int main(int count, char** arguments) {
   try {
-    return giveway::controller::run(count, arguments);
+    const int exitCode = giveway::controller::run(count, arguments);
+    std::cout.flush();
+    std::quick_exit(exitCode);
   } catch (const std::exception& error) {
     std::cerr << "giveway-operator: " << error.what() << "\n";
-    return 1;
+    std::quick_exit(1);
   }
 }

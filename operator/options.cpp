@@ -4,8 +4,28 @@
 
 #include "api/version.hpp"
 #include "input/file.hpp"
+#include "text/words.hpp"
 
 namespace giveway::controller {
+
+namespace {
+
+std::string historyUrl(const std::string& given) {
+  const std::string home = environmentVariable("HOME");
+  const std::string state =
+      valueOr(environmentVariable("XDG_STATE_HOME"), home.empty() ? "" : home + "/.local/state");
+  if (given.empty() && state.empty())
+    throw CLI::ValidationError("--history", "give it, since there is no HOME");
+  const std::string url = valueOr(given, "sqlite:" + state + "/giveway/history.db");
+  try {
+    history::checkUrl(url);
+  } catch (const InputError& error) {
+    throw CLI::ValidationError("--history", error.what());
+  }
+  return url;
+}
+
+}  // namespace
 
 std::variant<Options, int> parseOptions(int count, char** arguments) {
   Options options;
@@ -66,6 +86,17 @@ std::variant<Options, int> parseOptions(int count, char** arguments) {
                  "Unfinished jobs of one user, past which a new one fails at once; an array counts as one")
       ->check(CLI::PositiveNumber)
       ->capture_default_str();
+  app.add_option(
+         "--history", options.history,
+         "sqlite:PATH or postgresql://USER@HOST/DATABASE; default: sqlite:$XDG_STATE_HOME/giveway/history.db")
+      ->type_name("URL")
+      ->envname("GIVEWAY_HISTORY");
+  duration("--keep-finished", "How long the object of a job that a command submitted stays after its end",
+           settings.keepFinished);
+  app.add_option("--max-finished-jobs", settings.mostFinishedJobs,
+                 "Past this many such objects, the oldest go sooner")
+      ->check(CLI::PositiveNumber)
+      ->capture_default_str();
   app.add_flag("--hide-users", settings.scheduling.hidesUsers,
                "Show other people's jobs without their users, accounts and names");
   app.add_option("--contact", settings.scheduling.contact, "Whom to ask for an account, as users are told")
@@ -80,6 +111,7 @@ std::variant<Options, int> parseOptions(int count, char** arguments) {
       ->capture_default_str();
   try {
     app.parse(count, arguments);
+    options.history = historyUrl(options.history);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;
   }

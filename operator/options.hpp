@@ -11,6 +11,7 @@ struct Options {
   Settings settings;
   std::string kubeconfig;
   std::string kubeContext;
+  std::string history;
   std::string listen = ":7443";
   std::string metricsListen = ":8080";
   std::string logsListen = ":8443";

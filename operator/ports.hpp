@@ -7,6 +7,10 @@
 #include "api/protocol.hpp"
 #include "kube/client.hpp"
 
+namespace giveway::history {
+class Book;
+}
+
 namespace giveway::controller {
 
 inline const kube::Kind kJobs{api::kApiVersion, "preemptiblejobs"};
@@ -49,6 +53,21 @@ class Store {
   virtual ~Store() = default;
   virtual void submit(Request request,
                       std::function<void(const Answer&)> done) = 0;  // `done` is called later
+};
+
+// The history. Work in one lane is done in order, and waits for no other lane.
+class Database {
+ public:
+  enum class Lane { Writes, Reads, Reports };
+  struct Failure {
+    std::string words;
+    bool isAskersFault = false;
+  };
+  using Work = std::function<void(history::Book&)>;  // on another thread
+  using Done = std::function<void(const std::optional<Failure>&)>;
+
+  virtual ~Database() = default;
+  virtual void submit(Lane lane, Work work, Done done) = 0;  // `done` is called later
 };
 
 // Answers a command: one of api::status, with a View or else a sentence.

@@ -101,6 +101,14 @@ std::optional<std::string> Arguments::value(std::string_view name) const {
   return std::nullopt;
 }
 
+Words Arguments::listOfAll(std::string_view name) const {
+  Words words;
+  for (const Given& given : options) {
+    if (given.option.name == name) std::ranges::move(split(given.value, ","), std::back_inserter(words));
+  }
+  return words;
+}
+
 Words Arguments::list(std::string_view name) const { return split(value(name).value_or(""), ","); }
 
 Arguments parseArguments(const Options& known, const Words& words, FirstOperand firstOperand,

@@ -36,6 +36,7 @@ struct Arguments {
   bool has(std::string_view name) const { return value(name).has_value(); }
   std::optional<std::string> value(std::string_view name) const;  // the last one given
   Words list(std::string_view name) const;                        // split at commas
+  Words listOfAll(std::string_view name) const;                   // the same, from each time that it is given
 };
 
 // What follows a script's or a program's name is its own.

@@ -123,7 +123,11 @@ void Simulation::restartScheduler() {
   for (auto& [name, account] : accounts_) {
     const scheduler::AccountFigures figures = old->accountFigures(name);
     account.status = {.usedCpuSeconds = figures.usedCpuSeconds,
-                      .decayedCpuSeconds = figures.decayedCpuSeconds};
+                      .decayedCpuSeconds = figures.decayedCpuSeconds,
+                      .periodStart = figures.periodStart,
+                      .cpuSecondsBeforePeriod = figures.cpuSecondsBeforePeriod};
+    for (const api::Correction& correction : account.spec.corrections)
+      account.status.corrections.push_back({correction.name});
     core_->set(account);
   }
   for (auto& [id, job] : jobs_) {

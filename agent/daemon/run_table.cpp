@@ -13,6 +13,10 @@ using api::Want;
 
 constexpr Duration kLongestDoubt = std::chrono::minutes{2};
 
+// Of results that wait for the history. All of them must fit into one report.
+constexpr std::size_t kMostResults = 4000;
+constexpr std::size_t kMostResultBytes = api::kMaxMessageBytes / 3;
+
 // The first `count` of `choices` that are not taken.
 std::vector<int> pick(const std::vector<int>& choices, std::set<int> taken, std::int64_t count) {
   std::vector<int> picked;
@@ -48,6 +52,7 @@ RunTable::RunTable(Launcher& launcher, Hardware hardware, std::function<void()> 
   ledger_.justSettled.clear();
   for (FoundRun& found :
        launcher_.recover([this](const api::RunKey& key, const Status& status) { heard(key, status); })) {
+    if (found.launch.witness.mark >= ledger_.witness.mark) raiseWitness(found.launch.witness);
     runs_[found.launch.key] = {found.launch, found.status, {.cores = found.status.cores}, {}, true};
   }
 }
@@ -56,6 +61,7 @@ RunTable::RunTable(Launcher& launcher, Hardware hardware, std::function<void()> 
 void RunTable::connected(const std::string& nodeUid, const std::string& address) {
   informed_ = false;
   address_ = address;
+  for (auto& [key, run] : runs_) run.told = false;
   if (std::exchange(ledger_.nodeUid, nodeUid) == nodeUid) return;
   ledger_.cpuSeconds.clear();
   for (const auto& [key, run] : runs_)
@@ -63,12 +69,29 @@ void RunTable::connected(const std::string& nodeUid, const std::string& address)
   settle();
 }
 
-// A lower term usually comes from a deposed leader, which notices within seconds. If it persists, the cluster
-// was restored from a backup, and the agent accepts it after kLongestDoubt.
+// A lower term usually comes from a deposed leader, which notices within seconds. After a restore the term is
+// lower too, but the mark is higher. If the Lease itself was lost, the agent accepts the term after
+// kLongestDoubt.
 bool RunTable::isFromDeposedLeader(const api::Assignment& assignment) {
-  if (assignment.term >= term_ || assignment.installation != installation_) return false;
+  if (assignment.term >= term_ || assignment.installation != installation_ ||
+      assignment.mark > ledger_.witness.mark)
+    return false;
   if (!doubtingSince_) doubtingSince_ = launcher_.now();
   return launcher_.now() < *doubtingSince_ + kLongestDoubt;
+}
+
+void RunTable::raiseWitness(const api::Witness& heard) {
+  api::Witness& witness = ledger_.witness;
+  if (witness.installation != heard.installation) witness = {heard.installation};
+  witness.mark = std::max(witness.mark, heard.mark);
+  witness.idLimit = std::max(witness.idLimit, heard.idLimit);
+}
+
+void RunTable::believe(const api::Assignment& assignment) {
+  raiseWitness({assignment.installation, assignment.mark, assignment.idLimit});
+  for (const api::RunKey& key : assignment.stored) {
+    if (const auto run = runs_.find(key); run != runs_.end()) run->second.stored = true;
+  }
 }
 
 bool RunTable::assign(const api::Assignment& assignment) {
@@ -84,6 +107,7 @@ bool RunTable::assign(const api::Assignment& assignment) {
     onChange_();
   }
   installation_ = assignment.installation;
+  believe(assignment);
   for (auto& [key, run] : runs_) {
     run.listed = false;
     run.assigned = true;
@@ -95,6 +119,9 @@ bool RunTable::assign(const api::Assignment& assignment) {
     }
     Run& run = runs_.at(assigned.key);
     run.listed = true;
+    run.stored = false;
+    if (std::exchange(run.told, false)) onChange_();
+    if (assigned.order.fate) run.fate = assigned.order.fate;
     run.wanted.installation = run.launch.installation =
         installation_;  // a reinstalled operator may adopt the run
     run.wanted.order = assigned.order;
@@ -118,9 +145,18 @@ bool RunTable::stopAll() {
 // Renewing the lease thaws runs, so it must wait until an assignment has said which runs may go on.
 void RunTable::extendLease(const api::Pong& pong) {
   if (!informed_ || pong.withheld) return;
+  ledger_.witness.mark = std::max(ledger_.witness.mark, pong.mark);
   leaseUntil_ = std::max(leaseUntil_, pong.sentAt + pong.lease);
   leaseLength_ = pong.lease;
   reconcile();
+}
+
+void RunTable::signal(const api::SendSignal& signal) {
+  const auto run = runs_.find(signal.key);
+  if (run == runs_.end() || !run->second.sent || run->second.status.hasEnded()) return;
+  Command command = *run->second.sent;
+  command.signal = signal;
+  launcher_.command(signal.key, command);
 }
 
 void RunTable::heard(const api::RunKey& key, const Status& status) {
@@ -147,9 +183,22 @@ void RunTable::reconcile() {
         reconcile(run, free);
     }
   }
+  forgetResults();
+}
+
+void RunTable::forgetResults() {
+  std::size_t kept = 0;
+  std::size_t bytes = 0;
   for (auto entry = runs_.begin(); entry != runs_.end();) {
     const Run& run = (entry++)->second;
-    if (run.listed || !run.status.hasEnded() || run.status.lingering) continue;
+    if (!run.isOver()) continue;
+    const std::string& record = run.launch.spec.record;
+    if (!run.stored && !record.empty()) {
+      if (!run.told) onChange_();
+      bytes += record.size();
+      if (++kept <= kMostResults && bytes <= kMostResultBytes) continue;
+      log::warning("too many results wait for the history; one is dropped", {{"run", run.launch.key.text()}});
+    }
     ledger_.cpuSeconds[run.launch.spec.owner.accountUid] += run.usage(launcher_.now()).cpuSeconds;
     ledger_.justSettled.push_back(run.launch.key);
     runs_.erase(ledger_.justSettled.back());
@@ -202,6 +251,7 @@ void RunTable::start(Run& run, Resources& free) {
 
   run.wanted.cores = freeCores(run);
   run.launch.gpus = freeGpus(run);
+  run.launch.witness = ledger_.witness;
   run.launch.address = address_;
   run.launch.command = run.wanted;
   try {
@@ -265,12 +315,12 @@ void RunTable::settle() {
   }
 }
 
-api::Report RunTable::report() const {
+api::Report RunTable::report() {
   api::Report report{.problem = operatorIsOlder_
                                     ? "The operator is older than its agent; upgrade the operator."
                                     : hardware_.problem};
   for (const auto& [account, cpuSeconds] : ledger_.cpuSeconds) report.usage[account].cpuSeconds = cpuSeconds;
-  for (const auto& [key, run] : runs_) {
+  for (auto& [key, run] : runs_) {
     const api::RunSpec& spec = run.launch.spec;
     const api::Usage usage = run.usage(launcher_.now());
     report.usage[spec.owner.accountUid].cpuSeconds += usage.cpuSeconds;
@@ -281,9 +331,15 @@ api::Report RunTable::report() const {
     }
     // A run that waits for room is left out, so that the operator sends its spec again if this agent
     // restarts.
-    if (run.started || run.status.state.phase != RunPhase::Running)
-      report.runs.push_back(
-          {key, run.status.state, spec.job.qualifiedName(), run.resources(), spec.gracePeriod});
+    if (run.told || (!run.started && run.status.state.phase == RunPhase::Running)) continue;
+    api::ReportedRun& told = report.runs.emplace_back(
+        api::ReportedRun{key, run.status.state, spec.job.qualifiedName(), run.resources(), spec.gracePeriod});
+    if (run.started && run.status.hasEnded() && run.status.state.outcome->ending != api::Ending::Lost)
+      told.endedAgo = std::max(launcher_.now() - run.status.at, Duration{});
+    if (informed_ && run.listed) continue;
+    std::tie(told.record, told.installation, told.mark, told.fate) =
+        std::tie(spec.record, run.launch.installation, spec.mark, run.fate);
+    run.told = informed_ && run.isOver();
   }
   report.usage.erase("");
   return report;

@@ -28,7 +28,11 @@ class RunTable {
   bool stopAll();  // false, and without effect, before the first assignment
   void settle();   // stores the usage of all forgotten runs, and erases their files
 
-  api::Report report() const;
+  void signal(const api::SendSignal& signal);
+
+  api::Report report();  // a result that only waits to be stored is in one report of each connection
+  const api::Witness& witness() const { return ledger_.witness; }
+  bool has(const api::RunKey& key) const { return runs_.contains(key); }
   bool isInformed() const { return informed_; }  // there has been an assignment on this connection
   bool operatorIsOlder() const { return operatorIsOlder_; }
   bool isCharging() const;
@@ -45,6 +49,11 @@ class RunTable {
     bool assigned = false;         // there has been an assignment since this agent started
     std::int64_t thawSerial = -1;  // of the last command that let it run
     std::pair<std::int64_t, Bytes> lastGrant{-1, {}};  // with its serial
+    std::optional<api::Fate> fate;
+    bool told = false;    // of its result, since it was last listed, and on this connection
+    bool stored = false;  // by the history
+
+    bool isOver() const { return !listed && status.hasEnded() && !status.lingering; }
 
     const Resources& resources() const { return launch.spec.part().resources; }
     Resources held() const;
@@ -52,6 +61,9 @@ class RunTable {
   };
 
   bool isFromDeposedLeader(const api::Assignment& assignment);
+  void raiseWitness(const api::Witness& heard);
+  void believe(const api::Assignment& assignment);
+  void forgetResults();
   void heard(const api::RunKey& key, const Status& status);
   void reconcile();
   void reconcile(Run& run, Resources& free);

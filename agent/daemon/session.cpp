@@ -1,5 +1,6 @@
 #include "agent/daemon/session.hpp"
 
+#include "agent/state/run_store.hpp"
 #include "api/calls.hpp"
 #include "api/version.hpp"
 #include "log/log.hpp"
@@ -74,7 +75,8 @@ void Session::greet() {
   runs_.connected(net::inspect(identity_.certificate).subject.unit, address);
   greeted_ = true;
   send(api::Hello{version(), hardware_.capacity, address, hardware_.gpuType, api::kProtocol,
-                  hardware_.abilities, hardware_.checkpoints, hardware_.unenforced});
+                  hardware_.abilities, hardware_.checkpoints, hardware_.unenforced, runs_.witness()});
+  stepsSent_.clear();
   report();
   ping();
 }
@@ -136,7 +138,7 @@ void Session::take(const api::Refused& refusal) {
   if (!refusal.revoked) return;
   identity_.certificate.clear();
   std::filesystem::remove(state_.certificate());
-  if (!runs_.stopAll()) return;
+  if (refusal.keepsRuns || !runs_.stopAll()) return;
   dialTimer_.cancel();
   log::error("this node was deleted, and its jobs are stopped; restart the agent to join again");
 }
@@ -212,6 +214,12 @@ void Session::ping() {
 void Session::report() {
   api::Report report = runs_.report();
   if (sweeper_) report.dumps = sweeper_->dumps();
+  std::erase_if(stepsSent_, [this](const auto& sent) { return !runs_.has(sent.first); });
+  for (const api::ReportedRun& run : report.runs) {
+    if (run.state.stepBytes == 0 || stepsSent_[run.key] >= run.state.stepBytes) continue;
+    // Each run's go ahead in a message of their own, since one job may have had thousands.
+    send(api::ReportedSteps{run.key, storedSteps(state_.run(run.key), stepsSent_[run.key])});
+  }
   send(report);
   if (runs_.isCharging()) usageTimer_.after(api::pingIntervalFor(lease_) / 2, [this] { reportSoon(); });
 }

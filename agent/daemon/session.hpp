@@ -32,6 +32,7 @@ class Session {
   void take(const api::Pong& pong);
   void take(const api::ReadLog& request);
   void take(const api::RelayedAnswer& answer) { users_.answer(answer); }
+  void take(const api::SendSignal& signal) { runs_.signal(signal); }
   void take(const api::LookUp& request);
   void take(const auto& /*other*/) {}
   void send(const api::Message& message);
@@ -53,7 +54,8 @@ class Session {
 
   std::unique_ptr<net::Channel> channel_;
   std::list<std::unique_ptr<net::Channel>> logReaders_;
-  bool greeted_ = false;  // on this connection
+  std::map<api::RunKey, std::int64_t> stepsSent_;  // how much of each file, on this connection
+  bool greeted_ = false;                           // on this connection
   std::size_t dials_ = 0;
   bool certificateStored_ = true;
   bool reportDue_ = false;

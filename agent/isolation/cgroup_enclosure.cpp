@@ -99,9 +99,9 @@ class CgroupEnclosure final : public Enclosure {
   MemoryCgroup* memory() override { return memoryCgroup_ ? &*memoryCgroup_ : nullptr; }
 
   Consumption consumption() const override {
-    const Bytes peak = memoryCgroup_ ? memoryCgroup_->peak() : Bytes{};
+    // The cgroup's own peak would count the page cache.
     return {static_cast<double>(numberIn(files_.read(unified_ / "cpu.stat"), "usage_usec")) / 1e6,
-            peak.count > 0 ? peak : consumptionOfChildren().peakMemory};
+            consumptionOfChildren().peakMemory};
   }
 
  private:

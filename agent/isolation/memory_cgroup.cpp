@@ -7,7 +7,7 @@
 namespace giveway::agent {
 
 MemoryCgroup::MemoryCgroup(Path folder, bool isVersionTwo, std::int64_t request)
-    : folder_(std::move(folder)), isVersionTwo_(isVersionTwo) {
+    : folder_(std::move(folder)), isVersionTwo_(isVersionTwo), request_(request) {
   files_.write(file("memory.max", "memory.limit_in_bytes"), std::to_string(request));
   const Path swapLimit = file("memory.swap.max", "memory.memsw.limit_in_bytes");  // the second counts both
   if (std::filesystem::exists(swapLimit))
@@ -15,7 +15,6 @@ MemoryCgroup::MemoryCgroup(Path folder, bool isVersionTwo, std::int64_t request)
   files_.open(file("memory.events", "memory.oom_control"), O_RDONLY);
   for (const Path& figures : {folder_ / "memory.stat", file("memory.current", "memory.usage_in_bytes")})
     files_.open(figures, O_RDONLY);
-  peak();  // opens the file if there is one
   if (isVersionTwo) {
     files_.open(folder_ / "memory.high", O_WRONLY);
     setControl(folder_ / "memory.oom.group", "1");
@@ -23,6 +22,7 @@ MemoryCgroup::MemoryCgroup(Path folder, bool isVersionTwo, std::int64_t request)
   }
 
   allowSwap(0);
+  files_.open(folder_ / "memory.max_usage_in_bytes", O_RDONLY);
   // Version 1 kills only one process, which need not be the supervisor's child. So ask to be told of it.
   alarm_ = Descriptor(checked(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "cannot make an eventfd"));
   const Descriptor control = openFile(folder_ / "memory.oom_control", O_RDONLY);
@@ -45,11 +45,21 @@ MemoryReading MemoryCgroup::read() const {
   reading.unwritten = unwritten;
   reading.swappable = std::min(figure("active_anon") + figure("inactive_anon"), reading.used);
   reading.swapped = isVersionTwo_ ? numberIn(files_.read(folder_ / "memory.swap.current")) : figure("swap");
+  reading.resident = figure("active_anon") + figure("inactive_anon") + figure("unevictable");
   return reading;
 }
 
-Bytes MemoryCgroup::peak() const {
-  return {numberIn(files_.read(file("memory.peak", "memory.max_usage_in_bytes")))};
+void MemoryCgroup::hearAlarm() {
+  eventfd_t count = 0;
+  alarmHasRung_ = ::eventfd_read(alarm_.get(), &count) == 0 || alarmHasRung_;
+}
+
+// Version 1 rings for an ancestor's limit too, so the cgroup must also have come near its own.
+bool MemoryCgroup::metItsLimit() {
+  if (isVersionTwo_) return numberIn(files_.read(folder_ / "memory.events"), "oom") > 0;
+  hearAlarm();
+  return alarmHasRung_ &&
+         numberIn(files_.read(folder_ / "memory.max_usage_in_bytes")) >= request_ - 4 * kMebibyte;
 }
 
 bool MemoryCgroup::ranOut() const {

@@ -13,6 +13,7 @@ struct MemoryReading {
   std::int64_t swappable = 0;
   std::int64_t unwritten = 0;  // of what is used: file data on its way to the disk
   std::int64_t swapped = 0;
+  std::int64_t resident = 0;  // anonymous, shared and locked pages
 };
 
 class MemoryCgroup {
@@ -21,9 +22,10 @@ class MemoryCgroup {
   MemoryCgroup(Path folder, bool isVersionTwo, std::int64_t request);
 
   MemoryReading read() const;
-  Bytes peak() const;  // 0 if the kernel does not say
-  bool ranOut() const;
+  bool ranOut() const;                        // the kernel has killed one of its processes for memory
+  bool metItsLimit();                         // or else it was the node that ran out
   int alarm() const { return alarm_.get(); }  // an eventfd that signals when to check ranOut(), or -1
+  void hearAlarm();
 
   // For a frozen run. The kernel reclaims down to the limit as far as it can, and kills nothing.
   void squeezeTo(std::int64_t limit);
@@ -40,6 +42,8 @@ class MemoryCgroup {
   Path folder_;
   bool isVersionTwo_;
   Descriptor alarm_;
+  std::int64_t request_;
+  bool alarmHasRung_ = false;
   mutable ControlFiles files_;
 };
 

@@ -13,6 +13,7 @@ struct RunFolder {
   Path launch() const { return path / "launch.json"; }
   Path status() const { return path / "status.json"; }
   Path control() const { return path / "control"; }
+  Path steps() const { return path / "steps"; }          // a line when each begins, and one when it ends
   Path lastWords() const { return path / "error"; }      // of a supervisor that failed
   Path criu() const { return path / "criu"; }            // for its log
   Path criuAtWork() const { return criu() / "busy"; }    // it has the run's processes in its hands

@@ -41,6 +41,7 @@ void fields(Visitor& field, Command& value) {
   field("cores", value.cores);
   field("leaseUntilMillis", api::Millis{{value.leaseUntil}});
   field("memoryGrant", value.memoryGrant);
+  field("signal", value.signal);
   field("installation", value.installation);
   field("serial", value.serial);
 }
@@ -54,6 +55,7 @@ void fields(Visitor& field, Launch& value) {
   field("gpus", value.gpus);
   field("command", value.command);
   field("site", value.site);
+  field("witness", value.witness);
 }
 
 template <class Visitor>
@@ -73,6 +75,7 @@ void fields(Visitor& field, Ledger& value) {
   field("nodeUid", value.nodeUid);
   field("cpuSeconds", value.cpuSeconds);
   field("justSettled", value.justSettled);
+  field("witness", value.witness);
 }
 
 template <class Visitor>
@@ -103,6 +106,8 @@ template std::string toJson(const Ledger&);
 template Ledger fromJson(const std::string&);
 template std::string toJson(const DumpNote&);
 template DumpNote fromJson(const std::string&);
+template std::string toJson(const api::Step&);
+template api::Step fromJson(const std::string&);
 template std::string toJson(const api::ReadLog&);
 template api::ReadLog fromJson(const std::string&);
 

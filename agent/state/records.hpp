@@ -43,11 +43,12 @@ struct Site {
 
 struct Command {
   api::Order order;
-  std::vector<int> cores;    // none where CPUs are not pinned
-  Duration leaseUntil{};     // since boot
-  std::int64_t serial = 0;   // rises with each new order
-  Bytes memoryGrant;         // a frozen run may have this much again, to be dumped or to exit
-  std::string installation;  // another than at its launch may have adopted it
+  std::vector<int> cores;                 // none where CPUs are not pinned
+  Duration leaseUntil{};                  // since boot
+  std::int64_t serial = 0;                // rises with each new order
+  Bytes memoryGrant;                      // a frozen run may have this much again, to be dumped or to exit
+  std::string installation;               // another than at its launch may have adopted it
+  std::optional<api::SendSignal> signal;  // for this once
 };
 
 // Written once, before a run starts.
@@ -59,6 +60,7 @@ struct Launch {
   std::vector<int> gpus;
   Command command;  // the first
   Site site;
+  api::Witness witness;  // the ledger is stored too seldom for that
 };
 
 struct Status {
@@ -80,6 +82,7 @@ struct Ledger {
   std::string nodeUid;
   std::map<std::string, double> cpuSeconds;  // by account UID
   std::vector<api::RunKey> justSettled;
+  api::Witness witness;
 };
 
 // In each dump's folder.
@@ -90,7 +93,7 @@ struct DumpNote {
   std::map<std::string, std::int64_t> checksums;  // by file; none until it is whole
 };
 
-// For Command, Launch, Status, Ledger, DumpNote and api::ReadLog. Reading throws InputError.
+// For Command, Launch, Status, Ledger, DumpNote, api::Step and api::ReadLog. Reading throws InputError.
 template <class Record>
 std::string toJson(const Record& record);
 template <class Record>

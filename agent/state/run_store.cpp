@@ -1,5 +1,6 @@
 #include "agent/state/run_store.hpp"
 
+#include <fstream>
 #include <sstream>
 
 #include "agent/isolation/enclosure.hpp"
@@ -33,6 +34,21 @@ std::vector<FoundRun> storedRuns(const StateFolder& state) {
 }
 
 Status storedStatus(const RunFolder& folder) { return readOr(folder.status(), Status{}); }
+
+std::vector<api::Step> storedSteps(const RunFolder& folder, std::int64_t& offset) {
+  std::vector<api::Step> steps;
+  std::ifstream file(folder.steps());
+  file.seekg(offset);
+  for (std::string line; std::getline(file, line) && !file.eof();) {
+    offset += std::ssize(line) + 1;
+    try {
+      steps.push_back(fromJson<api::Step>(line));
+    } catch (const InputError&) {
+      continue;  // a full disk has torn it
+    }
+  }
+  return steps;
+}
 
 // After a reboot the run is gone, and its process ids may belong to other processes.
 bool killOrphans(const FoundRun& run) {

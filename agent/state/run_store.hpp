@@ -16,4 +16,7 @@ Status storedStatus(const RunFolder& folder);
 bool killOrphans(const FoundRun& run);
 void eraseRun(const StateFolder& state, const FoundRun& run);
 
+// The steps from `offset` on, which it moves past them.
+std::vector<api::Step> storedSteps(const RunFolder& folder, std::int64_t& offset);
+
 }  // namespace giveway::agent

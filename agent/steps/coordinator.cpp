@@ -6,6 +6,14 @@
 
 namespace giveway::agent::steps {
 
+namespace {
+
+constexpr std::size_t kLongestStepName = 64;
+
+Time wallClock() { return std::chrono::floor<Duration>(std::chrono::system_clock::now()); }
+
+}  // namespace
+
 Coordinator::Coordinator(const Surroundings& around, std::unique_ptr<net::Channel> srun, net::Callback onDone)
     : around_(around), srun_(std::move(srun)) {
   const auto onClose = [this, onDone = std::move(onDone)](const std::string& /*reason*/) {
@@ -93,6 +101,17 @@ void Coordinator::describeStep(int step) {
     counts.push_back(share.tasks);
     tasks += share.tasks;
   }
+  const std::string& program = request_.invocation.command.front();
+  record_ = {.number = step,
+             .rank = around_.run.rank,
+             .restores = around_.key.restores,
+             .name = program.substr(program.rfind('/') + 1, kLongestStepName),
+             .start = wallClock(),
+             .nodes = api::compressHostlist(names),
+             .tasks = tasks};
+  for (const Share& share : layout_) record_->cpus += share.cpus;
+  around_.onStep(*record_);
+
   const auto set = [&](std::initializer_list<const char*> variables, const std::string& value) {
     for (const char* name : variables) request_.invocation.environment.push_back(name + ("=" + value));
   };
@@ -112,7 +131,13 @@ void Coordinator::hearFromNode(Node& node, const std::string& bytes) {
   if (const auto* failure = std::get_if<Failure>(&message)) return fail(failure->reason);
   srun_->send(bytes);
   if (srun_->queuedBytes() > kMostQueuedBytes) node.channel->pauseReading(true);
-  if (!std::holds_alternative<TaskEnded>(message) || --node.tasksLeft > 0) return;
+  const auto* ended = std::get_if<TaskEnded>(&message);
+  if (ended == nullptr) return;
+  record_->exitCode = std::max(record_->exitCode, ended->code);
+  record_->wasCut = record_->wasCut || ended->signal != 0;
+  record_->cpuSeconds += ended->cpuSeconds + ended->cpuMillis / 1000.0;
+  record_->peakMemory = std::max(record_->peakMemory, Bytes{std::int64_t{ended->peakKibibytes} * 1024});
+  if (--node.tasksLeft > 0) return;
   acknowledgeInput(node);
   if (std::ranges::all_of(nodes_, [](const Node& other) { return other.tasksLeft == 0; })) release();
 }
@@ -131,6 +156,11 @@ void Coordinator::fail(const std::string& reason) {
 
 // Closing a node's channel kills what is left of the step there.
 void Coordinator::release() {
+  if (std::optional<api::Step> record = std::exchange(record_, std::nullopt)) {
+    record->end = wallClock();
+    record->wasCut = record->wasCut || std::ranges::any_of(nodes_, &Node::tasksLeft);
+    around_.onStep(*record);
+  }
   waiting_.reset();
   nodes_.clear();
   around_.allocation.giveBack(std::exchange(layout_, {}));

@@ -19,6 +19,7 @@ class Coordinator {
     std::function<std::unique_ptr<net::Channel>(int rank)> connect;
     std::function<void(const RunEnding&)> onRunEnding;
     net::Callback onChange;  // a step has begun to wait, or has given its resources back
+    std::function<void(const api::Step&)> onStep;  // when it begins, and when it ends
     bool runIsEnding = false;
   };
 
@@ -51,7 +52,8 @@ class Coordinator {
   Request request_;
   std::optional<Demand> waiting_;
   Layout layout_;
-  std::vector<Node> nodes_;  // filled once: their channels' handlers refer to them
+  std::optional<api::Step> record_;  // while it is under way
+  std::vector<Node> nodes_;          // filled once: their channels' handlers refer to them
 };
 
 }  // namespace giveway::agent::steps

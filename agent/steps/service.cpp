@@ -22,7 +22,8 @@ net::TlsSettings currentSettings(const Site& site) {
 }  // namespace
 
 Service::Service(net::EventLoop& loop, Workload& workload,
-                 std::function<void(const api::Outcome&)> onEndingElsewhere)
+                 std::function<void(const api::Outcome&)> onEndingElsewhere,
+                 std::function<void(const api::Step&)> onStep)
     : loop_(loop),
       workload_(workload),
       run_(workload.launch().spec),
@@ -37,7 +38,8 @@ Service::Service(net::EventLoop& loop, Workload& workload,
                         if (news.ending == static_cast<int>(ending)) tell({ending, {}, news.message});
                       }
                     },
-                    [this] { startWaitingSoon(); }},
+                    [this] { startWaitingSoon(); },
+                    std::move(onStep)},
       socket_(listenAt(workload.spoolFolder() / kSocketName)),
       startTimer_(loop),
       renewalTimer_(loop) {

@@ -13,7 +13,8 @@ namespace giveway::agent::steps {
 class Service {
  public:
   Service(net::EventLoop& loop, Workload& workload,
-          std::function<void(const api::Outcome&)> onEndingElsewhere);
+          std::function<void(const api::Outcome&)> onEndingElsewhere,
+          std::function<void(const api::Step&)> onStep);
 
   int port() const { return port_; }  // a run of one node has none
   void open();                        // tasks can start from now on

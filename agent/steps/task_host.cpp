@@ -3,6 +3,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <climits>
 #include <csignal>
 
 namespace giveway::agent::steps {
@@ -112,7 +113,10 @@ void TaskHost::ended(Task& task, const Exit& exit) {
       read = static_cast<int>(forward(task, stream));
   }
   const std::string remark = !exit.failure.empty() ? exit.failure : exit.code != 0 ? exit.describe() : "";
-  channel_->send(pack(TaskEnded{task.number, exit.code, remark}));
+  channel_->send(pack(
+      TaskEnded{task.number, exit.code, remark, exit.signal, static_cast<int>(exit.cpuTime.count() / 1000),
+                static_cast<int>(exit.cpuTime.count() % 1000),
+                static_cast<int>(std::min<std::int64_t>(exit.peakMemory.count / 1024, INT_MAX))}));
   tasks_.remove_if([&task](const Task& other) { return &other == &task; });
   if (!input_.empty()) feed();
 }

@@ -127,7 +127,11 @@ struct TaskEnded {
   int task = 0;
   int code = 0;
   std::string remark;
-  auto members() { return std::tie(task, code, remark); }
+  int signal = 0;
+  int cpuSeconds = 0;
+  int cpuMillis = 0;  // beyond those
+  int peakKibibytes = 0;
+  auto members() { return std::tie(task, code, remark, signal, cpuSeconds, cpuMillis, peakKibibytes); }
 };
 
 // The step cannot start or go on.

@@ -112,10 +112,14 @@ void Children::live(const User& user, const Child& child, int failure) const {
 
 void Children::reap() {
   int status = 0;
-  for (pid_t id = 0; (id = ::waitpid(-1, &status, WNOHANG)) > 0;) {
+  rusage usage{};
+  for (pid_t id = 0; (id = ::wait4(-1, &status, WNOHANG, &usage)) > 0;) {
     const auto child = known_.extract(id);
     const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
     Exit exit{signal != 0 ? 128 + signal : WEXITSTATUS(status), signal};
+    for (const timeval time : {usage.ru_utime, usage.ru_stime})
+      exit.cpuTime += Duration{time.tv_sec * 1000 + time.tv_usec / 1000};
+    exit.peakMemory = {usage.ru_maxrss * 1024};
     if (!child) {
       lastStranger_ = exit;
       continue;

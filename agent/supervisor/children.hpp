@@ -20,6 +20,8 @@ struct Exit {
   int code = 0;  // 128 and the signal's number, for a signal
   int signal = 0;
   std::string failure;  // what `body` threw
+  Duration cpuTime{};   // with that of the processes which it has waited for
+  Bytes peakMemory;     // of the largest of them
 
   std::string describe() const;  // "exited with code 3"
 };

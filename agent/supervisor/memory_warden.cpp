@@ -35,6 +35,7 @@ api::MemoryUse MemoryWarden::useFrom(const MemoryReading& reading) const {
 // A fall counts once two samples show it. A job that is exiting would otherwise look worth freezing.
 void MemoryWarden::sample() {
   const MemoryReading before = std::exchange(lastSample_, cgroup_.read());
+  peak_ = std::max(peak_, Bytes{lastSample_.resident});
   const api::MemoryUse found = useFrom(before.used > lastSample_.used ? before : lastSample_);
   if (differsMuch(found.kept, use_.kept) || differsMuch(found.used, use_.used) ||
       differsMuch(found.pinned, use_.pinned) || differsMuch(found.swapped, use_.swapped))

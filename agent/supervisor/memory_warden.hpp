@@ -13,6 +13,8 @@ class MemoryWarden {
   const api::MemoryUse& use() const { return shown_; }  // it changes only when that is worth a report
   std::optional<Bytes> lowerLimit() const { return isHolding_ ? std::optional(shown_.kept) : std::nullopt; }
 
+  Bytes peak() const { return peak_; }  // the most that a sample has found resident, without files
+
   void sample();  // of a run that runs
 
   // For a frozen run: `keep` is the order's, and `grant` the agent's. Each call does a short piece of the
@@ -28,6 +30,7 @@ class MemoryWarden {
   MemoryCgroup& cgroup_;
   std::int64_t request_;
   MemoryReading lastSample_;
+  Bytes peak_;
   api::MemoryUse use_;
   api::MemoryUse shown_ = use_;
   Duration shownAt_{};

@@ -5,6 +5,7 @@
 
 #include <csignal>
 #include <cstring>
+#include <fstream>
 
 #include <fmt/format.h>
 
@@ -33,6 +34,8 @@ constexpr Duration kLeastPatienceForDump = 5min;
 constexpr std::int64_t kSlowestDump = 10 * kMebibyte;  // a second
 constexpr Duration kShortestSamplePace = 250ms;        // for a young run, whose memory moves most
 constexpr Duration kLongestSamplePace = 5s;
+constexpr Duration kStepsPace = 1s;
+constexpr int kMostRecordedSteps = 10'000;
 
 int signalNumber(std::string_view name) {
   if (name.starts_with("SIG")) name.remove_prefix(3);
@@ -110,17 +113,30 @@ class Supervisor {
     MemoryCgroup* memory = enclosure_->memory();
     if (memory != nullptr) warden_.emplace(*memory, Bytes{run_.part().resources.memory});
     if (const int alarm = memory != nullptr ? memory->alarm() : -1; alarm >= 0) {
-      memoryWatch_.emplace(loop_, alarm, net::Readiness::Readable, [this, alarm] {
-        eventfd_t count = 0;
-        ::eventfd_read(alarm, &count);
+      memoryWatch_.emplace(loop_, alarm, net::Readiness::Readable, [this, memory] {
+        memory->hearAlarm();
         memoryCheck_.after(100ms, [this] { advance(); });  // the alarm comes before the kill
       });
     }
-    steps_.emplace(loop_, *workload_, [this](const api::Outcome& outcome) { endingElsewhere_ = outcome; });
+    steps_.emplace(
+        loop_, *workload_, [this](const api::Outcome& outcome) { endingElsewhere_ = outcome; },
+        [this](const api::Step& step) { record(step); });
     status_.state.stepPort = steps_->port();
     if (api::hasMovingTag(run_.spec.image) && command_.order.imageDigest.empty() && run_.rank == 0)
       lookUpImage();
     prepareOnceImageIsKnown();
+  }
+
+  void record(const api::Step& step) {
+    if (step.number >= kMostRecordedSteps) return;
+    const std::string line = toJson(step) + "\n";
+    if (!(std::ofstream(folder_.steps(), std::ios::app) << line << std::flush)) return;
+    // The first news in a while is reported soon, and the rest with it.
+    if (std::exchange(stepBytes_, stepBytes_ + std::ssize(line)) != status_.state.stepBytes) return;
+    stepsTimer_.after(kStepsPace, [this] {
+      status_.state.stepBytes = stepBytes_;
+      advance();
+    });
   }
 
   // The operator records the first answer that it hears for the job, and every run gets that one.
@@ -181,6 +197,7 @@ class Supervisor {
     command_ = command;
     command_.leaseUntil = leaseUntil;
     if (steps_) steps_->setPeers(command_.order.peers);
+    if (command.signal && isLive()) signal(signalNumber(command.signal->name), command.signal->target);
     launching([this] { prepareOnceImageIsKnown(); });
     advance();
   }
@@ -257,6 +274,10 @@ class Supervisor {
 
   void checkMemory() {
     if (!isLive() || enclosure_->memory() == nullptr || !enclosure_->memory()->ranOut()) return;
+    if (!enclosure_->memory()->metItsLimit())
+      return abort({Ending::Lost,
+                    {},
+                    "the node ran out of memory, and the kernel killed it, though it was within its limit"});
     abort(
         {Ending::OutOfMemory,
          {},
@@ -429,7 +450,9 @@ class Supervisor {
     if (outcome_.ending == Ending::TimeLimit) status_.state.limitReached = command_.order.timeLimit;
     status_.state.outcome = outcome_;
     status_.state.cpuSeconds = consumption.cpuSeconds;
-    status_.state.peakMemory = consumption.peakMemory;
+    status_.state.peakMemory = std::max(consumption.peakMemory, warden_ ? warden_->peak() : Bytes{});
+    if (outcome_.ending == Ending::OutOfMemory) status_.state.peakMemory = {run_.part().resources.memory};
+    status_.state.stepBytes = stepBytes_;
     status_.lingering = !enclosure_->isEmpty();
     link_.publish(status_);
     linger();
@@ -459,6 +482,8 @@ class Supervisor {
   net::EventLoop loop_;
   net::Timer timer_{loop_};
   net::Timer memoryCheck_{loop_};
+  net::Timer stepsTimer_{loop_};
+  std::int64_t stepBytes_ = 0;
   AgentLink link_;
   std::unique_ptr<Enclosure> enclosure_ = enclosureOf(launch_, ::getpid());
   Children children_{loop_, [this] { advance(); }};

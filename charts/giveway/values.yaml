@@ -30,6 +30,19 @@ credentials:
   # see that it exists and would replace it each time, so they need this.
   existingSecret: ""
 
+# Where the records of past jobs are kept. By default that is SQLite on one volume, and the operator's
+# replicas all run on the node that has it.
+history:
+  # Your own Secret in the release's namespace, whose key `url` is postgresql://USER:PASSWORD@HOST/DATABASE.
+  # No volume is needed then, and the replicas spread over nodes.
+  existingSecret: ""
+  # For the claim giveway-history, which an uninstall leaves. Default: the cluster's default class.
+  storageClass: ""
+  # A million jobs take about 3Gi.
+  size: 10Gi
+  # How long the object of a job that a command submitted stays after its end.
+  keepFinished: 1h
+
 operator:
   # One leads, and the others stand by.
   replicas: 2
@@ -50,7 +63,7 @@ operator:
   priorityClassName: ""
   nodeSelector: {}
   tolerations: []
-  # Default: prefer a different node for each replica.
+  # Default with PostgreSQL: prefer a different node for each replica. With the volume, they also share one.
   affinity: {}
   podAnnotations: {}
 

@@ -1,5 +1,6 @@
 #include "cli/client/cluster.hpp"
 
+#include <cerrno>
 #include <set>
 
 #include "kube/pause.hpp"
@@ -94,6 +95,33 @@ JobList Cluster::jobs(const api::ListJobs& query) {
 std::optional<api::Job> Cluster::job(const std::string& space, const std::string& name) {
   JobList list = gateway_->jobs({.space = space, .name = name});
   return list.jobs.empty() ? std::nullopt : std::optional(std::move(list.jobs.front()));
+}
+
+api::View Cluster::askHistory(const api::Call& call, Reach reach) {
+  api::View view = gateway_->askHistory(call, reach);
+  if (!view.notice.empty() && !std::exchange(hasWarnedOfHistory_, true))
+    say(std::string(program_invocation_short_name) + ": warning", view.notice);
+  return view;
+}
+
+std::vector<api::Attempt> Cluster::records(api::ListRecords query) {
+  std::vector<api::Attempt> attempts;
+  do {
+    api::View page = askHistory(query, query.space == space() ? Reach::Own : Reach::Anyones);
+    std::ranges::move(page.attempts, std::back_inserter(attempts));
+    query.after = page.more;
+  } while (!query.after.empty());
+  return attempts;
+}
+
+std::vector<api::Job> Cluster::endedJobs(api::ListEnded query, std::size_t atLeast) {
+  std::vector<api::Job> jobs;
+  do {
+    api::View page = askHistory(query, query.space == space() ? Reach::Own : Reach::Anyones);
+    std::ranges::move(page.jobs, std::back_inserter(jobs));
+    query.after = page.more;
+  } while (!query.after.empty() && jobs.size() < atLeast);
+  return jobs;
 }
 
 api::Job Cluster::await(api::Job job, const Gateway::JobTest& isReached, std::optional<Duration> patience,

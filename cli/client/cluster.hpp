@@ -33,6 +33,11 @@ class Cluster {
   JobList jobs(const api::ListJobs& query);  // other people's without what is private
   std::optional<api::Job> job(const std::string& space, const std::string& name);
 
+  // From the history; they throw NoHistory.
+  std::vector<api::Attempt> records(api::ListRecords query);
+  std::vector<api::Job> endedJobs(api::ListEnded query, std::size_t atLeast);  // the latest first
+  api::View askHistory(const api::Call& call, Reach reach);
+
   // The job once `isReached` holds, `patience` is over or a stop is requested. It outlasts an outage, and
   // throws if the job is deleted.
   api::Job await(api::Job job, const Gateway::JobTest& isReached, std::optional<Duration> patience,
@@ -46,6 +51,7 @@ class Cluster {
 
  private:
   bool spaceWasNamed_;
+  bool hasWarnedOfHistory_ = false;
   std::unique_ptr<Gateway> gateway_;
   std::optional<std::string> space_;
   std::optional<api::User> caller_;

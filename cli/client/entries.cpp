@@ -14,13 +14,19 @@ using api::Phase;
 
 bool holdsRoom(const Entry& entry) { return entry.record != nullptr && !entry.record->parts.empty(); }
 
-Entry waitingEntry(const api::Job& job, int ordinal) {
+bool waitsForCounterparts(const api::Job& job) {
+  return job.status.metDependencies.size() < job.spec.dependsOn.size() && job.status.phase != Phase::Pending;
+}
+
+Entry waitingEntry(const api::Job& job, int ordinal, bool isHeld) {
   const api::JobStatus& status = job.status;
   Entry entry{.job = &job, .ordinal = ordinal, .reason = status.reason};
   if (api::isFinal(status.phase)) {
     entry.phase = status.phase;
-  } else if (job.spec.hold) {
+  } else if (job.spec.hold || isHeld) {
     entry.reason = "Held";
+  } else if (waitsForCounterparts(job)) {
+    entry.reason = "Dependency";
   } else if (status.phase != Phase::Pending) {
     const auto& most = job.spec.array->maxParallel;
     entry.reason = most && std::ssize(status.tasks) >= *most ? "MaxParallel" : "Resources";
@@ -91,6 +97,10 @@ Duration Entry::elapsed() const {
 }
 
 std::optional<Duration> Entry::limit() const {
+  if (indices.size() == 1) {
+    const auto own = job->spec.array->timeLimits.find(std::to_string(indices.front()));
+    if (own != job->spec.array->timeLimits.end()) return own->second;
+  }
   // The spec's limit usually wins, because the operator may not have granted a new one yet.
   if (holdsRoom(*this) && (record->shortened || !job->spec.timeLimit)) return record->granted;
   if (api::isFinal(phase) && job->status.timeLimit) return job->status.timeLimit;
@@ -127,11 +137,16 @@ std::vector<Entry> taskEntriesOf(const api::Job& job, Waiting waiting) {
   if (!job.spec.array) return {entryOf(job)};
   std::vector<int> indices;
   std::vector<int> cancelled;
+  std::vector<int> held;
   std::vector<bool> done;
   std::vector<bool> failed;
   try {
     indices = api::parseIndices(job.spec.array->indices);
     if (!job.spec.array->cancelled.empty()) cancelled = api::parseIndices(job.spec.array->cancelled);
+    if (const std::string both =
+            join(split(job.spec.array->held + "," + job.spec.array->suspended, ","), ",");
+        !both.empty())
+      held = api::parseIndices(both);
     const api::ArrayStatus progress = job.status.array.value_or(api::ArrayStatus{});
     done = api::decodeBitmap(progress.doneBitmap, indices.size());
     failed = api::decodeBitmap(progress.failedBitmap, indices.size());
@@ -142,10 +157,12 @@ std::vector<Entry> taskEntriesOf(const api::Job& job, Waiting waiting) {
   for (const api::TaskRecord& record : job.status.tasks) records[record.ordinal] = &record;
 
   std::vector<Entry> entries;
-  std::optional<std::size_t> group;
+  std::array<std::optional<std::size_t>, 2> groups;
   for (std::size_t position = 0; position < indices.size(); ++position) {
     const int ordinal = static_cast<int>(position);
     std::size_t into = entries.size();
+    const bool isHeld = !hasEnded(job) && std::ranges::binary_search(held, indices[position]);
+    std::optional<std::size_t>& group = groups.at(isHeld ? 1 : 0);
     if (done[position]) {
       const bool wasCancelled =
           job.status.phase == Phase::Cancelled || std::ranges::binary_search(cancelled, indices[position]);
@@ -157,7 +174,7 @@ std::vector<Entry> taskEntriesOf(const api::Job& job, Waiting waiting) {
     } else if (group && waiting == Waiting::Together) {
       into = *group;
     } else {
-      entries.push_back(waitingEntry(job, ordinal));
+      entries.push_back(waitingEntry(job, ordinal, isHeld));
       group = into;
     }
     entries[into].indices.push_back(indices[position]);

@@ -29,7 +29,7 @@ struct Entry {
   int taskCount() const;
   Resources resources() const;  // over all nodes: held, or else asked for
 
-  // Times of one attempt. None are kept for an array's task that has ended.
+  // Times of one attempt. Only the history has those of an array's task that has ended.
   Duration elapsed() const;
   std::optional<Duration> limit() const;
   std::optional<Time> start() const;  // for one that waits, as forecast

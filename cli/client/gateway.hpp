@@ -40,6 +40,14 @@ class Outage : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+class NoHistory : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// Whose records a call is after, so that a command with a kubeconfig proves no more than it must.
+enum class Reach { Own, Anyones };
+
 struct Examination {
   std::vector<api::Finding> findings;
   Words passedOver;
@@ -77,6 +85,10 @@ class Gateway {
   virtual void watch(const JobList& list, const std::string& space, const OnChange& onChange) = 0;
 
   virtual Answer askOperator(const api::Call& call, const std::stop_token& stop) = 0;  // once; never throws
+  virtual api::View askHistory(const api::Call& call, Reach reach) = 0;                // throws NoHistory
+  // Both return what to tell the administrator.
+  virtual Words backUp(const std::string& file) = 0;
+  virtual Words restore(const std::string& file) = 0;
   virtual Examination examineApiServer(Bytes etcdQuota) = 0;
 
   Answer askWithin(Duration patience, const api::Call& call);

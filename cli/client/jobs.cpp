@@ -5,6 +5,7 @@
 #include "api/indices.hpp"
 #include "api/names.hpp"
 #include "cli/client/entries.hpp"
+#include "text/terminal.hpp"
 #include "text/words.hpp"
 
 namespace giveway::cli {
@@ -12,11 +13,27 @@ namespace {
 
 using api::Phase;
 
+constexpr std::size_t kLongestName = 1024;
+
+std::optional<api::Job> lastEnded(Cluster& cluster, const api::ListEnded& query) {
+  try {
+    std::vector<api::Job> jobs = cluster.endedJobs(query, 1);
+    return jobs.empty() ? std::nullopt : std::optional(std::move(jobs.front()));
+  } catch (const NoHistory& error) {
+    throw NoSuchJob(fmt::format("there is no job {} in the queue, and {}",
+                                query.id ? std::to_string(number(*query.id)) : query.name, error.what()));
+  }
+}
+
 std::optional<FoundJob> findById(Cluster& cluster, JobId id) {
   std::vector<api::Job> jobs = cluster.jobs({.space = cluster.space(), .id = id}).jobs;
   if (jobs.empty() && !cluster.spaceWasNamed()) jobs = cluster.jobs({.id = id}).jobs;
-  if (jobs.empty()) return std::nullopt;
-  FoundJob found{std::move(jobs.front())};
+  const bool isGone = jobs.empty();
+  std::optional<api::Job> job =
+      isGone ? lastEnded(cluster, {.space = cluster.space(), .id = id}) : std::move(jobs.front());
+  if (!job && !cluster.spaceWasNamed()) job = lastEnded(cluster, {.id = id});
+  if (!job) return std::nullopt;
+  FoundJob found{.job = std::move(*job), .isGone = isGone};
   const auto ordinal = static_cast<std::size_t>(number(id) - number(*found.job.status.jobId));
   if (ordinal > 0) found.index = api::parseIndices(found.job.spec.array->indices).at(ordinal);
   return found;
@@ -65,32 +82,59 @@ bool couldNameObject(const std::string& text) {
          text.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-.") == std::string::npos;
 }
 
-std::optional<api::Job> findIn(Cluster& cluster, const std::string& space, const std::string& name,
+std::optional<FoundJob> findIn(Cluster& cluster, const std::string& space, const std::string& name,
                                Purpose purpose) {
   std::optional<api::Job> job = couldNameObject(name) ? cluster.job(space, name) : std::nullopt;
-  return job ? job : findByDisplayName(cluster, space, name, purpose);
+  if (!job) job = findByDisplayName(cluster, space, name, purpose);
+  const bool isGone = !job;
+  if (isGone && printable(name) == name && name.size() <= kLongestName)
+    job = lastEnded(cluster, {.space = space, .name = name});
+  return job ? std::optional(FoundJob{.job = std::move(*job), .isGone = isGone}) : std::nullopt;
 }
 
-std::optional<api::Job> findByName(Cluster& cluster, const std::string& text, Purpose purpose) {
-  if (auto job = findIn(cluster, cluster.space(), text, purpose)) return job;
+std::optional<FoundJob> findByName(Cluster& cluster, const std::string& text, Purpose purpose) {
+  if (auto found = findIn(cluster, cluster.space(), text, purpose)) return found;
   const Words parts = split(text, "/");
   if (parts.size() != 2) return std::nullopt;
   const std::string space = cluster.spaceOf(parts[0]);
   return couldNameObject(space) ? findIn(cluster, space, parts[1], purpose) : std::nullopt;
 }
 
-void requireUnfinished(const api::Job& job) {
-  if (hasEnded(job))
-    throw InputError(
-        fmt::format("job {} has already ended as {}", label(job), api::nameOf(job.status.phase)));
+// Of the job, or of the one task that was meant.
+Entry entryMeantBy(const FoundJob& found) {
+  for (const Entry& task : found.index ? taskEntriesOf(found.job, Waiting::OneByOne) : std::vector<Entry>()) {
+    if (task.indices == found.indices) return task;
+  }
+  return entryOf(found.job);
 }
 
-std::int64_t restartRequestFor(const api::Job& job) {
-  if (job.status.phase == Phase::Pending)
-    throw InputError(fmt::format("job {} is not running; it is in the queue already", label(job)));
+std::string labelOf(const FoundJob& found) {
+  return found.index ? entryMeantBy(found).id() : label(found.job);
+}
+
+void requireUnfinished(const FoundJob& found) {
+  if (const Phase phase = entryMeantBy(found).phase; api::isFinal(phase))
+    throw InputError(fmt::format("job {} has already ended as {}", labelOf(found), api::nameOf(phase)));
+}
+
+// A task's number only has to be new.
+std::int64_t restartRequestFor(const FoundJob& found) {
+  const api::Job& job = found.job;
+  if (found.indices.size() <= 1 && entryMeantBy(found).phase == Phase::Pending)
+    throw InputError(fmt::format("job {} is not running; it is in the queue already", labelOf(found)));
   if (job.spec.requeue == false)
     throw InputError(fmt::format("job {} was submitted as one that must not be requeued", label(job)));
+  if (contains({"InvalidSpec", "TooManyJobs"}, job.status.reason) && hasEnded(job))
+    throw InputError(fmt::format("job {} was refused; submit it again", label(job)));
+  if (job.spec.cancel && !hasEnded(job))
+    throw InputError(fmt::format("job {} is being cancelled", label(job)));
+  if (!found.indices.empty()) return now().time_since_epoch().count();
   return static_cast<std::int64_t>(static_cast<std::uint64_t>(job.spec.restartRequest) + 1);
+}
+
+void change(Cluster& cluster, const FoundJob& found, api::JobChange change) {
+  change.tasks = api::formatIndices(found.indices, std::string::npos);
+  cluster.gateway().change(found.job, change);
 }
 
 }  // namespace
@@ -98,67 +142,78 @@ std::int64_t restartRequestFor(const api::Job& job) {
 FoundJob findJob(Cluster& cluster, const std::string& text, Purpose purpose) {
   if (text.empty()) throw NoSuchJob("the job's id or name is empty");
   auto found = findByNumbers(cluster, text);
+  if (!found) found = findByName(cluster, text, purpose);
   if (!found) {
-    auto job = findByName(cluster, text, purpose);
-    if (!job) {
-      const bool isAnyones =
-          (wholeNumber(text) && !cluster.spaceWasNamed()) || text.find('/') != std::string::npos;
-      throw NoSuchJob(fmt::format("there is no job {}{}", text, isAnyones ? "" : " " + cluster.whose()));
-    }
-    return {std::move(*job)};
+    const bool isAnyones =
+        (wholeNumber(text) && !cluster.spaceWasNamed()) || text.find('/') != std::string::npos;
+    throw NoSuchJob(fmt::format("there is no job {}{}", text, isAnyones ? "" : " " + cluster.whose()));
   }
-  if (purpose != Purpose::Cancel &&
-      (!found->indices.empty() || (found->index && purpose == Purpose::Change))) {
+  if (purpose == Purpose::Read && !found->indices.empty())
     throw InputError(
-        fmt::format("{} is part of an array, which can be cancelled; for this, name {}the whole array: {}",
-                    text, purpose == Purpose::Read ? "one task or " : "", entryOf(found->job).id()));
-  }
+        fmt::format("{} is several tasks; name one, or the whole array: {}", text, entryOf(found->job).id()));
+  if (purpose == Purpose::Change && found->job.spec.array && !found->index &&
+      text == environmentVariable("SLURM_JOB_ID"))
+    found->index = api::parseIndices(found->job.spec.array->indices).front();
   if (found->index) found->indices = {*found->index};
   return *found;
 }
 
-void act(Cluster& cluster, const api::Job& job, Action action) {
-  if (action != Action::Delete) requireUnfinished(job);
+void act(Cluster& cluster, const FoundJob& found, Action action) {
+  const api::Job& job = found.job;
+  const bool needsOnlyObject = action == Action::Delete || action == Action::Requeue;
+  if (needsOnlyObject && found.isGone)
+    throw InputError(fmt::format("job {} has ended, and its object is gone", label(job)));
+  if (!needsOnlyObject) requireUnfinished(found);
   switch (action) {
     case Action::Delete:
       if (isPrivate(job)) throw InputError(fmt::format("job {} is another user's", label(job)));
+      if (!found.indices.empty())
+        throw InputError("a task has no object of its own; cancel it, or delete the whole array");
       return cluster.gateway().remove(job);
     case Action::Cancel:
-      return cluster.gateway().change(job, {.cancel = true});
+      return cluster.gateway().change(
+          job, {found.indices.empty(), api::formatIndices(found.indices, std::string::npos)});
     case Action::Hold:
-      return cluster.gateway().change(job, {.hold = true});
+      return change(cluster, found, {.hold = true});
     case Action::Release:
-      return cluster.gateway().change(job, {.hold = false});
+      return change(cluster, found, {.hold = false});
     case Action::Suspend:
-      return cluster.gateway().change(job, {.suspend = true});
+      return change(cluster, found, {.suspend = true});
     case Action::Resume:
-      if (!job.spec.suspend && job.status.phase == Phase::Suspended) {
+      if (!job.spec.suspend && (!job.spec.array || job.spec.array->suspended.empty()) &&
+          job.status.phase == Phase::Suspended) {
         throw InputError(fmt::format("job {} was not suspended by a user, so resuming does nothing. {}",
                                      label(job), job.status.message));
       }
-      return cluster.gateway().change(job, {.suspend = false});
+      return change(cluster, found, {.suspend = false});
     case Action::Requeue:
-      return cluster.gateway().change(job, {.restartRequest = restartRequestFor(job)});
+      return change(cluster, found, {.restartRequest = restartRequestFor(found)});
   }
 }
 
-void cancelTasks(Cluster& cluster, const api::Job& job, const std::vector<int>& indices) {
-  cluster.gateway().change(job, {.cancelTasks = api::formatIndices(indices, std::string::npos)});
+void sendSignal(Cluster& cluster, const FoundJob& found, const std::string& name, api::SignalTarget target) {
+  requireUnfinished(found);
+  change(cluster, found, {.signal = name, .signalTarget = target});
 }
 
-void setTimeLimit(Cluster& cluster, const api::Job& job, Duration limit) {
-  requireUnfinished(job);
-  const Entry entry = entryOf(job);
+void setTimeLimit(Cluster& cluster, const FoundJob& found, Duration limit) {
+  requireUnfinished(found);
+  const Entry entry = entryMeantBy(found);
   if (limit <= Duration{}) throw InputError("a time limit must be longer than zero");
   if (const Duration most = longestTimeLimit(cluster, entry.tier()); limit > most) {
-    throw InputError(fmt::format("job {} cannot have {}: its tier allows at most {}", label(job),
+    throw InputError(fmt::format("job {} cannot have {}: its tier allows at most {}", labelOf(found),
                                  formatDuration(limit), formatDuration(most)));
   }
   if (entry.record != nullptr && entry.record->shortened && limit > entry.record->granted) {
-    throw InputError(fmt::format("job {} started in a gap of {}, and cannot stay longer", label(job),
+    throw InputError(fmt::format("job {} started in a gap of {}, and cannot stay longer", labelOf(found),
                                  formatDuration(entry.record->granted)));
   }
-  cluster.gateway().change(job, {.timeLimit = limit});
+  change(cluster, found, {.timeLimit = limit});
+}
+
+Duration timeLimitOf(Cluster& cluster, const FoundJob& found) {
+  const std::optional<Duration> limit = entryMeantBy(found).limit();
+  return limit ? *limit : timeLimitOf(cluster, found.job);
 }
 
 Duration timeLimitOf(Cluster& cluster, const api::Job& job) {

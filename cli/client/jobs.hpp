@@ -16,11 +16,13 @@ class NoSuchJob : public InputError {
 struct FoundJob {
   api::Job job;
   std::optional<int> index;  // if one task of an array was meant
-  std::vector<int> indices;  // the tasks that were meant, for cancelling
+  std::vector<int> indices;  // the tasks that were meant
+  bool isGone = false;       // only the history has it
 };
 
 // A name as typed may fit several jobs. To read, the newest will do; to change one, it must be the only one
 // that has not ended.
+// Inside the first task of an array, $SLURM_JOB_ID is also the array's id. For Change it then means the task.
 enum class Purpose { Read, Change, Cancel };
 
 // By 17, 17_3, NAME, USER/NAME or the name as it was typed. Throws NoSuchJob.
@@ -28,10 +30,11 @@ FoundJob findJob(Cluster& cluster, const std::string& text, Purpose purpose);
 
 // These throw InputError if the change makes no sense for the job as it is.
 enum class Action { Cancel, Hold, Release, Suspend, Resume, Requeue, Delete };
-void act(Cluster& cluster, const api::Job& job, Action action);
-void cancelTasks(Cluster& cluster, const api::Job& job, const std::vector<int>& indices);
-void setTimeLimit(Cluster& cluster, const api::Job& job, Duration limit);
+void act(Cluster& cluster, const FoundJob& found, Action action);
+void setTimeLimit(Cluster& cluster, const FoundJob& found, Duration limit);
+void sendSignal(Cluster& cluster, const FoundJob& found, const std::string& name, api::SignalTarget target);
 
+Duration timeLimitOf(Cluster& cluster, const FoundJob& found);
 Duration timeLimitOf(Cluster& cluster, const api::Job& job);  // its own, or its tier's default
 Duration longestTimeLimit(Cluster& cluster, const std::string& tier);
 

@@ -99,7 +99,10 @@ class SocketGateway : public Gateway {
   }
 
   void change(const api::Job& job, const api::JobChange& change) override {
-    ask(api::ChangeJob{job.metadata.uid, change});
+    const api::ChangeJob call{job.metadata.uid, change};
+    if (change.signal.empty()) return void(ask(call));
+    // Unlike the others, it must not be made twice.
+    if (const Answer answer = askOperator(call, {}); !answer.ok()) throw std::runtime_error(answer.error);
   }
 
   void patchSpec(const api::Node& /*node*/, const std::string& /*members*/) override {
@@ -156,6 +159,20 @@ class SocketGateway : public Gateway {
     if (!status || text->size() < kStatusDigits)
       return {.status = api::status::kInDoubt, .error = "the connection to this node's agent broke"};
     return answerOf(static_cast<int>(*status), text->substr(kStatusDigits));
+  }
+
+  api::View askHistory(const api::Call& call, Reach /*reach*/) override {
+    Answer answer = insist(call, {});
+    if (answer.status == api::status::kNoHistory) throw NoHistory(answer.error);
+    if (!answer.ok()) throw std::runtime_error(answer.error);
+    return std::move(answer.view);
+  }
+
+  Words backUp(const std::string& /*file*/) override {
+    throw std::runtime_error("a backup takes an administrator's kubeconfig");
+  }
+  Words restore(const std::string& /*file*/) override {
+    throw std::runtime_error("a restore takes an administrator's kubeconfig");
   }
 
   Examination examineApiServer(Bytes /*etcdQuota*/) override {

@@ -80,7 +80,8 @@ api::Job estimate(Cluster& cluster, api::Job job) {
   job.spec.command = {"true"};
   job.spec.hold = true;
   job.spec.sealedEnv.clear();
-  job.metadata = {.name = "estimate", .space = job.metadata.space};
+  job.metadata = {
+      .name = "estimate", .space = job.metadata.space, .annotations = {{api::kEstimateAnnotation, "true"}}};
   const Interrupt interrupt;
   job = create(cluster, std::move(job), {}, Naming::WithSuffix, interrupt.token());
   try {

@@ -37,6 +37,18 @@ int showUsage(const Common& common);
 int explain(const Common& common, const std::string& job);
 int checkInstallation(const Common& common, Bytes etcdQuota);
 
+struct ReportOptions {
+  std::string from;
+  std::string until;
+  Words by{"account"};
+  std::string pageFile;
+};
+
+int showReport(const Common& common, const ReportOptions& options);
+
+enum class Copy { BackUp, Restore };
+int copyInstallation(const Common& common, const std::string& file, Copy copy);
+
 struct LogsOptions {
   std::string job;
   bool follow = false;

@@ -14,10 +14,10 @@
 namespace giveway::cli {
 namespace {
 
-std::string outcomeOf(Action action, const api::Job& job) {
+std::string outcomeOf(Action action, const FoundJob& found) {
   constexpr std::array kOutcomes{"cancelled", "held",     "released", "suspended",
                                  "resumed",   "requeued", "deleted"};
-  if (action == Action::Hold && job.status.phase != api::Phase::Pending)
+  if (action == Action::Hold && found.indices.empty() && found.job.status.phase != api::Phase::Pending)
     return "held; what has started runs on, but nothing more starts";
   return kOutcomes.at(static_cast<std::size_t>(action));
 }
@@ -52,11 +52,11 @@ int changeJobs(const Common& common, const Words& jobs, Action action) {
   int exitCode = 0;
   for (const std::string& text : jobs) {
     try {
-      const auto [job, index, tasks] =
+      const FoundJob found =
           findJob(cluster, text, action == Action::Cancel ? Purpose::Cancel : Purpose::Change);
-      tasks.empty() ? act(cluster, job, action) : cancelTasks(cluster, job, tasks);
-      std::cout << "job " << printable(tasks.empty() ? label(job) : text) << ' ' << outcomeOf(action, job)
-                << '\n';
+      act(cluster, found, action);
+      std::cout << "job " << printable(found.indices.empty() ? label(found.job) : text) << ' '
+                << outcomeOf(action, found) << '\n';
     } catch (const std::runtime_error& error) {
       say(kProgram, error.what());
       exitCode = 1;
@@ -67,12 +67,13 @@ int changeJobs(const Common& common, const Words& jobs, Action action) {
 
 int extendJob(const Common& common, const std::string& text, Duration amount, Extension extension) {
   Cluster cluster(common.access);
-  const api::Job job = findJob(cluster, text, Purpose::Change).job;
+  const FoundJob job = findJob(cluster, text, Purpose::Change);
   const Duration before = timeLimitOf(cluster, job);
   const Duration after = extension == Extension::By ? before + amount : amount;
   setTimeLimit(cluster, job, after);
-  std::cout << fmt::format("job {} has the time limit {}, in place of {}\n", printable(label(job)),
-                           formatDuration(after), formatDuration(before));
+  std::cout << fmt::format("job {} has the time limit {}, in place of {}\n",
+                           printable(job.indices.empty() ? label(job.job) : text), formatDuration(after),
+                           formatDuration(before));
   return 0;
 }
 
@@ -99,9 +100,19 @@ int drainNodes(const Common& common, const Words& nodes, Drain drain) {
   return 0;
 }
 
+int copyInstallation(const Common& common, const std::string& file, Copy copy) {
+  Access access = common.access;
+  access.needsKubeconfig = true;
+  Cluster cluster(access);
+  for (const std::string& line :
+       copy == Copy::BackUp ? cluster.gateway().backUp(file) : cluster.gateway().restore(file))
+    std::cout << printable(line) << '\n';
+  return 0;
+}
+
 int showLogs(const Common& common, const LogsOptions& options) {
   Cluster cluster(common.access);
-  const auto [job, index, tasks] = findJob(cluster, options.job, Purpose::Read);
+  const auto [job, index, tasks, isGone] = findJob(cluster, options.job, Purpose::Read);
   if (job.spec.array && !index) {
     const Entry first = taskEntriesOf(job, Waiting::OneByOne).front();
     throw InputError(

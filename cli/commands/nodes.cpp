@@ -134,16 +134,20 @@ Words usageRow(const api::Account& account, std::int64_t runningCpus, bool wide)
   const auto cpus = [](const std::optional<api::CpuCount>& count) {
     return count ? std::to_string(count->cpus) : "-";
   };
-  const double used = account.status.usedCpuSeconds;
-  Words row{account.metadata.name,
-            std::to_string(spec.shares),
-            fmt::format("{:.2f}", account.status.fairShare),
-            std::to_string(runningCpus),
-            cpus(spec.floor),
-            cpus(spec.limit),
-            hours(used),
-            spec.budget ? hours(seconds(spec.budget->cpuTime)) : "-",
-            spec.budget ? hours(std::max(seconds(spec.budget->cpuTime) - used, 0.0)) : "-"};
+  const double used = account.status.usedCpuSeconds - account.status.cpuSecondsBeforePeriod;
+  Words row{
+      account.metadata.name,
+      std::to_string(spec.shares),
+      fmt::format("{:.2f}", account.status.fairShare),
+      std::to_string(runningCpus),
+      cpus(spec.floor),
+      cpus(spec.limit),
+      hours(used),
+      spec.budget
+          ? hours(seconds(spec.budget->cpuTime)) +
+                (spec.budget->period ? "/" + lowercase(std::string(api::nameOf(*spec.budget->period))) : "")
+          : "-",
+      spec.budget ? hours(std::max(seconds(spec.budget->cpuTime) - used, 0.0)) : "-"};
   if (!wide) return row;
   Words members;
   for (const api::Member& member : spec.members)

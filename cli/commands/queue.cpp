@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <iostream>
+#include <set>
 #include <utility>
 
 #include "api/hostlist.hpp"
@@ -193,11 +194,29 @@ int showQueue(const Common& common, bool watch) {
 
 int showHistory(const Common& common, std::optional<Duration> since) {
   Cluster cluster(common.access);
-  JobList list = cluster.jobs(queryFor(cluster, common, false));
+  constexpr std::size_t kMostWithoutPeriod = 1000;
+  const api::ListJobs query = queryFor(cluster, common, false);
+  JobList list = cluster.jobs(query);
+  std::set<JobId> withObjects;
+  for (const api::Job& job : list.jobs) withObjects.insert(job.status.jobId.value_or(JobId{}));
+  int exitCode = 0;
+  try {
+    std::vector<api::Job> ended =
+        cluster.endedJobs({.space = query.space, .from = since ? now() - *since : Time{}},
+                          since ? SIZE_MAX : kMostWithoutPeriod);
+    if (!since && ended.size() >= kMostWithoutPeriod)
+      say(kProgram, "only the latest jobs are listed; --since reaches further back");
+    std::ranges::copy_if(ended, std::back_inserter(list.jobs),
+                         [&](const api::Job& job) { return !withObjects.contains(*job.status.jobId); });
+    std::ranges::sort(list.jobs, {}, [](const api::Job& job) { return job.status.jobId; });
+  } catch (const NoHistory& error) {
+    say(kProgram, std::string(error.what()) + ", so only jobs that still have their objects are listed");
+    exitCode = 1;
+  }
   std::erase_if(list.jobs, [&](const api::Job& job) {
     return !hasEnded(job) || (since && job.status.completionTime < now() - *since);
   });
-  if (!needsTable(common, cluster, list, "finished")) return 0;
+  if (!needsTable(common, cluster, list, "finished")) return exitCode;
   const bool wide = common.output == "wide";
   Words heading{"ID",   "NAME", "TIER",    "PHASE",    "REASON",  "EXIT",
                 "TIME", "CPUS", "CPU-EFF", "MEM/NODE", "MEM-EFF", "ENDED"};
@@ -205,7 +224,7 @@ int showHistory(const Common& common, std::optional<Duration> since) {
   JobTable table(common, heading);
   for (const api::Job& job : list.jobs) table.add(job, historyRow(job, wide));
   table.print();
-  return 0;
+  return exitCode;
 }
 
 }  // namespace giveway::cli

@@ -233,17 +233,51 @@ class Explanation {
   Words lines_;
 };
 
+Words storyOf(Cluster& cluster, const Entry& task) {
+  const std::string name = task.id();
+  if (!api::isFinal(task.phase)) {
+    const std::string why = task.record != nullptr  ? task.record->message
+                            : task.reason == "Held" ? "It is held; giveway release lets it start."
+                                                    : "";
+    return {fmt::format("Task {} is in the phase {}.{}", name, api::nameOf(task.phase),
+                        why.empty() ? "" : " " + why)};
+  }
+  Words lines;
+  for (const api::Attempt& attempt :
+       cluster.records({.id = task.job->status.jobId,
+                        .index = task.indices.front(),
+                        .space = task.job->metadata.space == cluster.space() ? cluster.space() : ""})) {
+    if (!attempt.end || !attempt.index) continue;
+    const char* how = attempt.wasRequeued()               ? "was requeued"
+                      : attempt.phase == Phase::Succeeded ? "succeeded"
+                      : attempt.phase == Phase::Failed    ? "failed"
+                                                          : "was cancelled";
+    lines.push_back(fmt::format(
+        "Task {} {} at {}, {}.", name, how, localTime(*attempt.end, "%F %T"),
+        attempt.start ? "after running for " + roughly(attempt.elapsed(now())) + " on " + attempt.nodes
+                      : "without having started"));
+    if (!attempt.message.empty()) lines.push_back(attempt.message);
+  }
+  return lines.empty() ? Words{fmt::format("Task {} is in the phase {}.", name, api::nameOf(task.phase))}
+                       : lines;
+}
+
 }  // namespace
 
 int explain(const Common& common, const std::string& text) {
   Cluster cluster(common.access);
-  const auto [job, index, tasks] = findJob(cluster, text, Purpose::Read);
-  Words lines = Explanation(cluster, job).lines();
+  const auto [job, index, tasks, isGone] = findJob(cluster, text, Purpose::Read);
+  Words lines;
+  bool isWaiting = false;
   for (const Entry& task : index ? taskEntriesOf(job, Waiting::OneByOne) : std::vector<Entry>{}) {
-    if (task.indices != std::vector{*index}) continue;
-    lines.push_back(fmt::format(
-        "Task {} is in the phase {}.{}", *index, api::nameOf(task.phase),
-        task.record != nullptr && !task.record->message.empty() ? " " + task.record->message : ""));
+    if (task.indices != tasks) continue;
+    lines = storyOf(cluster, task);
+    isWaiting = !api::isFinal(task.phase);
+  }
+  // What a task waits for is what its array waits for.
+  if (!index || isWaiting) {
+    const Words ofJob = Explanation(cluster, job).lines();
+    lines.insert(lines.end(), ofJob.begin(), ofJob.end());
   }
   for (const std::string& line : lines) std::cout << printable(line) << '\n';
   return 0;

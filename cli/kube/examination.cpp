@@ -47,11 +47,11 @@ void examineEtcd(kube::Client& client, Bytes quota, Examination& found) {
   }
   if (!size) found.passedOver.emplace_back("etcd's size, which the API server does not report");
   if (size.value_or(Bytes{}).count < quota.count / 5 * 4) return;
-  found.findings.push_back(
-      {"etcd",
-       fmt::format("It takes {} of its {}, and Kubernetes stops when it is full.", roughly(*size),
-                   roughly(quota)),
-       "Delete finished jobs and defragment it. If its quota is larger, give --etcd-quota."});
+  found.findings.push_back({"etcd",
+                            fmt::format("It takes {} of its {}, and Kubernetes stops when it is full.",
+                                        roughly(*size), roughly(quota)),
+                            "Give applied jobs a ttlAfterFinished, and defragment it. If its quota is "
+                            "larger, give --etcd-quota."});
 }
 
 }  // namespace

@@ -34,6 +34,9 @@ class KubeGateway : public Gateway {
   void watch(const JobList& list, const std::string& space, const OnChange& onChange) override;
 
   Answer askOperator(const api::Call& call, const std::stop_token& stop) override;
+  api::View askHistory(const api::Call& call, Reach reach) override;
+  Words backUp(const std::string& file) override;
+  Words restore(const std::string& file) override;
   Examination examineApiServer(Bytes etcdQuota) override;
 
  private:
@@ -43,12 +46,17 @@ class KubeGateway : public Gateway {
   kube::Reply whoAmI();
   const std::string& ownName();
   std::map<std::string, std::string>& published();  // the ConfigMap kube-public/giveway
-  Answer askOnce(const std::map<std::string, std::string>& headers, const std::stop_token& stop);
+  Answer askOnce(const std::string& question, const std::stop_token& stop);
+  std::optional<api::JobRequest::Status> answerTo(const api::JobRequest::Spec& spec, Duration patience);
+  bool proveAdministrator();
+  std::string requireAdministrator();  // returns the operator's namespace
 
   std::string space_;
   kube::Client client_;
   std::optional<std::string> ownName_;
   bool hasWarned_ = false;
+  std::optional<std::string> pass_;  // empty if none can be had
+  std::optional<bool> isAdministrator_;
   std::optional<std::map<std::string, std::string>> published_;
   std::optional<net::HttpsClient> direct_;
 };

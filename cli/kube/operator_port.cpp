@@ -3,6 +3,7 @@
 
 #include "api/base64.hpp"
 #include "cli/kube/kube_gateway.hpp"
+#include "net/certificates.hpp"
 
 namespace giveway::cli {
 
@@ -25,17 +26,52 @@ Answer KubeGateway::askOperator(const api::Call& call, const std::stop_token& st
                   "the ConfigMap kube-public/giveway has no viewToken, so the operator has yet to run, or is "
                   "older than this program"};
     }
-    const std::string question = api::toBase64(api::encode(api::Question{.call = call, .space = space_}));
+    const std::string question =
+        api::encode(api::Question{.call = call, .space = space_, .pass = pass_.value_or("")});
     Answer answer{api::status::kAway};
     for (int tries = 0; answer.status == api::status::kAway && tries < kTriesForLeader; ++tries)
-      answer = askOnce({{api::kQuestionHeader, question}, {api::kViewTokenHeader, token}}, stop);
+      answer = askOnce(question, stop);
     return answer;
   } catch (const std::runtime_error& error) {
     return {.error = error.what()};
   }
 }
 
-Answer KubeGateway::askOnce(const std::map<std::string, std::string>& headers, const std::stop_token& stop) {
+bool KubeGateway::proveAdministrator() {
+  if (isAdministrator_) return *isAdministrator_;
+  const std::string space = published()[api::kNamespaceKey];
+  const kube::Reply secret =
+      space.empty() ? kube::Reply{} : client_.get({{"v1", "secrets"}, space, "giveway-sealing"});
+  if (secret.ok())
+    pass_ =
+        net::deriveSecret(api::fromBase64(bodyOf(secret).at("data").at("tls.key")), api::kAdministratorsPass);
+  return isAdministrator_.emplace(secret.ok());
+}
+
+api::View KubeGateway::askHistory(const api::Call& call, Reach reach) {
+  if (reach == Reach::Anyones) proveAdministrator();
+  try {
+    if (!pass_) {
+      const auto answer = answerTo({.pass = true}, std::chrono::seconds{5});
+      if (!answer) throw NoHistory("the history is out of reach: the operator does not answer");
+      pass_ = answer->pass;
+    }
+  } catch (const Forbidden&) {
+    pass_ = "";  // they see what everyone does
+  }
+  Answer answer = askWithin(std::chrono::seconds{30}, call);
+  if (answer.status == api::status::kNoHistory) throw NoHistory(answer.error);
+  if (answer.isOutage()) throw NoHistory("the history is out of reach: " + answer.error);
+  if (!answer.ok()) throw std::runtime_error(answer.error);
+  return std::move(answer.view);
+}
+
+// Only an administrator has questions that are too large for a header, and may POST through the proxy.
+Answer KubeGateway::askOnce(const std::string& question, const std::stop_token& stop) {
+  constexpr std::size_t kLargestInHeader = 5000;
+  const bool isLarge = question.size() > kLargestInHeader;
+  std::map<std::string, std::string> headers{{api::kViewTokenHeader, published()[api::kViewTokenKey]}};
+  if (!isLarge) headers[api::kQuestionHeader] = api::toBase64(question);
   const std::string& url = published()["logsUrl"];
   const std::string& service = published()["logsService"];
   if (url.empty() && service.empty()) {
@@ -45,12 +81,16 @@ Answer KubeGateway::askOnce(const std::map<std::string, std::string>& headers, c
                 "logsUrl or logsService"};
   }
   if (url.empty()) {
-    const kube::Reply reply = client_.getPath(service + "/view", headers, stop);
+    const kube::Reply reply = isLarge ? client_.postPath(service + "/view", headers, question)
+                                      : client_.getPath(service + "/view", headers, stop);
     return answerOf(reply.status, reply.ok() ? reply.body : reply.error);
   }
   try {
     if (!direct_) direct_.emplace(net::HttpsSettings{.url = url, .authority = published()["ca.crt"]});
-    const net::HttpsResponse response = direct_->send({.target = "/view", .headers = headers}, stop);
+    const net::HttpsResponse response =
+        direct_->send(isLarge ? net::HttpsRequest{"POST", "/view", headers, "application/json", question}
+                              : net::HttpsRequest{.target = "/view", .headers = headers},
+                      stop);
     return answerOf(response.status, response.body);
   } catch (const std::runtime_error& error) {
     return {.error = url + ": " + error.what()};

@@ -58,13 +58,15 @@ const std::string& KubeGateway::ownName() {
 }
 
 void KubeGateway::change(const api::Job& job, const api::JobChange& change) {
-  if (job.metadata.resourceVersion.empty()) return request(job, change);  // it came from the operator's view
+  // Only the operator sends signals, and a job from its view has no version.
+  if (job.metadata.resourceVersion.empty() || !change.signal.empty()) return request(job, change);
   api::Job latest = job;
   for (int conflicts = 0; conflicts < kMostConflicts; ++conflicts) {
     const kube::Reply reply =
         client_.mergePatch(refOf(job), api::patchFor(latest, change, change.cancels() ? ownName() : ""));
     if (reply.status == api::status::kForbidden && job.metadata.space != space_) return request(job, change);
-    if (reply.status != api::status::kConflict || change.cancelTasks.empty()) return requireSuccess(reply);
+    if (reply.status != api::status::kConflict || (change.cancelTasks.empty() && change.tasks.empty()))
+      return requireSuccess(reply);
     const JobList fresh = storedJobs({.space = job.metadata.space, .name = job.metadata.name});
     if (fresh.jobs.empty() || fresh.jobs.front().metadata.uid != job.metadata.uid) return;
     latest = fresh.jobs.front();
@@ -72,29 +74,39 @@ void KubeGateway::change(const api::Job& job, const api::JobChange& change) {
   throw std::runtime_error(fmt::format("the job {} keeps changing; try again", job.metadata.name));
 }
 
-// A coordinator has no right to patch the job, since the API server would answer with all of it.
-void KubeGateway::request(const api::Job& job, const api::JobChange& change) {
-  if (!job.status.jobId) throw InputError("the job has no id yet");
-  api::JobRequest asked{{.name = "request-" + randomLetters(10), .space = space_},
-                        {*job.status.jobId, change}};
-  const kube::ObjectRef object{kindNamed("jobrequests"), space_, asked.metadata.name};
-  const kube::Reply created = client_.create(object.kind, space_, api::manifestOf("JobRequest", asked));
-  if (created.status == api::status::kForbidden) {
-    throw Forbidden(
-        fmt::format("job {} is another user's, and you may make no JobRequest in {}, as a coordinator would",
-                    number(*job.status.jobId), space_));
-  }
-  asked = api::read<api::JobRequest>(bodyOf(created));
-  const auto deadline = std::chrono::steady_clock::now() + kPatienceForRequest;
-  while (!asked.status.granted && std::chrono::steady_clock::now() < deadline) {
-    kube::pause(Duration{50}, {});
+std::optional<api::JobRequest::Status> KubeGateway::answerTo(const api::JobRequest::Spec& spec,
+                                                             Duration patience) {
+  const kube::ObjectRef object{kindNamed("jobrequests"), space_, "request-" + randomLetters(10)};
+  nlohmann::json manifest =
+      api::parseJson(api::manifestOf("JobRequest", api::JobRequest{{object.name, space_}, spec}));
+  if (spec.pass) manifest["spec"] = {{"pass", true}};
+  const kube::Reply created = client_.create(object.kind, space_, manifest.dump());
+  if (created.status == api::status::kNotFound) throw Forbidden(created.error);  // there is no such namespace
+  auto asked = api::read<api::JobRequest>(bodyOf(created));
+  const auto deadline = std::chrono::steady_clock::now() + patience;
+  for (Duration pause{5}; !asked.status.granted && std::chrono::steady_clock::now() < deadline;
+       pause = std::min(pause * 2, Duration{100})) {
+    kube::pause(pause, {});
     if (const kube::Reply reply = client_.get(object); reply.ok())
       asked = api::read<api::JobRequest>(bodyOf(reply));
   }
   client_.remove(object, asked.metadata.uid);  // or else the operator does
-  if (!asked.status.granted)
-    throw std::runtime_error("the operator has not answered; the change may or may not be made");
-  if (!*asked.status.granted) throw std::runtime_error(asked.status.message);
+  return asked.status.granted ? std::optional(asked.status) : std::nullopt;
+}
+
+// A coordinator has no right to patch the job, since the API server would answer with all of it.
+void KubeGateway::request(const api::Job& job, const api::JobChange& change) {
+  if (!job.status.jobId) throw InputError("the job has no id yet");
+  try {
+    const auto answer = answerTo({*job.status.jobId, change}, kPatienceForRequest);
+    if (!answer) throw std::runtime_error("the operator has not answered; the change may or may not be made");
+    if (!*answer->granted) throw std::runtime_error(answer->message);
+  } catch (const Forbidden&) {
+    if (job.metadata.space == space_) throw;
+    throw Forbidden(
+        fmt::format("job {} is another user's, and you may make no JobRequest in {}, as a coordinator would",
+                    number(*job.status.jobId), space_));
+  }
 }
 
 // The UID keeps the change from another node that has taken the name since.

@@ -63,9 +63,10 @@ api::DependencyCondition conditionNamed(const std::string& type) {
   if (type == "afterok") return api::DependencyCondition::Succeeded;
   if (type == "afternotok") return api::DependencyCondition::Failed;
   if (type == "afterany") return api::DependencyCondition::Finished;
+  if (type == "aftercorr") return api::DependencyCondition::Corresponding;
   if (type == "after") return api::DependencyCondition::Started;
-  throw InputError(
-      fmt::format("{} is not supported; use afterok, afternotok, afterany, after or singleton", type));
+  throw InputError(fmt::format(
+      "{} is not supported; use afterok, afternotok, afterany, after, aftercorr or singleton", type));
 }
 
 }  // namespace
@@ -160,11 +161,13 @@ Dependencies parseDependencies(const std::string& text) {
     if (parts.size() == 1) throw InputError(fmt::format("{} names no job", term));
     for (auto job = parts.begin() + 1; job != parts.end(); ++job) {
       if (job->find('+') != std::string::npos) throw InputError(*job + ": a delay is not supported");
-      if (job->find('_') != std::string::npos)
-        throw InputError(*job + ": waiting for one task of an array is not supported");
-      const auto id = wholeNumber(*job);
-      dependencies.onJobs.push_back(id ? api::Dependency{.jobId = JobId{*id}, .condition = condition}
-                                       : api::Dependency{.job = *job, .condition = condition});
+      const std::size_t mark = job->find('_');
+      const auto id = wholeNumber(job->substr(0, mark));
+      api::Dependency& on =
+          dependencies.onJobs.emplace_back(id ? api::Dependency{.jobId = JobId{*id}, .condition = condition}
+                                              : api::Dependency{.job = *job, .condition = condition});
+      if (id && mark != std::string::npos && job->substr(mark) != "_*")
+        on.index = parseCount(job->substr(mark + 1), 0);
     }
   }
   return dependencies;

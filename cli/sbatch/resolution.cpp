@@ -3,6 +3,7 @@
 
 #include <set>
 
+#include "api/indices.hpp"
 #include "cli/client/jobs.hpp"
 #include "cli/client/nodes.hpp"
 #include "cli/sbatch/translation.hpp"
@@ -109,13 +110,18 @@ void requireOwnAccount(const std::string& name, Cluster& cluster) {
 
 void requireDependencies(const api::JobSpec& spec, Cluster& cluster) {
   for (const api::Dependency& dependency : spec.dependsOn) {
-    const bool exists = dependency.jobId
-                            ? !cluster.jobs({.space = cluster.space(), .id = dependency.jobId}).jobs.empty()
-                            : cluster.job(cluster.space(), dependency.job).has_value();
-    if (exists) continue;
-    throw InputError(fmt::format(
-        "--dependency: there is no job {} {}",
-        dependency.jobId ? std::to_string(number(*dependency.jobId)) : dependency.job, cluster.whose()));
+    const std::string& space = cluster.space();
+    std::vector<api::Job> found =
+        cluster.jobs({.space = space, .name = dependency.job, .id = dependency.jobId}).jobs;
+    if (found.empty() && dependency.jobId)
+      found = cluster.endedJobs({.space = space, .id = dependency.jobId}, 1);
+    const std::string name = dependency.jobId ? std::to_string(number(*dependency.jobId)) : dependency.job;
+    if (found.empty())
+      throw InputError(fmt::format("--dependency: there is no job {} {}", name, cluster.whose()));
+    const auto& array = found.front().spec.array;
+    if (dependency.index &&
+        (!array || !std::ranges::binary_search(api::parseIndices(array->indices), *dependency.index)))
+      throw InputError(fmt::format("--dependency: job {} has no task {}", name, *dependency.index));
   }
 }
 

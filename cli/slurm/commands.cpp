@@ -48,8 +48,9 @@ int runCommand(const std::string& name, Command command, const Words& words) {
 
 std::optional<int> run(const std::string& name, const Words& words) {
   const std::map<std::string, Command (*)()> commands{
-      {"sacct", sacct}, {"salloc", salloc}, {"sbatch", sbatch}, {"scancel", scancel}, {"scontrol", scontrol},
-      {"sinfo", sinfo}, {"sprio", sprio},   {"squeue", squeue}, {"srun", srun},       {"sshare", sshare}};
+      {"sacct", sacct},       {"salloc", salloc},   {"sbatch", sbatch}, {"scancel", scancel},
+      {"scontrol", scontrol}, {"seff", seff},       {"sinfo", sinfo},   {"sprio", sprio},
+      {"squeue", squeue},     {"sreport", sreport}, {"srun", srun},     {"sshare", sshare}};
   const auto command = commands.find(name);
   if (command == commands.end()) return std::nullopt;
   try {

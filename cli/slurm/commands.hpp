@@ -21,9 +21,11 @@ Command sacct();
 Command sbatch();
 Command scancel();
 Command scontrol();
+Command seff();
 Command sinfo();
 Command sprio();
 Command squeue();
+Command sreport();
 Command srun();
 Command sshare();
 

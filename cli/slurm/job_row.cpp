@@ -41,7 +41,7 @@ Words JobRow::pools() const {
   return job->spec.pools.empty() ? cluster->pools() : job->spec.pools;
 }
 
-State JobRow::state() const {
+State slurmStateOf(Phase phase, const std::string& reason) {
   switch (phase) {
     case Phase::Pending:
       return {"PENDING", "PD"};
@@ -65,7 +65,7 @@ State JobRow::state() const {
   return {"FAILED", "F"};
 }
 
-std::string JobRow::slurmReason() const {
+std::string slurmReasonOf(const std::string& reason) {
   static const std::map<std::string, std::string> kRenamed{
       {"", "None"},
       {"AccountLimit", "AssocGrpCpuLimit"},
@@ -88,10 +88,19 @@ std::string JobRow::slurmReason() const {
   return renamed == kRenamed.end() ? reason : renamed->second;
 }
 
+// An array's object keeps only the highest of its tasks' codes.
 std::string JobRow::exitStatus() const {
+  if (!isTask() || !api::isFinal(phase) || phase == Phase::Succeeded)
+    return exitStatusOf(phase, reason, job->status.exitCode);
+  const std::vector<api::Attempt> records =
+      cluster->records({.id = job->status.jobId, .index = indices.front()});
+  return records.empty() ? exitStatusOf(phase, reason, {})
+                         : exitStatusOf(phase, records.back().reason, records.back().exitCode);
+}
+
+std::string exitStatusOf(Phase phase, const std::string& reason, std::optional<int> exitCode) {
   if (!api::isFinal(phase) || phase == Phase::Succeeded) return "0:0";
-  // An array keeps only the highest of its tasks' codes.
-  const int code = job->status.exitCode.value_or(phase == Phase::Failed ? 1 : 0);
+  const int code = exitCode.value_or(phase == Phase::Failed ? 1 : 0);
   const bool bySignal = code > kSignalBase && reason != "NonZeroExit";
   return bySignal ? fmt::format("0:{}", code - kSignalBase) : fmt::format("{}:0", code);
 }
@@ -119,13 +128,14 @@ Duration JobRow::timeLimit() const {
 std::string JobRow::nodeList() const { return api::compressHostlist(nodes()); }
 
 std::string JobRow::dependency() const {
-  constexpr std::array kTypes{"afterok", "afternotok", "afterany", "after"};
+  constexpr std::array kTypes{"afterok", "afternotok", "afterany", "after", "aftercorr"};
   Words terms;
   for (std::size_t position = 0; position < job->spec.dependsOn.size(); ++position) {
     if (std::ranges::count(job->status.metDependencies, static_cast<int>(position)) > 0) continue;
     const api::Dependency& on = job->spec.dependsOn[position];
-    terms.push_back(fmt::format("{}:{}(unfulfilled)", kTypes.at(static_cast<std::size_t>(on.condition)),
-                                on.jobId ? std::to_string(number(*on.jobId)) : on.job));
+    terms.push_back(fmt::format("{}:{}{}(unfulfilled)", kTypes.at(static_cast<std::size_t>(on.condition)),
+                                on.jobId ? std::to_string(number(*on.jobId)) : on.job,
+                                on.index ? fmt::format("_{}", *on.index) : ""));
   }
   if (job->spec.singleton && phase == Phase::Pending && reason == "Dependency")
     terms.emplace_back("singleton(unfulfilled)");
@@ -166,9 +176,8 @@ std::string JobRow::gres() const {
   return fmt::format("gres:gpu:{}{}{}", each.gpuType, each.gpuType.empty() ? "" : ":", each.gpus);
 }
 
-std::string JobRow::tres() const {
-  const Resources total = resources();
-  return fmt::format("cpu={},mem={},node={}{}", total.cpus, slurmMemory({total.memory}), nodeCount(),
+std::string tresOf(const Resources& total, int nodes) {
+  return fmt::format("cpu={},mem={},node={}{}", total.cpus, slurmMemory({total.memory}), nodes,
                      total.gpus > 0 ? fmt::format(",gres/gpu={}", total.gpus) : "");
 }
 

@@ -16,6 +16,12 @@ struct State {
   std::string code;  // R
 };
 
+State slurmStateOf(api::Phase phase, const std::string& reason);
+std::string slurmReasonOf(const std::string& reason);
+std::string exitStatusOf(api::Phase phase, const std::string& reason,
+                         std::optional<int> exitCode);  // CODE:SIGNAL
+std::string tresOf(const Resources& total, int nodes);
+
 // The scheduler's order as one number: the tier first, then fair share plus age.
 struct Priority {
   std::int64_t tier = 0;
@@ -33,9 +39,9 @@ struct JobRow : Entry {
   Words pools() const;
   std::string partition() const { return join(pools(), ","); }
 
-  State state() const;
-  std::string slurmReason() const;
-  std::string exitStatus() const;  // CODE:SIGNAL
+  State state() const { return slurmStateOf(phase, reason); }
+  std::string slurmReason() const { return slurmReasonOf(reason); }
+  std::string exitStatus() const;
   Priority priority() const;
 
   Duration timeLimit() const;
@@ -47,7 +53,7 @@ struct JobRow : Entry {
   Bytes minMemory() const;  // for each node or for each CPU, as it was asked for
   bool memoryIsPerCpu() const;
   std::string gres() const;
-  std::string tres() const;
+  std::string tres() const { return tresOf(resources(), nodeCount()); }
   std::string file(const std::string& pattern) const;
 };
 

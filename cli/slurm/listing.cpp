@@ -5,17 +5,6 @@
 namespace giveway::cli::slurm {
 namespace {
 
-void requireKnownStates(const Words& states) {
-  const Words known = split(
-      "ALL PENDING PD RUNNING R SUSPENDED S COMPLETING CG COMPLETED CD CANCELLED CA FAILED F TIMEOUT TO "
-      "OUT_OF_MEMORY OOM NODE_FAIL NF PREEMPTED PR BOOT_FAIL BF CONFIGURING CF DEADLINE DL REQUEUED RQ "
-      "RESIZING RS REVOKED RV SPECIAL_EXIT SE STOPPED ST",
-      " ");
-  for (const std::string& state : states) {
-    if (!contains(known, state)) throw InputError("invalid job state specified: " + state);
-  }
-}
-
 // Workflow tools poll a few ids. Nothing if there are many, or names among them.
 std::optional<std::vector<api::Job>> fetchByIds(Cluster& cluster, const Words& wanted) {
   constexpr std::size_t kMostAsked = 16;
@@ -79,6 +68,17 @@ bool matches(const JobRow& row, const Selection& selection) {
 }
 
 }  // namespace
+
+void requireKnownStates(const Words& states) {
+  const Words known = split(
+      "ALL PENDING PD RUNNING R SUSPENDED S COMPLETING CG COMPLETED CD CANCELLED CA FAILED F TIMEOUT TO "
+      "OUT_OF_MEMORY OOM NODE_FAIL NF PREEMPTED PR BOOT_FAIL BF CONFIGURING CF DEADLINE DL REQUEUED RQ "
+      "RESIZING RS REVOKED RV SPECIAL_EXIT SE STOPPED ST",
+      " ");
+  for (const std::string& state : states) {
+    if (!contains(known, state)) throw InputError("invalid job state specified: " + state);
+  }
+}
 
 Listing::Listing(Cluster& cluster, Selection selection, Waiting waiting) {
   for (std::string& state : selection.states) state = uppercase(state);

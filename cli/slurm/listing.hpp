@@ -36,6 +36,8 @@ class Listing {
   bool foundAnyJob_ = false;
 };
 
+void requireKnownStates(const Words& states);  // in capitals
+
 // A login or a uid stands for that user's namespace.
 Words namespacesOf(Words users, Cluster& cluster);
 

@@ -142,7 +142,7 @@ int runSrun(const Arguments& arguments) {
     say("srun: warning", "standard input is not passed on to the job, which reads /dev/null");
   const auto leave = [&] {
     try {
-      if (!hasEnded(job)) act(cluster, job, Action::Cancel);
+      if (!hasEnded(job)) act(cluster, {job}, Action::Cancel);
     } catch (const std::runtime_error& error) {
       throw std::runtime_error(fmt::format("job {0} is not cancelled, so run scancel {0} later: {1}",
                                            entryOf(job).id(), error.what()));

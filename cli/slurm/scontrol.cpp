@@ -1,6 +1,8 @@
 // scontrol and scancel.
 #include <fmt/core.h>
 
+#include <csignal>
+#include <cstring>
 #include <iostream>
 #include <utility>
 
@@ -139,15 +141,14 @@ int show(Words words, const Arguments& arguments) {
 
 // One job's failure does not keep the change from the others.
 int forEachJob(const char* program, const Words& jobs,
-               const std::function<void(Cluster&, const api::Job&)>& change,
+               const std::function<void(Cluster&, const FoundJob&)>& change,
                Purpose purpose = Purpose::Change) {
   if (jobs.empty()) throw InputError("No job identification provided");
   Cluster cluster;
   int exitCode = 0;
   for (const std::string& job : jobs) {
     try {
-      const FoundJob found = findJob(cluster, job, purpose);
-      found.indices.empty() ? change(cluster, found.job) : cancelTasks(cluster, found.job, found.indices);
+      change(cluster, findJob(cluster, job, purpose));
     } catch (const std::runtime_error& error) {
       say(fmt::format("{}: error", program), error.what());
       exitCode = 1;
@@ -181,7 +182,7 @@ int update(Words words) {
     const std::string key = lowercase(word.substr(0, equals));
     const std::string value = equals == std::string::npos ? "" : word.substr(equals + 1);
     if (contains({"jobid", "job"}, key)) {
-      jobs = split(value, ",");
+      jobs = jobsNamedBy({value});
     } else if (contains({"timelimit", "timelimit+", "timelimit-", "time"}, key)) {
       limit = key.substr(std::min(key.find_first_of("+-"), key.size())) + value;
     } else {
@@ -193,8 +194,9 @@ int update(Words words) {
   const int sign = limit.starts_with('+') ? 1 : limit.starts_with('-') ? -1 : 0;
   const Duration amount = parseTimeLimit(limit.substr(sign == 0 ? 0 : 1));
   if (sign != 0 && amount == kUnlimited) throw InputError("the change of TimeLimit must be more than zero");
-  return forEachJob("scontrol", jobs, [&](Cluster& cluster, const api::Job& job) {
-    const Duration absolute = amount == kUnlimited ? longestTimeLimit(cluster, entryOf(job).tier()) : amount;
+  return forEachJob("scontrol", jobs, [&](Cluster& cluster, const FoundJob& job) {
+    const Duration absolute =
+        amount == kUnlimited ? longestTimeLimit(cluster, entryOf(job.job).tier()) : amount;
     setTimeLimit(cluster, job, sign == 0 ? absolute : timeLimitOf(cluster, job) + sign * amount);
   });
 }
@@ -210,15 +212,39 @@ int runScontrol(const Arguments& arguments) {
                                               {"resume", Action::Resume},   {"requeue", Action::Requeue}};
   if (!actions.contains(verb)) throw InputError(fmt::format("{} is not supported; see --help", verb));
   return forEachJob("scontrol", jobsNamedBy(rest),
-                    [&](Cluster& cluster, const api::Job& job) { act(cluster, job, actions.at(verb)); });
+                    [&](Cluster& cluster, const FoundJob& job) { act(cluster, job, actions.at(verb)); });
 }
 
-void cancelUnlessEnded(Cluster& cluster, const api::Job& job) {
-  if (!hasEnded(job)) act(cluster, job, Action::Cancel);
+void cancelUnlessEnded(Cluster& cluster, const FoundJob& found) {
+  if (!hasEnded(found.job)) act(cluster, {found.job, {}, found.indices}, Action::Cancel);
+}
+
+std::string signalNamed(const std::string& text) {
+  const std::string name = uppercase(text).substr(uppercase(text).starts_with("SIG") ? 3 : 0);
+  for (int number = 1; number < SIGRTMIN; ++number) {
+    const char* known = ::sigabbrev_np(number);
+    if (known != nullptr && (name == known || wholeNumber(name) == number)) return known;
+  }
+  throw InputError("Unknown job signal: " + text);
+}
+
+// As in Slurm, a signal is for a script's steps unless an option says otherwise, and a plain KILL cancels.
+std::function<void(Cluster&, const FoundJob&)> deedOf(const Arguments& arguments) {
+  const std::string name = signalNamed(arguments.value("signal").value_or("KILL"));
+  if (name == "KILL") return cancelUnlessEnded;
+  return [name, &arguments](Cluster& cluster, const FoundJob& found) {
+    using enum api::SignalTarget;
+    const bool isCommand = !found.job.spec.command.empty();
+    sendSignal(cluster, found, name,
+               arguments.has("full")    ? All
+               : arguments.has("batch") ? Main
+               : isCommand              ? All
+                                        : Steps);
+  };
 }
 
 int runScancel(const Arguments& arguments) {
-  if (arguments.has("signal")) throw InputError("--signal is not supported; a job can only be cancelled");
+  const auto deed = deedOf(arguments);
   const Words jobs = jobsNamedBy(arguments.operands);
   for (const Given& given : arguments.options) {
     // With an unset variable for a value, a filter would otherwise let everyone's jobs through.
@@ -226,8 +252,10 @@ int runScancel(const Arguments& arguments) {
       throw InputError(given.flag() + " is empty");
   }
   const bool idIsEmpty = jobs.empty() && !arguments.operands.empty();
-  if (arguments.options.empty() || idIsEmpty)
-    return forEachJob("scancel", jobs, cancelUnlessEnded, Purpose::Cancel);
+  const bool hasFilter = std::ranges::any_of(arguments.options, [](const Given& given) {
+    return !contains({"signal", "batch", "full"}, given.option.name);
+  });
+  if (!hasFilter || idIsEmpty) return forEachJob("scancel", jobs, deed, Purpose::Cancel);
 
   Cluster cluster;
   const bool namesUsers = arguments.has("user") && !arguments.has("me");
@@ -255,7 +283,7 @@ int runScancel(const Arguments& arguments) {
       unfinished += api::isFinal(entry.phase) ? 0 : entry.indices.size();
     std::ranges::sort(chosen);
     try {
-      chosen.size() == unfinished ? cancelUnlessEnded(cluster, *job) : cancelTasks(cluster, *job, chosen);
+      deed(cluster, {*job, {}, chosen.size() == unfinished ? std::vector<int>() : chosen});
     } catch (const std::runtime_error& error) {
       say("scancel: error", error.what());
       exitCode = 1;
@@ -287,8 +315,11 @@ Command scancel() {
                       {"state", 't', "STATES", "Jobs in these states"},
                       {"partition", 'p', "NAMES", "Jobs in these pools or tiers"},
                       {"qos", 'q', "TIERS", "Jobs in these tiers"},
-                      {"account", 'A', "ACCOUNTS", "Jobs of these accounts"}},
-          .unlisted = {{"signal", 's', "NAME"}, {"jobname", 0, "NAMES"}},
+                      {"account", 'A', "ACCOUNTS", "Jobs of these accounts"},
+                      {"signal", 's', "NAME", "Send this to the jobs' steps, in place of cancelling"},
+                      {"batch", 'b', "", "Send it only to the script"},
+                      {"full", 'f', "", "Send it to every process"}},
+          .unlisted = {{"jobname", 0, "NAMES"}},
           .run = runScancel};
 }
 

@@ -72,7 +72,7 @@ const std::vector<Field<Group>> kFields{
     {{'a', "Available", "AVAIL"}, [](GroupRow /*unused*/) { return std::string("up"); }},
     {{'l', "Time", "TIMELIMIT"}, longestLimit},
     {{'L', "DefaultTime", "DEFAULTTIME"},
-     [](GroupRow row) { return shortClock(timeLimitOf(*row.cluster, {})); }},
+     [](GroupRow row) { return shortClock(timeLimitOf(*row.cluster, api::Job{})); }},
     {{'D', "Nodes", "NODES"}, [](GroupRow row) { return std::to_string(row.nodes.size()); }},
     {{'N', "NodeList", "NODELIST"}, nodeList},
     {{'n', "NodeHost", "HOSTNAMES"}, nodeList},

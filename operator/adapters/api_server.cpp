@@ -6,6 +6,20 @@
 
 namespace giveway::controller {
 
+namespace {
+
+bool isApplied(const nlohmann::json& metadata) {
+  if (metadata.contains("annotations") &&
+      metadata["annotations"].contains("kubectl.kubernetes.io/last-applied-configuration"))
+    return true;
+  return metadata.contains("managedFields") &&
+         std::ranges::any_of(metadata["managedFields"], [](const nlohmann::json& manager) {
+           return manager.value("operation", "") == "Apply";
+         });
+}
+
+}  // namespace
+
 ApiServer::ApiServer(net::EventLoop& loop, kube::Config config, Metrics& metrics, net::Callback onNews)
     : loop_(loop), client_(std::move(config)), metrics_(metrics), onNews_(std::move(onNews)) {
   constexpr int kSpareThreads = 3;  // so that the Lease seldom waits for one
@@ -40,7 +54,9 @@ void ApiServer::watch(const kube::Kind& kind, Controller& controller) {
   kube::Informer::Handlers handlers;
   handlers.onChanged = [deliver, plural = kind.plural](const nlohmann::json& object) {
     try {
-      deliver(api::read<Object>(object));
+      Object read = api::read<Object>(object);
+      read.metadata.isApplied = isApplied(object.at("metadata"));
+      deliver(std::move(read));
     } catch (const InputError& error) {
       deliver(Unreadable{plural, api::read<api::Metadata>(object.at("metadata")), error.what()});
     }

@@ -13,10 +13,12 @@ void serveViews(Controller& controller, const net::HttpRequest& request, const n
   };
   const auto question = request.headers.find(api::kQuestionHeader);
   const auto token = request.headers.find(api::kViewTokenHeader);
-  if (request.path != "/view" || question == request.headers.end() || token == request.headers.end())
+  if (request.path != "/view" || (question == request.headers.end() && !request.body) ||
+      token == request.headers.end())
     return reply(api::status::kInvalid, "this command is older than the operator; upgrade it");
   try {
-    controller.askAtPort(api::fromBase64(question->second), token->second, reply);
+    controller.askAtPort(request.body ? *request.body : api::fromBase64(question->second), token->second,
+                         reply);
   } catch (const InputError& error) {
     reply(api::status::kInvalid, error.what());
   }

@@ -1,5 +1,5 @@
 // The port at which commands with a kubeconfig ask what the API server cannot tell them: GET /view, with the
-// headers that api/calls.hpp names.
+// headers that api/calls.hpp names. A large question is the body of a POST.
 #pragma once
 
 #include "net/http_server.hpp"

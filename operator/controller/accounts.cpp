@@ -15,7 +15,7 @@ int levelReached(const api::AccountSpec& spec, const scheduler::AccountFigures& 
   if (!spec.budget || figures.exhausted) return spec.budget ? kExhausted : 0;
   int reached = 0;
   for (const int level : kWarningLevels) {
-    if (level < kExhausted && figures.usedCpuSeconds * 100 >= seconds(spec.budget->cpuTime) * level)
+    if (level < kExhausted && figures.usedOfBudget() * 100 >= seconds(spec.budget->cpuTime) * level)
       reached = level;
   }
   return reached;
@@ -30,7 +30,37 @@ void Accounts::changed(const api::Account& account) {
   if (!isNew && entry.object.spec == account.spec) return;
   entry.object.spec = account.spec;
   entry.nextWrite = {};
-  context_.changeCore().set(account);
+  context_.changeCore().set(entry.object);
+  correct(entry);
+}
+
+// The core has made them in its own estimate.
+void Accounts::correct(Entry& entry) {
+  api::AccountStatus& ledger = entry.object.status;
+  for (const api::Correction& correction : entry.object.spec.corrections) {
+    if (std::ranges::count(ledger.corrections, correction.name, &api::AppliedCorrection::name) > 0) continue;
+    const double before = std::exchange(ledger.usedCpuSeconds, correction.appliedTo(ledger.usedCpuSeconds));
+    const double change = ledger.usedCpuSeconds - before;
+    ledger.corrections.push_back({correction.name, context_.core.now(), change, correction.reason});
+    entry.charged = true;
+    context_.events.emit(
+        "Account", entry.object.metadata, Severity::Normal, "UsageCorrected",
+        fmt::format("The correction {} changes its usage by {:+.0f} CPU seconds.", correction.name, change));
+  }
+}
+
+bool Accounts::catchUp(const api::Account& inHistory) {
+  const auto found = entries_.find(inHistory.metadata.uid);
+  if (found == entries_.end() || inHistory.status.usageTime <= found->second.object.status.usageTime)
+    return false;
+  api::Account& account = found->second.object;
+  const api::AccountStatus stale = std::exchange(account.status, inHistory.status);
+  std::tie(account.status.firstUid, account.status.firstCreationTimestamp) =
+      std::tie(stale.firstUid, stale.firstCreationTimestamp);
+  context_.changeCore().removeAccount(account.metadata.name);
+  context_.core.set(account);
+  correct(found->second);
+  return true;
 }
 
 void Accounts::removed(const std::string& uid) {
@@ -124,13 +154,19 @@ Draft Accounts::compose(Entry& entry) {
   const scheduler::AccountFigures figures = context_.core.accountFigures(entry.object.metadata.name);
   api::AccountStatus& status = entry.object.status;
   status.fairShare = std::round(figures.fairShare * 1000) / 1000;
+  status.periodStart = figures.periodStart;
+  status.cpuSecondsBeforePeriod = figures.cpuSecondsBeforePeriod;
   // Decay alone does not cause a write: a reader can work it out from usageTime.
   if (std::exchange(entry.charged, false)) {
     const double unreported = figures.usedCpuSeconds - status.usedCpuSeconds;
     status.decayedCpuSeconds = std::max(figures.decayedCpuSeconds - unreported, 0.0);
     status.usageTime = context_.core.now();
   }
-  return {api::write(status), [this, &entry] { entry.nextWrite = context_.clock.steady() + kWritePace; }};
+  return {api::write(status), [this, &entry, status] {
+            entry.nextWrite = context_.clock.steady() + kWritePace;
+            context_.chronicle.add(api::Account{
+                {.name = entry.object.metadata.name, .uid = entry.object.metadata.uid}, {}, status});
+          }};
 }
 
 std::vector<api::Account> Accounts::objects() const {

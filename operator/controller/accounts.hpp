@@ -16,6 +16,7 @@ class Accounts {
 
   void changed(const api::Account& account);
   void removed(const std::string& uid);
+  bool catchUp(const api::Account& inHistory);  // whether that had counted more
 
   void reported(const std::string& nodeUid, const std::map<std::string, api::Usage>& usage);
   void nodeFellSilent(const std::string& nodeUid);
@@ -41,6 +42,7 @@ class Accounts {
   };
 
   Draft compose(Entry& entry);
+  void correct(Entry& entry);
   void announce(Entry& entry, const scheduler::AccountFigures& figures);
 
   Context& context_;

@@ -9,6 +9,7 @@
 #include "operator/controller/metrics.hpp"
 #include "operator/nodes/quarantine.hpp"
 #include "operator/scheduler/scheduler.hpp"
+#include "operator/store/chronicle.hpp"
 #include "operator/store/events.hpp"
 #include "operator/store/installation.hpp"
 #include "operator/store/leadership.hpp"
@@ -25,18 +26,22 @@ struct Settings {
   Duration lease = std::chrono::minutes{5};
   Duration certificateLife = std::chrono::days{365};
   int mostWaitingJobs = 100'000;  // of one user
+  Duration keepFinished = std::chrono::hours{1};
+  int mostFinishedJobs = 10'000;
   scheduler::Settings scheduling;
 };
 
 struct Context {
   const Settings settings;
   Store& store;
+  Database& database;
   const Clock& clock;
   Metrics& metrics;
 
   scheduler::Scheduler core{settings.scheduling};
   Recorder recorder{store, clock};
   Events events{store, clock};
+  Chronicle chronicle{database, clock};
   Quarantine quarantine{clock};
   Leadership leadership{store, clock, settings.space, settings.candidate};
   Installation installation{store, clock, settings.space};
@@ -45,6 +50,8 @@ struct Context {
   std::map<std::string, api::Tier> tierObjects{};  // by UID
   std::map<std::string, api::Reservation> reservations{};  // likewise
   bool roundWanted = true;
+
+  api::Witness witness() const { return {installation.id(), leadership.mark(), installation.limit()}; }
 
   // For a call that may change what the core would decide.
   scheduler::Scheduler& changeCore() {

@@ -2,6 +2,7 @@
 
 #include "log/log.hpp"
 #include "operator/controller/jobs.hpp"
+#include "operator/controller/recovery.hpp"
 #include "operator/nodes/fleet.hpp"
 #include "operator/people/requests.hpp"
 
@@ -9,6 +10,7 @@ namespace giveway::controller {
 namespace {
 
 // Deciding before the agents are back would preempt jobs although other nodes are idle.
+constexpr Duration kLongestWaitForWitnesses = std::chrono::minutes{2};
 constexpr Duration kLongestWaitForAgents = std::chrono::seconds{8};
 constexpr Duration kReviewPace{500};
 constexpr Duration kLongestSleep = std::chrono::minutes{1};  // the wall clock may be set meanwhile
@@ -26,8 +28,26 @@ bool isOrderForNodes(const scheduler::Decision& decision) {
 
 class Controller::Impl {
  public:
-  Impl(const Settings& settings, Store& store, const Clock& clock, Metrics& metrics)
-      : context{settings, store, clock, metrics} {}
+  Impl(const Settings& settings, Store& store, Database& database, const Clock& clock, Metrics& metrics)
+      : context{settings, store, database, clock, metrics} {
+    fleet.setWitnesses([this](const api::Report& report) { recovery.hear(report); });
+  }
+
+  // See api::Metadata::storedUid.
+  template <class Object>
+  void takeFirstUid(Object& object) {
+    if constexpr (std::is_same_v<Object, Removed>) {
+      if (const auto first = firstUids_.extract(object.uid)) object.uid = first.mapped();
+    } else if constexpr (requires { object.status.firstUid; }) {
+      if (object.status.firstUid.empty()) return;
+      if constexpr (requires { object.status.firstCreationTimestamp; }) {
+        if (object.status.firstCreationTimestamp)
+          object.metadata.creationTimestamp = object.status.firstCreationTimestamp;
+      }
+      object.metadata.storedUid =
+          std::exchange(object.metadata.uid, firstUids_[object.metadata.uid] = object.status.firstUid);
+    }
+  }
 
   void take(api::Job& job) { jobs.changed(std::move(job)); }
   void take(const api::Account& account) { accounts.changed(account); }
@@ -78,23 +98,37 @@ class Controller::Impl {
     if (!mayAct()) return sleep_;
     wakeAtSteady(context.sealingKey.work());
     if (context.sealingKey.isKnown()) runs.resendWhatAwaitsTheKey();
-    if (stage == Stage::Listed && !context.installation.id().empty()) {
-      if (!jobs.takeUpArrivals()) return Duration{};
+    if (stage >= Stage::Listed && !context.installation.id().empty()) wakeAtSteady(recovery.work());
+    if (stage == Stage::Listed && recovery.hasAskedHistory()) {
+      // Only the nodes may know of ids that a restore has forgotten.
+      if (!jobs.takeUpArrivals(false)) return Duration{};
       fleet.start();
       stage = Stage::AwaitingAgents;
-      agentsDueAt_ = context.clock.steady() + kLongestWaitForAgents;
+      awaitingAgentsSince_ = context.clock.steady();
+    }
+    if (stage >= Stage::AwaitingAgents && context.leadership.hasGoneBack() &&
+        !std::exchange(awaitsWitnesses_, true)) {
+      stage = Stage::AwaitingAgents;
+      awaitingAgentsSince_ = context.clock.steady();
     }
     if (stage == Stage::AwaitingAgents) awaitAgents();
-    if (stage == Stage::Scheduling) decideAndRecord();
+    const bool decides = stage == Stage::Scheduling && recovery.mayDecide();
+    if (decides) {
+      decideAndRecord();
+      recovery.nodesAreBack();
+      wakeAtSteady(context.leadership.work());
+    }
     if (stage >= Stage::AwaitingAgents) {
+      runs.releaseResults();
       fleet.dispatch();
       wakeAtSteady(requests.work());
       wakeAtSteady(desk.work());
     }
     if (stage == Stage::Scheduling) wakeAtSteady(context.recorder.flush());  // for what the desk has answered
     if (stage >= Stage::Listed) wakeAtSteady(context.installation.work());
-    const bool hasMore = (context.roundWanted && stage == Stage::Scheduling) ||
-                         (runs.hasChangedNodes() && stage >= Stage::AwaitingAgents);
+    if (stage >= Stage::AwaitingAgents) wakeAtSteady(context.chronicle.work(context.witness()));
+    const bool hasMore =
+        (context.roundWanted && decides) || (runs.hasChangedNodes() && stage >= Stage::AwaitingAgents);
     return hasMore ? Duration{} : sleep_;
   }
 
@@ -105,9 +139,10 @@ class Controller::Impl {
   Accounts accounts{context};
   Fleet fleet{context, runs, accounts};
   Jobs jobs{context, runs};
+  Recovery recovery{context, jobs, accounts, runs};
   Logs logs{context, jobs, fleet};
   Directory directory{context, fleet, runs, accounts};
-  Desk desk{context, jobs, accounts, fleet, directory, logs};
+  Desk desk{context, jobs, accounts, fleet, runs, directory, logs};
   Requests requests{context, jobs, directory, desk};
 
  private:
@@ -124,7 +159,11 @@ class Controller::Impl {
   void wakeAtWall(Time time) { sleep_ = std::clamp(time - context.clock.wall(), Duration{}, sleep_); }
 
   void awaitAgents() {
-    if (!fleet.allHaveReturned() && context.clock.steady() < agentsDueAt_) return wakeAtSteady(agentsDueAt_);
+    // After a restore, any node may be the only one to know that a job has run.
+    const Time dueAt =
+        awaitingAgentsSince_ + (awaitsWitnesses_ ? kLongestWaitForWitnesses : kLongestWaitForAgents);
+    if (!fleet.allHaveReturned(awaitsWitnesses_) && context.clock.steady() < dueAt)
+      return wakeAtSteady(dueAt);
     fleet.stopWaitingForNodes();
     stage = Stage::Scheduling;
     log::info("scheduling");
@@ -133,7 +172,7 @@ class Controller::Impl {
   void decideAndRecord() {
     wakeAtSteady(fleet.checkLeases());
     wakeAtSteady(fleet.checkQuarantine());
-    if (!jobs.takeUpArrivals()) sleep_ = {};
+    if (!jobs.takeUpArrivals(true)) sleep_ = {};
     const bool mayReview = context.clock.steady() >= nextReview_;
     // The core charges by the wall clock, and a step of that must not exhaust a budget.
     const bool coreIsDue = context.core.now() >= coreWake_;
@@ -156,7 +195,7 @@ class Controller::Impl {
     for (const JobId id : round.changed) jobs.mark(id, Urgency::Change, delay);
     wakeAtWall(std::min(coreWake_, jobs.renewForecasts()));
     wakeAtSteady(context.recorder.flush());
-    wakeAtWall(jobs.deleteExpired());
+    wakeAtWall(std::min(jobs.deleteExpired(), jobs.recallDependencies()));
     const Time calmAt = context.recorder.calmAt();
     context.clock.steady() < calmAt ? wakeAtSteady(calmAt) : context.events.flush();
   }
@@ -185,7 +224,9 @@ class Controller::Impl {
     nextReview_ = began + std::max(kReviewPace, (context.clock.steady() - began) * kForecastDutyCycle);
   }
 
-  Time agentsDueAt_{};
+  std::map<std::string, std::string> firstUids_;
+  Time awaitingAgentsSince_{};
+  bool awaitsWitnesses_ = false;
   Time coreWake_{};
   Time nextReview_{};
   bool reviewWanted_ = false;
@@ -193,14 +234,16 @@ class Controller::Impl {
   Duration sleep_{};
 };
 
-Controller::Controller(const Settings& settings, Store& store, const Clock& clock, Metrics& metrics)
-    : impl_(std::make_unique<Impl>(settings, store, clock, metrics)) {}
+Controller::Controller(const Settings& settings, Store& store, Database& database, const Clock& clock,
+                       Metrics& metrics)
+    : impl_(std::make_unique<Impl>(settings, store, database, clock, metrics)) {}
 Controller::~Controller() = default;
 
 void Controller::observe(Change change) {
   impl_->context.core.advanceTo(impl_->context.clock.wall());
   std::visit(
       [&]<class What>(What& what) {
+        impl_->takeFirstUid(what);
         // A finalizer keeps the object, but not its effect. A job stays, to record how it ended.
         if constexpr (requires { what.spec; } && !std::is_same_v<What, api::Job>) {
           if (what.metadata.deletionTimestamp) return impl_->take(Removed{what.metadata.uid});
@@ -254,6 +297,10 @@ Gauges Controller::gauges() {
     for (std::size_t phase = 0; phase < spellings(api::Phase{}).size(); ++phase)
       gauges.jobs[{name, static_cast<api::Phase>(phase)}] = 0;
   }
+  gauges.historyIsUp = context.chronicle.trouble().empty();
+  gauges.waitingRecords = context.chronicle.waiting();
+  gauges.droppedRecords = context.chronicle.dropped();
+  gauges.hasGoneBack = leadership().hasGoneBack();
   impl_->jobs.count(gauges);
   impl_->fleet.count(gauges);
   gauges.certificateExpiries["authority"] =

@@ -5,6 +5,8 @@
 #include "api/indices.hpp"
 #include "log/log.hpp"
 #include "manifest/submission.hpp"
+#include "operator/controller/words.hpp"
+#include "operator/scheduler/explain/attempts.hpp"
 
 namespace giveway::controller {
 namespace {
@@ -15,8 +17,8 @@ constexpr const char* kKind = "PreemptibleJob";
 // A forecast of "now" is written this far ahead, and renewed before it has passed.
 constexpr Duration kForecastLead = std::chrono::seconds{8};
 constexpr Duration kRenewalMargin = std::chrono::seconds{2};
-constexpr Duration kDeletionRetryDelay = std::chrono::seconds{5};
-constexpr int kArrivalsAtOnce = 2000;  // small jobs; a large one counts as several
+constexpr int kMostCalledOffSingly = 20;  // of an array's tasks that never ran; the others share a record
+constexpr int kArrivalsAtOnce = 2000;     // small jobs; a large one counts as several
 
 // Nothing for a job that waits for its user, another job, or a limit of its account.
 std::optional<Time> waitingForRoomSince(const api::Job& job) {
@@ -36,12 +38,6 @@ Time published(Time start, const std::optional<api::Forecast>& recorded, Time no
   return stillGood ? standing : std::chrono::floor<std::chrono::seconds>(now + kForecastLead);
 }
 
-std::optional<Time> expiryOf(const api::Job& job) {
-  if (!api::isFinal(job.status.phase) || !job.spec.ttlAfterFinished || !job.status.completionTime)
-    return std::nullopt;
-  return *job.status.completionTime + *job.spec.ttlAfterFinished;
-}
-
 std::string nodeList(const api::TaskRecord& record) {
   const std::string& first = record.parts.front().node;
   return record.parts.size() == 1
@@ -51,9 +47,18 @@ std::string nodeList(const api::TaskRecord& record) {
 
 }  // namespace
 
+Jobs::Jobs(Context& context, Runs& runs) : context_(context), runs_(runs) {
+  runs.setKnownJobs([this](const std::string& uid) { return knows(uid); });
+}
+
 void Jobs::changed(api::Job job) {
   const api::Metadata& metadata = job.metadata;
+  if (metadata.annotations.contains(api::kRestoredAnnotation) && job.status.firstUid.empty() &&
+      !entries_.contains(metadata.uid))
+    return;
   Entry& entry = entries_[metadata.uid];
+  const bool isApplied = !metadata.annotations.contains(api::kSubmissionAnnotation) || metadata.isApplied;
+  if (std::exchange(entry.isApplied, isApplied) != isApplied && entry.id) setExpiry(entry);
   if (metadata.deletionTimestamp) {
     job.spec.cancel = true;
     if (entry.id) context_.core.noteDeletion(*entry.id, *metadata.deletionTimestamp);
@@ -72,7 +77,8 @@ void Jobs::changed(api::Job job) {
     entry.object = std::move(job);
     // kubectl keeps a copy of the whole manifest in another.
     std::erase_if(entry.object.metadata.annotations, [](const auto& annotation) {
-      return annotation.first != api::kSubmissionAnnotation && annotation.first != api::kScriptAnnotation;
+      return annotation.first != api::kSubmissionAnnotation && annotation.first != api::kScriptAnnotation &&
+             annotation.first != api::kEstimateAnnotation;
     });
     noteNews(entry);
   } else if (entry.object.spec != job.spec) {
@@ -89,7 +95,12 @@ bool Jobs::removed(const std::string& uid) {
     runs_.forget(uid);  // it may have been unreadable
     return false;
   }
+  const api::JobStatus& status = entry->second.object.status;
+  if (!status.tasks.empty() && context_.leadership.hasGoneBack()) deletedWithRuns_.insert(uid);
+  caughtUp_.erase(uid);
+  listAsSurplus(entry->second, std::nullopt);
   if (const auto id = entry->second.id) {
+    if (!entry->second.isInHistory) chronicleEnd(entry->second, true);
     context_.changeCore().remove(*id);
     byId_.erase(*id);
     bySpace_.erase({entry->second.object.metadata.space, *id});
@@ -114,7 +125,7 @@ void Jobs::unreadable(const api::Metadata& metadata, const std::string& error) {
   if (entry == entries_.end() || !entry->second.id) runs_.leaveAlone(metadata.uid);
 }
 
-bool Jobs::takeUpArrivals() {
+bool Jobs::takeUpArrivals(bool givesIds) {
   for (int effort = 0; !arrivals_.empty(); arrivals_.erase(arrivals_.begin())) {
     if (effort >= kArrivalsAtOnce) return false;
     const auto found = entries_.find(std::get<4>(*arrivals_.begin()));
@@ -122,6 +133,7 @@ bool Jobs::takeUpArrivals() {
     const api::Job& job = found->second.object;
     const int count = scheduler::taskCountOf(job.spec);
     if (job.status.jobId) context_.installation.skipTo(*job.status.jobId + count);
+    if (!job.status.jobId && !givesIds) break;
     const auto id = job.status.jobId ? job.status.jobId : context_.installation.take(count);
     if (!id) break;
     effort +=
@@ -141,13 +153,66 @@ void Jobs::takeUp(Entry& entry, JobId id) {
   try {
     context_.changeCore().add(job);
   } catch (const InputError& error) {
+    caughtUp_.erase(job.metadata.uid);
     return unreadable(job.metadata, error.what());
   }
   entry.id = id;
   byId_[id] = &entry;
   bySpace_[{job.metadata.space, id}] = &job;
   recorded(entry);
-  if (api::isFinal(job.status.phase)) mark(id, Urgency::Change);
+  if (api::isFinal(job.status.phase) || caughtUp_.contains(job.metadata.uid)) mark(id, Urgency::Change);
+  for (const api::Dependency& dependency : job.spec.dependsOn) {
+    if (dependency.jobId && !api::isFinal(job.status.phase) &&
+        job.status.metDependencies.size() < job.spec.dependsOn.size())
+      missingTargets_.insert(*dependency.jobId);
+  }
+}
+
+std::set<std::string> Jobs::unfinishedUids() const {
+  std::set<std::string> uids;
+  for (const auto& [uid, entry] : entries_) {
+    if (!api::isFinal(entry.object.status.phase)) uids.insert(uids.end(), uid);
+  }
+  return uids;
+}
+
+bool Jobs::catchUp(const api::Job& ended) {
+  const auto entry = entries_.find(ended.metadata.uid);
+  if (entry == entries_.end() || ended.status.revivals < entry->second.object.status.revivals) return false;
+  adopt(entry->second, ended.status);
+  return true;
+}
+
+void Jobs::catchUp(const std::vector<api::Attempt>& attempts) {
+  std::map<std::string, std::vector<api::Attempt>> byJob;
+  for (const api::Attempt& attempt : attempts) {
+    if (entries_.contains(attempt.jobUid)) byJob[attempt.jobUid].push_back(attempt);
+  }
+  for (auto& [uid, ofJob] : byJob) {
+    api::Job job = entries_.at(uid).object;
+    try {
+      const Lag lag = controller::catchUp(job, std::move(ofJob), context_.leadership.hasGoneBack());
+      if (lag == Lag::OfRestore) context_.leadership.noticeGoingBack();
+      if (lag != Lag::None) adopt(entries_.at(uid), std::move(job.status));
+    } catch (const InputError& error) {
+      unreadable(job.metadata, error.what());
+    }
+  }
+}
+
+// It has happened, so nodes may hear of it before it is on record.
+void Jobs::adopt(Entry& entry, api::JobStatus status) {
+  api::Job& job = entry.object;
+  status.jobId = entry.id ? entry.id : status.jobId;
+  std::tie(status.firstUid, status.firstCreationTimestamp) =
+      std::tie(job.status.firstUid, job.status.firstCreationTimestamp);
+  job.status = std::move(status);
+  caughtUp_.insert(job.metadata.uid);
+  if (!entry.id) return;
+  context_.changeCore().replace(job);
+  runs_.forget(job.metadata.uid);
+  recorded(entry);
+  mark(*entry.id, Urgency::Change);
 }
 
 void Jobs::refuseIfExcessive(api::Job& job) {
@@ -182,13 +247,15 @@ Draft Jobs::compose(Entry& entry) {
   return {api::write(status), [this, &entry, status]() mutable {
             entry.object.status = std::move(status);
             entry.hasStoredId = true;
+            caughtUp_.erase(entry.object.metadata.uid);
             recorded(entry);
           }};
 }
 
 void Jobs::recorded(Entry& entry) {
   const api::Job& job = entry.object;
-  if (job.spec.array && entry.indices.empty() && !job.status.tasks.empty())
+  if (entry.indices.empty() && job.spec.array &&
+      (!job.status.tasks.empty() || scheduler::taskCountOf(job.spec) > 1))
     entry.indices = api::parseIndices(job.spec.array->indices);
   runs_.recorded(job, entry.indices);
   countAsUnfinished(entry, !api::isFinal(job.status.phase));
@@ -196,11 +263,9 @@ void Jobs::recorded(Entry& entry) {
   noteNews(entry);
   const std::optional<Time> foreseen = job.status.forecast ? job.status.forecast->startTime : std::nullopt;
   forecastsDue_.set(job.metadata.uid, foreseen ? *foreseen - kRenewalMargin : kNever);
+  entry.isInHistory = false;
+  if (api::isFinal(job.status.phase)) chronicleEnd(entry, false);
   setExpiry(entry);
-}
-
-void Jobs::setExpiry(const Entry& entry) {
-  expiries_.set(entry.object.metadata.uid, expiryOf(entry.object).value_or(kNever));
 }
 
 void Jobs::mark(JobId id, Urgency urgency, Duration delay) {
@@ -214,7 +279,30 @@ std::string Jobs::tierOf(JobId id) const {
   return context_.core.tierOf(id);
 }
 
+// Runs tell the history of the others.
+void Jobs::chronicle(Entry& entry, const scheduler::Decision& decision) {
+  const api::TaskRecord& record = decision.record;
+  const bool isOfTask = std::holds_alternative<scheduler::Finished>(decision.what) &&
+                        record.next == record.phase && !entry.indices.empty();
+  if (!record.parts.empty() || record.dump ||
+      (!isOfTask && !std::holds_alternative<scheduler::Requeued>(decision.what)))
+    return;
+  if (record.phase == Phase::Cancelled && record.attempt == 0 &&
+      ++entry.tasksCalledOff > kMostCalledOffSingly)
+    return;
+  const auto index = entry.indices.empty()
+                         ? std::nullopt
+                         : std::optional(entry.indices.at(static_cast<std::size_t>(record.ordinal)));
+  api::Attempt attempt = scheduler::attemptOf(entry.object, record.ordinal, index);
+  attempt.attempt = record.attempt > 0 ? record.attempt : attempt.attempt - 1;
+  std::tie(attempt.phase, attempt.reason, attempt.message) =
+      std::tie(record.phase, record.reason, record.message);
+  std::tie(attempt.end, attempt.certainty) = std::pair(context_.core.now(), api::Certainty::Guessed);
+  context_.chronicle.add(history::TaskEnd{std::move(attempt)});
+}
+
 void Jobs::announce(const scheduler::Decision& decision) {
+  chronicle(*byId_.at(decision.task.job), decision);
   const api::Job& job = byId_.at(decision.task.job)->object;
   const api::TaskRecord& record = decision.record;
   const std::string tier = tierOf(decision.task.job);
@@ -273,47 +361,6 @@ Time Jobs::renewForecasts() {
   return forecastsDue_.next();
 }
 
-// A new operator would find no such job, so what it meant for those that wait for it must be on record first.
-bool Jobs::dependentsAreRecorded(Entry& entry) {
-  const auto isRecorded = [&](JobId id) {
-    const auto dependent = byId_.find(id);
-    if (dependent == byId_.end() || api::isFinal(dependent->second->object.status.phase)) return true;
-    const api::JobStatus latest = context_.core.status(id);
-    return !api::isFinal(latest.phase) &&
-           latest.metDependencies == dependent->second->object.status.metDependencies;
-  };
-  std::vector<JobId>& left = entry.unrecordedDependents;
-  while (!left.empty() && isRecorded(left.back())) left.pop_back();
-  if (left.empty())
-    std::ranges::remove_copy_if(context_.core.dependentsOf(*entry.id), std::back_inserter(left), isRecorded);
-  return left.empty();
-}
-
-Time Jobs::deleteExpired() {
-  const Time soon = context_.core.now() + Duration{100};
-  while (!deleting_ && expiries_.next() <= context_.core.now()) {
-    if (!arrivals_.empty() || context_.roundWanted) return soon;  // the core has yet to see a dependent
-    const std::string uid = expiries_.takeNext();
-    const auto entry = entries_.find(uid);
-    if (entry == entries_.end()) continue;
-    if (!dependentsAreRecorded(entry->second)) {
-      expiries_.set(uid, soon);
-      continue;
-    }
-    const api::Metadata& metadata = entry->second.object.metadata;
-    deleting_ = true;
-    context_.store.submit(
-        {Verb::Delete, {kJobs, metadata.space, metadata.name}, uid}, [this, uid](const Answer& answer) {
-          deleting_ = false;
-          if (answer.reply.ok() || answer.reply.status == kNotFound || answer.reply.status == kConflict)
-            return;
-          log::warning("cannot delete a finished job; will try again", {{"error", answer.reply.error}});
-          expiries_.set(uid, context_.core.now() + kDeletionRetryDelay);
-        });
-  }
-  return deleting_ ? kNever : expiries_.next();
-}
-
 const api::Job* Jobs::find(const std::string& qualifiedName) const {
   const auto uid = uidByName_.find(qualifiedName);
   return uid != uidByName_.end() ? &entries_.at(uid->second).object : nullptr;
@@ -363,6 +410,8 @@ void Jobs::count(Gauges& gauges) const {
     const api::JobStatus& status = entry->object.status;
     const std::string tier = context_.tiers.contains(status.tier) ? status.tier : "";
     ++gauges.jobs[{tier, status.phase}];
+    gauges.keptJobs +=
+        api::isFinal(status.phase) && entry->isApplied && !entry->object.spec.ttlAfterFinished ? 1 : 0;
     if (!status.reason.empty() && (status.phase == Phase::Pending || status.phase == Phase::Suspended))
       ++gauges.waiting[status.reason];
     if (const std::optional<Time> since = waitingForRoomSince(entry->object))

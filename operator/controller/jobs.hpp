@@ -15,20 +15,30 @@ namespace giveway::controller {
 
 class Jobs {
  public:
-  Jobs(Context& context, Runs& runs) : context_(context), runs_(runs) {}
+  Jobs(Context& context, Runs& runs);
 
   void changed(api::Job job);
   bool removed(const std::string& uid);  // whether it was a job's
   void unreadable(const api::Metadata& metadata, const std::string& error);
 
   // Returns false if there were too many for one call.
-  bool takeUpArrivals();  // gives new jobs their ids, oldest first, while recorded ids last
+  bool takeUpArrivals(bool givesIds);  // new jobs get theirs oldest first, while recorded ids last
+  // The history's or a node's word replaces a status that is behind it.
+  bool catchUp(const api::Job& ended);  // whether it did
+  void catchUp(const std::vector<api::Attempt>& attempts);
+  bool hasUnrecordedPast() const { return !caughtUp_.empty(); }
+  std::set<std::string> unfinishedUids() const;
+  bool knows(const std::string& uid) const {
+    return entries_.contains(uid) || deletedWithRuns_.contains(uid);
+  }
+
   void announce(const scheduler::Decision& decision);
   void mark(JobId id, Urgency urgency, Duration delay = {});
 
   // Both return when to call them again, on the wall clock.
   Time renewForecasts();
   Time deleteExpired();
+  Time recallDependencies();  // for jobs that wait for one whose object is gone
 
   // What follows is as the API server has it, but for the status of a job whose id is not yet on record.
   const api::Job* find(const std::string& qualifiedName) const;
@@ -53,6 +63,10 @@ class Jobs {
     bool unfinished = false;                  // it is counted so in backlogs_
     std::int64_t bytes = 0;                   // likewise
     std::vector<JobId> unrecordedDependents;  // once it has expired
+    bool isApplied = false;                   // if its object went, whoever applied it might make it again
+    bool isInHistory = false;                 // as it is now
+    std::optional<Time> surplusSince;
+    int tasksCalledOff = 0;
   };
 
   void takeUp(Entry& entry, JobId id);
@@ -61,7 +75,14 @@ class Jobs {
   Draft compose(Entry& entry);
   void recorded(Entry& entry);
   void noteNews(Entry& entry);
-  void setExpiry(const Entry& entry);
+  void adopt(Entry& entry, api::JobStatus status);
+  void chronicle(Entry& entry, const scheduler::Decision& decision);
+
+  // expiry.cpp
+  void chronicleEnd(Entry& entry, bool isDeleted);
+  void setExpiry(Entry& entry);
+  void listAsSurplus(Entry& entry, std::optional<Time> since);
+  std::optional<std::string> nextToDelete();
   bool dependentsAreRecorded(Entry& entry);
   std::string tierOf(JobId id) const;
 
@@ -78,7 +99,15 @@ class Jobs {
   std::set<std::tuple<bool, Time, std::size_t, std::string, std::string>> arrivals_;
   Agenda forecastsDue_;
   Agenda expiries_;
-  bool deleting_ = false;
+  std::set<std::pair<Time, std::string>> surplus_;  // those that go early if there are too many
+  std::int64_t surplusBytes_ = 0;
+  int deleting_ = 0;
+  Time nextDeletion_{};
+  std::set<std::string> caughtUp_;
+  std::set<std::string> deletedWithRuns_;  // only where a restore could be taken to have forgotten them
+  std::set<JobId> missingTargets_;
+  bool isRecalling_ = false;
+  Time nextRecall_{};
 };
 
 }  // namespace giveway::controller

@@ -87,7 +87,7 @@ class Snapshot {
     if (!account.spec.budget) return;
     const double budget = seconds(account.spec.budget->cpuTime);
     set("account_budget_used_ratio", "The share of the account's budget that is spent.", labels,
-        budget > 0 ? std::max(figures.usedCpuSeconds / budget, figures.exhausted ? 1.0 : 0.0) : 1.0);
+        budget > 0 ? std::max(figures.usedOfBudget() / budget, figures.exhausted ? 1.0 : 0.0) : 1.0);
   }
 
   std::vector<prometheus::MetricFamily> collect() const { return registry_.Collect(); }
@@ -205,6 +205,18 @@ std::string Metrics::render(const Gauges& gauges) const {
     snapshot.set("certificate_expiry_timestamp_seconds",
                  "When the authority's certificate, and the first node's, expires.",
                  {{"certificate", certificate}}, seconds(expiry.time_since_epoch()));
+  }
+  if (gauges.leader) {
+    snapshot.set("kept_finished_jobs",
+                 "Finished jobs that were applied with no ttlAfterFinished, and so stay in etcd.", {},
+                 gauges.keptJobs);
+    snapshot.set("history_up", "1 while the history takes records.", {}, gauges.historyIsUp);
+    snapshot.set("history_waiting_records", "What this leader has yet to write to the history.", {},
+                 gauges.waitingRecords);
+    snapshot.set("history_dropped_records", "What this leader has dropped because too much waited.", {},
+                 gauges.droppedRecords);
+    snapshot.set("time_went_back", "1 if this leader found etcd restored to an earlier time.", {},
+                 gauges.hasGoneBack);
   }
   for (const AccountGauges& account : gauges.accounts) snapshot.addAccount(account);
   const prometheus::TextSerializer serializer;

@@ -28,6 +28,11 @@ struct Gauges {
   std::vector<AccountGauges> accounts;
   std::map<std::string, bool> nodeProblems;
   std::map<std::string, Time> certificateExpiries;
+  int keptJobs = 0;
+  bool historyIsUp = false;
+  std::size_t waitingRecords = 0;
+  std::int64_t droppedRecords = 0;
+  bool hasGoneBack = false;
 };
 
 class Metrics {

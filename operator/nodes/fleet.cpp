@@ -129,6 +129,7 @@ void Fleet::heard(Link& link, const std::optional<net::CertificateFacts>& peer, 
     entry.heardAt = context_.clock.steady();
     if (const auto* report = std::get_if<api::Report>(&message)) take(entry, *report);
     if (const auto* ping = std::get_if<api::Ping>(&message)) answer(entry, *ping);
+    if (const auto* steps = std::get_if<api::ReportedSteps>(&message)) context_.chronicle.add(*steps);
   } else if (const auto* hello = std::get_if<api::Hello>(&message); hello != nullptr && peer) {
     greet(link, *peer, *hello);
   } else if (const auto* request = std::get_if<api::Join>(&message)) {
@@ -217,9 +218,20 @@ void Fleet::greet(Link& link, const net::CertificateFacts& peer, const api::Hell
   const std::string& name = peer.subject.name;
   if (unreadable_.contains(name))
     return refuse(link, {.reason = fmt::format("the operator cannot read the ComputeNode {}", name)});
+  const bool isOurs = hello.witness.installation == context_.installation.id();
+  // Later, a node may have its ids from this operator.
+  const bool knowsOtherIds =
+      greeted_.insert(name).second && hello.witness.idLimit > context_.installation.foundLimit();
+  if (isOurs && (context_.leadership.notice(hello.witness.mark) || knowsOtherIds)) {
+    context_.leadership.noticeGoingBack();
+    context_.installation.skipTo(JobId{hello.witness.idLimit});
+  }
   const auto found = entries_.find(name);
   if (found == entries_.end() || found->second.object.metadata.uid != peer.subject.unit) {
-    return refuse(link, {.reason = fmt::format("the ComputeNode {} was deleted", name), .revoked = true});
+    return refuse(link, {.reason = fmt::format("the ComputeNode {} was deleted", name),
+                         .revoked = true,
+                         .keepsRuns = !hello.witness.installation.empty() &&
+                                      (!isOurs || context_.leadership.hasForgotten(hello.witness.mark))});
   }
   if ((hello.capacity.cpus < 1 && hello.capacity != Resources{}) || hello.capacity.gpus < 0)
     return refuse(link, {.reason = "a node must offer at least one CPU"});
@@ -252,6 +264,7 @@ void Fleet::take(Entry& entry, const api::Report& report) {
   const std::string& name = entry.object.metadata.name;
   entry.pastLease = false;
   if (std::exchange(entry.problem, report.problem) != report.problem) publish(entry);
+  onReport_(report);
   runs_.reported(name, report.runs);
   runs_.reportedDumps(name, report.dumps);
   accounts_.reported(entry.object.metadata.uid, report.usage);
@@ -267,7 +280,7 @@ void Fleet::answer(Entry& entry, const api::Ping& ping) {
   if (!entry.reported || withheld_.contains(entry.object.metadata.name) || !context_.leadership.holds())
     return entry.link->send(api::Pong{.lease = context_.settings.lease, .withheld = true});
   entry.leasedAt = context_.clock.steady();
-  entry.link->send(api::Pong{ping.sentAt, context_.settings.lease});
+  entry.link->send(api::Pong{ping.sentAt, context_.settings.lease, false, context_.leadership.mark()});
   if (entry.certificate.notAfter - context_.clock.wall() < context_.settings.certificateLife / 2) {
     const api::Certified renewed = certify(entry.object, entry.certificate.publicKey);
     entry.certificate = net::inspect(renewed.certificate);
@@ -277,7 +290,8 @@ void Fleet::answer(Entry& entry, const api::Ping& ping) {
 
 void Fleet::sendAssignment(Entry& entry) {
   const std::string& name = entry.object.metadata.name;
-  if (runs_.mustStayUninformed(name) || !context_.leadership.holds()) {
+  const Leadership& leadership = context_.leadership;
+  if (runs_.mustStayUninformed(name) || !leadership.holds() || leadership.isRecovering()) {
     withheld_.insert(name);
     return;
   }
@@ -349,9 +363,11 @@ void Fleet::count(Gauges& gauges) const {
   }
 }
 
-bool Fleet::allHaveReturned() const {
-  return std::ranges::all_of(
-      entries_, [](const auto& entry) { return entry.second.reported || !entry.second.object.status.ready; });
+bool Fleet::allHaveReturned(bool evenUnready) const {
+  return std::ranges::all_of(entries_, [&](const auto& named) {
+    const Entry& entry = named.second;
+    return entry.reported || !(entry.object.status.ready || (evenUnready && entry.claimRecorded));
+  });
 }
 
 void Fleet::stopWaitingForNodes() {

@@ -38,10 +38,12 @@ class Fleet {
   std::vector<api::Node> objects() const;
   std::vector<api::Finding> examine() const;
 
-  bool allHaveReturned() const;  // of the nodes that were ready when this operator started
+  bool allHaveReturned(bool evenUnready) const;  // of the nodes that were ready when this operator started
   void stopWaitingForNodes();
   Time checkLeases();      // returns when to call it again, on the steady clock
   Time checkQuarantine();  // likewise
+  // `onReport` comes before a report is acted on.
+  void setWitnesses(std::function<void(const api::Report&)> onReport) { onReport_ = std::move(onReport); }
   void dispatch();
   void count(Gauges& gauges) const;
 
@@ -90,6 +92,8 @@ class Fleet {
   std::multimap<Time, std::string> deleted_;       // by the end of their last lease
   std::map<std::string, std::string> unreadable_;  // UIDs, by name
   std::set<std::string> withheld_;
+  std::set<std::string> greeted_;
+  std::function<void(const api::Report&)> onReport_;
   Time nextCheck_{};
   std::int64_t lastSession_ = 0;
 };

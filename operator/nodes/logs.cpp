@@ -38,24 +38,40 @@ void Logs::readMemory(const api::ReadMemory& query, const Reply& reply) const {
 }
 
 void Logs::read(const api::ReadOutput& query, const Reply& reply) {
-  const api::Job* job = jobOpenTo(query.job, query.token);
-  if (job == nullptr) return reply(api::status::kForbidden, kNotOpen);
+  if (const api::Job* job = jobOpenTo(query.job, query.token)) return read(*job, query, reply);
+  const std::size_t slash = query.job.find('/');
+  const api::ListEnded call{.space = query.job.substr(0, slash), .name = query.job.substr(slash + 1)};
+  if (call.space.empty() || call.name.empty()) return reply(api::status::kForbidden, kNotOpen);
+  const auto ended = std::make_shared<api::View>();
+  context_.chronicle.read(
+      Database::Lane::Reads, [ended, call](history::Book& book) { *ended = book.answer(call); },
+      [=, this](const std::optional<Database::Failure>& failure) {
+        for (const api::Job& job : ended->jobs) {
+          if (net::sameSecret(job.status.logToken, query.token)) return read(job, query, reply);
+        }
+        failure ? reply(api::status::kNoHistory, "the history does not answer")
+                : reply(api::status::kForbidden, kNotOpen);
+      });
+}
+
+void Logs::read(const api::Job& job, const api::ReadOutput& query, const Reply& reply) {
   if (query.rank < 0 || query.offset < 0 || query.attempt < 0)
     return reply(api::status::kInvalid, "rank, offset and attempt count from 0");
-  if (!job->status.owner) return reply(kConflict, "the job has not started");
-  if (!job->spec.array)
-    return query.index ? reply(api::status::kInvalid, "the job is not an array") : ask(*job, query, 0, reply);
+  if (!job.status.owner) return reply(kConflict, "the job has not started");
+  if (!job.spec.array)
+    return query.index ? reply(api::status::kInvalid, "the job is not an array") : ask(job, query, 0, reply);
 
-  const std::vector<int> indices = api::parseIndices(job->spec.array->indices);
+  const std::vector<int> indices = api::parseIndices(job.spec.array->indices);
   const auto place = std::ranges::find(indices, query.index.value_or(indices.front()));
   if (place == indices.end())
     return reply(api::status::kInvalid, fmt::format("the array has no task {}", *query.index));
   const int ordinal = static_cast<int>(place - indices.begin());
   const bool isDone =
-      api::decodeBitmap(job->status.array.value_or(api::ArrayStatus{}).doneBitmap, indices.size())[ordinal];
-  if (!isDone && std::ranges::count(job->status.tasks, ordinal, &api::TaskRecord::ordinal) == 0)
+      api::decodeBitmap(job.status.array.value_or(api::ArrayStatus{}).doneBitmap, indices.size())[ordinal];
+  if (!isDone && !api::isFinal(job.status.phase) &&
+      std::ranges::count(job.status.tasks, ordinal, &api::TaskRecord::ordinal) == 0)
     return reply(kConflict, "that task has not started");
-  ask(*job, query, ordinal, reply);
+  ask(job, query, ordinal, reply);
 }
 
 void Logs::ask(const api::Job& job, const api::ReadOutput& query, int ordinal, const Reply& reply) {

@@ -33,6 +33,7 @@ class Logs {
   };
 
   const api::Job* jobOpenTo(const std::string& name, const std::string& token) const;
+  void read(const api::Job& job, const api::ReadOutput& query, const Reply& reply);
   void ask(const api::Job& job, const api::ReadOutput& query, int ordinal, const Reply& reply);
 
   Context& context_;

@@ -34,6 +34,8 @@ void Runs::recorded(const api::Job& job, const std::vector<int>& indices) {
   for (const api::TaskRecord& record : job.status.tasks) {
     const RunKey key{uid, record.ordinal, record.attempt, record.restores};
     if (record.dump) dumps.insert(record.dump->name);
+    const auto index =
+        indices.empty() ? std::nullopt : std::optional(indices.at(static_cast<std::size_t>(record.ordinal)));
     if (record.phase == Phase::Pending) continue;
     if (job.spec.checkpoint) dumps.insert(key.text());
     current.insert(key);
@@ -47,6 +49,7 @@ void Runs::recorded(const api::Job& job, const std::vector<int>& indices) {
     }
     run.job = &job;
     run.record = record;
+    context_.chronicle.add(attemptOf(job, record, index));
     if (!indices.empty()) run.array = placeIn(indices, *job.status.jobId, record.ordinal);
     for (const api::Part& part : record.parts) nodes_[part.node].assigned.insert(key);
     touch(run);
@@ -54,15 +57,19 @@ void Runs::recorded(const api::Job& job, const std::vector<int>& indices) {
   }
   for (auto run = runs_.lower_bound({uid}); run != runs_.end() && run->first.jobUid == uid;) {
     const auto previous = run++;
-    if (!current.contains(previous->first)) drop(previous);
+    if (current.contains(previous->first)) continue;
+    if (previous->second.ending) context_.chronicle.add(*previous->second.ending);
+    drop(previous);
   }
   keepDumps(uid, std::move(dumps));
   stopLeavingAlone(uid);
 }
 
 void Runs::forget(const std::string& jobUid) {
-  for (auto run = runs_.lower_bound({jobUid}); run != runs_.end() && run->first.jobUid == jobUid;)
+  for (auto run = runs_.lower_bound({jobUid}); run != runs_.end() && run->first.jobUid == jobUid;) {
+    noteAbandonment(run->first, run->second);
     drop(run++);
+  }
   keepDumps(jobUid, {});
   stopLeavingAlone(jobUid);
 }
@@ -132,6 +139,7 @@ void Runs::connected(const std::string& name, const api::Peer& identity) {
   node.identity = identity;
   node.deleted.reset();
   node.specSent.clear();
+  for (auto& [key, seen] : node.seen) seen.isTakenIn = false;
 }
 
 void Runs::reported(const std::string& name, const std::vector<api::ReportedRun>& runs) {
@@ -144,6 +152,8 @@ void Runs::reported(const std::string& name, const std::vector<api::ReportedRun>
     const bool isNew = known == before.end();
     Seen& seen = node.seen[report.key] = isNew ? Seen{} : known->second;
     seen.report = report;
+    if (report.state.outcome && seen.endedAt == Time{}) seen.endedAt = context_.core.now() - report.endedAgo;
+    if (!node.assigned.contains(report.key)) hearOfStray(name, seen);
     const bool hasJustEnded = report.state.outcome && !isNew && !known->second.report.state.outcome;
     if (hasJustEnded && leftAlone_.contains(report.key.jobUid)) changedNodes_.insert(name);  // to undrain it
     if (!node.assigned.contains(report.key) || (!isNew && known->second.report.state == report.state))
@@ -231,6 +241,16 @@ const api::Job* Runs::jobOn(const std::string& node, std::uint32_t uid,
   return found;
 }
 
+std::vector<std::pair<std::string, RunKey>> Runs::runsOf(const std::string& jobUid,
+                                                         const std::vector<int>& indices) const {
+  std::vector<std::pair<std::string, RunKey>> found;
+  for (auto run = runs_.lower_bound({jobUid}); run != runs_.end() && run->first.jobUid == jobUid; ++run) {
+    if (!indices.empty() && !std::ranges::binary_search(indices, indexOf(run->second).value_or(-1))) continue;
+    for (const api::Part& part : run->second.record.parts) found.emplace_back(part.node, run->first);
+  }
+  return found;
+}
+
 void Runs::evaluate(const RunKey& key) {
   Run& run = runs_.at(key);
   const scheduler::TaskKey task{*run.job->status.jobId, key.ordinal};
@@ -246,7 +266,9 @@ void Runs::evaluate(const RunKey& key) {
     view.state = &seen->second.report.state;
     view.blamed = seen->second.blamed;
   }
-  run.givenUp = judge(context_.changeCore(), task, key, !run.job->spec.script.empty(), parts) || run.givenUp;
+  const Judgement judgement = judge(context_.changeCore(), task, key, !run.job->spec.script.empty(), parts);
+  run.givenUp = run.givenUp || judgement.gaveUp;
+  if (judgement.last) noteEnd(key, run, judgement);
 }
 
 // Processes of deleted jobs and of superseded attempts hold their room until they have stopped.
@@ -257,6 +279,8 @@ void Runs::countStrays(const std::string& name) {
     const api::ReportedRun& report = seen.report;
     if (node.assigned.contains(key) || report.state.phase == api::RunPhase::Ended) continue;
     if (!seen.strayUntil) seen.strayUntil = context_.core.now() + report.gracePeriod;
+    if (seen.forgotten)
+      seen.strayUntil = std::max(*seen.strayUntil, *seen.forgotten->start + seen.forgotten->timeLimit);
     const bool frozen = report.state.phase == api::RunPhase::Frozen;
     const std::int64_t kept = report.state.memory ? report.state.memory->kept.count : report.resources.memory;
     strays.push_back({frozen ? report.resources.frozenAt(kept) : report.resources, *seen.strayUntil});
@@ -276,11 +300,15 @@ api::Assignment Runs::assignmentFor(const std::string& name) {
   api::Assignment assignment{.installation = context_.installation.id(),
                              .term = context_.leadership.term(),
                              .protocol = api::kProtocol,
-                             .needlessDumps = needlessDumpsOn(node)};
+                             .needlessDumps = needlessDumpsOn(node),
+                             .stored = std::exchange(node.stored, {}),
+                             .mark = context_.leadership.mark(),
+                             .idLimit = context_.installation.limit()};
   std::size_t specBytes = 0;
   for (const RunKey& key : node.assigned) {
     const Run& run = runs_.at(key);
     const bool known = node.seen.contains(key);
+    if (known) node.seen.at(key).isTakenIn = false;  // a run that is listed again must be released again
     if (!known && run.deletedNodes.contains(name)) continue;
     assignment.runs.push_back({key, orderFor(key, run, name)});
     if (known || node.specSent.contains(key)) continue;
@@ -291,9 +319,11 @@ api::Assignment Runs::assignmentFor(const std::string& name) {
     const std::optional<api::RunSpec>& spec = assignment.runs.back().spec = specFor(run, name);
     if (!spec) continue;
     node.specSent.insert(key);
-    specBytes += api::write(spec->spec).size() + spec->inheritedEnv.size();
+    specBytes += api::write(spec->spec).size() + spec->inheritedEnv.size() + spec->record.size();
   }
   for (const auto& [key, seen] : node.seen) {
+    if (seen.forgotten && !seen.report.state.outcome && !node.assigned.contains(key))
+      assignment.runs.push_back({key, orderForForgotten(key, *seen.forgotten)});
     if (!leftAlone_.contains(key.jobUid)) continue;
     // A run that froze itself stays frozen: another attempt may have replaced it, or it may be at its time
     // limit.
@@ -316,6 +346,7 @@ api::Order Runs::orderFor(const RunKey& key, const Run& run, const std::string& 
   if (record.phase == Phase::Stopping) {
     order.want = api::Want::Stopped;
     order.warn = record.warned;
+    if (!record.goesOnFromDump()) order.fate = api::Fate{record.next, record.reason, record.message};
     if (belongsInOutput(record.reason) && !record.goesOnFromDump()) order.note = record.message;
   }
   for (const api::Part& part : record.parts) {
@@ -347,7 +378,9 @@ std::optional<api::RunSpec> Runs::specFor(const Run& run, const std::string& nod
       .onTimeLimit = tier.onTimeLimit,
       .usageFactor = tier.usageFactor,
       .mayRequeue = run.record.requeueable,
-      .restore = run.record.dump};
+      .restore = run.record.dump,
+      .record = api::write(attemptOf(job, run.record, indexOf(run))),
+      .mark = context_.leadership.nextMark()};
   spec.spec.notBefore.reset();  // the node does not need it, and its year may be out of range
   if (std::exchange(spec.spec.sealedEnv, {}).empty() || run.record.phase == Phase::Stopping) return spec;
   if (!context_.sealingKey.isKnown()) {

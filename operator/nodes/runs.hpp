@@ -7,6 +7,7 @@
 #include <set>
 #include <string>
 
+#include <deque>
 #include "operator/controller/context.hpp"
 #include "operator/nodes/verdicts.hpp"
 
@@ -31,6 +32,16 @@ class Runs {
   void reportedDumps(const std::string& node, const std::vector<std::string>& dumps);
   void lostContact(const std::string& node, Contact contact);
   void nodeDeleted(const std::string& node, Contact contact);  // again when its lease has passed
+  std::string poolOf(const std::string& node) const {
+    return nodes_.contains(node) ? nodes_.at(node).pool : "";
+  }
+  std::set<api::RunKey> attemptsOnNodes() const;  // as reported, without their restores
+  // By node, the runs of these tasks, or of all for no indices.
+  std::vector<std::pair<std::string, api::RunKey>> runsOf(const std::string& jobUid,
+                                                          const std::vector<int>& indices) const;
+  void setKnownJobs(std::function<bool(const std::string& uid)> isKnown) { isKnown_ = std::move(isKnown); }
+  api::PartUse guessedUseOf(const api::RunKey& key, const api::Part& part, Duration ranFor);
+  void releaseResults();  // that the history has, once the Lease has been renewed since
   std::set<std::string> nodesInUse() const;
   // A job that runs as this uid on the node: the preferred one if it does.
   const api::Job* jobOn(const std::string& node, std::uint32_t uid, const std::string& preferredUid) const;
@@ -54,18 +65,28 @@ class Runs {
     std::map<std::string, Contact> deletedNodes;  // a later node of the same name may be another machine
     bool givenUp = false;
     std::string imageDigest;
+    std::optional<api::Attempt> ending;  // one that was given up; it is true only once it is recorded
   };
   struct Seen {
     api::ReportedRun report;
     std::optional<Time> strayUntil;
     bool blamed = false;
+    Time endedAt;
+    std::optional<api::Attempt> forgotten;  // etcd was restored from before its job was made
+    bool isTakenIn = false;
+  };
+  struct StoredResult {
+    std::int64_t mark;
+    std::string node;
+    api::RunKey key;
   };
   struct Node {
     std::set<api::RunKey> assigned;
     std::map<api::RunKey, Seen> seen;
     std::set<api::RunKey> specSent;
     std::vector<scheduler::Stray> strays;
-    std::vector<std::string> dumps;  // that it sees
+    std::vector<std::string> dumps;   // that it sees
+    std::vector<api::RunKey> stored;  // results, of which it has yet to hear that
     api::Peer identity;
     std::string pool;
     Contact contact = Contact::Silent;
@@ -81,6 +102,17 @@ class Runs {
   const api::TaskRecord* latestRecordOf(const api::RunKey& key) const;
   bool blames(const std::string& node, const api::RunKey& key, const api::Outcome& outcome);
   void evaluate(const api::RunKey& key);
+
+  // For the history (results.cpp).
+  api::Attempt attemptOf(const api::Job& job, const api::TaskRecord& record, std::optional<int> index) const;
+  static std::optional<int> indexOf(const Run& run) {
+    return run.array ? std::optional(run.array->index) : std::nullopt;
+  }
+  void noteAbandonment(const api::RunKey& key, const Run& run);
+  void noteEnd(const api::RunKey& key, Run& run, const Judgement& judgement);
+  void hearOfStray(const std::string& node, Seen& seen);
+  api::Order orderForForgotten(const api::RunKey& key, const api::Attempt& attempt) const;
+
   void countStrays(const std::string& name);
   api::Order orderFor(const api::RunKey& key, const Run& run, const std::string& name) const;
   std::optional<api::RunSpec> specFor(const Run& run, const std::string& node);
@@ -90,7 +122,10 @@ class Runs {
   std::map<std::string, Node> nodes_;
   std::set<std::string> changedNodes_;
   std::set<std::string> awaitingKey_;  // nodes with a run whose variables cannot be opened yet
+  std::deque<StoredResult> storedResults_;
   std::set<std::string> leftAlone_;
+  std::function<bool(const std::string&)> isKnown_;
+  std::set<api::RunKey> forgottenAndOver_;  // one part has ended them, or a later attempt has begun
   std::map<std::string, std::set<std::string>> neededDumps_;  // by job UID; also those that may yet be made
 };
 

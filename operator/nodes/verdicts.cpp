@@ -26,6 +26,23 @@ bool isCutOff(const PartView& part) {
          (part.contact != Contact::Connected || (part.state != nullptr && part.state->unleased));
 }
 
+Reason reasonFor(Ending ending) {
+  switch (ending) {
+    case Ending::Signaled:
+      return Reason::Signaled;
+    case Ending::OutOfMemory:
+      return Reason::OutOfMemory;
+    case Ending::TimeLimit:
+      return Reason::TimeLimit;
+    case Ending::LaunchFailed:
+      return Reason::LaunchFailed;
+    case Ending::Lost:
+      return Reason::NodeLost;
+    default:
+      return Reason::NonZeroExit;
+  }
+}
+
 class Judge {
  public:
   Judge(scheduler::Scheduler& core, scheduler::TaskKey task, const api::RunKey& run, bool isScript,
@@ -37,12 +54,17 @@ class Judge {
         isScript_(isScript),
         parts_(parts) {}
 
-  bool run() {
+  Judgement run() {
     followDump(parts_.front());
     for (std::size_t rank = 0; rank < parts_.size(); ++rank) {
       const PartView& part = parts_[rank];
       if (outcomeOf(part) != nullptr) core_.measure(task_, rank, {});
       if (isCurrent(part) && part.state->memory) core_.measure(task_, rank, *part.state->memory);
+      // A silent node counts as frozen, and what its part keeps is then not known.
+      const Bytes whole{record_.parts[rank].resources.memory};
+      if (record_.phase == Phase::Suspended && part.contact == Contact::PastLease &&
+          outcomeOf(part) == nullptr && !isCurrent(part) && !record_.parts[rank].kept)
+        core_.measure(task_, rank, {.used = whole, .kept = whole});
     }
     for (const PartView& part : parts_) hear(part);
     const bool success = isScript_ ? succeeded(parts_.front()) : std::ranges::all_of(parts_, succeeded);
@@ -50,11 +72,11 @@ class Judge {
     const bool gaveUp = std::ranges::any_of(parts_, [&](const PartView& part) { return isGivenUp(part); });
     if (std::ranges::all_of(
             parts_, [&](const PartView& part) { return outcomeOf(part) != nullptr || isGivenUp(part); })) {
-      close();
-    } else if (std::ranges::all_of(parts_, [&](const PartView& part) { return isStill(part); })) {
-      core_.confirmFrozen(task_);
+      return {gaveUp, close()};
     }
-    return gaveUp;
+    if (std::ranges::all_of(parts_, [&](const PartView& part) { return isStill(part); }))
+      core_.confirmFrozen(task_);
+    return {gaveUp};
   }
 
  private:
@@ -143,25 +165,11 @@ class Judge {
     if (peer != parts_.end() && (outcome.ending == Ending::Exited || outcome.ending == Ending::Signaled)) {
       return nodeLost(fmt::format("It failed on {} while {} was out of reach", part.node, peer->node));
     }
-    const auto failed = [&](Reason why) {
-      return Verdict{Phase::Failed, why, fmt::format("On {}, {}.", part.node, outcome.message),
-                     outcome.exitCode};
-    };
-    switch (outcome.ending) {
-      case Ending::Signaled:
-        return failed(Reason::Signaled);
-      case Ending::OutOfMemory:
-        return failed(Reason::OutOfMemory);
-      case Ending::TimeLimit:
-        return failed(Reason::TimeLimit);
-      case Ending::LaunchFailed:
-        return failed(Reason::LaunchFailed);
-      default:
-        return failed(Reason::NonZeroExit);
-    }
+    return {Phase::Failed, reasonFor(outcome.ending), fmt::format("On {}, {}.", part.node, outcome.message),
+            outcome.exitCode};
   }
 
-  void close() {
+  api::TaskRecord close() {
     if (isRestoring() && outcomeOf(parts_.front()) == nullptr)
       core_.forgetDump(task_);  // it may have gone on
     double cpuSeconds = 0;
@@ -177,7 +185,9 @@ class Judge {
       core_.finishedFirst(
           task_, {record_.next, scheduler::reasonNamed(record_.reason), record_.message, first->exitCode});
     }
+    api::TaskRecord last = record_;
     core_.confirmGone(task_);
+    return last;
   }
 
   scheduler::Scheduler& core_;
@@ -190,8 +200,26 @@ class Judge {
 
 }  // namespace
 
-bool judge(scheduler::Scheduler& core, scheduler::TaskKey task, const api::RunKey& run, bool isScript,
-           const std::vector<PartView>& parts) {
+void closeByResult(api::Attempt& attempt, const api::ReportedRun& result, Time end) {
+  const api::Outcome& outcome = *result.state.outcome;
+  const bool wasStopped = outcome.ending == Ending::Stopped;
+  if (result.state.restoring || outcome.ending == Ending::DumpLost || (wasStopped && !result.fate))
+    return;  // it may go on
+  const bool hasSucceeded = outcome.ending == Ending::Exited && outcome.exitCode == 0;
+  const bool runsAgain = outcome.nodeAtFault || (outcome.ending == Ending::Lost && attempt.task->requeueable);
+  const api::Fate fate = wasStopped     ? *result.fate
+                         : hasSucceeded ? api::Fate{Phase::Succeeded, textOf(Reason::Completed)}
+                                        : api::Fate{runsAgain ? Phase::Pending : Phase::Failed,
+                                                    textOf(reasonFor(outcome.ending)),
+                                                    fmt::format("On its node, {}.", outcome.message)};
+  std::tie(attempt.phase, attempt.reason, attempt.message, attempt.exitCode) =
+      std::tie(fate.next, fate.reason, fate.message, outcome.exitCode);
+  attempt.end = end;
+  attempt.certainty = api::Certainty::Reported;
+}
+
+Judgement judge(scheduler::Scheduler& core, scheduler::TaskKey task, const api::RunKey& run, bool isScript,
+                const std::vector<PartView>& parts) {
   return Judge(core, task, run, isScript, parts).run();
 }
 

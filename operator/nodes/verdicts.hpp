@@ -19,9 +19,16 @@ struct PartView {
   bool blamed = false;   // its launch failed, and the node is held at fault
 };
 
-// Tells the core what the parts' states mean. Returns whether it gave up on a part on a silent or deleted
-// node.
-bool judge(scheduler::Scheduler& core, scheduler::TaskKey task, const api::RunKey& run, bool isScript,
-           const std::vector<PartView>& parts);
+struct Judgement {
+  bool gaveUp = false;                  // on a part on a silent or deleted node
+  std::optional<api::TaskRecord> last;  // if the run is over
+};
+
+// Tells the core what the parts' states mean.
+Judgement judge(scheduler::Scheduler& core, scheduler::TaskKey task, const api::RunKey& run, bool isScript,
+                const std::vector<PartView>& parts);
+
+// For the history: what one node's result says, where no operator has judged the run.
+void closeByResult(api::Attempt& attempt, const api::ReportedRun& result, Time end);
 
 }  // namespace giveway::controller

@@ -10,9 +10,11 @@ struct Caller {
   // The kernel or the API server has said who it is. Anyone else sees only what everyone does.
   bool isProven = false;
   std::optional<api::Person> person;  // if a login node vouches
-  bool hasKubeconfig = false;
+  bool hasKubeconfig = false;         // and asks at the port, where no job can be changed
+  bool isAdministrator = false;
 
-  bool owns(const api::Job& job) const { return isProven && job.metadata.space == user.space; }
+  bool owns(const std::string& space) const { return isAdministrator || (isProven && space == user.space); }
+  bool owns(const api::Job& job) const { return owns(job.metadata.space); }
 };
 
 class Refusal : public std::runtime_error {

@@ -4,7 +4,11 @@
 
 #include <nlohmann/json.hpp>
 
+#include "api/indices.hpp"
 #include "api/json.hpp"
+
+#include <csignal>
+#include <cstring>
 
 namespace giveway::controller {
 namespace {
@@ -27,7 +31,7 @@ void passOn(const kube::Reply& failure, const Reply& reply) {
 }
 
 void requireProof(const Caller& caller) {
-  if (caller.isProven) return;
+  if (caller.isProven && !caller.hasKubeconfig) return;
   throw Refusal(api::status::kForbidden,
                 caller.user.advice.empty() ? "nothing can be changed at this port" : caller.user.advice);
 }
@@ -157,7 +161,25 @@ void Changes::make(const Caller& caller, const api::ChangeJob& call, const Progr
                               "administrator may give it more",
                               id, formatDuration(*most)));
   }
-  patch(caller.user.name, call, progress, kMostConflicts);
+  if (call.change.signal.empty()) return patch(caller.user.name, call, progress, kMostConflicts);
+  signal(job, call.change);
+  progress.reply(api::status::kDone, "{}");
+}
+
+void Changes::signal(const api::Job& job, const api::JobChange& change) {
+  bool isKnown = false;
+  for (int number = 1; number < SIGRTMIN; ++number)
+    isKnown = isKnown || (::sigabbrev_np(number) != nullptr && change.signal == ::sigabbrev_np(number));
+  if (!isKnown) throw InputError("there is no signal " + change.signal);
+  const auto runs = runs_.runsOf(job.metadata.uid,
+                                 change.tasks.empty() ? std::vector<int>() : api::parseIndices(change.tasks));
+  if (runs.empty()) throw InputError("it is not running, so there is nothing to signal");
+  for (const auto& [node, key] : runs) {
+    if (fleet_.connectedNode(node) != node)
+      throw InputError(node + " is not connected, so no signal is sent");
+  }
+  for (const auto& [node, key] : runs)
+    fleet_.send(node, api::SendSignal{key, change.signal, change.signalTarget});
 }
 
 void Changes::patch(const std::string& askedBy, const api::ChangeJob& call, const Progress& progress,
@@ -206,7 +228,7 @@ void Changes::make(const Caller& caller, const api::RemoveJob& call, const Progr
   const api::Job& job = jobWithUid(call.uid);
   if (!caller.owns(job)) throw Refusal(api::status::kForbidden, "only its own user may delete a job");
   context_.store.submit(
-      {Verb::Delete, {kJobs, job.metadata.space, job.metadata.name}, call.uid},
+      {Verb::Delete, {kJobs, job.metadata.space, job.metadata.name}, job.metadata.uidInStore()},
       [this, progress, uid = call.uid, name = job.metadata.qualifiedName()](const Answer& answer) {
         progress.onStored();
         const Reply& reply = progress.reply;

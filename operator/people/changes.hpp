@@ -14,8 +14,15 @@ struct Progress {
 
 class Changes {
  public:
-  Changes(Context& context, const Jobs& jobs, Directory& directory, const Views& views, Waiters& waiters)
-      : context_(context), jobs_(jobs), directory_(directory), views_(views), waiters_(waiters) {}
+  Changes(Context& context, const Jobs& jobs, Fleet& fleet, const Runs& runs, Directory& directory,
+          const Views& views, Waiters& waiters)
+      : context_(context),
+        jobs_(jobs),
+        fleet_(fleet),
+        runs_(runs),
+        directory_(directory),
+        views_(views),
+        waiters_(waiters) {}
 
   void make(const Caller& caller, const api::SubmitJob& call, const Progress& progress);
   void make(const Caller& caller, const api::ChangeJob& call, const Progress& progress);
@@ -34,11 +41,14 @@ class Changes {
   void makeNamespace(const std::shared_ptr<Submission>& submission);
   void answerOnceNumbered(const std::shared_ptr<Submission>& submission);
   void patch(const std::string& askedBy, const api::ChangeJob& call, const Progress& progress, int triesLeft);
+  void signal(const api::Job& job, const api::JobChange& change);
   void answerOnceShown(const std::string& uid, const std::string& name, const Reply& reply);
   const api::Job& jobWithUid(const std::string& uid) const;
 
   Context& context_;
   const Jobs& jobs_;
+  Fleet& fleet_;
+  const Runs& runs_;
   Directory& directory_;
   const Views& views_;
   Waiters& waiters_;

@@ -65,7 +65,8 @@ void Desk::askAtPort(const std::string& question, const std::string& token, cons
     const Visit visit{"port " + asked.space, reply, context_.clock.steady()};
     enqueue(visit, [this, visit, asked] {
       Caller caller = directory_.ownerOf(asked.space);
-      caller.isProven = false;
+      caller.isAdministrator = net::sameSecret(asked.pass, context_.sealingKey.administratorsPass());
+      caller.isProven = caller.isAdministrator || context_.sealingKey.isPassFor(asked.space, asked.pass);
       caller.hasKubeconfig = true;
       serve(visit, caller, asked.call);
     });
@@ -88,8 +89,9 @@ void Desk::enqueue(const Visit& visit, const std::function<void()>& action, bool
 
 void Desk::serve(const Visit& visit, const Caller& caller, api::Call call) {
   const char* type = std::visit([](const auto& each) { return each.kType; }, call);
-  const std::size_t pace =
-      std::holds_alternative<api::ReadOutput>(call) ? kOutputForMillisecond : kBytesForMillisecond;
+  const std::size_t pace = std::holds_alternative<api::ReadOutput>(call) || caller.isAdministrator
+                               ? kOutputForMillisecond
+                               : kBytesForMillisecond;
   const Reply reply = [=, this, waited = context_.clock.steady() - visit.cameAt](int status,
                                                                                  std::string body) {
     context_.metrics.called(type, status == api::status::kDone, waited);
@@ -102,6 +104,8 @@ void Desk::serve(const Visit& visit, const Caller& caller, api::Call call) {
           reply(api::status::kDone, api::encode(views_.of(caller, asked)));
         } else if constexpr (requires { changes_.make(caller, asked, {}); }) {
           write({visit.line, reply}, caller, std::move(asked));
+        } else if constexpr (requires { archive_.answer(caller, asked, reply); }) {
+          archive_.answer(caller, asked, reply);
         } else if constexpr (std::is_same_v<Kind, api::AwaitJob>) {
           await(caller, asked, reply);
         } else if constexpr (std::is_same_v<Kind, api::ReadOutput>) {
@@ -147,6 +151,13 @@ void Desk::await(const Caller& caller, const api::AwaitJob& call, const Reply& r
 void Desk::examine(bool namesMembers, const Reply& reply) {
   directory_.examine([this, namesMembers, reply](const std::vector<api::Finding>& ofMembers) {
     api::View view{.findings = fleet_.examine(), .version = version(), .clock = context_.clock.wall()};
+    if (!context_.chronicle.trouble().empty()) {
+      view.findings.push_back(
+          {"The history",
+           "It takes no records, and " +
+               countOf(static_cast<std::int64_t>(context_.chronicle.waiting()), "record") + " must wait.",
+           "The operator's log has the database's own words."});
+    }
     for (api::Finding finding : ofMembers) {
       if (!namesMembers) finding.problem = "Something is wrong with its members; a kubeconfig shows what.";
       view.findings.push_back(std::move(finding));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "operator/nodes/logs.hpp"
+#include "operator/people/archive.hpp"
 #include "operator/people/changes.hpp"
 #include "operator/people/turns.hpp"
 
@@ -9,10 +10,12 @@ namespace giveway::controller {
 
 class Desk {
  public:
-  Desk(Context& context, Jobs& jobs, const Accounts& accounts, Fleet& fleet, Directory& directory, Logs& logs)
+  Desk(Context& context, Jobs& jobs, const Accounts& accounts, Fleet& fleet, const Runs& runs,
+       Directory& directory, Logs& logs)
       : context_(context),
         jobs_(jobs),
         fleet_(fleet),
+        runs_(runs),
         directory_(directory),
         logs_(logs),
         views_(context, jobs, accounts, fleet, directory) {}
@@ -40,12 +43,14 @@ class Desk {
   Context& context_;
   Jobs& jobs_;
   Fleet& fleet_;
+  const Runs& runs_;
   Directory& directory_;
   Logs& logs_;
   Views views_;
   Turns turns_{context_.clock};
   Waiters waiters_{context_.clock};
-  Changes changes_{context_, jobs_, directory_, views_, waiters_};
+  Changes changes_{context_, jobs_, fleet_, runs_, directory_, views_, waiters_};
+  Archive archive_{context_, views_};
 };
 
 }  // namespace giveway::controller

@@ -33,6 +33,13 @@ void Requests::ask(const api::JobRequest& request) {
   };
   if (request.metadata.creationTimestamp < context_.clock.wall() - kLifeOfRequest)
     return reply(api::status::kInvalid, "the operator was away for too long; ask again");
+  if (request.spec.pass) {
+    if (!context_.sealingKey.isKnown())
+      return reply(api::status::kAway, "the operator is starting; ask again");
+    reply(api::status::kDone, "");
+    requests_.at(request.metadata.uid).status.pass = context_.sealingKey.passFor(request.metadata.space);
+    return;
+  }
   const api::Job* job = jobs_.firstFrom(request.spec.jobId, "");
   if (job == nullptr || job->status.jobId != request.spec.jobId)
     return reply(kNotFound, "there is no such job");

@@ -91,7 +91,8 @@ api::JobStatus publicPartOf(const api::JobStatus& status) {
                        .reserved = status.reserved,
                        .user = status.user,
                        .account = status.account,
-                       .extendableTo = status.extendableTo};
+                       .extendableTo = status.extendableTo,
+                       .earlierAttempts = status.earlierAttempts};
   if (status.owner)
     shown.owner = {.account = status.owner->account, .uid = status.owner->uid, .gid = status.owner->gid};
   for (const api::TaskRecord& task : status.tasks) shown.tasks.push_back(publicPartOf(task));
@@ -120,32 +121,41 @@ std::vector<Object> valuesOf(const std::map<std::string, Object>& objects) {
 
 }  // namespace
 
-bool Views::showsNames(const Caller& caller, const api::Job& job) const {
-  return !context_.settings.scheduling.hidesUsers || caller.owns(job) ||
-         directory_.coordinates(caller, job.account());
+bool Views::showsNames(const Caller& caller, const std::string& space, const std::string& account) const {
+  return !context_.settings.scheduling.hidesUsers || caller.owns(space) ||
+         directory_.coordinates(caller, account);
+}
+
+// Even where a page ends would tell whose jobs these are.
+bool Views::mayChooseBy(const Caller& caller, const std::string& space) const {
+  return space.empty() || showsNames(caller, space, "") ||
+         std::ranges::any_of(context_.core.userOf(space).accounts, [&](const std::string& account) {
+           return directory_.coordinates(caller, account);
+         });
+}
+
+api::Job Views::censored(const Caller& caller, const api::Job& job) const {
+  if (caller.owns(job)) return job;
+  const api::Metadata& metadata = job.metadata;
+  api::Job shown{{.name = metadata.name,
+                  .space = metadata.space,
+                  .uid = metadata.uid,
+                  .creationTimestamp = metadata.creationTimestamp},
+                 publicPartOf(job.spec),
+                 publicPartOf(job.status)};
+  if (!showsNames(caller, job)) hideNames(shown, accounts_.named(job.account()));
+  return shown;
 }
 
 api::Job Views::shownTo(const Caller& caller, const api::Job& job, bool whole) const {
-  const api::Metadata& metadata = job.metadata;
-  api::Job shown;
-  if (caller.owns(job)) {
-    shown = job;
-    shown.metadata.resourceVersion = context_.recorder.versionOf(metadata.uid);
-    if (!whole) {
-      shown.spec.script = shown.spec.sealedEnv = "";
-      shown.spec.args.clear();
-      shown.spec.env.clear();
-    }
-  } else {
-    shown = {{.name = metadata.name,
-              .space = metadata.space,
-              .uid = metadata.uid,
-              .creationTimestamp = metadata.creationTimestamp},
-             publicPartOf(job.spec),
-             publicPartOf(job.status)};
+  api::Job shown = censored(caller, job);
+  if (caller.owns(job)) shown.metadata.resourceVersion = context_.recorder.versionOf(job.metadata.uid);
+  if (!whole) {
+    shown.spec.script = shown.spec.sealedEnv = "";
+    shown.spec.args.clear();
+    shown.spec.env.clear();
   }
   if (!jobs_.hasId(job)) shown.status = {};
-  if (!showsNames(caller, job)) hideNames(shown, accounts_.named(job.account()));
   return shown;
 }
 
@@ -166,13 +176,7 @@ api::View Views::of(const Caller& caller, const api::ListJobs& call) const {
     view.version = stampOf(job);
     return view;
   }
-  // Even where a page ends would tell whose jobs these are.
-  if (context_.settings.scheduling.hidesUsers && !call.space.empty() &&
-      !(caller.isProven && call.space == caller.user.space) &&
-      std::ranges::none_of(context_.core.userOf(call.space).accounts, [&](const std::string& account) {
-        return directory_.coordinates(caller, account);
-      }))
-    return view;
+  if (!mayChooseBy(caller, call.space)) return view;
   const auto isWanted = [&](const api::Job& job) {
     return jobs_.hasId(job) && !(call.unfinished && api::isFinal(job.status.phase)) &&
            (call.space.empty() || (job.metadata.space == call.space && showsNames(caller, job)));

@@ -18,11 +18,16 @@ class Views {
   api::View of(const Caller& caller, const api::ListLoads& call) const;
 
   api::Job shownTo(const Caller& caller, const api::Job& job, bool whole) const;
+  api::Job censored(const Caller& caller, const api::Job& job) const;  // it need not have an object
+  bool showsNames(const Caller& caller, const std::string& space, const std::string& account) const;
+  bool mayChooseBy(const Caller& caller, const std::string& space) const;
   const api::Job* find(const Caller& caller, const std::string& space, const std::string& name) const;
   std::string stampOf(const api::Job* job) const;  // it changes whenever the job does
 
  private:
-  bool showsNames(const Caller& caller, const api::Job& job) const;
+  bool showsNames(const Caller& caller, const api::Job& job) const {
+    return showsNames(caller, job.metadata.space, job.account());
+  }
 
   const Context& context_;
   const Jobs& jobs_;

@@ -68,6 +68,23 @@ bool Scheduler::canAvoid(JobId id, const std::string& node) {
 }
 
 void Scheduler::add(const api::Job& job) { addJob(impl_->input(), job); }
+void Scheduler::replace(const api::Job& job) {
+  const Job& stale = impl_->job(*job.status.jobId);
+  impl_->input().finish(stale);
+  impl_->model.remove(stale);
+  impl_->prospects.erase(*job.status.jobId);
+  add(job);
+}
+
+// It comes and goes at once, under a name that no object can have.
+void Scheduler::recall(const api::Job& ended) {
+  if (impl_->model.jobs().find(*ended.status.jobId) != nullptr) return;
+  api::Job job = ended;
+  job.metadata.name = "job " + std::to_string(number(*job.status.jobId));
+  add(job);
+  remove(*job.status.jobId);
+}
+
 void Scheduler::update(JobId id, const api::JobSpec& spec) {
   updateJob(impl_->input(), impl_->job(id), spec);
 }
@@ -234,7 +251,9 @@ AccountFigures Scheduler::accountFigures(const std::string& name) const {
           .runningCpus = account.held().cpus,
           .exhausted = account.exhausted,
           .membershipNotice = membershipNotice(model, account),
-          .floorsNotice = account.floor ? floorsNotice(model) : ""};
+          .floorsNotice = account.floor ? floorsNotice(model) : "",
+          .periodStart = account.periodStart,
+          .cpuSecondsBeforePeriod = account.usedBeforePeriod};
 }
 
 api::ReservationStatus Scheduler::reservationStatus(const std::string& name) const {

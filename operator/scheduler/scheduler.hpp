@@ -30,6 +30,10 @@ struct AccountFigures {
   bool exhausted = false;
   std::string membershipNotice;
   std::string floorsNotice;
+  std::optional<Time> periodStart;
+  double cpuSecondsBeforePeriod = 0;
+
+  double usedOfBudget() const { return usedCpuSeconds - cpuSecondsBeforePeriod; }
 };
 
 struct NodeFigures {
@@ -72,6 +76,8 @@ class Scheduler {
   // status.jobId must be set, with as many ids after it as the job has tasks. Whatever else the status
   // records is taken up. Throws InputError if that is broken.
   void add(const api::Job& job);
+  void replace(const api::Job& job);   // its status has turned out to be stale
+  void recall(const api::Job& ended);  // its object is gone, but jobs wait for it
   void update(JobId id, const api::JobSpec& spec);
   void noteDeletion(JobId id, Time when);  // while a finalizer keeps its object; only the message changes
   void remove(JobId id);                   // its room is free unless strays say otherwise

@@ -30,7 +30,7 @@ void Events::emit(const char* kind, const api::Metadata& about, Severity severit
                                {"kind", kind},
                                {"namespace", about.space},
                                {"name", about.name},
-                               {"uid", about.uid}}},
+                               {"uid", about.uidInStore()}}},
                              {"type", severity == Severity::Warning ? "Warning" : "Normal"},
                              {"reason", reason},
                              {"message", message},

@@ -46,6 +46,7 @@ void Installation::read(const Answer& answer) {
     const nlohmann::json data = api::parseJson(answer.reply.body).at("data");
     // All ids below this may be in use by whoever recorded them.
     const std::int64_t recorded = std::stoll(data.at("nextJobId").get<std::string>());
+    if (id_.empty()) foundLimit_ = recorded;
     if (recorded > limit_) next_ = limit_ = std::max(next_, recorded);
     id_ = data.at("installation").get<std::string>();
   } catch (const std::exception& error) {

@@ -13,9 +13,11 @@ class Installation {
  public:
   Installation(Store& store, const Clock& clock, std::string space);
 
-  const std::string& id() const { return id_; }  // empty until it is known
-  void skipTo(JobId firstUnused);                // skips ids in use, in case the ConfigMap was lost
-  std::optional<JobId> take(int count);          // the first of that many; nothing until enough are recorded
+  const std::string& id() const { return id_; }            // empty until it is known
+  std::int64_t limit() const { return limit_; }            // of the ids that are on record
+  std::int64_t foundLimit() const { return foundLimit_; }  // before it recorded any
+  void skipTo(JobId firstUnused);                          // skips ids in use, in case the ConfigMap was lost
+  std::optional<JobId> take(int count);  // the first of that many; nothing until enough are recorded
 
   Time work();  // returns when to call it again, on the steady clock
 
@@ -35,6 +37,7 @@ class Installation {
   std::int64_t next_ = 1;
   std::int64_t limit_ = 1;
   std::int64_t wanted_ = 0;
+  std::int64_t foundLimit_ = 0;
 };
 
 }  // namespace giveway::controller

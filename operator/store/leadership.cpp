@@ -2,11 +2,20 @@
 
 #include <nlohmann/json.hpp>
 
+#include "api/calls.hpp"
 #include "api/json.hpp"
 #include "log/log.hpp"
 #include "operator/store/recorder.hpp"
 
+#include <sstream>
+
 namespace giveway::controller {
+
+namespace {
+
+constexpr const char* kGapsAnnotation = "giveway.dev/forgotten";
+
+}  // namespace
 
 Leadership::Leadership(Store& store, const Clock& clock, std::string space, Candidate candidate)
     : store_(store),
@@ -44,6 +53,7 @@ void Leadership::read(const Answer& answer) {
   // A Lease that someone deleted does not end its holder's claim.
   if (answer.reply.ok() && std::exchange(holder_, holder) != holder && !holder.empty() && !isOwn)
     log::info("standing by", {{"leader", holder}});
+  if (term_ == 0 && answer.reply.ok()) readMarks(answer.reply.body);
   transitions_ = spec.value("leaseTransitions", -1) + (isOwn ? 0 : 1);
   const Duration duration = std::max<Duration>(std::chrono::seconds{spec.value("leaseDurationSeconds", 0)},
                                                candidate_.leaseDuration);
@@ -52,21 +62,64 @@ void Leadership::read(const Answer& answer) {
   nextCall_ = clock_.steady() + (mayClaim_ ? Duration{} : candidate_.leaseDuration / 15);
 }
 
+void Leadership::readMarks(const std::string& lease) {
+  api::Labels annotations = api::read<api::Metadata>(api::parseJson(lease).at("metadata")).annotations;
+  mark_ = foundMark_ = std::strtoll(annotations[api::kMarkAnnotation].c_str(), nullptr, 10);
+  gaps_.clear();
+  if (annotations[api::kRestoredAnnotation] == "true") noticeGoingBack();
+  std::istringstream gaps(annotations[kGapsAnnotation]);
+  for (std::int64_t from = 0, until = 0; gaps >> from >> until;) gaps_.emplace_back(from, until);
+}
+
+bool Leadership::notice(std::int64_t witnessed) {
+  const bool isUnknown =
+      foundMark_ != 0 && witnessed > foundMark_ && (!isMarking() || witnessed < firstMark_);
+  if (isUnknown) noticeGoingBack();
+  return isUnknown;
+}
+
+void Leadership::noticeGoingBack() {
+  if (std::exchange(hasGoneBack_, true)) return;
+  isCatchingUp_ = true;
+  log::warning("etcd has gone back in time, as after a restore; the nodes' and the history's word is taken");
+}
+
+std::int64_t Leadership::nextMark() const {
+  return std::max(mark_ + 1, clock_.wall().time_since_epoch().count());
+}
+
+bool Leadership::hasForgotten(std::int64_t mark) const {
+  if (hasGoneBack_ && mark >= foundMark_ && (!isMarking() || mark < firstMark_)) return true;
+  return std::ranges::any_of(gaps_, [&](const auto& gap) { return mark >= gap.first && mark < gap.second; });
+}
+
+void Leadership::beginMarking() {
+  isCatchingUp_ = false;
+  if (!std::exchange(wantsMarks_, true)) nextCall_ = {};
+}
+
 // The leader acts for only two thirds of the Lease's duration, so it stops well before another may take over.
 void Leadership::claim() {
-  store_.submit(write(candidate_.identity), [this, sentAt = clock_.steady()](const Answer& answer) {
+  const std::int64_t mark = wantsMarks_ ? nextMark() : mark_;
+  store_.submit(write(candidate_.identity, mark), [this, mark,
+                                                   sentAt = clock_.steady()](const Answer& answer) {
     if (!answer.reply.ok()) return retry(answer);
     busy_ = false;
     resourceVersion_ = answer.resourceVersion;
     holdsUntil_ = sentAt + candidate_.leaseDuration * 2 / 3;
-    nextCall_ = sentAt + candidate_.leaseDuration / 5;
+    if (std::exchange(mark_, mark) != mark && !isMarking()) firstMark_ = mark;
+    nextCall_ = sentAt + (wantsMarks_ && !isMarking() ? Duration{} : candidate_.leaseDuration / 5);
     if (term_ != 0) return;
     term_ = std::stoll(resourceVersion_);  // unlike leaseTransitions, it grows even if the Lease is deleted
     log::info("leading", {{"identity", candidate_.identity}});
   });
 }
 
-Request Leadership::write(const std::string& holder) const {
+Request Leadership::write(const std::string& holder, std::int64_t mark) const {
+  std::string gaps;
+  for (const auto& [from, until] : gaps_) gaps += std::to_string(from) + " " + std::to_string(until) + " ";
+  if (hasGoneBack_ && mark != foundMark_)
+    gaps += std::to_string(foundMark_) + " " + std::to_string(isMarking() ? firstMark_ : mark);
   std::string renewTime = formatTime(std::chrono::floor<std::chrono::seconds>(clock_.wall()));
   renewTime.insert(renewTime.size() - 1, ".000000");
   const nlohmann::json body{
@@ -76,7 +129,11 @@ Request Leadership::write(const std::string& holder) const {
        {{"name", object_.name},
         {"resourceVersion", resourceVersion_},
         // Makes each write differ: the API server skips one that changes nothing.
-        {"annotations", {{"giveway.dev/follows", resourceVersion_}}}}},
+        {"annotations",
+         {{"giveway.dev/follows", resourceVersion_},
+          {api::kMarkAnnotation, std::to_string(mark)},
+          {kGapsAnnotation, gaps},
+          {api::kRestoredAnnotation, hasGoneBack_ && mark == foundMark_ ? "true" : "false"}}}}},
       {"spec",
        {{"holderIdentity", holder},
         {"leaseDurationSeconds", std::chrono::ceil<std::chrono::seconds>(candidate_.leaseDuration).count()},
@@ -85,7 +142,7 @@ Request Leadership::write(const std::string& holder) const {
   return {resourceVersion_.empty() ? Verb::Create : Verb::Replace, object_, body.dump(), patience()};
 }
 
-Request Leadership::resignation() const { return write(""); }
+Request Leadership::resignation() const { return write("", mark_); }
 
 void Leadership::retry(const Answer& answer) {
   const bool overtaken = answer.reply.status == kConflict || answer.reply.status == kNotFound;

@@ -22,6 +22,23 @@ SealingKey::SealingKey(Store& store, const Clock& clock, std::string space)
 
 std::string SealingKey::viewToken() const { return net::deriveSecret(identity_.key, "views"); }
 
+std::string SealingKey::administratorsPass() const {
+  return net::deriveSecret(identity_.key, api::kAdministratorsPass);
+}
+
+std::string SealingKey::passFor(const std::string& space) const {
+  const std::string expiry =
+      std::to_string((clock_.wall() + std::chrono::hours{1}).time_since_epoch().count());
+  return expiry + "." + net::deriveSecret(identity_.key, "pass " + space + " " + expiry);
+}
+
+bool SealingKey::isPassFor(const std::string& space, const std::string& pass) const {
+  const std::string expiry = pass.substr(0, pass.find('.'));
+  return std::strtoll(expiry.c_str(), nullptr, 10) > clock_.wall().time_since_epoch().count() &&
+         net::sameSecret(pass,
+                         expiry + "." + net::deriveSecret(identity_.key, "pass " + space + " " + expiry));
+}
+
 std::string SealingKey::seal(const std::string& space, const std::string& variables) const {
   return api::toBase64(net::seal(identity_.certificate, space, api::fromBase64(variables)));
 }
@@ -80,6 +97,7 @@ void SealingKey::publish() {
     const nlohmann::json before = data;
     data[api::kSealingCertificateKey] = identity_.certificate;
     data[api::kViewTokenKey] = viewToken();
+    data[api::kNamespaceKey] = secret_.space;
     if (data == before) return finish(answer.reply);
     store_.submit({Verb::Replace, published, object.dump()},
                   [this](const Answer& written) { finish(written.reply); });

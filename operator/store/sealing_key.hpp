@@ -15,7 +15,10 @@ class SealingKey {
   SealingKey(Store& store, const Clock& clock, std::string space);
 
   bool isKnown() const { return known_; }
-  std::string viewToken() const;                                                   // published beside the key
+  std::string viewToken() const;  // published beside the key
+  std::string administratorsPass() const;
+  std::string passFor(const std::string& space) const;
+  bool isPassFor(const std::string& space, const std::string& pass) const;
   std::string seal(const std::string& space, const std::string& variables) const;  // from and to base64
   std::string open(const api::Job& job);  // its spec.sealedEnv, in base64 again; throws std::runtime_error
 

@@ -4,10 +4,10 @@
 declare -rA package_groups=(
   [build]="g++ cmake ninja-build ccache libcpprest-dev libyaml-cpp-dev prometheus-cpp-dev libssl-dev
     libboost-dev nlohmann-json3-dev libcli11-dev libspdlog-dev libfmt-dev zlib1g-dev libgtest-dev
-    libgmock-dev librapidcheck-dev libbenchmark-dev libhwloc-dev libmount-dev"
+    libgmock-dev librapidcheck-dev libbenchmark-dev libhwloc-dev libmount-dev libsoci-dev"
   [cluster]="etcd-server openssl curl ca-certificates iproute2 jq skopeo"
   [test]="python3-pytest python3-pytest-xdist python3-yaml openmpi-bin libopenmpi-dev docker-registry busybox-static
-    snakemake slurmctld slurmd slurm-client munge nftables"
+    snakemake slurmctld slurmd slurm-client munge nftables postgresql"
   [guest]="qemu-system-x86 criu e2fsprogs"
   [shipping]="buildah debootstrap containernetworking-plugins iptables prometheus dpkg-dev file git"
   [containerd]="containerd runc"
@@ -18,7 +18,7 @@ declare -rA package_groups=(
 
 # We want these packages' programs, not the system services that Debian starts for them.
 declare -rA service_of_package=([etcd-server]=etcd [docker-registry]=docker-registry [containerd]=containerd
-  [prometheus]=prometheus [munge]=munge [slurmctld]=slurmctld [slurmd]=slurmd)
+  [prometheus]=prometheus [munge]=munge [slurmctld]=slurmctld [slurmd]=slurmd [postgresql]=postgresql)
 
 readonly service_policy=/usr/sbin/policy-rc.d
 

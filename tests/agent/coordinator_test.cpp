@@ -51,15 +51,31 @@ class CoordinatorTest : public testing::Test {
   Allocation allocation_{run_};
   FarEnd srun_;
   std::list<FarEnd> nodes_;
+  std::vector<api::Step> recorded_;
   const Coordinator::Surroundings around_{
       key_,
       run_,
       allocation_,
       [this](int /*rank*/) { return std::make_unique<FakeChannel>(nodes_.emplace_back()); },
       [](const RunEnding& /*ending*/) {},
-      [] {}};
+      [] {},
+      [this](const api::Step& step) { recorded_.push_back(step); }};
   Coordinator coordinator_{around_, std::make_unique<FakeChannel>(srun_), [] {}};
 };
+
+TEST_F(CoordinatorTest, AStepIsRecordedWhenItBeginsAndWithItsTasksUseWhenItEnds) {
+  srun_.say(request_);
+  ASSERT_TRUE(coordinator_.tryToStart(4));
+  nodes_.front().say(TaskEnded{.task = 0, .code = 3, .cpuSeconds = 1, .peakKibibytes = 2});
+  nodes_.back().say(TaskEnded{.task = 1, .cpuMillis = 500, .peakKibibytes = 1});
+  ASSERT_EQ(recorded_.size(), 2U);
+  EXPECT_FALSE(recorded_.front().end);
+  const api::Step& step = recorded_.back();
+  EXPECT_TRUE(step.end && !step.wasCut);
+  EXPECT_EQ(
+      std::tie(step.number, step.name, step.nodes, step.exitCode, step.cpuSeconds, step.peakMemory.count),
+      std::tuple(4, "true", "n[1-2]", 3, 1.5, 2048));
+}
 
 TEST_F(CoordinatorTest, TheRoomIsFreeOnceTheLastTaskHasEnded) {
   srun_.say(request_);

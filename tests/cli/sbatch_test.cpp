@@ -112,7 +112,7 @@ TEST(Directives, AreRefusedByNameAndLine) {
       {"--mem=1.500", "no amount of memory"},
       {"--mem=1G --mem-per-cpu=1G", "exclude each other"},
       {"--gres=tmpdisk:100", "tmpdisk"},
-      {"-d aftercorr:4", "aftercorr is not supported"},
+      {"-d afterburstbuffer:4", "afterburstbuffer is not supported"},
       {"-d afterok:4?afterok:5", "not supported"},
       {"-C 'a|b'", "not supported"},
       {"--signal=KILL", "KILL"},

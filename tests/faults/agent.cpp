@@ -37,7 +37,8 @@ void Agent::dial() {
   send(api::Hello{.version = "test",
                   .capacity = kCapacity,
                   .protocol = api::kProtocol,
-                  .checkpoints = api::DumpStore{"shared", {40 * kGibibyte}}});
+                  .checkpoints = api::DumpStore{"shared", {40 * kGibibyte}},
+                  .witness = runs_.witness()});
   report();
   ping(connection);
 }
@@ -61,7 +62,7 @@ void Agent::hear(const std::optional<api::Message>& message) {
     machine_.removeDumps(assignment->needlessDumps);
   if (const auto* pong = std::get_if<api::Pong>(&*message)) runs_.extendLease(*pong);
   if (const auto* refusal = std::get_if<api::Refused>(&*message)) {
-    if (refusal->revoked) runs_.stopAll();
+    if (refusal->revoked && !refusal->keepsRuns) runs_.stopAll();
     hangUp(true);
   }
 }

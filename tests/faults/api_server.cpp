@@ -24,9 +24,9 @@ void ApiServer::listAndWatch(const Watcher& watcher, const Action& onListed) {
 }
 
 void ApiServer::submit(const Request& request, const Done& done) {
-  world_.after(world_.latency(), [=, this] {
+  world_.after(world_.latency(), [=, this, restores = restores_] {
     Answer answer;
-    if (world_.now() >= backAt_ && !world_.mishap(40)) answer = perform(request);
+    if (world_.now() >= backAt_ && restores == restores_ && !world_.mishap(40)) answer = perform(request);
     if (answer.reply.ok() && world_.mishap(40)) answer = world_.dice.oneIn(2) ? perform(request) : Answer{};
     world_.after(world_.latency(), [=] { done(answer); });
   });

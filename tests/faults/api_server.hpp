@@ -19,7 +19,7 @@ class ApiServer {
   void apply(Object object) {
     object.metadata.resourceVersion = std::to_string(++revision_);
     if (object.metadata.uid.empty()) {
-      object.metadata.uid = object.metadata.name + "@" + object.metadata.resourceVersion;
+      object.metadata.uid = object.metadata.name + "@" + std::to_string(++objectsMade_);
       object.metadata.creationTimestamp = std::chrono::floor<std::chrono::seconds>(world_.wall());
     }
     broadcast(all<Object>()[object.metadata.name] = object, typeid(Object).name());
@@ -36,6 +36,14 @@ class ApiServer {
   void submit(const controller::Request& request, const Done& done);
   void listAndWatch(const Watcher& watcher, const Action& onListed);
   void goAway(Duration length) { backAt_ = std::max(backAt_, world_.now() + length); }
+
+  // Returns what puts this moment back, as a restore of etcd does. No operator may be left from before.
+  Action snapshot() {
+    return [this, objects = objects_, documents = documents_, revision = revision_] {
+      std::tie(objects_, documents_, revision_) = std::tie(objects, documents, revision);
+      ++restores_;
+    };
+  }
 
   // Takes out record-then-act: a job's status is acknowledged at once, and stored later if `isAlive` then.
   void pretend(const controller::Request& request, const Done& done, const std::function<bool()>& isAlive);
@@ -54,6 +62,8 @@ class ApiServer {
 
   World& world_;
   std::int64_t revision_ = 0;
+  int restores_ = 0;
+  int objectsMade_ = 0;
   Duration backAt_{};
   std::tuple<std::map<std::string, api::Tier>, std::map<std::string, api::Account>,
              std::map<std::string, api::Node>, std::map<std::string, api::Job>>

@@ -4,6 +4,7 @@
 #include <list>
 
 #include "operator/controller/controller.hpp"
+#include "operator/history/book.hpp"
 #include "tests/unit/builders.hpp"
 
 namespace giveway::test {
@@ -12,7 +13,7 @@ namespace {
 using controller::Verb;
 
 // The API server answers at once, except for the status of the job `second`.
-struct Expiry : testing::Test, controller::Store, controller::Clock {
+struct Expiry : testing::Test, controller::Store, controller::Database, controller::Clock {
   Expiry() {
     run();
     api::Job first = normal("first").object;
@@ -29,6 +30,13 @@ struct Expiry : testing::Test, controller::Store, controller::Clock {
     const int status = request.verb == Verb::Get ? controller::kNotFound : 200;
     (request.object.name == "second" ? held : open).emplace_back([=](int refusal) {
       done({{refusal != 0 ? refusal : status}, "2"});
+    });
+  }
+
+  void submit(Lane /*lane*/, Work work, Done done) override {
+    if (!historyIsAway) work(book);
+    open.emplace_back([done, isAway = historyIsAway](int /*refusal*/) {
+      done(isAway ? std::optional(Failure{"it is away"}) : std::nullopt);
     });
   }
 
@@ -57,10 +65,12 @@ struct Expiry : testing::Test, controller::Store, controller::Clock {
 
   Time now = moment(1000);
   bool deleted = false;
+  bool historyIsAway = false;
+  history::Book book{"sqlite::memory:"};
   std::list<std::function<void(int)>> open;
   std::list<std::function<void(int)>> held;
   controller::Metrics metrics;
-  controller::Controller controller{{.space = "system", .candidate = {"only"}}, *this, *this, metrics};
+  controller::Controller controller{{.space = "system", .candidate = {"only"}}, *this, *this, *this, metrics};
 };
 
 TEST_F(Expiry, WaitsForADependentsWriteThatIsUnderWay) {
@@ -75,6 +85,17 @@ TEST_F(Expiry, WaitsForTheFailureOfADependentToo) {
   EXPECT_FALSE(deleted);
   answerSecond(0);
   EXPECT_TRUE(deleted);
+}
+
+TEST_F(Expiry, WaitsForTheHistory) {
+  historyIsAway = true;
+  observeSecond("1");
+  answerSecond(0);
+  EXPECT_FALSE(deleted);
+  historyIsAway = false;
+  run();
+  EXPECT_TRUE(deleted);
+  EXPECT_EQ(book.answer(api::ListEnded{.id = JobId{1}}).jobs.size(), 1U);
 }
 
 TEST_F(Expiry, WaitsThroughAConflict) {

@@ -59,6 +59,7 @@ void Machine::account(Run& run) {
   evidence_.cpuSeconds += seconds(ranFor - run.status.state.ranFor) * run.launch.spec.usageFactor *
                           static_cast<double>(run.launch.spec.part().resources.cpus);
   run.status.state.ranFor = ranFor;
+  evidence_.ranFor[{run.launch.key, name_}] = ranFor;
   run.status.at = now();
 }
 
@@ -130,8 +131,10 @@ bool Machine::advanceRestore(Run& run) {
     return !run.status.hasEnded();
   const std::string& name = run.launch.spec.restore->name;
   run.status.state.restoring = false;
-  if (!evidence_.dumps.contains(name)) throw Violation(name + " was removed while it was needed");
-  if (evidence_.dumps.at(name).isDamaged) {
+  const bool isGone = !evidence_.dumps.contains(name);
+  if (isGone && !evidence_.calledOff.contains(run.launch.key.jobUid))
+    throw Violation(name + " was removed while it was needed");
+  if (isGone || evidence_.dumps.at(name).isDamaged) {
     ++evidence_.rungs["lost dump"];
     end(run, {Ending::DumpLost, {}, "it is damaged"});
     return false;

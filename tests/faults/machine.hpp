@@ -19,6 +19,8 @@ struct StoredDump {
 
 // What the jobs themselves would write down.
 struct Evidence {
+  std::map<std::pair<api::RunKey, std::string>, Duration> ranFor;  // by node
+  std::set<std::string> calledOff;  // jobs that their users have ended, which a restore may undo
   std::map<api::RunKey, std::set<std::string>> started;    // on which nodes
   std::map<api::RunKey, std::set<std::string>> completed;  // likewise
   std::set<Task> hit;                                      // by the death of a supervisor or a machine

@@ -2,12 +2,14 @@
 
 namespace giveway::faults {
 
-Operator::Operator(World& world, ApiServer& server, const std::string& name, bool recordsFirst)
+Operator::Operator(World& world, ApiServer& server, faults::Database& database, const std::string& name,
+                   bool recordsFirst)
     : world_(world),
       server_(server),
+      database_(database),
       recordsFirst_(recordsFirst),
       controller_({.space = "system", .candidate = {name, std::chrono::seconds{6}}, .lease = kLease}, *this,
-                  *this, metrics_) {
+                  *this, *this, metrics_) {
   wake();
 }
 
@@ -29,6 +31,16 @@ void Operator::submit(controller::Request request, std::function<void(const cont
     mailbox([alive] { *alive = true; });
     return *alive;
   });
+}
+
+void Operator::submit(controller::Database::Lane lane, Work work, Done done) {
+  database_.submit(lanes_.at(static_cast<std::size_t>(lane)), work,
+                   [this, mailbox = life_.mailbox(), done](const std::optional<Failure>& failure) {
+                     mailbox([=, this] {
+                       done(failure);
+                       wake();
+                     });
+                   });
 }
 
 void Operator::wake(Duration delay) {

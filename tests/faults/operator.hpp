@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tests/faults/api_server.hpp"
+#include "tests/faults/database.hpp"
 
 namespace giveway::faults {
 
@@ -13,9 +14,10 @@ struct Connection {
   std::function<void(const std::optional<api::Message>&)> toAgent;  // nothing is the end
 };
 
-class Operator : controller::Store, controller::Clock {
+class Operator : controller::Store, controller::Database, controller::Clock {
  public:
-  Operator(World& world, ApiServer& server, const std::string& name, bool recordsFirst);
+  Operator(World& world, ApiServer& server, faults::Database& database, const std::string& name,
+           bool recordsFirst);
   ~Operator() override;
 
   // Returns how to reach it on this connection.
@@ -36,10 +38,13 @@ class Operator : controller::Store, controller::Clock {
   Time wall() const override { return world_.wall() + skew_; }
   Time steady() const override { return Time{world_.now()} + std::chrono::hours{1}; }
   void submit(controller::Request request, std::function<void(const controller::Answer&)> done) override;
+  void submit(controller::Database::Lane lane, Work work, Done done) override;
   void wake(Duration delay = {});
 
   World& world_;
   ApiServer& server_;
+  faults::Database& database_;
+  std::array<faults::Lane, 3> lanes_;
   bool recordsFirst_;
   Duration skew_ = world_.between(-3000, 3000);
   controller::Metrics metrics_;

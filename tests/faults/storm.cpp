@@ -30,7 +30,8 @@ struct Node {
 
 class Storm {
  public:
-  Storm(World& world, bool recordsFirst) : world_(world), recordsFirst_(recordsFirst) {
+  Storm(World& world, bool recordsFirst, bool isRestored)
+      : world_(world), recordsFirst_(recordsFirst), isRestored_(isRestored) {
     for (auto [name, spec] : test::standardTiers()) {
       spec.gracePeriod = 3s;
       if (name == "stateful" && hasFallback_) spec.fallback = api::Fallback::Requeue;
@@ -50,6 +51,7 @@ class Storm {
     for (int fault = 0; fault < kFaults; ++fault)
       world.at(world.between(0, kStormMillis), [this] { strike(); });
     for (int whim = 0; whim < 3; ++whim) world.at(world.between(0, kStormMillis), [this] { changeMind(); });
+    if (isRestored) world.at(world.between(15'000, kStormMillis / 2), [this] { planRestore(); });
   }
 
   void run() {
@@ -58,7 +60,10 @@ class Storm {
     runUntil([this] { return isIdle() || world_.now() > kLongestCalm; });
     for (const auto& [name, job] : jobs())
       require(api::isFinal(job.status.phase), job.metadata.uid, "never finishes: " + api::write(job.status));
-    require(isIdle(), "a node", "keeps a run for ever");
+    for (const auto& node : nodes_) {
+      for (const auto& [key, run] : node->machine.runs())
+        require(node->deleted, node->metadata.name, "keeps " + key.text() + " for ever");
+    }
     runUntil([this, end = world_.now() + 90s] { return world_.now() > end; });
     for (const auto& [name, job] : jobs()) checkResult(job);
     require(evidence_.dumps.empty(), "a dump", "stays for ever");
@@ -66,6 +71,7 @@ class Storm {
     require(charged < evidence_.cpuSeconds + 0.5, "the account", "is charged too much");
     require(nodes_.back()->deleted || charged > evidence_.cpuSeconds - 0.5, "the account",
             "is charged too little");
+    checkHistory(charged);
   }
 
   const Evidence& evidence() const { return evidence_; }
@@ -100,6 +106,7 @@ class Storm {
     if (jobs().empty()) return;
     api::Job job = world_.dice.among(jobs()).second;
     world_.note("the user changes " + job.metadata.uid);
+    evidence_.calledOff.insert(job.metadata.uid);
     if (world_.dice.oneIn(2)) {
       server_.remove<api::Job>(job.metadata.name);
       return submit(job.metadata.name);
@@ -112,9 +119,60 @@ class Storm {
     server_.apply(job);
   }
 
+  void planRestore() {
+    world_.after(world_.between(10'000, kStormMillis / 2), [this, restore = server_.snapshot()] {
+      world_.note("etcd is restored");
+      for (std::size_t slot = 0; slot < operators_.size(); ++slot) {
+        if (operators_.at(slot)) killOperator(slot);
+      }
+      restore();
+    });
+    world_.note("etcd is copied");
+  }
+
+  // Each attempt that a node has started has one record, which has ended, and has all that it was charged.
+  void checkHistory(double charged) {
+    std::map<std::tuple<std::string, int, int>, api::Attempt> records;
+    std::map<JobId, std::string> owners;
+    for (const api::Attempt& record : database_.book.answer(api::ListRecords{}).attempts)
+      world_.note("history: " + api::write(record));
+    double sum = 0;
+    for (api::Attempt& record : database_.book.answer(api::ListRecords{}).attempts) {
+      require(record.end.has_value(), record.jobUid, "has a record that never ends");
+      require(owners.try_emplace(record.taskId(), record.jobUid).first->second == record.jobUid,
+              record.jobUid, "has another's id");
+      require(!record.start || !record.uses.empty(), record.jobUid, "has a record without its use");
+      for (const api::PartUse& use : record.uses) {
+        const api::RunKey key{record.jobUid, record.ordinal, record.attempt, use.restores};
+        // A stated limit: an operator that has never heard from a node takes it to have started its runs.
+        if (use.isGuess && !evidence_.ranFor.contains({key, use.node})) {
+          sum -= static_cast<double>(use.cpus) * seconds(use.ranFor) * record.usageFactor;
+          continue;
+        }
+        require(nodes_.back()->deleted || use.ranFor == evidence_.ranFor[{key, use.node}], key.text(),
+                "has another time on " + use.node + " in the history");
+      }
+      sum += record.heldCpuSeconds(*record.end) * record.usageFactor;
+      records[{record.jobUid, record.ordinal, record.attempt}] = std::move(record);
+    }
+    const bool hasAllNodes = !nodes_.back()->deleted;
+    for (const auto& [key, nodes] : evidence_.started)
+      require(!hasAllNodes || records.contains({key.jobUid, key.ordinal, key.attempt}), key.text(),
+              "has no record");
+    require(!hasAllNodes || std::abs(sum - charged) < 0.5, "the history",
+            "has " + std::to_string(sum) + " of " + std::to_string(charged));
+    for (const auto& [name, job] : jobs()) {
+      const auto last = std::prev(records.lower_bound({job.metadata.uid, 1, 0}));
+      require(last->second.jobUid == job.metadata.uid, job.metadata.uid, "has no record");
+      const bool isUndone = isRestored_ && evidence_.calledOff.contains(job.metadata.uid);
+      require(job.spec.array || isUndone || last->second.phase == job.status.phase, job.metadata.uid,
+              "has another end in the history");
+    }
+  }
+
   void startOperator(std::size_t slot) {
-    operators_.at(slot) =
-        std::make_unique<Operator>(world_, server_, "operator" + std::to_string(slot), recordsFirst_);
+    operators_.at(slot) = std::make_unique<Operator>(world_, server_, database_,
+                                                     "operator" + std::to_string(slot), recordsFirst_);
   }
 
   void killOperator(std::size_t slot) {
@@ -131,14 +189,15 @@ class Storm {
     Node& node = *world_.dice.among(nodes_);
     const auto slot = static_cast<std::size_t>(world_.dice.between(0, 1));
     const Duration length = world_.between(100, 25'000);
-    const std::string_view fault =
-        world_.dice.oneOf({"crash", "crash", "crash", "pause", "outage", "cut", "cut", "reset", "agent",
-                           "agent", "reboot", "supervisor", "delete", "full", "damage"});
+    const std::string_view fault = world_.dice.oneOf(
+        {"crash", "crash", "crash", "pause", "outage", "cut", "cut", "reset", "agent", "agent", "reboot",
+         "supervisor", "delete", "full", "damage", "history", "history"});
     world_.note("fault: " + std::string(fault) + " on " + node.metadata.name + " or operator " +
                 std::to_string(slot) + " for " + std::to_string(length.count()));
     if (fault == "crash" && operators_.at(slot)) killOperator(slot);
     if (fault == "pause" && operators_.at(slot)) operators_.at(slot)->pause(length);
     if (fault == "outage") server_.goAway(length);
+    if (fault == "history") database_.goAway(length);
     if (fault == "cut") node.network.cutUntil = std::max(node.network.cutUntil, world_.now() + length);
     if (fault == "reset" && node.agent) node.agent->hangUp(world_.dice.oneIn(2));
     if (fault == "supervisor") node.machine.killSupervisor();
@@ -149,7 +208,8 @@ class Storm {
       if (fault == "reboot") node.machine.reboot();
       world_.after(length, [this, &node] { startAgent(node); });
     }
-    if (fault == "delete" && &node == nodes_.back().get() && !std::exchange(node.deleted, true)) {
+    if (fault == "delete" && !isRestored_ && &node == nodes_.back().get() &&
+        !std::exchange(node.deleted, true)) {
       node.network.cutUntil = kNever.time_since_epoch();
       server_.remove<api::Node>(node.metadata.name);
     }
@@ -189,7 +249,7 @@ class Storm {
 
   void checkResult(const api::Job& job) {
     const std::string& uid = job.metadata.uid;
-    if (job.spec.cancel || job.metadata.deletionTimestamp) return;
+    if (evidence_.calledOff.contains(uid)) return;
     const std::size_t count = job.spec.array ? 4 : 1;
     const std::vector<bool> failed = job.spec.array
                                          ? api::decodeBitmap(job.status.array->failedBitmap, count)
@@ -207,19 +267,21 @@ class Storm {
 
   World& world_;
   bool recordsFirst_;
+  bool isRestored_;
   bool hasFallback_ = world_.dice.oneIn(3);
   Evidence evidence_;
   ApiServer server_{world_};
+  Database database_{world_};
   std::vector<std::unique_ptr<Node>> nodes_;
   std::array<std::unique_ptr<Operator>, 2> operators_;
 };
 
 }  // namespace
 
-Aftermath runStorm(std::uint32_t seed, bool recordsFirst) {
+Aftermath runStorm(std::uint32_t seed, bool recordsFirst, bool isRestored) {
   World world(seed);
   try {
-    Storm storm(world, recordsFirst);
+    Storm storm(world, recordsFirst, isRestored);
     storm.run();
     return {"", world.story, storm.evidence().rungs};
   } catch (const std::exception& violation) {

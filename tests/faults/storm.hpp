@@ -14,6 +14,6 @@ struct Aftermath {
   std::map<std::string, int> rungs;  // how often jobs were swapped out, dumped and so on
 };
 
-Aftermath runStorm(std::uint32_t seed, bool recordsFirst = true);
+Aftermath runStorm(std::uint32_t seed, bool recordsFirst = true, bool isRestored = false);
 
 }  // namespace giveway::faults

@@ -36,6 +36,17 @@ TEST_F(SimulatedFaults, NoJobIsLostOrRunsTwice) {
   }
 }
 
+TEST_F(SimulatedFaults, NothingRunsAgainAfterARestoreOfEtcd) {
+  const char* chosen = std::getenv("GIVEWAY_SEEDS");
+  const std::vector<int> seeds = api::parseIndices(chosen != nullptr ? chosen : "1-100");
+  for (const int seed : seeds) {
+    const Aftermath aftermath = runStorm(seed, true, true);
+    EXPECT_EQ(aftermath.violation, "") << "replay it with GIVEWAY_SEEDS=" << seed;
+    if (seeds.size() > 1) continue;
+    for (const std::string& line : aftermath.story) std::cout << line << '\n';
+  }
+}
+
 TEST_F(SimulatedFaults, ASeedReplaysExactly) {
   for (std::uint32_t seed = 1; seed <= 10; ++seed) EXPECT_EQ(runStorm(seed).story, runStorm(seed).story);
   EXPECT_NE(runStorm(1).story, runStorm(2).story);

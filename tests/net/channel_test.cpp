@@ -245,11 +245,14 @@ std::string askHttpServer(const std::string& request) {
   return answer;
 }
 
-TEST(HttpServer, ServesOnlySmallGetRequests) {
+TEST(HttpServer, ServesOnlySmallGetAndPostRequests) {
   using testing::StartsWith;
   EXPECT_THAT(askHttpServer("GET /metrics?a=b HTTP/1.1\r\n\r\n"),
               testing::AllOf(StartsWith("HTTP/1.1 200"), testing::EndsWith("\r\n\r\nat /metrics")));
-  EXPECT_THAT(askHttpServer("POST / HTTP/1.1\r\n\r\n"), StartsWith("HTTP/1.1 405"));
+  EXPECT_THAT(askHttpServer("PUT / HTTP/1.1\r\n\r\n"), StartsWith("HTTP/1.1 405"));
+  EXPECT_THAT(askHttpServer("POST / HTTP/1.1\r\nContent-Length: 2\r\n\r\nab"), StartsWith("HTTP/1.1 200"));
+  EXPECT_THAT(askHttpServer("POST / HTTP/1.1\r\nContent-Length: 2000000\r\n\r\n"),
+              StartsWith("HTTP/1.1 400"));
   EXPECT_THAT(askHttpServer("GET /" + std::string(9000, 'x')), StartsWith("HTTP/1.1 400"));
 }
 

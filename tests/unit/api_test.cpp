@@ -165,7 +165,9 @@ TEST(Protocol, EveryKindOfMessageComesBackAsItWasSent) {
                                       RelayedCall{4, {"ada", 1001, 100, {"physics"}}, "{}"},
                                       RelayedAnswer{4, 200, "{}"},
                                       LookUp{5, {"ada"}, {"physics"}},
-                                      LookedUp{5, {{"ada", 1001}}, {"bo"}, {"biology"}}};
+                                      LookedUp{5, {{"ada", 1001}}, {"bo"}, {"biology"}},
+                                      SendSignal{{"uid", 1, 2}, "USR1", SignalTarget::Main},
+                                      ReportedSteps{{"uid"}, {{.number = 3, .name = "a.out"}}}};
   ASSERT_EQ(messages.size() + 1, std::variant_size_v<Message>);
   for (const Message& message : messages) {
     const Message received = decode(encode(message));

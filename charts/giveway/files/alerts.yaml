@@ -76,3 +76,26 @@ groups:
         annotations:
           summary: The {{ $labels.certificate }} certificate expires in {{ $value | humanizeDuration }}.
           description: Replace the authority, or find the node that has failed to renew its certificate.
+
+      - alert: GivewayHistoryDown
+        expr: min(giveway_history_up) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The history takes no records.
+          description: Its database is away, full or locked; the operator's log says which. Finished jobs stay in etcd meanwhile.
+
+      - alert: GivewayRecordsDropped
+        expr: max(delta(giveway_history_dropped_records[30m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Too many records wait for the history, and new ones are dropped.
+          description: Bring its database back. Then restart the operator, so that nodes hand in the results that they kept.
+
+      - alert: GivewayFinishedJobsPileUp
+        expr: max(giveway_kept_finished_jobs) > 10000
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $value }} finished jobs stay in etcd, because they were applied with no ttlAfterFinished.'
+          description: Give their manifests a ttlAfterFinished, or delete them. The history keeps their records.

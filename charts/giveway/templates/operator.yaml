@@ -1,4 +1,13 @@
 {{- $operator := .Values.operator }}
+{{- $database := .Values.history.existingSecret }}
+{{- $affinity := deepCopy $operator.affinity }}
+{{- if not $database }}
+{{- /* SQLite's locks hold only among the processes of one machine. */}}
+{{- $pods := get $affinity "podAffinity" | default dict }}
+{{- $key := "requiredDuringSchedulingIgnoredDuringExecution" }}
+{{- $together := fromYaml "{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {giveway.dev/history: volume}}}" }}
+{{- $_ := set $affinity "podAffinity" (set $pods $key (append (get $pods $key | default list) $together)) }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -14,15 +23,18 @@ spec:
   template:
     metadata:
       labels: {{- include "giveway.selector" "operator" | nindent 8 }}
+        {{- if not $database }}
+        giveway.dev/history: volume
+        {{- end }}
       {{- with $operator.podAnnotations }}
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
       serviceAccountName: giveway-operator
-      securityContext: {fsGroup: 65532}
+      securityContext: {fsGroup: 65532, fsGroupChangePolicy: OnRootMismatch}
       {{- include "giveway.placement" (list . $operator) | indent 6 }}
       affinity:
-        {{- with $operator.affinity }}
+        {{- with $affinity }}
         {{- toYaml . | nindent 8 }}
         {{- else }}
         podAntiAffinity:
@@ -44,6 +56,7 @@ spec:
             - --lease={{ $operator.lease }}
             - --fair-share-half-life={{ $operator.fairShareHalfLife }}
             - --log-level={{ $operator.logLevel }}
+            - --keep-finished={{ .Values.history.keepFinished }}
             {{- with $operator.contact }}
             - {{ printf "--contact=%s" . | quote }}
             {{- end }}
@@ -55,6 +68,14 @@ spec:
             {{- end }}
             {{- range $operator.extraArgs }}
             - {{ quote . }}
+            {{- end }}
+          env:
+            {{- if $database }}
+            - name: GIVEWAY_HISTORY
+              valueFrom: {secretKeyRef: {name: {{ quote $database }}, key: url}}
+            {{- else }}
+            - {name: GIVEWAY_HISTORY, value: "sqlite:/var/lib/giveway/history.db"}
+            - {name: SQLITE_TMPDIR, value: /var/lib/giveway}
             {{- end }}
           ports:
             - {name: agents, containerPort: 7443}
@@ -79,11 +100,19 @@ spec:
           terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:
             - {name: credentials, mountPath: /etc/giveway, readOnly: true}
+            {{- if not $database }}
+            - {name: history, mountPath: /var/lib/giveway}
+            {{- end }}
       volumes:
         - name: credentials
           secret:
             secretName: {{ include "giveway.secretName" . | quote }}
             defaultMode: 0440
+        {{- if not $database }}
+        - {name: history, persistentVolumeClaim: {claimName: giveway-history}}
+        {{- end }}
+{{- /* Replicas that share a node must leave it together, or it could never be drained. */}}
+{{- if $database }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -96,3 +125,4 @@ spec:
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels: {{- include "giveway.selector" "operator" | nindent 6 }}
+{{- end }}

@@ -7,6 +7,7 @@
 #include "operator/scheduler/cycle/lifecycle.hpp"
 #include "operator/scheduler/cycle/queueing.hpp"
 #include "operator/scheduler/cycle/restore.hpp"
+#include "operator/scheduler/cycle/single_tasks.hpp"
 #include "operator/scheduler/explain/words.hpp"
 #include "operator/scheduler/policy/eligibility.hpp"
 #include "operator/scheduler/policy/size.hpp"
@@ -75,6 +76,8 @@ void admit(Model& model, const Job& job) {
   model.setObstacle(job, obstacle);  // first, because the end of a cancelled task queues the next
   try {
     cancelTasks(model, job);
+    if (!job.finished) holdBackTasks(model, job);
+    if (!job.finished) finishIfAllAreDone(model, job);
   } catch (const InputError& error) {
     model.setObstacle(job, obstacle = {.kind = Because::BadCancelledIndices, .detail = error.what()});
   }
@@ -96,7 +99,8 @@ std::int64_t effortToAdmit(const Model& model, const Job& job) {
   const bool looksAtEveryNode = hasOwnGroup || doesNotFit || job.shape.exclusive;
   const std::int64_t nodes =
       std::min<std::int64_t>(looksAtEveryNode ? INT_MAX : job.shape.need.minNodes, std::ssize(model.nodes()));
-  const std::int64_t cancelled = job.spec.array && !job.spec.array->cancelled.empty() ? job.taskCount() : 0;
+  const std::int64_t cancelled =
+      job.spec.array && (!job.spec.array->cancelled.empty() || !job.heldBack.empty()) ? job.taskCount() : 0;
   return 40 + nodes + std::ssize(model.nodes()) / 256 + cancelled + 5 * std::ssize(job.spec.dependsOn) +
          std::ssize(job.tasks);
 }
@@ -123,9 +127,10 @@ bool admitNext(Model& model, AdmissionEffort& left) {
   if (isReview) agenda.noteReviewed(id);
   const Job* job = model.jobs().find(id);
   if (job == nullptr) return true;
+  const Restarts restarts = takeRestarts(model, *job);
   if (!job->finished) admit(model, *job);
   restorePlans(model, *job);
-  enforce(model, *job);
+  enforce(model, *job, restarts);
   (isReview ? left.forReview : left.forChanges) -= effortToAdmit(model, *job);
   return true;
 }

@@ -21,17 +21,43 @@ void noteMet(Model& model, const Job& job, std::size_t position) {
   model.markMet(job, position);
 }
 
+void followCounterparts(Model& model, const Job& job, const Job& other, bool isDeleted,
+                        std::vector<int>& waiting) {
+  for (int ordinal = 0; ordinal < job.taskCount() && !job.finished; ++ordinal) {
+    if (job.isDone(ordinal)) continue;
+    const Target target = counterpartOf(job, ordinal, other);
+    const std::optional<api::Phase> ending = target.ending();
+    if (ending == api::Phase::Succeeded ||
+        (job.tasks.contains(ordinal) && job.tasks.at(ordinal).hasEverStarted()))
+      continue;
+    if (!ending && !isDeleted) {
+      waiting.push_back(ordinal);
+      continue;
+    }
+    const Cause cause{.kind = ending ? Because::DependencyEnded : Because::DependencyDeleted,
+                      .job = target.name(),
+                      .phase = ending.value_or(api::Phase::Failed)};
+    finishWaitingTask(model, model.taskOf(job, ordinal), verdictOf(api::Phase::Failed, cause, job));
+  }
+}
+
 void abandon(Model& model, const Job& dependent, const Job& deleted) {
   for (std::size_t position = 0; position < dependent.spec.dependsOn.size() && !dependent.finished;
        ++position) {
     const api::Dependency& dependency = dependent.spec.dependsOn[position];
     const Target target = targetOf(model.jobs(), dependent, dependency);
     if (target.job != &deleted || dependent.met[position]) continue;
-    if (target.meets(dependency.condition) || dependency.condition == api::DependencyCondition::Finished) {
+    const bool byTask = goesTaskByTask(dependent, dependency, target);
+    std::vector<int> waiting;
+    if (byTask) followCounterparts(model, dependent, deleted, true, waiting);
+    if (byTask || target.meets(dependency.condition) ||
+        dependency.condition == api::DependencyCondition::Finished) {
       noteMet(model, dependent, position);
     } else {
-      const Cause cause{
-          .kind = Because::DependencyDeleted, .job = target.name(), .condition = dependency.condition};
+      const Cause cause{.kind = target.ending() ? Because::DependencyEnded : Because::DependencyDeleted,
+                        .job = target.name(),
+                        .condition = dependency.condition,
+                        .phase = target.ending().value_or(api::Phase::Failed)};
       finishJob(model, dependent, verdictOf(api::Phase::Failed, cause, dependent));
     }
   }
@@ -64,6 +90,18 @@ void settleCycles(Model& model) {
     model.setNextInCycle(model.jobs().at(id), next);
     model.agenda().admit(id);
   }
+}
+
+std::vector<int> followCounterparts(Model& model, const Job& job) {
+  std::vector<int> waiting;
+  for (std::size_t position = 0; position < job.spec.dependsOn.size(); ++position) {
+    const api::Dependency& dependency = job.spec.dependsOn[position];
+    const Target target = job.met[position] ? Target{} : targetOf(model.jobs(), job, dependency);
+    if (!goesTaskByTask(job, dependency, target)) continue;
+    followCounterparts(model, job, *target.job, false, waiting);
+    if (target.job->finished) noteMet(model, job, position);
+  }
+  return waiting;
 }
 
 std::optional<Cause> updateDependencies(Model& model, const Job& job) {

@@ -17,4 +17,8 @@ void settleCycles(Model& model);
 // Records the dependencies that are met, and returns what still stands in the way.
 std::optional<Cause> updateDependencies(Model& model, const Job& job);
 
+// For the condition Corresponding: fails the tasks whose counterparts have failed, and returns those that
+// wait.
+std::vector<int> followCounterparts(Model& model, const Job& job);
+
 }  // namespace giveway::scheduler

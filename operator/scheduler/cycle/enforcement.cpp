@@ -13,18 +13,27 @@ namespace {
 // A disk may be mounted late, and a node may be deleted and joined again.
 constexpr Duration kWaitForStore = std::chrono::days{3};
 
+std::optional<Duration> ownLimitOf(const Task& task) {
+  const Job& job = *task.job;
+  if (job.indices.empty()) return std::nullopt;
+  const auto own = job.spec.array->timeLimits.find(std::to_string(job.indexOf(task.record.ordinal)));
+  return own != job.spec.array->timeLimits.end() ? std::optional(own->second) : std::nullopt;
+}
+
 // A run without spec.timeLimit keeps the default that it started with, and one that filled a gap keeps the
 // gap.
 void applyTimeLimit(Model& model, const Task& task) {
   const Job& job = *task.job;
-  const auto limit = limitIn(task.tier(), job.spec);
-  if (!job.spec.timeLimit || !limit) return;
+  const std::optional<Duration> own = ownLimitOf(task);
+  const auto limit = own ? std::min(own, task.tier().spec.maxTimeLimit ? task.tier().spec.maxTimeLimit : own)
+                         : limitIn(task.tier(), job.spec);
+  if (!own && (!job.spec.timeLimit || !limit)) return;
   const Duration granted = task.record.shortened ? std::min(task.record.granted, *limit) : *limit;
   if (granted == task.record.granted) return;
   api::TaskRecord record = task.record;
   record.granted = granted;
   model.rewrite(task, std::move(record), task.reason);
-  model.editStatus(job).timeLimit = granted;
+  if (!own) model.editStatus(job).timeLimit = granted;
   model.journal().noteChange(job.id);
   if (task.waiting()) model.agenda().admit(job.id);
 }
@@ -134,16 +143,14 @@ void updateJob(Model& model, const Job& job, const api::JobSpec& spec) {
   }
 }
 
-void enforce(Model& model, const Job& job) {
-  const bool restartWanted = job.spec.restartRequest > job.status.observedRestartRequest.value_or(0);
-  if (restartWanted) model.editStatus(job).observedRestartRequest = job.spec.restartRequest;
-  const bool restarts = restartWanted && job.mayRunAgain();
+void enforce(Model& model, const Job& job, const Restarts& requests) {
   std::vector<int> ordinals;  // a task that ends takes itself out of the job
   for (const auto& [ordinal, task] : job.tasks) {
     if (task.hasEverStarted()) ordinals.push_back(ordinal);
   }
   for (const int ordinal : ordinals) {
     const Task& task = job.tasks.at(ordinal);
+    const bool restarts = requests.has(ordinal);
     if (task.awaitsRestore()) {
       if (job.tier != nullptr) applyTimeLimit(model, task);
       checkDump(model, task, restarts);
@@ -158,7 +165,7 @@ void enforce(Model& model, const Job& job) {
       model.journal().noteChange(job.id);  // what keeps it frozen may have changed
     } else {
       enforceBudget(model, task);
-      if (task.running() && job.spec.suspend) suspend(model, task, {Because::SuspendedByUser});
+      if (task.running() && task.isSuspendedByUser()) suspend(model, task, {Because::SuspendedByUser});
     }
   }
 }

@@ -1,6 +1,7 @@
 // What jobs with processes must do, whoever is waiting: obey their spec, their budget and maintenance.
 #pragma once
 
+#include "operator/scheduler/cycle/single_tasks.hpp"
 #include "operator/scheduler/model/model.hpp"
 
 namespace giveway::scheduler {
@@ -10,7 +11,7 @@ void updateJob(Model& model, const Job& job, const api::JobSpec& spec);
 
 // Applies spec.restartRequest, spec.suspend, spec.timeLimit and an exhausted budget to the job's running and
 // frozen tasks.
-void enforce(Model& model, const Job& job);
+void enforce(Model& model, const Job& job, const Restarts& requests);
 
 // Dumps, requeues or freezes a running or frozen task if its account's budget has run out.
 void enforceBudget(Model& model, const Task& task);

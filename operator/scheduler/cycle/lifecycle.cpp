@@ -71,7 +71,8 @@ void startAttempt(Model& model, const Task& task, const Plan& plan) {
   model.beginRun(
       task,
       {.ordinal = task.record.ordinal,
-       .attempt = task.record.attempt + (restores ? 0 : 1),
+       .attempt = restores ? task.record.attempt
+                           : (task.hasEverStarted() ? task.record.attempt : job.status.earlierAttempts) + 1,
        .phase = Phase::Running,
        .parts = model.partsOf(plan.shares),
        .granted = granted,
@@ -86,6 +87,8 @@ void startAttempt(Model& model, const Task& task, const Plan& plan) {
       plan.shares);
   recordStart(model, task);
   restores ? announce(model, task, Resumed{}) : announce(model, task, started);
+  if (job.spec.array && !job.spec.array->timeLimits.empty())
+    model.agenda().admit(job.id);  // it may have its own
   if (isFirstStart) model.agenda().admit(model.jobs().dependentsOf(job));
   model.agenda().admit(model.jobs().dependentsOf(task));
   queueNextTask(model, job);
@@ -114,7 +117,7 @@ void finishTask(Model& model, const Task& task, api::TaskRecord record, const Ve
   const bool failed = verdict.next != Phase::Succeeded;
   const bool hadProcesses = !record.parts.empty();
   if (job.spec.array && failed) {
-    const int index = job.indices[static_cast<std::size_t>(record.ordinal)];
+    const int index = job.indexOf(record.ordinal);
     api::JobStatus& status = model.editStatus(job);
     status.message = wordsFor({.kind = Because::TaskFailed, .detail = verdict.message, .count = index}, job);
     status.exitCode = std::max(status.exitCode, verdict.exitCode);
@@ -274,14 +277,17 @@ void finishJob(Model& model, const Job& job, const Verdict& verdict) {
   noteEnd(model, job);
 }
 
+void finishIfAllAreDone(Model& model, const Job& job) {
+  if (job.spec.array && job.doneCount == job.taskCount()) finishJob(model, job, arrayVerdict(job));
+}
+
 void cancelTasks(Model& model, const Job& job) {
   if (!job.spec.array || job.spec.array->cancelled.empty()) return;
   const Verdict verdict = verdictOf(Phase::Cancelled, {Because::TaskCancelled}, job);
   for (const int index : api::parseIndices(job.spec.array->cancelled)) {
-    const auto [place, end] = std::ranges::equal_range(job.indices, index);
-    const int ordinal = static_cast<int>(place - job.indices.begin());
-    if (place == end || job.isDone(ordinal)) continue;
-    const Task& task = model.taskOf(job, ordinal);
+    const std::optional<int> ordinal = job.ordinalOf(index);
+    if (!ordinal || job.isDone(*ordinal)) continue;
+    const Task& task = model.taskOf(job, *ordinal);
     task.waiting() ? finishWaitingTask(model, task, verdict) : stopForGood(model, task, verdict);
   }
 }

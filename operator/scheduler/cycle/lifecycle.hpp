@@ -38,7 +38,8 @@ void finishWaitingTask(Model& model, const Task& task, const Verdict& verdict);
 
 // Ends a job none of whose tasks has processes.
 void finishJob(Model& model, const Job& job, const Verdict& verdict);
-void cancelTasks(Model& model, const Job& job);  // those of spec.array.cancelled; throws InputError
+void finishIfAllAreDone(Model& model, const Job& job);  // as a status from the history may have it
+void cancelTasks(Model& model, const Job& job);         // those of spec.array.cancelled; throws InputError
 void cancelJob(Model& model, const Job& job);
 
 }  // namespace giveway::scheduler

@@ -24,15 +24,19 @@ bool mayHaveAnother(const Model& model, const Job& job) {
 
 void queueNextTask(Model& model, const Job& job) {
   if (!job.group || job.obstacle || job.spec.cancel || !mayHaveAnother(model, job)) return;
+  const auto isNext = [](const auto& entry) {
+    return entry.second.line != nullptr && !entry.second.hasEverStarted();
+  };
   const auto last = job.tasks.find(job.nextOrdinal - 1);
-  if (last != job.tasks.end() && last->second.line != nullptr && !last->second.hasEverStarted()) return;
+  if (last != job.tasks.end() && isNext(*last)) return;
+  if (!job.heldBack.empty() && std::ranges::any_of(job.tasks, isNext)) return;
   if (const Task* next = model.addNextTask(job)) model.joinLine(*next);
 }
 
 void queueTasks(Model& model, const Job& job) {
   for (auto entry = job.tasks.begin(); entry != job.tasks.end();) {
     const Task& task = (entry++)->second;
-    const bool mayStart = !job.obstacle && !isDumpedAtItsLimit(task);
+    const bool mayStart = !job.obstacle && !job.isHeldBack(task.record.ordinal) && !isDumpedAtItsLimit(task);
     const bool keepsPlan = mayStart && model.calendar().planOf(task) != nullptr;
     if (!task.waiting() || keepsPlan) continue;
     if (!task.hasEverStarted()) {

@@ -6,6 +6,7 @@
 #include "operator/scheduler/cycle/dependents.hpp"
 #include "operator/scheduler/cycle/lifecycle.hpp"
 #include "operator/scheduler/cycle/queueing.hpp"
+#include "operator/scheduler/cycle/single_tasks.hpp"
 #include "operator/scheduler/explain/words.hpp"
 
 namespace giveway::scheduler {
@@ -95,6 +96,7 @@ void addJob(Model& model, const api::Job& object) {
   name(model, made);
   const Job& job = model.add(std::move(made));
   noteArrival(model, job);
+  if (hasRestartRequest(job)) model.agenda().admit(job.id);
   if (job.finished) return model.journal().noteChange(job.id);
   for (const api::TaskRecord& record : object.status.tasks) restoreTask(model, job, record);
   model.agenda().admit(job.id);

@@ -46,6 +46,10 @@ void add(Explanation& why, const Cause& remark, const Job& job) {
 
 Explanation whyWaiting(Planner& planner, const Job& job, const Task* task, const Prospect* prospect) {
   if (job.obstacle) return explain(*job.obstacle, job);
+  if (!job.heldBack.empty() && (task == nullptr || job.isHeldBack(task->record.ordinal))) {
+    const bool depends = std::ranges::count(job.heldBack, HeldBack::ByDependency) > 0;
+    return explain({depends ? Because::TasksDepend : Because::TasksHeld}, job);
+  }
   if (task != nullptr && isDumpedAtItsLimit(*task)) return explain(timeLimitReached(*task), job);
   const bool hasPlan = task != nullptr && planner.scene().calendar.planOf(*task) != nullptr;
   const Cause foreseen = prospect != nullptr ? prospect->why.value_or(Cause{}) : Cause{Because::BehindOthers};
@@ -115,6 +119,7 @@ api::TaskRecord shownRecordOf(const Task& task) {
 api::ArrayStatus arrayStatusOf(const Job& job) {
   api::ArrayStatus array{.doneBitmap = api::encodeBitmap(job.done),
                          .failedBitmap = api::encodeBitmap(job.failed)};
+  if (job.status.array) array.observedRestartRequests = job.status.array->observedRestartRequests;
   std::vector<int> failed;
   for (std::size_t ordinal = 0; ordinal < job.failed.size(); ++ordinal) {
     if (job.failed[ordinal]) failed.push_back(job.indices[ordinal]);

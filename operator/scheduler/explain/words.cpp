@@ -30,7 +30,7 @@ constexpr auto kWordings = std::to_array<Wording>({
     {Because::TimeMinTooLong, Reason::InvalidSpec,
      "spec.timeMin is {asked}, more than its time limit of {limit}."},
     {Because::BadIndices, Reason::InvalidSpec, "spec.array.indices: {detail}."},
-    {Because::BadCancelledIndices, Reason::InvalidSpec, "spec.array.cancelled: {detail}."},
+    {Because::BadCancelledIndices, Reason::InvalidSpec, "A list of tasks in spec.array: {detail}."},
     {Because::AboveAccountLimit, Reason::AccountLimit,
      "It needs {cpus}, but account {account} may run at most {count} at once."},
     {Because::BudgetUsed, Reason::BudgetExhausted,
@@ -45,6 +45,8 @@ constexpr auto kWordings = std::to_array<Wording>({
      "It does not start before reservation {reservation} begins at {time}."},
     {Because::NotBefore, Reason::BeginTime, "It does not start before {time}."},
     {Because::Held, Reason::Held, "Held; set spec.hold to false to release it."},
+    {Because::TasksHeld, Reason::Held,
+     "The tasks that are left are in spec.array.held or spec.array.suspended."},
     {Because::SuspendedBeforeStart, Reason::SuspendedByUser, "It does not start while spec.suspend is true."},
     {Because::NamedNodeUnfit, Reason::NodesUnavailable, "It asks for the node {node}, which {flaw}."},
     {Because::NamedNodeTooSmall, Reason::TooLarge, "It asks for the node {node}, which has only {amount}."},
@@ -62,10 +64,12 @@ constexpr auto kWordings = std::to_array<Wording>({
     {Because::TooFewReady, Reason::NodesUnavailable,
      "It needs {request}, but too few are in service: {node} is not ready."},
     {Because::Dependency, Reason::Dependency, "Waits for {job} to {condition}."},
+    {Because::TasksDepend, Reason::Dependency,
+     "Each task that is left waits for the one with its index to succeed."},
     {Because::DependencyNotYetMade, Reason::Dependency,
      "Waits for {job} to {condition}; no such job exists yet."},
     {Because::DependencyUnknownId, Reason::Dependency,
-     "Waits for job {count} to {condition}; no job in its namespace has that id."},
+     "Waits for job {detail} to {condition}; no job in its namespace has that id."},
     {Because::DependencyEnded, Reason::DependencyNeverSatisfied,
      "It waited for {job} to {condition}, but that job ended as {phase}."},
     {Because::DependencyDeleted, Reason::DependencyNeverSatisfied,
@@ -184,7 +188,7 @@ std::string requestOf(const Shape& shape) {
 }
 
 std::string fact(std::string_view name, const Cause& cause, const Job& job) {
-  constexpr auto kVerbs = api::spelled("succeed", "fail", "finish", "start");
+  constexpr auto kVerbs = api::spelled("succeed", "fail", "finish", "start", "succeed");
   constexpr auto kFlaws =
       api::spelled("", "does not exist", "is in its excludeNodes too", "is in none of its pools",
                    "does not match its nodeSelector", "has no GPUs of its gpuType",

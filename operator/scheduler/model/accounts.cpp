@@ -15,6 +15,19 @@ std::optional<Quota> quotaOf(const std::optional<api::CpuCount>& count) {
   return count ? std::optional(Quota{{.cpus = count->cpus}}) : std::nullopt;
 }
 
+// In UTC: the period that holds `time`, or one that many after it.
+Time startOfPeriod(api::Period period, Time time, int later = 0) {
+  using namespace std::chrono;
+  const int length = period == api::Period::Month ? 1 : period == api::Period::Quarter ? 3 : 12;
+  const year_month_day date{floor<days>(time)};
+  const int first = static_cast<int>(static_cast<unsigned>(date.month()) - 1) / length * length;
+  return sys_days{(date.year() / January + months{first + later * length}) / 1};
+}
+
+std::optional<api::Period> periodOf(const api::AccountSpec& spec) {
+  return spec.budget ? spec.budget->period : std::nullopt;
+}
+
 }  // namespace
 
 Resources Account::held() const {
@@ -34,6 +47,7 @@ double Accounts::fairShare(const Account& account, double moreCpuSeconds) const 
 Time Accounts::nextExhaustion(Time now) const {
   Time next = kNever;
   for (const auto& [name, account] : accounts_) {
+    if (const auto period = periodOf(account.spec)) next = std::min(next, startOfPeriod(*period, now, 1));
     if (account.exhausted || !account.spec.budget || account.rate <= 0) continue;
     const double left = (account.budget() - account.used - kNegligibleCpuSeconds) / account.rate;
     if (left >= seconds(kNever - now)) continue;
@@ -55,10 +69,21 @@ bool Accounts::set(const api::Account& object, Time now) {
     account.uid = object.metadata.uid;
     account.seniority = object.metadata.seniority();
     account.used = object.status.usedCpuSeconds;
+    account.periodStart = object.status.periodStart;
+    account.usedBeforePeriod = object.status.cpuSecondsBeforePeriod;
     account.decayed = object.status.decayedCpuSeconds * std::exp2(-seconds(age) / seconds(halfLife_));
   }
-  // Only a new budget ends exhaustion: a small correction of the usage must not thaw jobs for a moment.
-  if (isNew || account.spec.budget != object.spec.budget) account.exhausted = false;
+  for (const api::Correction& correction : object.spec.corrections) {
+    if (std::ranges::count(object.status.corrections, correction.name, &api::AppliedCorrection::name) == 0 &&
+        (isNew || std::ranges::count(account.spec.corrections, correction.name, &api::Correction::name) == 0))
+      correctUsage(account.name, correction.appliedTo(account.used));
+  }
+  if (!periodOf(object.spec))
+    std::tie(account.periodStart, account.usedBeforePeriod) = std::pair(std::nullopt, 0);
+  // Only an administrator or a new period ends exhaustion: a node's report must not thaw jobs for a moment.
+  if (isNew || account.spec.budget != object.spec.budget ||
+      account.spec.corrections != object.spec.corrections)
+    account.exhausted = false;
   account.spec = object.spec;
   account.limit = quotaOf(object.spec.limit);
   account.floor = quotaOf(object.spec.floor);
@@ -121,6 +146,20 @@ bool Accounts::exhaustBudgets() {
   for (auto& [name, account] : accounts_) {
     if (account.exhausted || account.used + kNegligibleCpuSeconds < account.budget()) continue;
     account.exhausted = any = true;
+  }
+  return any;
+}
+
+// A first period counts from now, since what the account used before has no dates here.
+bool Accounts::renewBudgets(Time now) {
+  bool any = false;
+  for (auto& [name, account] : accounts_) {
+    const std::optional<api::Period> period = periodOf(account.spec);
+    if (!period || (account.periodStart && now < startOfPeriod(*period, *account.periodStart, 1))) continue;
+    account.periodStart = startOfPeriod(*period, now);
+    account.usedBeforePeriod = account.used;
+    account.exhausted = false;
+    any = true;
   }
   return any;
 }

@@ -47,14 +47,17 @@ struct Account {
   double decayed = 0;  // the same, fading by the half-life
   double rate = 0;     // how fast both grow
   bool exhausted = false;
+  std::optional<Time> periodStart;
+  double usedBeforePeriod = 0;
 
   std::vector<Holding> holdings;
   TaskSet active;                   // running, frozen or stopping
   std::vector<NodeIndex> ownNodes;  // where something is set aside for it
 
   Resources held() const;
-  double budget() const {  // in CPU seconds
-    return spec.budget ? seconds(spec.budget->cpuTime) : std::numeric_limits<double>::infinity();
+  double budget() const {  // what `used` may reach
+    return spec.budget ? usedBeforePeriod + seconds(spec.budget->cpuTime)
+                       : std::numeric_limits<double>::infinity();
   }
 };
 
@@ -85,7 +88,7 @@ class Accounts {
   const Account* accountFor(const Job& job) const;  // if its user is a member there
   // 1 with no usage, 0.5 when usage matches shares, and towards 0 beyond.
   double fairShare(const Account& account, double moreCpuSeconds = 0) const;
-  Time nextExhaustion(Time now) const;
+  Time nextExhaustion(Time now) const;  // or renewal
 
   const Account& named(const std::string& name);   // one that does not exist is made, as gone
   bool set(const api::Account& object, Time now);  // whether anything changed
@@ -97,7 +100,8 @@ class Accounts {
 
   void accrue(Duration elapsed);
   void correctUsage(const std::string& name, double usedCpuSeconds);
-  bool exhaustBudgets();  // whether any has newly run out
+  bool exhaustBudgets();        // whether any has newly run out
+  bool renewBudgets(Time now);  // whether any period has newly begun
 
  private:
   using Entries = std::multimap<std::string, std::pair<const Account*, const api::Member*>>;

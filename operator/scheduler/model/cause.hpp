@@ -32,6 +32,7 @@ enum class Because {
   ReservationNotBegun,
   NotBefore,
   Held,
+  TasksHeld,
   SuspendedBeforeStart,
 
   // Admission: nodes
@@ -47,6 +48,7 @@ enum class Because {
 
   // Admission: other jobs
   Dependency,
+  TasksDepend,
   DependencyNotYetMade,
   DependencyUnknownId,
   DependencyEnded,

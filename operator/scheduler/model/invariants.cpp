@@ -37,7 +37,8 @@ class Audit {
              model_.jobs().firstNamesakeOf(job).value_or(job.id + 1) <= job.id,
          "the index of namesakes");
     for (int ordinal = 0; ordinal < job.nextOrdinal; ++ordinal)
-      rule(job.isDone(ordinal) || job.tasks.contains(ordinal), "a task before nextOrdinal is lost");
+      rule(job.isDone(ordinal) || job.isHeldBack(ordinal) || job.tasks.contains(ordinal),
+           "a task before nextOrdinal is lost");
     for (const api::Dependency& dependency : job.spec.dependsOn) {
       const Job* target = dependency.jobId ? model_.jobs().withTask(*dependency.jobId)
                                            : model_.jobs().find(targetName(job, dependency));

@@ -103,6 +103,7 @@ struct Task {
   bool awaitsRestore() const { return waiting() && record.dump.has_value(); }
   std::int64_t memoryInUse() const;  // on all its nodes, with what is in swap
   Duration limitLeft() const;        // while it waits: its limit, less what its dump has used of that
+  bool isSuspendedByUser() const;
   Time parkedUntil() const {
     return record.parkedSince && tier().spec.maxParked ? *record.parkedSince + *tier().spec.maxParked
                                                        : kNever;
@@ -120,6 +121,9 @@ struct Task {
   }
   Time expectedEnd() const { return *record.since + allowed() - record.ranFor; }  // while it runs
 };
+
+// Why one task of an array may not start, though others may.
+enum class HeldBack : std::uint8_t { No, ByDependency, ByHold, BySuspension };
 
 // What admission has made of a job's spec.
 struct Terms {
@@ -147,12 +151,22 @@ struct Job : Terms {
   std::vector<int> indices;  // an array's; a task's ordinal is its position here
   std::vector<bool> done;    // by ordinal
   std::vector<bool> failed;
+  std::vector<HeldBack> heldBack;  // by ordinal; empty if no single task is
   int doneCount = 0;
-  int nextOrdinal = 0;        // every task before it is done or in `tasks`
+  int nextOrdinal = 0;        // every task before it is done, held back or in `tasks`
   std::map<int, Task> tasks;  // those under way, and the next to start
 
   int taskCount() const { return static_cast<int>(done.size()); }
   bool isDone(int ordinal) const { return done[static_cast<std::size_t>(ordinal)]; }
+  HeldBack whyHeldBack(int ordinal) const {
+    return heldBack.empty() ? HeldBack::No : heldBack[static_cast<std::size_t>(ordinal)];
+  }
+  bool isHeldBack(int ordinal) const { return whyHeldBack(ordinal) != HeldBack::No; }
+  int indexOf(int ordinal) const { return indices[static_cast<std::size_t>(ordinal)]; }
+  std::optional<int> ordinalOf(int index) const {
+    const auto [place, end] = std::ranges::equal_range(indices, index);
+    return place != end ? std::optional(static_cast<int>(place - indices.begin())) : std::nullopt;
+  }
   bool mayRunAgain() const { return spec.requeue.value_or(true); }
   bool isBlocked(Because kind) const { return obstacle && obstacle->kind == kind; }
   bool hasProcesses() const {
@@ -164,8 +178,7 @@ struct Job : Terms {
   }
   std::string name() const { return shownName.empty() ? metadata.qualifiedName() : shownName; }
   std::string nameOf(int ordinal) const {
-    return spec.array ? name() + "[" + std::to_string(indices[static_cast<std::size_t>(ordinal)]) + "]"
-                      : name();
+    return spec.array ? name() + "[" + std::to_string(indexOf(ordinal)) + "]" : name();
   }
 };
 
@@ -174,6 +187,9 @@ inline const Tier& Task::tier() const { return *job->tier; }
 inline const Account& Task::account() const { return *job->account; }
 inline std::string Task::name() const { return job->nameOf(record.ordinal); }
 
+inline bool Task::isSuspendedByUser() const {
+  return job->spec.suspend || job->whyHeldBack(record.ordinal) == HeldBack::BySuspension;
+}
 inline Duration Task::limitLeft() const {
   return awaitsRestore() ? record.granted - record.ranFor : job->limit;
 }

@@ -5,6 +5,12 @@ namespace {
 
 auto nameKeyOf(const Job& job) { return std::pair(job.metadata.space, job.spec.displayName); }
 
+// Empty unless it waits for single tasks.
+std::string arrayKeyOf(const Job& job, const api::Dependency& dependency) {
+  if (!dependency.index && dependency.condition != api::DependencyCondition::Corresponding) return "";
+  return dependency.jobId ? std::to_string(number(*dependency.jobId)) : targetName(job, dependency);
+}
+
 template <class Key>
 void eraseFrom(std::map<Key, std::set<JobId>>& index, const Key& key, JobId id) {
   const auto ids = index.find(key);
@@ -60,7 +66,13 @@ std::set<JobId> Jobs::dependentsOf(const Job& job) const {
 
 std::set<JobId> Jobs::dependentsOf(const Task& task) const {
   const auto waiting = dependentsById_.find(task.id);
-  return waiting == dependentsById_.end() ? std::set<JobId>{} : waiting->second;
+  std::set<JobId> ids = waiting == dependentsById_.end() ? std::set<JobId>{} : waiting->second;
+  if (dependentsOfTasks_.empty() || !task.job->spec.array) return ids;
+  for (const std::string& key : {std::to_string(number(task.job->id)), task.job->metadata.qualifiedName()}) {
+    if (const auto more = dependentsOfTasks_.find(key); more != dependentsOfTasks_.end())
+      ids.insert(more->second.begin(), more->second.end());
+  }
+  return ids;
 }
 
 std::optional<JobId> Jobs::firstNamesakeOf(const Job& job) const {
@@ -76,6 +88,9 @@ const Job& Jobs::add(Job given) {
   for (const api::Dependency& dependency : job.spec.dependsOn)
     (dependency.jobId ? dependentsById_[*dependency.jobId] : dependentsByName_[targetName(job, dependency)])
         .insert(id);
+  for (const api::Dependency& dependency : job.spec.dependsOn) {
+    if (const std::string key = arrayKeyOf(job, dependency); !key.empty()) dependentsOfTasks_[key].insert(id);
+  }
   if (!job.finished && !job.spec.displayName.empty()) namesakes_[nameKeyOf(job)].insert(id);
   return job;
 }
@@ -88,10 +103,16 @@ void Jobs::finish(const Job& job) {
   own.group.reset();
 }
 
+void Jobs::reopen(const Job& job) {
+  jobs_.at(job.id).finished = false;
+  if (!job.spec.displayName.empty()) namesakes_[nameKeyOf(job)].insert(job.id);
+}
+
 void Jobs::remove(const Job& job) {
   for (const api::Dependency& dependency : job.spec.dependsOn) {
     dependency.jobId ? eraseFrom(dependentsById_, *dependency.jobId, job.id)
                      : eraseFrom(dependentsByName_, targetName(job, dependency), job.id);
+    eraseFrom(dependentsOfTasks_, arrayKeyOf(job, dependency), job.id);
   }
   if (find(job.metadata.qualifiedName()) == &job)
     byName_.erase(job.metadata.qualifiedName());  // a new job may have taken the name

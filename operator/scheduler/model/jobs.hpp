@@ -29,6 +29,7 @@ class Jobs {
 
   const Job& add(Job job);
   void finish(const Job& job);
+  void reopen(const Job& job);
   void remove(const Job& job);
   void setObstacle(const Job& job, const std::optional<Cause>& obstacle);
 
@@ -38,6 +39,7 @@ class Jobs {
   std::map<std::string, JobId> byShownName_;
   std::map<std::string, std::set<JobId>> dependentsByName_;
   std::map<JobId, std::set<JobId>> dependentsById_;
+  std::map<std::string, std::set<JobId>> dependentsOfTasks_;  // by the array's id or name
   std::map<std::pair<std::string, std::string>, std::set<JobId>> namesakes_;
   std::set<JobId> held_;
 };

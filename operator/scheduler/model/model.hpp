@@ -82,7 +82,9 @@ class Model {
   void markMet(const Job& job, std::size_t dependency);
   void setNextInCycle(const Job& job, std::optional<JobId> next) { edit(job).nextInCycle = next; }
   api::JobStatus& editStatus(const Job& job) { return edit(job).status; }  // no index depends on it
-  void finish(const Job& job);  // its tasks go, and their room is free
+  void finish(const Job& job);                                    // its tasks go, and their room is free
+  void reopen(const Job& job, const std::vector<int>& ordinals);  // these tasks have ended, and wait again
+  void holdBack(const Job& job, std::vector<HeldBack> byOrdinal);
   void remove(const Job& finished);
 
   // Tasks.

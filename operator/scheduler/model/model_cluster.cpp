@@ -110,6 +110,7 @@ void Model::setStrays(const std::string& node, const std::vector<Stray>& strays)
 }
 
 void Model::exhaustBudgets() {
+  if (accounts_.renewBudgets(now())) rulesHaveChanged();
   if (accounts_.exhaustBudgets()) rulesHaveChanged();
 }
 

@@ -51,6 +51,31 @@ void Model::finish(const Job& job) {
   journal_.noteChange(job.id);
 }
 
+void Model::reopen(const Job& job, const std::vector<int>& ordinals) {
+  Job& own = edit(job);
+  if (job.finished) {
+    // A cancelled job's tasks that never ran stay cancelled.
+    for (std::size_t ordinal = 0; ordinal < own.done.size(); ++ordinal)
+      own.failed[ordinal] = own.failed[ordinal] || !own.done[ordinal];
+    own.done.assign(own.done.size(), true);
+    own.doneCount = job.taskCount();
+    jobs_.reopen(job);
+  }
+  for (const int ordinal : ordinals) {
+    own.done[static_cast<std::size_t>(ordinal)] = own.failed[static_cast<std::size_t>(ordinal)] = false;
+    --own.doneCount;
+  }
+  own.nextOrdinal = 0;
+  journal_.noteChange(job.id);
+}
+
+void Model::holdBack(const Job& job, std::vector<HeldBack> byOrdinal) {
+  if (byOrdinal == job.heldBack) return;
+  edit(job).heldBack = std::move(byOrdinal);
+  edit(job).nextOrdinal = 0;
+  journal_.noteChange(job.id);
+}
+
 void Model::remove(const Job& job) {
   const auto dropVictims = [&](const Task* other) {
     const Plan* plan = calendar_.planOf(*other);
@@ -79,7 +104,8 @@ const Task& Model::taskOf(const Job& job, int ordinal) {
 
 const Task* Model::addNextTask(const Job& job) {
   int& next = edit(job).nextOrdinal;
-  while (next < job.taskCount() && (job.isDone(next) || job.tasks.contains(next))) ++next;
+  while (next < job.taskCount() && (job.isDone(next) || job.isHeldBack(next) || job.tasks.contains(next)))
+    ++next;
   return next < job.taskCount() ? &taskOf(job, next++) : nullptr;
 }
 

@@ -6,9 +6,15 @@ namespace giveway::scheduler {
 namespace {
 
 bool hasStarted(const Target& target) {
-  if (target.ordinal == 0) return target.job->status.startTime.has_value();
-  const auto task = target.job->tasks.find(target.ordinal);
-  return task != target.job->tasks.end() ? task->second.hasEverStarted() : target.job->isDone(target.ordinal);
+  if (!target.ordinal) return target.job->status.startTime.has_value();
+  const auto task = target.job->tasks.find(*target.ordinal);
+  return task != target.job->tasks.end() ? task->second.hasEverStarted()
+                                         : target.job->isDone(*target.ordinal);
+}
+
+bool wasCalledOff(const Job& job) {
+  return job.finished && (job.status.phase == api::Phase::Cancelled ||
+                          reasonNamed(job.status.reason) == Reason::DependencyNeverSatisfied);
 }
 
 Cause waitFor(const Job& job, const api::Dependency& dependency, const Target& target) {
@@ -17,7 +23,8 @@ Cause waitFor(const Job& job, const api::Dependency& dependency, const Target& t
     cause.job = target.name();
   } else if (dependency.jobId) {
     cause.kind = Because::DependencyUnknownId;
-    cause.count = number(*dependency.jobId);
+    cause.detail = std::to_string(number(*dependency.jobId)) +
+                   (dependency.index ? "_" + std::to_string(*dependency.index) : "");
   } else {
     cause.kind = Because::DependencyNotYetMade;
     cause.job = targetName(job, dependency);
@@ -28,30 +35,47 @@ Cause waitFor(const Job& job, const api::Dependency& dependency, const Target& t
 }  // namespace
 
 std::optional<api::Phase> Target::ending() const {
-  if (ordinal > 0 && job->isDone(ordinal))
-    return job->failed[static_cast<std::size_t>(ordinal)] ? api::Phase::Failed : api::Phase::Succeeded;
+  if (ordinal && job->isDone(*ordinal))
+    return job->failed[static_cast<std::size_t>(*ordinal)] ? api::Phase::Failed : api::Phase::Succeeded;
   return job->finished ? std::optional(job->status.phase) : std::nullopt;
 }
 
 bool Target::meets(api::DependencyCondition condition) const {
   switch (condition) {
     case api::DependencyCondition::Succeeded:
+    case api::DependencyCondition::Corresponding:
       return ending() == api::Phase::Succeeded;
     case api::DependencyCondition::Failed:
       return ending().value_or(api::Phase::Succeeded) != api::Phase::Succeeded;
     case api::DependencyCondition::Finished:
       return ending().has_value();
     case api::DependencyCondition::Started:
-      return hasStarted(*this);
+      return hasStarted(*this) || wasCalledOff(*job);
   }
   return false;
 }
 
 Target targetOf(const Jobs& jobs, const Job& job, const api::Dependency& dependency) {
-  if (!dependency.jobId) return {jobs.find(targetName(job, dependency))};
-  const Job* other = jobs.withTask(*dependency.jobId);
+  const Job* other =
+      dependency.jobId ? jobs.withTask(*dependency.jobId) : jobs.find(targetName(job, dependency));
   if (other == nullptr || other->metadata.space != job.metadata.space) return {};
+  if (dependency.index) {
+    const std::optional<int> ordinal = other->ordinalOf(*dependency.index);
+    return ordinal ? Target{other, ordinal} : Target{};
+  }
+  if (dependency.jobId.value_or(other->id) == other->id) return {other};
   return {other, static_cast<int>(number(*dependency.jobId) - number(other->id))};
+}
+
+bool goesTaskByTask(const Job& job, const api::Dependency& dependency, const Target& target) {
+  return dependency.condition == api::DependencyCondition::Corresponding && !job.indices.empty() &&
+         target.job != nullptr && !target.ordinal && !target.job->indices.empty();
+}
+
+Target counterpartOf(const Job& job, int ordinal, const Job& other) {
+  const int index = job.indexOf(ordinal);
+  const bool isInStep = ordinal < other.taskCount() && other.indexOf(ordinal) == index;
+  return {&other, isInStep ? std::optional(ordinal) : other.ordinalOf(index)};
 }
 
 std::vector<JobId> awaitedBy(const Jobs& jobs, const Job& job) {
@@ -69,6 +93,7 @@ DependencyCheck checkDependencies(const Jobs& jobs, const Job& job) {
     if (job.met[position]) continue;
     const api::Dependency& dependency = job.spec.dependsOn[position];
     const Target target = targetOf(jobs, job, dependency);
+    if (goesTaskByTask(job, dependency, target)) continue;
     if (target.job != nullptr && target.meets(dependency.condition)) {
       check.newlyMet.push_back(position);
     } else if (target.job != nullptr && target.ending()) {

@@ -12,14 +12,19 @@ namespace giveway::scheduler {
 // A whole job, or one task of an array. An array's own id, which is also its first task's, means all of it.
 struct Target {
   const Job* job = nullptr;
-  int ordinal = 0;
+  std::optional<int> ordinal;
 
   std::optional<api::Phase> ending() const;
   bool meets(api::DependencyCondition condition) const;
-  std::string name() const { return ordinal > 0 ? job->nameOf(ordinal) : job->name(); }
+  std::string name() const { return ordinal ? job->nameOf(*ordinal) : job->name(); }
 };
 
 Target targetOf(const Jobs& jobs, const Job& job, const api::Dependency& dependency);
+
+// Whether each of the job's tasks waits only for the task with its own index.
+bool goesTaskByTask(const Job& job, const api::Dependency& dependency, const Target& target);
+Target counterpartOf(const Job& job, int ordinal,
+                     const Job& other);  // all of `other`, if it lacks that index
 
 // The unfinished jobs that it still waits for.
 std::vector<JobId> awaitedBy(const Jobs& jobs, const Job& job);

@@ -155,7 +155,7 @@ bool dumpStoreIsGone(const Model& model, const api::Dump& dump) {
 std::optional<Cause> whyParked(const Task& task) {
   if (task.reason == Reason::TimeLimit && task.record.ranFor >= task.allowed()) return timeLimitReached(task);
   if (budgetActionFor(*task.job) != api::OnExhaustion::Finish) return budgetUsed(task.account());
-  if (task.job->spec.suspend) return Cause{Because::SuspendedByUser};
+  if (task.isSuspendedByUser()) return Cause{Because::SuspendedByUser};
   return std::nullopt;
 }
 

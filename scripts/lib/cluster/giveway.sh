@@ -11,12 +11,14 @@ require_programs() {
 }
 
 define_operator() {
+  local history=(--history "sqlite:$dir/history/history.db")
+  [[ " ${operator_flags[*]}" != *" --history"* ]] || history=()
   define_part operator "${setting[programs]}/giveway-operator" \
     --kubeconfig "$secrets/operator.kubeconfig" --namespace giveway-system \
     --listen "127.0.0.1:${setting[operator_port]}" --metrics-listen "127.0.0.1:${setting[metrics_port]}" \
     --logs-listen "127.0.0.1:${setting[logs_port]}" --logs-host 127.0.0.1 \
     --ca-cert "$secrets/giveway-ca.crt" --ca-key "$secrets/giveway-ca.key" \
-    --join-token-file "$secrets/join-token" --lease "${option[lease]}" "${operator_flags[@]}"
+    --join-token-file "$secrets/join-token" --lease "${option[lease]}" "${history[@]}" "${operator_flags[@]}"
 }
 
 # Apptainer's folder goes last: it holds the helpers that Apptainer needs, but also its own openssl and jq.

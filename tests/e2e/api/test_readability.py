@@ -26,10 +26,10 @@ BASES: dict[str, list[Json]] = {
     "Account": [{}],
     "ComputeNode": [{}],
     "UnixUser": [{}],
-    "JobRequest": [{"change": {"hold": True}}],
+    "JobRequest": [{"jobId": 1, "change": {"hold": True}}, {}],
     "Reservation": [{"nodes": ["a"]}, {"headroom": {"cpus": 1}, "accounts": ["a"]}],
 }
-LEAST = {"job": "a", "login": "a", "name": "USR1", "cpuTime": "1h", "change": {}}
+LEAST = {"job": "a", "login": "a", "name": "USR1", "cpuTime": "1h", "change": {}, "reason": "a"}
 LETTERS = "a Z0-.,|\t\n\\\"'%$<\x7f\x85é\u2028🔥"
 LISTINGS = ["squeue -r", "squeue --start", "sinfo -N", "sacct", "sprio", "sshare -a", "scontrol show job",
             "scontrol show node", "giveway queue -o wide", "giveway history", "giveway nodes",
@@ -89,7 +89,9 @@ def variations(schema: Json, dice: random.Random, path: str = "spec") -> Iterato
     if "properties" in schema:
         least = {name: LEAST.get(name, 1) for name in schema.get("required", [])}
         for name, field in schema["properties"].items():
-            beside: Json = {"job": "a"} if path.endswith("dependsOn") and name == "condition" else {}
+            beside: Json = {"job": "a"} if path.endswith("dependsOn") and name in ("condition", "index") else {}
+            if path.endswith("corrections") and name != "refund":
+                beside = {"charge": "1h"}
             if path.endswith("members") and name not in ("user", "group"):
                 beside = {"namespace": "a", "uid": 1, "gid": 1}
             for leaf, value in variations(field, dice, f"{path}.{name}"):
@@ -179,5 +181,6 @@ def test_one_unreadable_object_is_named_and_breaks_no_listing(site: Site, listin
     site.api.request("PATCH", path_of(KIND, "spoilt", "default") + "/status",
                      {"status": {"peakMemory": "lots"}})
     result = administrator(site).run(listing)
-    assert result.returncode == 0 and "sound" in result.stdout
+    # With no operator there is no history, and a script must not take that for all there is.
+    assert result.returncode == (1 if listing == "sacct" else 0) and "sound" in result.stdout
     assert "default/spoilt cannot be read" in result.stderr and "status.peakMemory" in result.stderr

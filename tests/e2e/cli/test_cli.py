@@ -91,7 +91,7 @@ def test_the_controls_reach_the_processes(site: Site, sh: Shell) -> None:
         job.wait("Cancelled")
         wait_for(lambda: re.search("Running.*Suspended.*1h30m.*Cancelled", site.read("watched"), re.S))
     assert not is_alive(second)
-    assert "already ended" in sh.fails("giveway requeue count")
+    assert "already ended" in sh.fails("giveway suspend count")
 
 
 @on_a_cluster
@@ -180,7 +180,7 @@ def test_completion_offers_commands_flags_and_jobs(site: Site, sh: Shell) -> Non
         return sh(f"source <(giveway completion bash); COMP_LINE='{line}' COMP_POINT={len(line)}; _giveway; "
                   'echo "${COMPREPLY[@]}"').split()
 
-    assert offered("giveway re") == ["release", "requeue", "resume"]
+    assert offered("giveway re") == ["release", "report", "requeue", "restore", "resume"]
     assert offered("giveway queue --wa") == ["--watch"]
     assert offered("giveway -n default release w") == ["waiting"]
     assert offered("giveway drain ") == ["node-01", "node-02"]

@@ -38,11 +38,10 @@ def test_an_array_is_listed_and_addressed_by_task(site: Site, sh: Shell) -> None
     assert sh("squeue -h -o '%i %t %r'").splitlines() == [
         f"{job_id}_[3-5%2] PD JobArrayTaskLimit", f"{job_id}_1 R None", f"{job_id}_2 R None"]
     assert sh(f"squeue -h -j {job_id}_2,{job_id}_4 -o %A").split() == [str(int(job_id) + n) for n in (3, 1)]
-    assert "the whole array" in sh.fails(f"scontrol hold {job_id}_2")
     sh(f"scancel {job_id}_2 '{job_id}_[3]'")
     wait_for(lambda: sh("squeue -h -t R -o %K").split() == ["1", "4"])
     sh("scancel --state=PENDING")
-    wait_for(lambda: sh(f"sacct -nP -j {job_id} -o state").split() == [
+    wait_for(lambda: sh(f"sacct -XnP -j {job_id} -o state").split() == [
         "RUNNING", "CANCELLED", "CANCELLED", "RUNNING", "CANCELLED"])
     sh("scancel -u $(id -un)")
     job.wait("Cancelled")
@@ -139,7 +138,7 @@ def test_within_a_job_srun_starts_a_step(site: Site, sh: Shell) -> None:
 def test_what_is_lacking_is_refused_by_name(site: Site, sh: Shell) -> None:
     for line, name in [("salloc -N1", "salloc"), ("srun --pty bash", "--pty"),
                        ("srun -n1 ls : -n2 ls", "heterogeneous"), ("sbatch : -n2 job.sh", "heterogeneous"),
-                       ("scancel -s USR1 17", "--signal"), ("scancel --me ''", "No job identification"),
+                       ("scancel -s NOISE 17", "NOISE"), ("scancel --me ''", "No job identification"),
                        ("scancel -u ''", "--user is empty"), ("squeue -j 999999", "Invalid job id")]:
         assert name in sh.fails(line)
     assert site.api.items(KIND) == []
@@ -177,7 +176,7 @@ rule identify:
         'snakemake --jobs 2 --cluster "sbatch --parsable"')
     ids = site.read("ids.txt").split()
     assert len(set(ids)) == 2
-    wait_for(lambda: sh(f"sacct -nP -o State -j {','.join(ids)}").split() == ["COMPLETED"] * 2)
+    wait_for(lambda: sh(f"sacct -XnP -o State -j {','.join(ids)}").split() == ["COMPLETED"] * 2)
 
 
 def test_an_exclusive_job_has_its_nodes_cpus_and_memory(site: Site, sh: Shell) -> None:
@@ -218,7 +217,7 @@ def test_singletons_that_come_together_run_one_at_a_time(site: Site, sh: Shell) 
 
 def test_a_name_shifts_no_column(site: Site, sh: Shell) -> None:
     job_id, _ = sbatch(site, "--hold -J 'a|b,c' --wrap true")
-    assert sh("sacct -nP -o JobID,JobName,State") == f"{job_id}|a\\x7cb,c|PENDING\n"
-    assert sh("sacct -nP --delimiter=, -o JobName,State") == "a|b\\x2cc,PENDING\n"
+    assert sh("sacct -nP -s PD -o JobID,JobName,State") == f"{job_id}|a\\x7cb,c|PENDING\n"
+    assert sh("sacct -nP -s PD --delimiter=, -o JobName,State") == "a|b\\x2cc,PENDING\n"
     assert sh("squeue -h -o '%j|%t'") == "a\\x7cb,c|PD\n"
     assert sh("squeue -h -o %j") == "a|b,c\n"

@@ -20,7 +20,7 @@ def test_a_member_of_a_group_runs_as_themselves_with_their_groups_home_and_varia
         == ("giveway-user-ada", "ada", "physics")
     assert "hunter2" not in str(campus.api.get(KIND, job.name, job.namespace))
     assert ada(f"giveway logs {job.status['jobId']}") == job.output
-    assert ada("sacct -n -P -o User,Account,State,UID") == f"ada|physics|COMPLETED|{uid}\n"
+    assert ada("sacct -XnP -o User,Account,State,UID").endswith(f"ada|physics|COMPLETED|{uid}\n")
 
 
 def test_srun_and_the_forecasts_work_on_a_login_node(campus: Campus) -> None:

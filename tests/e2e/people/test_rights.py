@@ -80,7 +80,8 @@ def test_who_may_do_what(campus: Campus, role: str, way: str) -> None:
     attempt("count", "sinfo -h -o %C", lambda said: said == "3/61/0/64\n")
     attempt("read the output", f"giveway logs {number}", lambda said: "secret-output" in said)
     shown = shell(f"giveway queue -A -o json; giveway queue -A -o wide; scontrol show job;"
-                  f"giveway why {number}; squeue -O Command:200,WorkDir:200,StdOut:200; sacct -a -P -o WorkDir")
+                  f"giveway why {number}; squeue -O Command:200,WorkDir:200,StdOut:200;"
+                  "sacct -a -P -o WorkDir")
     shown += shell.run("kubectl get pjob -A -o json; kubectl get pjob -o json").stdout
     seen = [secret in shown for secret in (*SECRETS[:4], job.status["logToken"])]
     assert len(set(seen)) == 1, shown

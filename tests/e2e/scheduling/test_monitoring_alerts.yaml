@@ -130,3 +130,41 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, certificate: node}
             exp_annotations: {summary: The node certificate expires in 3d 0h 0m 0s., description: *replace}
+
+  - name: the database is away for ten minutes, and records are dropped in the last
+    interval: 1m
+    input_series:
+      - {series: giveway_history_up, values: 1x9 0x10 1x60}
+      - {series: giveway_history_dropped_records, values: 0x19 70x60}
+    alert_rule_test:
+      - {alertname: GivewayHistoryDown, eval_time: 12m}
+      - alertname: GivewayHistoryDown
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: The history takes no records.
+              description: Its database is away, full or locked; the operator's log says which. Finished jobs stay in etcd meanwhile.
+      - {alertname: GivewayRecordsDropped, eval_time: 16m}
+      - alertname: GivewayRecordsDropped
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: Too many records wait for the history, and new ones are dropped.
+              description: Bring its database back. Then restart the operator, so that nodes hand in the results that they kept.
+      - {alertname: GivewayRecordsDropped, eval_time: 60m}
+
+  - name: applied jobs pile up
+    interval: 1m
+    input_series:
+      - {series: giveway_kept_finished_jobs, values: 9000x20 12000x20}
+    alert_rule_test:
+      - {alertname: GivewayFinishedJobsPileUp, eval_time: 20m}
+      - alertname: GivewayFinishedJobsPileUp
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: 12000 finished jobs stay in etcd, because they were applied with no ttlAfterFinished.
+              description: Give their manifests a ttlAfterFinished, or delete them. The history keeps their records.

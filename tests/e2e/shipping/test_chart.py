@@ -70,6 +70,7 @@ def test_values_take_the_fields_of_the_crd(name: str, file: str) -> None:
     ({"image": {"repository": "localhost:5000/giveway:1"}}, "repository"),
     ({"operator": {"replica": 3}}, "replica"),
     ({"operator": {"lease": "5 minutes"}}, "lease"),
+    ({"history": {"existingSecret": "a", "storageClass": "b"}}, "not used with"),
     ({"accounts": {"a": {"members": [{"namespace": "a", "uid": 0, "gid": 1}]}}}, "uid"),
     ({"accounts": {"a": {"budget": {"cpuTime": 100}}}}, "cpuTime"),
     ({"tiers": {"debug": {"gracePeriod": "1s"}}}, "tiers.debug needs a priority"),
@@ -85,10 +86,25 @@ def test_the_operator_is_unprivileged_and_agents_get_no_key_or_token(default: di
     rights = pod_of(default["Deployment/giveway-operator"])["containers"][0]["securityContext"]
     assert rights["runAsNonRoot"] and rights["readOnlyRootFilesystem"]
     assert rights["capabilities"] == {"drop": ["ALL"]}
-    assert default["PodDisruptionBudget/giveway-operator"]["spec"]["maxUnavailable"] == 1
     agent = pod_of(default["DaemonSet/giveway-agent"])
     assert agent["automountServiceAccountToken"] is False
     assert [item["key"] for item in agent["volumes"][0]["secret"]["items"]] == ["ca.crt", "join-token"]
+
+
+def test_replicas_share_the_node_of_their_volume_or_spread_with_postgresql() -> None:
+    own = {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": []}}
+    objects = render(operator={"affinity": own}, history={"storageClass": "fast"})
+    assert objects["PersistentVolumeClaim/giveway-history"]["spec"]["storageClassName"] == "fast"
+    assert pod_of(objects["Deployment/giveway-operator"])["affinity"].keys() == {"nodeAffinity", "podAffinity"}
+    assert "PodDisruptionBudget/giveway-operator" not in objects
+
+    objects = render(history={"existingSecret": "database"})
+    pod = pod_of(objects["Deployment/giveway-operator"])
+    assert "PersistentVolumeClaim/giveway-history" not in objects
+    assert pod["affinity"].keys() == {"podAntiAffinity"}
+    assert pod["containers"][0]["env"] == [
+        {"name": "GIVEWAY_HISTORY", "valueFrom": {"secretKeyRef": {"name": "database", "key": "url"}}}]
+    assert objects["PodDisruptionBudget/giveway-operator"]["spec"]["maxUnavailable"] == 1
 
 
 def test_nothing_optional_is_on_by_default(default: dict[str, Json]) -> None:

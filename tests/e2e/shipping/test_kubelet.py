@@ -14,7 +14,7 @@ import yaml
 
 from harness.api import Json
 from harness.chart import CHART
-from harness.cluster import EXAMPLES
+from harness.cluster import EXAMPLES, REPOSITORY
 from harness.job import COUNT, KIND, Job
 from harness.kubelet import ADDRESS, IMAGE, NODE, Kubernetes, kubernetes
 from harness.waiting import wait_for
@@ -73,6 +73,10 @@ class Release:
         assert job.pid(attempt) == pid and self.cluster.host.is_alive(pid)
         job.wait("Running", attempt=attempt)
 
+    def assert_history_has(self, name: str) -> None:
+        wait_for(lambda: self.cluster.host.succeeds("giveway", "why", "-n", "ada", name), "the history")
+        assert not self.job(name).exists
+
     def assert_is_in_control_of(self, job: Job) -> None:
         """Only an agent that has taken the job up again can freeze it."""
         cgroups = self.cluster.host.path("/sys/fs/cgroup/unified/giveway")
@@ -100,6 +104,11 @@ def release(one_node: Kubernetes) -> Release:
 
 def test_one_install_and_its_notes_lead_to_a_first_job(release: Release) -> None:
     cluster = release.cluster
+    assert "no default StorageClass" in release.install(fails=True)
+    [volume] = re.findall(r"```yaml\n(apiVersion: v1\nkind: PersistentVolume\n.*?)```",
+                          (REPOSITORY / "docs/admin/history.md").read_text(), re.DOTALL)
+    cluster.host.path("/var/lib/giveway-history").mkdir()
+    cluster.kubectl("apply", "-f", "-", stdin=volume.replace("NODE", NODE).replace("giveway-system", NAMESPACE))
     notes = release.install().partition("NOTES:")[2]
     assert {tier["metadata"]["name"] for tier in cluster.api.items("JobTier")} == {
         "scavenger", "stateful", "normal", "high"}
@@ -176,6 +185,17 @@ def test_a_job_outlives_its_agents_pod(release: Release) -> None:
     release.assert_runs_on(job, pid, attempt=2)
 
 
+def test_the_history_outlives_the_leaders_pod_and_then_all_of_them(release: Release) -> None:
+    cluster = release.cluster
+    assert cluster.host.run("giveway", "why", "-n", "ada", "look")
+    release.job("look").delete()
+    path = f"/apis/coordination.k8s.io/v1/namespaces/{NAMESPACE}/leases/giveway-operator"
+    holder = cluster.api.request("GET", path)["spec"]["holderIdentity"]
+    for pods in ([pod for pod in release.pod_names("operator") if pod in holder], release.pod_names("operator")):
+        cluster.kubectl("delete", "pod", "-n", NAMESPACE, "--timeout=90s", "--ignore-not-found", *pods)
+        release.assert_history_has("look")
+
+
 def test_an_upgrade_changes_crds_and_policy_and_keeps_jobs_usage_and_credentials(release: Release) -> None:
     cluster, job = release.cluster, release.job("scavenger")
     pid = job.pid(attempt=2)
@@ -211,6 +231,7 @@ def test_an_upgrade_changes_crds_and_policy_and_keeps_jobs_usage_and_credentials
     assert upgraded["metadata"]["uid"] == account["metadata"]["uid"]
     assert upgraded["status"]["usedCpuSeconds"] >= account["status"]["usedCpuSeconds"]
     assert cluster.host.run("giveway", "logs", "-n", "ada", "hello") == f"{NODE}\n"  # now at logs.url
+    release.assert_history_has("look")
 
 
 @pytest.mark.slow

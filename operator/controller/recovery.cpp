@@ -1,0 +1,92 @@
+#include "operator/controller/recovery.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "api/json.hpp"
+#include "log/log.hpp"
+
+namespace giveway::controller {
+namespace {
+
+constexpr Duration kPatienceForHistory = std::chrono::seconds{5};
+constexpr Duration kRecallPace = std::chrono::seconds{1};
+
+}  // namespace
+
+Time Recovery::work() {
+  const Time now = context_.clock.steady();
+  if (isRecalled_) return kNever;
+  if (!mayDecide() && !std::exchange(hasComplained_, true))
+    log::error("nothing is decided until the history answers, or --history names an empty one");
+  if (isAsking_) return hasAskedHistory() ? kNever : givesUpAt_;
+  if (now < nextTry_) return nextTry_;
+  isAsking_ = true;
+  givesUpAt_ = std::min(givesUpAt_, now + kPatienceForHistory);
+  const auto found = std::make_shared<history::Recollection>();
+  context_.database.submit(
+      Database::Lane::Reads,
+      [found, mark = context_.leadership.foundMark(), uids = jobs_.unfinishedUids()](history::Book& book) {
+        *found = book.recall(mark, uids);
+      },
+      [this, found](const std::optional<Database::Failure>& failure) {
+        isAsking_ = false;
+        if (!failure) return take(std::move(*found));
+        givesUpAt_ = {};
+        nextTry_ = context_.clock.steady() + kRecallPace;
+      });
+  return hasAskedHistory() ? kNever : givesUpAt_;
+}
+
+void Recovery::take(history::Recollection found) {
+  Leadership& leadership = context_.leadership;
+  isRecalled_ = true;
+  context_.installation.skipTo(JobId{found.witness.idLimit});
+  if (found.witness.installation == context_.installation.id()) leadership.notice(found.witness.mark);
+  // Later, what looks like news may be this operator's own.
+  if (!hasDecided_ || leadership.isRecovering()) {
+    bool isAhead = false;
+    for (const api::Account& account : found.accounts) isAhead |= accounts_.catchUp(account);
+    for (const api::Job& job : found.jobs) isAhead |= jobs_.catchUp(job);
+    if (isAhead) leadership.noticeGoingBack();
+    jobs_.catchUp(found.attempts);
+  }
+  std::erase_if(found.attempts, [](const api::Attempt& attempt) { return attempt.end.has_value(); });
+  found_ = std::move(found);
+}
+
+void Recovery::hear(const api::Report& report) {
+  if (hasDecided_ && !context_.leadership.isRecovering()) return;
+  std::vector<api::Attempt> attempts;
+  for (const api::ReportedRun& run : report.runs) {
+    if (run.record.empty() || run.installation != context_.installation.id()) continue;
+    try {
+      attempts.push_back(api::read<api::Attempt>(api::parseJson(run.record)));
+    } catch (const InputError&) {
+      continue;  // Runs says so
+    }
+  }
+  if (!attempts.empty()) jobs_.catchUp(attempts);
+}
+
+// Where a job was deleted while no operator led, and no node has it, nobody else would close its record.
+void Recovery::nodesAreBack() {
+  hasDecided_ = true;
+  if (!jobs_.hasUnrecordedPast()) context_.leadership.beginMarking();
+  if (!found_) return;
+  const std::set<api::RunKey> running = runs_.attemptsOnNodes();
+  for (api::Attempt& attempt : found_->attempts) {
+    if (jobs_.knows(attempt.jobUid) || running.contains({attempt.jobUid, attempt.ordinal, attempt.attempt}))
+      continue;
+    std::tie(attempt.phase, attempt.reason, attempt.message) = std::tuple(
+        api::Phase::Cancelled, "Cancelled", "Its object is gone, and no node has told of its end.");
+    std::tie(attempt.end, attempt.certainty) = std::pair(context_.core.now(), api::Certainty::Guessed);
+    for (const api::Part& part : attempt.task ? attempt.task->parts : std::vector<api::Part>())
+      attempt.uses.push_back(
+          runs_.guessedUseOf({attempt.jobUid, attempt.ordinal, attempt.attempt, attempt.task->restores}, part,
+                             attempt.runningWithin(Time{}, kNever, *attempt.end)));
+    context_.chronicle.add(std::move(attempt));
+  }
+  found_.reset();
+}
+
+}  // namespace giveway::controller

@@ -1,0 +1,77 @@
+#include "operator/history/merging.hpp"
+
+namespace giveway::history {
+namespace {
+
+using api::Certainty;
+using api::Phase;
+
+constexpr std::size_t kMostPauses = 1000;
+
+void endPause(api::Attempt& record, Time time) {
+  if (!record.pauses.empty() && !record.pauses.back().until)
+    record.pauses.back().until = std::max(time, record.pauses.back().from);
+}
+
+void follow(api::Attempt& record, const api::Attempt& news) {
+  const api::TaskRecord& task = *news.task;
+  if (record.end || !task.since || (record.task && task.since < record.task->since)) return;
+  const bool isPaused = task.phase == Phase::Suspended || (task.phase != Phase::Running && task.dump);
+  if (!isPaused) endPause(record, *task.since);
+  if (isPaused && (record.pauses.empty() || record.pauses.back().until))
+    record.pauses.push_back({*task.since});
+  if (record.pauses.size() > kMostPauses) {
+    record.earlierPauses += *record.pauses.front().until - record.pauses.front().from;
+    record.pauses.erase(record.pauses.begin());
+  }
+  std::tie(record.task, record.phase, record.reason, record.timeLimit) =
+      std::tie(news.task, news.phase, news.reason, news.timeLimit);
+  if (!task.parts.empty()) std::tie(record.nodes, record.resources) = std::tie(news.nodes, news.resources);
+}
+
+void addUses(api::Attempt& record, const api::Attempt& news) {
+  if (news.uses.empty()) return;
+  std::map<std::pair<int, std::string>, api::PartUse> uses;
+  for (const auto* list : {&std::as_const(record).uses, &news.uses}) {
+    for (const api::PartUse& use : *list) {
+      // After a restore, a node may be told to stop a run that it has forgotten, and report that it never
+      // ran.
+      api::PartUse& known = uses.try_emplace({use.restores, use.node}, use).first->second;
+      if (!use.isGuess && (known.isGuess || use.ranFor >= known.ranFor)) known = use;
+    }
+  }
+  // One without a node is a total from a job's status, which only stands in for the nodes' own.
+  if (uses.size() > 1) uses.erase({0, ""});
+  record.uses.clear();
+  for (const auto& [key, use] : uses) record.uses.push_back(use);
+}
+
+bool overrules(const api::Attempt& news, const api::Attempt& record) {
+  if (news.certainty != record.certainty) return news.certainty > record.certainty;
+  return news.certainty == Certainty::Judged ||
+         (news.certainty == Certainty::Reported && record.phase == Phase::Succeeded);
+}
+
+}  // namespace
+
+void merge(std::optional<api::Attempt>& record, const api::Attempt& news) {
+  if (!record || (!record->start && news.start)) {
+    record = news;
+    record->task.reset();
+    record->end.reset();
+    record->certainty = Certainty::Open;
+  }
+  if (news.task) follow(*record, news);
+  addUses(*record, news);
+  if (!news.end) return;
+  if (overrules(news, *record)) {
+    std::tie(record->phase, record->reason, record->message, record->exitCode, record->certainty) =
+        std::tie(news.phase, news.reason, news.message, news.exitCode, news.certainty);
+    if (!news.cancelledBy.empty()) record->cancelledBy = news.cancelledBy;
+    if (!record->end || !news.uses.empty()) record->end = std::max(*news.end, record->start.value_or(Time{}));
+  }
+  record->task.reset();
+  endPause(*record, *record->end);
+}
+
+}  // namespace giveway::history

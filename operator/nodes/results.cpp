@@ -1,0 +1,142 @@
+// What runs tell the history, and runs that a restore has forgotten.
+#include <nlohmann/json.hpp>
+
+#include "api/json.hpp"
+#include "log/log.hpp"
+#include "operator/nodes/runs.hpp"
+#include "operator/scheduler/explain/attempts.hpp"
+
+namespace giveway::controller {
+namespace {
+
+api::PartUse useOf(const std::string& node, const api::ReportedRun& report) {
+  return {report.key.restores,    node, report.resources.cpus, report.state.ranFor, report.state.cpuSeconds,
+          report.state.peakMemory};
+}
+
+}  // namespace
+
+api::Attempt Runs::attemptOf(const api::Job& job, const api::TaskRecord& record,
+                             std::optional<int> index) const {
+  api::Attempt attempt = scheduler::attemptOf(job, record, index);
+  if (!record.parts.empty()) attempt.pool = poolOf(record.parts.front().node);
+  if (const auto tier = context_.tiers.find(job.status.tier); tier != context_.tiers.end())
+    attempt.usageFactor = tier->second.usageFactor;
+  return attempt;
+}
+
+// A node that has reported, and never of this run, has most likely not started it.
+api::PartUse Runs::guessedUseOf(const api::RunKey& key, const api::Part& part, Duration ranFor) {
+  const Node& node = nodes_[part.node];
+  const bool mayHaveRun = node.seen.contains(key) || node.identity.nodeUid.empty();
+  return {.restores = key.restores,
+          .node = part.node,
+          .cpus = part.resources.cpus,
+          .ranFor = mayHaveRun && key.restores == 0 ? ranFor : Duration{},
+          .isGuess = true};
+}
+
+void Runs::noteAbandonment(const api::RunKey& key, const Run& run) {
+  api::Attempt attempt = attemptOf(*run.job, run.record, indexOf(run));
+  const Duration ranFor =
+      run.record.ranFor +
+      (run.record.phase == api::Phase::Running ? context_.core.now() - *run.record.since : Duration{});
+  for (const api::Part& part : run.record.parts) attempt.uses.push_back(guessedUseOf(key, part, ranFor));
+  context_.chronicle.add(std::move(attempt));
+}
+
+void Runs::noteEnd(const api::RunKey& key, Run& run, const Judgement& judgement) {
+  const api::TaskRecord& last = *judgement.last;
+  api::Attempt attempt = attemptOf(*run.job, run.record, indexOf(run));
+  Time end{};
+  for (const api::Part& part : last.parts) {
+    const std::map<api::RunKey, Seen>& seen = nodes_[part.node].seen;
+    const auto found = seen.find(key);
+    const bool hasEnded = found != seen.end() && found->second.report.state.outcome;
+    end = std::max(end, hasEnded ? found->second.endedAt : context_.core.now());
+    if (hasEnded) attempt.uses.push_back(useOf(part.node, found->second.report));
+    if (!hasEnded) attempt.uses.push_back(guessedUseOf(key, part, last.ranFor));
+  }
+  if (!last.goesOnFromDump()) {
+    std::tie(attempt.phase, attempt.reason, attempt.message, attempt.exitCode) =
+        std::tie(last.next, last.reason, last.message, last.exitCode);
+    attempt.end = end;
+    attempt.certainty = api::Certainty::Judged;
+  }
+  judgement.gaveUp ? void(run.ending = std::move(attempt)) : context_.chronicle.add(std::move(attempt));
+}
+
+// Every result passes here once its run is off the record. Usually the history has heard of it already.
+void Runs::hearOfStray(const std::string& node, Seen& seen) {
+  const api::ReportedRun& report = seen.report;
+  const api::RunKey& key = report.key;
+  // Its record comes once it is no longer listed.
+  if (seen.forgotten && report.state.outcome && report.record.empty()) changedNodes_.insert(node);
+  if (report.record.empty() || seen.isTakenIn || leftAlone_.contains(key.jobUid)) return;
+  const auto release = [this, node, key] {
+    storedResults_.push_back({context_.leadership.nextMark(), node, key});
+  };
+  api::Attempt attempt;
+  try {
+    attempt = api::read<api::Attempt>(api::parseJson(report.record));
+  } catch (const InputError& error) {
+    log::warning("a node has a record that cannot be read", {{"node", node}, {"error", error.what()}});
+  }
+  const bool isOurs = report.installation == context_.installation.id() && attempt.task &&
+                      std::tie(attempt.jobUid, attempt.ordinal, attempt.attempt) ==
+                          std::tie(key.jobUid, key.ordinal, key.attempt);
+  const bool isKnown = isKnown_(key.jobUid);
+  const bool isForgotten =
+      isOurs && !isKnown && !report.fate && context_.leadership.hasForgotten(report.mark);
+  if (isForgotten && !std::exchange(seen.forgotten, attempt)) changedNodes_.insert(node);
+  if (!report.state.outcome) return;
+  seen.isTakenIn = true;
+  if (!isOurs) return release();
+
+  const api::TaskRecord task = *attempt.task;
+  const bool isMain = !attempt.isScript || task.parts.empty() || task.parts.front().node == node;
+  if (seen.forgotten && ((isMain && attempt.isScript) || report.state.outcome->exitCode != 0)) {
+    forgottenAndOver_.insert(key);
+    for (const api::Part& part : task.parts) changedNodes_.insert(part.node);
+  }
+  attempt.uses = {useOf(node, report)};
+  closeByResult(attempt, report, seen.endedAt);
+  if (!attempt.end && !isKnown && isMain) {
+    std::tie(attempt.phase, attempt.reason, attempt.message) =
+        std::tuple(api::Phase::Cancelled, "Cancelled", "Cancelled because it was deleted.");
+    std::tie(attempt.end, attempt.exitCode, attempt.certainty) =
+        std::tuple(seen.endedAt, report.state.outcome->exitCode, api::Certainty::Reported);
+  }
+  context_.chronicle.add(std::move(attempt), release);
+}
+
+// So after any restore, a node either has a result still, or has a mark that shows what has happened.
+void Runs::releaseResults() {
+  for (; !storedResults_.empty() && storedResults_.front().mark < context_.leadership.mark();
+       storedResults_.pop_front()) {
+    nodes_[storedResults_.front().node].stored.push_back(storedResults_.front().key);
+    changedNodes_.insert(storedResults_.front().node);
+  }
+}
+
+// Nothing is left to say why one is frozen, so it goes on once its node has room.
+api::Order Runs::orderForForgotten(const api::RunKey& key, const api::Attempt& attempt) const {
+  const bool isReplaced = std::ranges::any_of(nodes_, [&](const auto& node) {
+    const auto later = node.second.seen.upper_bound(key);
+    return later != node.second.seen.end() && later->first.jobUid == key.jobUid &&
+           later->first.ordinal == key.ordinal;
+  });
+  if (isReplaced) return {.want = api::Want::Stopped, .fate = api::Fate{api::Phase::Pending, "NodeLost"}};
+  return {.want = forgottenAndOver_.contains(key) ? api::Want::Stopped : api::Want::Running,
+          .timeLimit = attempt.timeLimit};
+}
+
+std::set<api::RunKey> Runs::attemptsOnNodes() const {
+  std::set<api::RunKey> keys;
+  for (const auto& [name, node] : nodes_) {
+    for (const auto& [key, seen] : node.seen) keys.insert({key.jobUid, key.ordinal, key.attempt});
+  }
+  return keys;
+}
+
+}  // namespace giveway::controller

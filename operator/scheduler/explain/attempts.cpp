@@ -1,0 +1,63 @@
+#include "operator/scheduler/explain/attempts.hpp"
+
+#include "api/hostlist.hpp"
+#include "operator/scheduler/model/shape.hpp"
+
+namespace giveway::scheduler {
+
+api::Attempt attemptOf(const api::Job& job, int ordinal, std::optional<int> index) {
+  const api::JobSpec& spec = job.spec;
+  const api::JobStatus& status = job.status;
+  const Shape shape = shapeOf(spec);
+  const Time submitted = job.metadata.creationTimestamp.value_or(Time{});
+  const int nodes = spec.nodes.value_or(1);
+  return {.jobUid = job.metadata.uid,
+          .ordinal = ordinal,
+          .attempt = status.earlierAttempts + 1,
+          .jobId = status.jobId.value_or(JobId{}),
+          .index = index,
+          .space = job.metadata.space,
+          .name = spec.displayName.empty() ? job.metadata.name : spec.displayName,
+          .user = job.user(),
+          .owner = status.owner.value_or(
+              api::Owner{.account = job.account().empty() ? spec.account : job.account()}),
+          .tier = status.tier.empty() ? spec.tier : status.tier,
+          .pool = spec.pools.size() == 1 ? spec.pools.front() : "",
+          .isScript = !spec.script.empty(),
+          .workingDir = spec.workingDir,
+          .resources = spec.exclusive && status.resources
+                           ? *status.resources
+                           : shape.perSlot * shape.need.slots + shape.perNode * shape.need.minNodes,
+          .nodeCount = nodes,
+          .tasks = spec.tasks ? spec.tasks->count : nodes * spec.tasksPerNode.value_or(1),
+          .timeLimit = spec.timeLimit.value_or(status.timeLimit.value_or(Duration{})),
+          .submitted = submitted,
+          .eligible = std::max(submitted, spec.notBefore.value_or(Time{})),
+          .cancelledBy = spec.cancelledBy};
+}
+
+api::Attempt attemptOf(const api::Job& job, const api::TaskRecord& task, std::optional<int> index) {
+  api::Attempt attempt = attemptOf(job, task.ordinal, index);
+  attempt.attempt = task.attempt;
+  attempt.task = task;
+  attempt.phase = task.phase == api::Phase::Pending ? api::Phase::Suspended : task.phase;  // it is in a dump
+  attempt.reason = task.reason;
+  attempt.timeLimit = task.granted;
+  const Time latestStart = task.since.value_or(Time{}) - task.ranFor;
+  attempt.start = job.spec.array ? latestStart : job.status.startTime.value_or(latestStart);
+  if (task.parts.empty()) return attempt;
+
+  std::vector<std::string> nodes;
+  attempt.resources = {};
+  attempt.tasks = 0;
+  for (const api::Part& part : task.parts) {
+    nodes.push_back(part.node);
+    attempt.resources += part.resources;
+    attempt.tasks += part.tasks;
+  }
+  attempt.nodes = api::compressHostlist(nodes);
+  attempt.nodeCount = static_cast<int>(nodes.size());
+  return attempt;
+}
+
+}  // namespace giveway::scheduler
