@@ -80,7 +80,7 @@ class Operator {
       workPosted_ = false;
       if (controller_.leadership().isDeposed())
         throw std::runtime_error(
-            "another operator has taken the Lease; start this one again to have it stand by");
+            "another operator has taken the Lease, or etcd was restored; start this one again");
       if (controller_.leadership().term() != 0) apiServer_.watchFor(controller_);
       timer_.after(controller_.work(), [this] { wake(); });
     });

@@ -11,6 +11,10 @@ constexpr Duration kWritePace = std::chrono::seconds{4};
 constexpr int kExhausted = 100;
 constexpr std::array kWarningLevels{80, 95, kExhausted};
 
+api::Account ledgerOf(const api::Metadata& metadata, const api::AccountStatus& status) {
+  return {{.name = metadata.name, .uid = metadata.uid}, {}, status};
+}
+
 int levelReached(const api::AccountSpec& spec, const scheduler::AccountFigures& figures) {
   if (!spec.budget || figures.exhausted) return spec.budget ? kExhausted : 0;
   int reached = 0;
@@ -24,6 +28,9 @@ int levelReached(const api::AccountSpec& spec, const scheduler::AccountFigures& 
 }  // namespace
 
 void Accounts::changed(const api::Account& account) {
+  // The last operator may have died before the history had it.
+  if (!entries_.contains(account.metadata.uid))
+    context_.chronicle.add(ledgerOf(account.metadata, account.status));
   const auto [found, isNew] = entries_.try_emplace(account.metadata.uid, Entry{account});
   Entry& entry = found->second;
   context_.recorder.track(kAccounts, account, [this, &entry] { return compose(entry); });
@@ -164,8 +171,7 @@ Draft Accounts::compose(Entry& entry) {
   }
   return {api::write(status), [this, &entry, status] {
             entry.nextWrite = context_.clock.steady() + kWritePace;
-            context_.chronicle.add(api::Account{
-                {.name = entry.object.metadata.name, .uid = entry.object.metadata.uid}, {}, status});
+            context_.chronicle.add(ledgerOf(entry.object.metadata, status));
           }};
 }
 

@@ -141,7 +141,9 @@ Time Jobs::recallDependencies() {
       },
       [this, found, ids](const std::optional<Database::Failure>& failure) {
         isRecalling_ = false;
-        for (const api::Job& job : *found) context_.changeCore().recall(job);
+        if (!failure) {
+          for (const api::Job& job : *found) context_.changeCore().recall(job);
+        }
         if (!failure && context_.chronicle.trouble().empty()) return;
         missingTargets_.insert(ids.begin(), ids.end());
         nextRecall_ = context_.core.now() + std::chrono::seconds{1};

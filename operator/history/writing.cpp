@@ -109,6 +109,10 @@ class Scribe {
 
   void take(const api::Account& account) {
     const api::Metadata& metadata = account.metadata;
+    const auto stored = sql_.single("SELECT record FROM accounts WHERE account_uid = ?", {metadata.uid});
+    if (stored &&
+        api::read<api::Account>(api::parseJson(*stored)).status.usageTime > account.status.usageTime)
+      return;
     sql_.run(
         "INSERT INTO accounts VALUES (?, ?) ON CONFLICT (account_uid) DO UPDATE SET record = excluded.record",
         {metadata.uid, api::write(account)});

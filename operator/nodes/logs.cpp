@@ -46,11 +46,11 @@ void Logs::read(const api::ReadOutput& query, const Reply& reply) {
   context_.chronicle.read(
       Database::Lane::Reads, [ended, call](history::Book& book) { *ended = book.answer(call); },
       [=, this](const std::optional<Database::Failure>& failure) {
+        if (failure) return reply(api::status::kNoHistory, "the history does not answer");
         for (const api::Job& job : ended->jobs) {
           if (net::sameSecret(job.status.logToken, query.token)) return read(job, query, reply);
         }
-        failure ? reply(api::status::kNoHistory, "the history does not answer")
-                : reply(api::status::kForbidden, kNotOpen);
+        reply(api::status::kForbidden, kNotOpen);
       });
 }
 

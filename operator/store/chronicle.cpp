@@ -9,6 +9,8 @@ constexpr std::size_t kLargestBatch = 2000;
 constexpr Duration kGathering{200};  // so that a commit serves many entries, and comes after a job's start
 constexpr Duration kHistoryRetryDelay{1000};
 constexpr Duration kLongestWrite{3000};
+constexpr Duration kLongestRead{10'000};
+const Database::Failure kSlowness{"it is slow to answer"};
 
 }  // namespace
 
@@ -26,9 +28,28 @@ void Chronicle::add(history::Entry entry, std::function<void()> onStored) {
 
 void Chronicle::read(Database::Lane lane, Database::Work work, Database::Done done) {
   const auto begin = [this, lane, work = std::move(work), done = std::move(done)] {
-    database_.submit(lane, work, done);
+    lane == Database::Lane::Reads ? submitRead(work, done) : database_.submit(lane, work, done);
   };
   waiting() == 0 ? begin() : reads_.push_back({added_, clock_.steady() + kLongestWrite, begin});
+}
+
+// Behind one that is overdue, more would only pile up.
+void Chronicle::submitRead(const Database::Work& work, const Database::Done& done) {
+  if (!underWay_.empty() && !underWay_.front().done) return done(kSlowness);
+  underWay_.push_back({clock_.steady() + kLongestRead, done});
+  database_.submit(Database::Lane::Reads, work, [this](const std::optional<Database::Failure>& failure) {
+    const Database::Done waiting = std::move(underWay_.front().done);
+    underWay_.pop_front();
+    if (waiting) waiting(failure);
+  });
+}
+
+Time Chronicle::giveUpSlowReads() {
+  for (std::size_t position = 0; position < underWay_.size(); ++position) {
+    if (underWay_[position].deadline > clock_.steady()) return underWay_[position].deadline;
+    if (const Database::Done waiting = std::exchange(underWay_[position].done, nullptr)) waiting(kSlowness);
+  }
+  return kNever;
 }
 
 std::string Chronicle::trouble() const {
@@ -42,9 +63,9 @@ Time Chronicle::work(const api::Witness& witness) {
          (reads_.front().after <= stored_ || reads_.front().deadline <= now || !trouble().empty());
        reads_.pop_front())
     reads_.front().begin();
-  const Time wake = reads_.empty() ? kNever : reads_.front().deadline;
+  const Time wake = std::min(giveUpSlowReads(), reads_.empty() ? kNever : reads_.front().deadline);
   if (writingSince_ || (waiting() == 0 && witness.idLimit <= storedIdLimit_)) return wake;
-  if (now < nextWrite_ && reads_.empty()) return nextWrite_;
+  if (now < nextWrite_ && reads_.empty()) return std::min(wake, nextWrite_);
   write(witness);
   return wake;
 }

@@ -16,7 +16,8 @@ class Chronicle {
 
   // Past kMostWaiting it is dropped, unless it is the end of a job whose object waits for `onStored`.
   void add(history::Entry entry, std::function<void()> onStored = {});
-  // It sees all that was added before, unless that cannot be written soon.
+  // It sees all that was added before, unless that cannot be written soon. After a failure `work` may still
+  // run.
   void read(Database::Lane lane, Database::Work work, Database::Done done);
 
   Time work(const api::Witness& witness);  // returns when to call it again, on the steady clock
@@ -32,6 +33,13 @@ class Chronicle {
     std::function<void()> begin;
   };
 
+  struct ReadUnderWay {
+    Time deadline;
+    Database::Done done;  // none once it is overdue
+  };
+
+  void submitRead(const Database::Work& work, const Database::Done& done);
+  Time giveUpSlowReads();
   void write(const api::Witness& witness);
 
   Database& database_;
@@ -40,6 +48,7 @@ class Chronicle {
   std::shared_ptr<std::vector<history::Entry>> batch_;  // it is tried until it is stored
   std::deque<std::pair<std::int64_t, std::function<void()>>> callbacks_;
   std::deque<Read> reads_;
+  std::deque<ReadUnderWay> underWay_;
   std::int64_t added_ = 0;
   std::int64_t stored_ = 0;
   std::int64_t dropped_ = 0;

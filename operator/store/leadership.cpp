@@ -15,6 +15,14 @@ namespace {
 
 constexpr const char* kGapsAnnotation = "giveway.dev/forgotten";
 
+api::Labels annotationsIn(const std::string& lease) {
+  return api::read<api::Metadata>(api::parseJson(lease).at("metadata")).annotations;
+}
+
+std::int64_t markIn(const std::string& lease) {
+  return std::strtoll(annotationsIn(lease)[api::kMarkAnnotation].c_str(), nullptr, 10);
+}
+
 }  // namespace
 
 Leadership::Leadership(Store& store, const Clock& clock, std::string space, Candidate candidate)
@@ -44,7 +52,8 @@ void Leadership::read(const Answer& answer) {
   const std::string holder = spec.value("holderIdentity", "");
   const bool isOwn = holder == candidate_.identity;
   // A store that has gone back in time was restored from a backup.
-  if (term_ != 0 && (!isOwn || isNewer(resourceVersion_, answer.resourceVersion))) {
+  if (term_ != 0 &&
+      (!isOwn || isNewer(resourceVersion_, answer.resourceVersion) || markIn(answer.reply.body) < mark_)) {
     deposed_ = true;
     return;
   }
@@ -63,8 +72,8 @@ void Leadership::read(const Answer& answer) {
 }
 
 void Leadership::readMarks(const std::string& lease) {
-  api::Labels annotations = api::read<api::Metadata>(api::parseJson(lease).at("metadata")).annotations;
-  mark_ = foundMark_ = std::strtoll(annotations[api::kMarkAnnotation].c_str(), nullptr, 10);
+  api::Labels annotations = annotationsIn(lease);
+  mark_ = foundMark_ = markIn(lease);
   gaps_.clear();
   if (annotations[api::kRestoredAnnotation] == "true") noticeGoingBack();
   std::istringstream gaps(annotations[kGapsAnnotation]);

@@ -7,7 +7,7 @@ declare -rA package_groups=(
     libgmock-dev librapidcheck-dev libbenchmark-dev libhwloc-dev libmount-dev libsoci-dev"
   [cluster]="etcd-server openssl curl ca-certificates iproute2 jq skopeo"
   [test]="python3-pytest python3-pytest-xdist python3-yaml openmpi-bin libopenmpi-dev docker-registry busybox-static
-    snakemake slurmctld slurmd slurm-client munge nftables postgresql"
+    snakemake slurmctld slurmd slurm-client munge nftables postgresql etcd-client"
   [guest]="qemu-system-x86 criu e2fsprogs"
   [shipping]="buildah debootstrap containernetworking-plugins iptables prometheus dpkg-dev file git"
   [containerd]="containerd runc"

@@ -16,9 +16,7 @@ class Database {
       const bool isThere = world_.now() >= backAt_ && !world_.mishap(40);
       if (isThere) work(book);
       const bool isAnswered = isThere && !world_.mishap(40);
-      world_.after(world_.latency(), [=] {
-        done(isAnswered ? std::nullopt : std::optional(controller::Database::Failure{"it is away"}));
-      });
+      done(isAnswered ? std::nullopt : std::optional(controller::Database::Failure{"it is away"}));
     });
   }
 

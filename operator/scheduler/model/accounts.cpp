@@ -47,7 +47,10 @@ double Accounts::fairShare(const Account& account, double moreCpuSeconds) const 
 Time Accounts::nextExhaustion(Time now) const {
   Time next = kNever;
   for (const auto& [name, account] : accounts_) {
-    if (const auto period = periodOf(account.spec)) next = std::min(next, startOfPeriod(*period, now, 1));
+    // With nothing to renew, there is no need to wake.
+    if (const auto period = periodOf(account.spec);
+        period && (account.used != account.usedBeforePeriod || account.rate > 0))
+      next = std::min(next, startOfPeriod(*period, now, 1));
     if (account.exhausted || !account.spec.budget || account.rate <= 0) continue;
     const double left = (account.budget() - account.used - kNegligibleCpuSeconds) / account.rate;
     if (left >= seconds(kNever - now)) continue;

@@ -93,7 +93,7 @@ DependencyCheck checkDependencies(const Jobs& jobs, const Job& job) {
     if (job.met[position]) continue;
     const api::Dependency& dependency = job.spec.dependsOn[position];
     const Target target = targetOf(jobs, job, dependency);
-    if (goesTaskByTask(job, dependency, target)) continue;
+    if (goesTaskByTask(job, dependency, target) && (!job.nextInCycle || target.job->finished)) continue;
     if (target.job != nullptr && target.meets(dependency.condition)) {
       check.newlyMet.push_back(position);
     } else if (target.job != nullptr && target.ending()) {

@@ -9,6 +9,8 @@ from harness.api import path_of
 from harness.cluster import REPOSITORY
 from harness.job import Job
 from harness.nodes import ExtraNode, extra_node
+from harness.records import sacct
+from harness.shell import administrator
 from harness.site import Site
 from harness.waiting import wait_for
 
@@ -65,6 +67,9 @@ def test_every_stored_job_goes_on_from_where_it_was(site: Site, release: Path) -
         array = jobs["array"].wait("Failed")["array"]
         assert (array["succeeded"], array["failedIndices"]) == (4, "2") and site.read("ran") == "4\n6\n8\n"
         jobs["finished"].wait("Succeeded", attempt=1)
+        ended = ",".join(str(jobs[name].status["jobId"]) for name in ("finished", "ended"))
+        assert sorted(sacct(administrator(site), f"-X -j {ended}", "JobName,State,ExitCode,NodeList")) == [
+            "ended|FAILED|5:0|stored", "finished|COMPLETED|0:0|stored"]
         assert sorted(file.name for file in site.folder.glob("*.out") if "_" not in file.name) == sorted(
             f"slurm-{jobs[name].status['jobId']}.out" for name in ("running", "requeued"))
         wait_for(lambda: site.api.status("Account", "ada")["usedCpuSeconds"] > used)

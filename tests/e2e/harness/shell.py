@@ -34,6 +34,7 @@ rules:
   - apiGroups: [giveway.dev]
     resources: [preemptiblejobs]
     verbs: [get, list, watch, create, patch, delete]
+  - {{apiGroups: [giveway.dev], resources: [jobrequests], verbs: [create, get, delete]}}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

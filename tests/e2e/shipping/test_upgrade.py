@@ -12,6 +12,7 @@ from harness.cluster import BUILD, REPOSITORY, Cluster, public_folder, run
 from harness.job import COUNT
 from harness.nodes import node_status, supervisor_of
 from harness.processes import is_alive, is_frozen
+from harness.records import sacct
 from harness.shell import administrator, sbatch
 from harness.site import Site
 from harness.tools import cache_folder
@@ -95,6 +96,8 @@ def test_the_same_processes_go_on_and_no_usage_or_result_is_lost(release: Path) 
         assert "older than this program" in sh.fails("sbatch --export=NONE --wrap true")
         site.cluster.kubectl("apply", "--filename", REPOSITORY / "crds", "--filename",
                              REPOSITORY / "deploy/rbac.yaml")
+        with (site.cluster.directory / "parts/operator.command").open("a") as command:
+            command.write(f"--history=sqlite:{site.cluster.directory}/history.db\0")
         restart(site, "operator")
         wait_for(lambda: "agent is older than the operator" in node_status(site, "node-01").get("message",
                                                                                                 ""))
@@ -136,3 +139,5 @@ def test_the_same_processes_go_on_and_no_usage_or_result_is_lost(release: Path) 
         recorded = sum(job.status["runSeconds"] * job.status["resources"]["cpus"] for job in (frozen, urgent))
         wait_for(lambda: 0.9 * recorded < site.api.status("Account",
                                                           "ada")["usedCpuSeconds"] < 1.1 * recorded)
+        assert sacct(sh, f"-X -j {result['jobId']}", "State,ExitCode") == ["FAILED|3:0"]
+        assert sacct(sh, "-X -A ada -a --name gap,frozen", "State") == ["COMPLETED"] * 2
