@@ -480,6 +480,9 @@ spec:
                       description: By index, a limit that replaces timeLimit once that task has started.
                       type: object
                       maxProperties: 1000
+                      x-kubernetes-validations: &byIndex
+                        - rule: self.all(index, size(index) <= 10)
+                          message: each key is the index of a task
                       additionalProperties:
                         type: string
                         maxLength: 32
@@ -488,6 +491,7 @@ spec:
                       description: By index, a number. Each new one requeues that task, also if it has ended.
                       type: object
                       maxProperties: 1000
+                      x-kubernetes-validations: *byIndex
                       additionalProperties: {type: integer, format: int64}
                     maxParallel:
                       description: The most tasks that run at once. It can be changed while the array runs.
@@ -527,6 +531,7 @@ spec:
                         type: integer
                         format: int32
                         minimum: 0
+                        maximum: 2147483647
                     x-kubernetes-validations:
                       - rule: "has(self.job) != has(self.jobId)"
                         message: give exactly one of job and jobId

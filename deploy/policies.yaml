@@ -38,6 +38,12 @@ spec:
       messageExpression: >-
         'the job may be extended to at most ' + string(oldObject.status.extendableTo) +
         ', by the maxExtension of its tier; an administrator may give it more'
+    # Until then, nothing says how far it may be extended.
+    - expression: >-
+        !object.spec.?array.?timeLimits.hasValue() || (oldObject != null && (oldObject.?status.?startTime.hasValue() ||
+        oldObject.spec.?array.?timeLimits == object.spec.?array.?timeLimits)) ||
+        authorizer.group('giveway.dev').resource('jobtiers').check('update').allowed()
+      message: a task can have a time limit of its own only once its array has started; change the whole array's
     - expression: >-
         oldObject == null || !oldObject.?status.?extendableTo.hasValue() || !object.spec.?array.?timeLimits.hasValue() ||
         object.spec.array.timeLimits.all(index,

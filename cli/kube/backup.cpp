@@ -229,9 +229,11 @@ Words KubeGateway::restore(const std::string& file) {
 
   api::ImportHistory call;
   std::size_t bytes = 0;
+  std::int64_t oversized = 0;
   readBackup(file, [&](json& line) {
     if (!line.contains("row")) return;
     const std::string row = line["row"];
+    if (line["row"].dump().size() > 2 * kLargestImport) return void(++oversized);
     if ((bytes += row.size()) > kLargestImport) {
       askHistory(std::exchange(call, {}), Reach::Anyones);
       bytes = row.size();
@@ -247,6 +249,8 @@ Words KubeGateway::restore(const std::string& file) {
   });
   restorer.giveLeaseUp();
   Words notes = restorer.notes();
+  if (oversized > 0)
+    notes.push_back("Too large for the history, and left out: " + countOf(oversized, "row") + ".");
   notes.emplace_back(
       "The operator has exited, to read everything anew. Start it again, unless Kubernetes or systemd does.");
   return notes;

@@ -94,6 +94,7 @@ Attempt recordOf(const JobRow& row) {
     std::tie(attempt.owner.uid, attempt.owner.gid) = std::tie(member->uid, member->gid);
   if (isUnderWay) return attempt;
   if (row.record != nullptr) attempt.attempt = row.record->attempt + 1;
+  if (job.status.revivals > 0 && !api::isFinal(row.phase)) attempt.certainty = api::Certainty::Judged;
   if (row.indices.size() > 1) attempt.group = api::formatIndices(row.indices, std::string::npos);
   std::tie(attempt.phase, attempt.reason, attempt.timeLimit) =
       std::tuple(row.phase, row.reason, row.timeLimit());
@@ -203,9 +204,12 @@ Records recordsFor(Cluster& cluster, RecordChoice choice) {
   };
   std::vector<std::size_t> order(attempts.size());
   std::iota(order.begin(), order.end(), 0);
-  // Of two for one attempt, the history's is taken, and of two of those, the one that has ended.
+  // Of two for one attempt, the history's is taken, and of two of those, the one that has ended. But one that
+  // was cancelled before it started may have been brought back since.
   std::ranges::sort(order, {}, [&](std::size_t at) {
-    return std::tuple(task(attempts[at]), attempts[at].attempt, attempts[at].end.has_value(), ~at);
+    const Attempt& each = attempts[at];
+    const bool isBack = !each.end && each.certainty == api::Certainty::Judged;
+    return std::tuple(task(each), each.attempt, each.start.has_value(), isBack, each.end.has_value(), ~at);
   });
   std::vector<Attempt> chosen;
   for (std::size_t at = 0; at < order.size(); ++at) {

@@ -9,10 +9,27 @@ constexpr Duration kDeletionRetryDelay = std::chrono::seconds{5};
 constexpr Duration kSoon{100};
 constexpr int kMostDeletionsAtOnce = 2;
 constexpr std::int64_t kMostFinishedBytes = 256 * kMebibyte;
+constexpr std::size_t kLongestKeptProgram = 4096;
+
+// What is large, or may hold secrets, stays out.
+void trimForHistory(api::Job& job) {
+  api::JobSpec& spec = job.spec;
+  spec.script = spec.script.empty() ? "" : "# not kept\n";
+  if (!spec.command.empty())
+    spec.command = {spec.command.front().size() <= kLongestKeptProgram ? spec.command.front() : "not kept"};
+  spec.sealedEnv.clear();
+  spec.args.clear();
+  spec.env.clear();
+  spec.nodeNames.clear();
+  spec.excludeNodes.clear();
+  spec.dependsOn.clear();
+  job.status.metDependencies.clear();
+  if (spec.notBefore < job.metadata.creationTimestamp || spec.notBefore > job.status.startTime)
+    spec.notBefore.reset();
+}
 
 }  // namespace
 
-// Scripts and variables stay out of the history: they are large, and may hold secrets.
 void Jobs::chronicleEnd(Entry& entry, bool isDeleted) {
   const api::Metadata& metadata = entry.object.metadata;
   history::JobEnd end{entry.object};
@@ -24,11 +41,7 @@ void Jobs::chronicleEnd(Entry& entry, bool isDeleted) {
                   .space = metadata.space,
                   .uid = metadata.uid,
                   .creationTimestamp = metadata.creationTimestamp};
-  job.spec.script = job.spec.script.empty() ? "" : "# not kept\n";
-  job.spec.command.resize(std::min<std::size_t>(job.spec.command.size(), 1));
-  job.spec.sealedEnv.clear();
-  job.spec.args.clear();
-  job.spec.env.clear();
+  trimForHistory(job);
   if (!api::isFinal(job.status.phase)) {
     std::tie(job.status.phase, job.status.reason, job.status.message) =
         std::tuple(api::Phase::Cancelled, "Cancelled", "Cancelled because it was deleted.");
@@ -127,7 +140,12 @@ Time Jobs::deleteExpired() {
 Time Jobs::recallDependencies() {
   if (isRecalling_ || missingTargets_.empty() || !arrivals_.empty()) return kNever;
   if (context_.core.now() < nextRecall_) return nextRecall_;
-  std::erase_if(missingTargets_, [this](JobId id) { return withTask(id) != nullptr; });
+  std::erase_if(missingTargets_, [this](JobId id) {
+    const auto next = byId_.upper_bound(id);
+    if (next == byId_.begin()) return false;
+    const auto& [first, entry] = *std::prev(next);
+    return number(id) - number(first) < std::max<std::int64_t>(std::ssize(entry->indices), 1);
+  });
   if (missingTargets_.empty()) return kNever;
   isRecalling_ = true;
   const auto found = std::make_shared<std::vector<api::Job>>();
@@ -136,8 +154,14 @@ Time Jobs::recallDependencies() {
       Database::Lane::Reads,
       [found, ids](history::Book& book) {
         found->clear();
-        for (const JobId id : ids)
-          std::ranges::move(book.answer(api::ListEnded{.id = id}).jobs, std::back_inserter(*found));
+        JobId covered{};  // many may be tasks of one array
+        for (const JobId id : ids) {
+          if (id < covered) continue;
+          for (api::Job& job : book.answer(api::ListEnded{.id = id}).jobs) {
+            covered = *job.status.jobId + scheduler::taskCountOf(job.spec);
+            found->push_back(std::move(job));
+          }
+        }
       },
       [this, found, ids](const std::optional<Database::Failure>& failure) {
         isRecalling_ = false;

@@ -48,7 +48,7 @@ std::string nodeList(const api::TaskRecord& record) {
 }  // namespace
 
 Jobs::Jobs(Context& context, Runs& runs) : context_(context), runs_(runs) {
-  runs.setKnownJobs([this](const std::string& uid) { return knows(uid); });
+  runs.setKnownJobs([this](const api::RunKey& run) { return knows(run); });
 }
 
 void Jobs::changed(api::Job job) {
@@ -166,6 +166,14 @@ void Jobs::takeUp(Entry& entry, JobId id) {
         job.status.metDependencies.size() < job.spec.dependsOn.size())
       missingTargets_.insert(*dependency.jobId);
   }
+}
+
+// A restore may also have forgotten that an ended job was requeued.
+bool Jobs::knows(const api::RunKey& run) const {
+  const auto entry = entries_.find(run.jobUid);
+  if (entry == entries_.end()) return deletedWithRuns_.contains(run.jobUid);
+  const api::JobStatus& status = entry->second.object.status;
+  return !api::isFinal(status.phase) || run.attempt <= status.attempt;
 }
 
 std::set<std::string> Jobs::unfinishedUids() const {

@@ -28,9 +28,7 @@ class Jobs {
   void catchUp(const std::vector<api::Attempt>& attempts);
   bool hasUnrecordedPast() const { return !caughtUp_.empty(); }
   std::set<std::string> unfinishedUids() const;
-  bool knows(const std::string& uid) const {
-    return entries_.contains(uid) || deletedWithRuns_.contains(uid);
-  }
+  bool knows(const api::RunKey& run) const;
 
   void announce(const scheduler::Decision& decision);
   void mark(JobId id, Urgency urgency, Duration delay = {});

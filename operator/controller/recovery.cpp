@@ -75,8 +75,8 @@ void Recovery::nodesAreBack() {
   if (!found_) return;
   const std::set<api::RunKey> running = runs_.attemptsOnNodes();
   for (api::Attempt& attempt : found_->attempts) {
-    if (jobs_.knows(attempt.jobUid) || running.contains({attempt.jobUid, attempt.ordinal, attempt.attempt}))
-      continue;
+    const api::RunKey key{attempt.jobUid, attempt.ordinal, attempt.attempt};
+    if (jobs_.knows(key) || running.contains(key)) continue;
     std::tie(attempt.phase, attempt.reason, attempt.message) = std::tuple(
         api::Phase::Cancelled, "Cancelled", "Its object is gone, and no node has told of its end.");
     std::tie(attempt.end, attempt.certainty) = std::pair(context_.core.now(), api::Certainty::Guessed);

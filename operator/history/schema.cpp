@@ -20,7 +20,10 @@ const std::vector<std::vector<const char*>> kMigrations{{
     "CREATE INDEX attempts_by_job ON attempts (job_id, task_id, attempt)",
     "CREATE INDEX attempts_by_index ON attempts (job_id, task_index)",
     "CREATE INDEX attempts_by_task ON attempts (task_id)",
-    "CREATE INDEX attempts_by_end ON attempts (end_ms, task_id, attempt)",
+    // It has all that a report adds up, so that one reads no record.
+    R"(CREATE INDEX attempts_by_end ON attempts (
+         end_ms, task_id, attempt, submit_ms, start_ms, wait_ms, account, login, namespace, pool, tier,
+         cpu_seconds, gpu_seconds, usage_factor, preempted, paused, state))",
     "CREATE INDEX attempts_by_user ON attempts (namespace, end_ms, task_id, attempt)",
     "CREATE INDEX attempts_by_mark ON attempts (mark)",
     R"(CREATE TABLE steps (

@@ -3,6 +3,7 @@
 #include "api/hostlist.hpp"
 #include "api/indices.hpp"
 #include "api/json.hpp"
+#include "log/log.hpp"
 #include "operator/history/book.hpp"
 #include "operator/history/merging.hpp"
 #include "operator/history/schema.hpp"
@@ -283,7 +284,13 @@ Book::Book(const std::string& url) : sql_(url) { migrate(sql_); }
 void Book::write(const std::vector<Entry>& entries, const api::Witness& witness) {
   sql_.atomically([&] {
     Scribe scribe(sql_, witness.mark);
-    for (const Entry& entry : entries) std::visit([&](const auto& each) { scribe.take(each); }, entry);
+    for (const Entry& entry : entries) {
+      try {
+        std::visit([&](const auto& each) { scribe.take(each); }, entry);
+      } catch (const InputError& error) {  // trying again would hold up all that follow, for ever
+        log::error("a record cannot be read, and its news is dropped", {{"error", error.what()}});
+      }
+    }
     scribe.finish();
     raiseWitness(sql_, witness);
   });

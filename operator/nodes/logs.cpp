@@ -11,6 +11,7 @@
 namespace giveway::controller {
 namespace {
 
+constexpr int kMostLookUps = 64;  // in the history at once, since they come before the token is checked
 constexpr const char* kNotOpen = "there is no such job, or that is not its logToken";
 constexpr int kMostReadsOfOneUser = 6;  // on one node, which has 16 readers
 constexpr Duration kLongestWait = std::chrono::seconds{8};
@@ -42,10 +43,14 @@ void Logs::read(const api::ReadOutput& query, const Reply& reply) {
   const std::size_t slash = query.job.find('/');
   const api::ListEnded call{.space = query.job.substr(0, slash), .name = query.job.substr(slash + 1)};
   if (call.space.empty() || call.name.empty()) return reply(api::status::kForbidden, kNotOpen);
+  if (lookUps_ >= kMostLookUps)
+    return reply(api::status::kTooMany, "too many past jobs' logs are being asked for; try again");
+  ++lookUps_;
   const auto ended = std::make_shared<api::View>();
   context_.chronicle.read(
       Database::Lane::Reads, [ended, call](history::Book& book) { *ended = book.answer(call); },
       [=, this](const std::optional<Database::Failure>& failure) {
+        --lookUps_;
         if (failure) return reply(api::status::kNoHistory, "the history does not answer");
         for (const api::Job& job : ended->jobs) {
           if (net::sameSecret(job.status.logToken, query.token)) return read(job, query, reply);

@@ -41,6 +41,7 @@ class Logs {
   Fleet& fleet_;
   std::map<std::int64_t, Open> open_;  // oldest first
   std::int64_t lastRequest_ = 0;
+  int lookUps_ = 0;
 };
 
 }  // namespace giveway::controller

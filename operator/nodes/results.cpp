@@ -85,7 +85,7 @@ void Runs::hearOfStray(const std::string& node, Seen& seen) {
   const bool isOurs = report.installation == context_.installation.id() && attempt.task &&
                       std::tie(attempt.jobUid, attempt.ordinal, attempt.attempt) ==
                           std::tie(key.jobUid, key.ordinal, key.attempt);
-  const bool isKnown = isKnown_(key.jobUid);
+  const bool isKnown = isKnown_(key);
   const bool isForgotten =
       isOurs && !isKnown && !report.fate && context_.leadership.hasForgotten(report.mark);
   if (isForgotten && !std::exchange(seen.forgotten, attempt)) changedNodes_.insert(node);

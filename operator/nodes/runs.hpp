@@ -39,7 +39,7 @@ class Runs {
   // By node, the runs of these tasks, or of all for no indices.
   std::vector<std::pair<std::string, api::RunKey>> runsOf(const std::string& jobUid,
                                                           const std::vector<int>& indices) const;
-  void setKnownJobs(std::function<bool(const std::string& uid)> isKnown) { isKnown_ = std::move(isKnown); }
+  void setKnownJobs(std::function<bool(const api::RunKey&)> isKnown) { isKnown_ = std::move(isKnown); }
   api::PartUse guessedUseOf(const api::RunKey& key, const api::Part& part, Duration ranFor);
   void releaseResults();  // that the history has, once the Lease has been renewed since
   std::set<std::string> nodesInUse() const;
@@ -124,7 +124,7 @@ class Runs {
   std::set<std::string> awaitingKey_;  // nodes with a run whose variables cannot be opened yet
   std::deque<StoredResult> storedResults_;
   std::set<std::string> leftAlone_;
-  std::function<bool(const std::string&)> isKnown_;
+  std::function<bool(const api::RunKey&)> isKnown_;
   std::set<api::RunKey> forgottenAndOver_;  // one part has ended them, or a later attempt has begun
   std::map<std::string, std::set<std::string>> neededDumps_;  // by job UID; also those that may yet be made
 };

@@ -55,7 +55,7 @@ void requireAdministrator(const Caller& caller) {
 
 void Archive::ask(const Caller& caller, Lane lane, const std::function<api::View(history::Book&)>& question,
                   const std::function<void(api::View&)>& censor, const Reply& reply) {
-  const std::pair key(lane, (caller.isProven ? "" : "?") + caller.user.space);
+  const std::pair key(lane, caller.isProven ? caller.user.space : "?");  // anyone can claim a namespace
   if (underWay_[key] >= (lane == Lane::Reads ? kMostReadsAtOnce : kMostReportsAtOnce))
     throw Refusal(api::status::kTooMany,
                   "the history has too many of your questions; run fewer commands at once");

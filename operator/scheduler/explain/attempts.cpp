@@ -1,9 +1,23 @@
 #include "operator/scheduler/explain/attempts.hpp"
 
+#include <climits>
 #include "api/hostlist.hpp"
 #include "operator/scheduler/model/shape.hpp"
 
 namespace giveway::scheduler {
+namespace {
+
+// A job may ask for more, and for later, than a record could be read back with.
+constexpr std::int64_t kMostRecordedMemory = std::int64_t{1} << 56;
+constexpr Duration kLongestRecordedDelay = std::chrono::years{100};
+
+Resources totalAskedBy(const Shape& shape) {
+  Resources total = shape.perSlot * shape.need.slots + shape.perNode * shape.need.minNodes;
+  total.memory = std::clamp<std::int64_t>(total.memory, 0, kMostRecordedMemory);
+  return total;
+}
+
+}  // namespace
 
 api::Attempt attemptOf(const api::Job& job, int ordinal, std::optional<int> index) {
   const api::JobSpec& spec = job.spec;
@@ -11,29 +25,30 @@ api::Attempt attemptOf(const api::Job& job, int ordinal, std::optional<int> inde
   const Shape shape = shapeOf(spec);
   const Time submitted = job.metadata.creationTimestamp.value_or(Time{});
   const int nodes = spec.nodes.value_or(1);
-  return {.jobUid = job.metadata.uid,
-          .ordinal = ordinal,
-          .attempt = status.earlierAttempts + 1,
-          .jobId = status.jobId.value_or(JobId{}),
-          .index = index,
-          .space = job.metadata.space,
-          .name = spec.displayName.empty() ? job.metadata.name : spec.displayName,
-          .user = job.user(),
-          .owner = status.owner.value_or(
-              api::Owner{.account = job.account().empty() ? spec.account : job.account()}),
-          .tier = status.tier.empty() ? spec.tier : status.tier,
-          .pool = spec.pools.size() == 1 ? spec.pools.front() : "",
-          .isScript = !spec.script.empty(),
-          .workingDir = spec.workingDir,
-          .resources = spec.exclusive && status.resources
-                           ? *status.resources
-                           : shape.perSlot * shape.need.slots + shape.perNode * shape.need.minNodes,
-          .nodeCount = nodes,
-          .tasks = spec.tasks ? spec.tasks->count : nodes * spec.tasksPerNode.value_or(1),
-          .timeLimit = spec.timeLimit.value_or(status.timeLimit.value_or(Duration{})),
-          .submitted = submitted,
-          .eligible = std::max(submitted, spec.notBefore.value_or(Time{})),
-          .cancelledBy = spec.cancelledBy};
+  return {
+      .jobUid = job.metadata.uid,
+      .ordinal = ordinal,
+      .attempt = status.earlierAttempts + 1,
+      .jobId = status.jobId.value_or(JobId{}),
+      .index = index,
+      .space = job.metadata.space,
+      .name = spec.displayName.empty() ? job.metadata.name : spec.displayName,
+      .user = job.user(),
+      .owner =
+          status.owner.value_or(api::Owner{.account = job.account().empty() ? spec.account : job.account()}),
+      .tier = status.tier.empty() ? spec.tier : status.tier,
+      .pool = spec.pools.size() == 1 ? spec.pools.front() : "",
+      .isScript = !spec.script.empty(),
+      .workingDir = spec.workingDir,
+      .resources = spec.exclusive && status.resources ? *status.resources : totalAskedBy(shape),
+      .nodeCount = nodes,
+      .tasks = spec.tasks ? spec.tasks->count
+                          : static_cast<int>(std::min<std::int64_t>(
+                                std::int64_t{nodes} * spec.tasksPerNode.value_or(1), INT_MAX)),
+      .timeLimit = spec.timeLimit.value_or(status.timeLimit.value_or(Duration{})),
+      .submitted = submitted,
+      .eligible = std::clamp(spec.notBefore.value_or(Time{}), submitted, submitted + kLongestRecordedDelay),
+      .cancelledBy = spec.cancelledBy};
 }
 
 api::Attempt attemptOf(const api::Job& job, const api::TaskRecord& task, std::optional<int> index) {

@@ -131,6 +131,12 @@ def is_refused_by_the_operator(cluster: Cluster, made: Json) -> bool:
         KIND, made["metadata"]["name"], "default").get("reason") == "InvalidSpec"
 
 
+def read_listings(sh: Shell) -> None:
+    for listing in LISTINGS:
+        result = sh.run(listing)
+        assert result.returncode == 0 and "cannot be read" not in result.stderr, (listing, result.stderr)
+
+
 def test_whatever_the_api_server_accepts_every_program_reads(tmp_path: Path) -> None:
     with local_cluster("--nodes", "0") as cluster:
         accepted = create_all(cluster)
@@ -146,14 +152,16 @@ def test_whatever_the_api_server_accepts_every_program_reads(tmp_path: Path) -> 
                               (cluster.directory / "logs/operator.log").read_text())
 
         sh = Shell(tmp_path, cluster.env)
-        for listing in LISTINGS:
-            result = sh.run(listing)
-            assert result.returncode == 0 and "cannot be read" not in result.stderr, (listing, result.stderr)
+        read_listings(sh)
         listed = [json.loads(sh(f"giveway {command} -o json"))["items"] for command in ("queue", "history")]
         assert sum(map(len, listed)) == jobs
 
         scenario = copy.deepcopy([made for made in accepted if made["kind"] != "JobRequest"
                                   and not is_refused_by_the_operator(cluster, made)])
+        cluster.api.request("DELETE", path_of(KIND, namespace="default"))
+        wait_for(lambda: cluster.metrics().total("giveway_jobs") == 0)
+        read_listings(sh)
+        assert len(json.loads(sh("giveway history --since 1d -o json"))["items"]) == jobs
     for made in scenario:
         if made["kind"] == "ComputeNode":
             made["status"] = {"capacity": {"cpus": 1, "memory": "1Gi"}}

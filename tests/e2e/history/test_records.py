@@ -146,3 +146,16 @@ def test_the_largest_array_costs_few_records_for_tasks_that_never_ran(site: Site
     rows = sacct(sh, f"-X -j {number}", "JobID,State")
     assert rows[:2] == [f"{number}_1|COMPLETED", f"{number}_2|COMPLETED"]
     assert len(rows) < 30 and rows[-1].endswith("-100000]|CANCELLED")
+
+
+def test_a_request_that_no_cluster_could_meet_spoils_no_record(site: Site, sh: Shell) -> None:
+    job = site.submit("vast", nodes=2000, memory="64Ti", notBefore="9999-12-31T23:59:59-23:59",
+                      excludeNodes=[f"{number}".rjust(150, "n") for number in range(4000)])
+    number = job.wait("Pending")["jobId"]
+    sh("scancel vast")
+    job.wait("Cancelled")
+    sh("scontrol requeue vast")
+    wait_for(lambda: job.status["phase"] == "Pending")
+    job.delete()
+    wait_for_records(sh, f"-X -j {number}", "State", ["CANCELLED"])
+    assert "vast" in sh("giveway history") and len(sh("giveway history -o json")) < 500_000

@@ -59,6 +59,8 @@ def test_after_a_snapshot_of_etcd_nothing_runs_again_and_nothing_is_killed(site:
     waiting = site.submit("waiting", "echo >> waiting.ran", user="ada", dependsOn=[{"job": "first"}])
     held.wait("Pending")
     waiting.wait("Pending")
+    again = site.start("again")
+    again.finish()
     take_snapshot(site.cluster, tmp_path / "snapshot")
 
     first.wait_for_ticks(10)
@@ -66,6 +68,8 @@ def test_after_a_snapshot_of_etcd_nothing_runs_again_and_nothing_is_killed(site:
     held.patch(hold=False)
     held.wait("Succeeded")
     waiting.wait("Succeeded")
+    again.patch(restartRequest=1)
+    again.pid(attempt=2)
     second = site.start("second", COUNT + "exit 6", user="ada", tier="scavenger", cpus=30)
     forgotten, node = second.status["jobId"], second.status["nodes"][0]
     charged = sum(map(int, sacct(sh, f"-X -j {first.status['jobId']}", "CPUTimeRAW")))
@@ -81,6 +85,7 @@ def test_after_a_snapshot_of_etcd_nothing_runs_again_and_nothing_is_killed(site:
     wait_for(lambda: charged - 1 <= used_by(site, "ada") < charged + 30)
     new = site.submit("new", "true", cpus=30, on=node)
     assert new.wait("Pending", reason="Resources")["jobId"] > forgotten
+    again.wait_for_ticks(attempt=2)
     second.wait_for_ticks()
     second.release()
     new.wait("Succeeded")

@@ -5,7 +5,7 @@ import pytest
 from harness.faults import wait_until_frozen
 from harness.processes import is_frozen
 from harness.records import sacct, wait_for_records
-from harness.shell import Shell, administrator, sbatch
+from harness.shell import Shell, administrator, ordinary_user, sbatch
 from harness.site import Site
 from harness.waiting import wait_for
 
@@ -81,6 +81,12 @@ def test_an_ended_job_or_task_is_brought_back(site: Site, sh: Shell) -> None:
     sh(f"echo 0 > c..code; scontrol requeue {number}")
     wait_for_records(sh, f"-X -D -j {number}", "State", ["CANCELLED", "COMPLETED"])
 
+    number, unstarted = sbatch(site, "--hold --wrap true")
+    sh(f"scancel {number}")
+    unstarted.wait("Cancelled")
+    sh(f"scontrol requeue {number}")
+    wait_for_records(sh, f"-X -j {number}", "State", ["PENDING"])
+
     number, once = sbatch(site, "--no-requeue --wrap false")
     once.wait("Failed")
     assert "must not be requeued" in sh.fails(f"scontrol requeue {number}")
@@ -105,3 +111,11 @@ def test_after_is_met_by_a_cancellation(site: Site, sh: Shell) -> None:
     follower.wait("Pending", reason="Dependency")
     sh(f"scancel {number}")
     follower.wait("Succeeded")
+
+
+def test_a_task_has_no_limit_of_its_own_before_its_array_starts(site: Site) -> None:
+    ada = ordinary_user(site, "ada")
+    number, job = sbatch(site, "--hold -t 1 -a 1-2 --wrap true", ada)
+    assert "only once its array has started" in ada.fails(f"scontrol update JobId={number}_1 TimeLimit=9-0")
+    with pytest.raises(AssertionError, match="index of a task"):
+        job.patch(array={"restartRequests": {"1" * 1000: 1}})
