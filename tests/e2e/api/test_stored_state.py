@@ -67,9 +67,9 @@ def test_every_stored_job_goes_on_from_where_it_was(site: Site, release: Path) -
         array = jobs["array"].wait("Failed")["array"]
         assert (array["succeeded"], array["failedIndices"]) == (4, "2") and site.read("ran") == "4\n6\n8\n"
         jobs["finished"].wait("Succeeded", attempt=1)
-        ended = ",".join(str(jobs[name].status["jobId"]) for name in ("finished", "ended"))
-        assert sorted(sacct(administrator(site), f"-X -j {ended}", "JobName,State,ExitCode,NodeList")) == [
-            "ended|FAILED|5:0|stored", "finished|COMPLETED|0:0|stored"]
+        choice = "-X -u ada -S 2026-01-01 --name finished,ended"
+        assert sorted(sacct(administrator(site), choice, "JobName,State,ExitCode,NodeList")) == [
+"ended|FAILED|5:0|stored", "finished|COMPLETED|0:0|stored"]
         assert sorted(file.name for file in site.folder.glob("*.out") if "_" not in file.name) == sorted(
             f"slurm-{jobs[name].status['jobId']}.out" for name in ("running", "requeued"))
         wait_for(lambda: site.api.status("Account", "ada")["usedCpuSeconds"] > used)
