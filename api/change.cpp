@@ -33,6 +33,19 @@ void changeWholeJob(nlohmann::json& spec, const Job& job, const JobChange& chang
   if (change.restartRequest && isFinal(job.status.phase)) spec["array"]["cancelled"] = nullptr;
 }
 
+// With those that the end of the whole array has kept from running.
+std::string cancelledTasksOf(const Job& job) {
+  const ArraySpec& array = *job.spec.array;
+  if (!isFinal(job.status.phase) || !job.status.array) return array.cancelled;
+  const std::vector<int> indices = parseIndices(array.indices);
+  const std::vector<bool> done = decodeBitmap(job.status.array->doneBitmap, indices.size());
+  std::vector<int> left;
+  for (std::size_t ordinal = 0; ordinal < indices.size(); ++ordinal) {
+    if (!done[ordinal]) left.push_back(indices[ordinal]);
+  }
+  return left.empty() ? array.cancelled : listWith(array.cancelled, left, true).get<std::string>();
+}
+
 // Returns whether the patch builds on the job as it is.
 bool changeTasks(nlohmann::json& spec, const Job& job, const JobChange& change) {
   const ArraySpec& array = *job.spec.array;
@@ -63,8 +76,9 @@ bool changeTasks(nlohmann::json& spec, const Job& job, const JobChange& change) 
     if (change.restartRequest)
       spec["array"]["restartRequests"][std::to_string(index)] = *change.restartRequest;
   }
-  const bool uncancels = change.restartRequest && !array.cancelled.empty();
-  if (uncancels) spec["array"]["cancelled"] = listWith(array.cancelled, tasks, false);
+  const std::string cancelled = cancelledTasksOf(job);
+  const bool uncancels = change.restartRequest && !cancelled.empty();
+  if (uncancels) spec["array"]["cancelled"] = listWith(cancelled, tasks, false);
   if (uncancels && !job.spec.cancel) spec["cancelledBy"] = nullptr;
   return prunes || uncancels || change.hold || change.suspend;
 }

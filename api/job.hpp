@@ -268,7 +268,8 @@ struct JobStatus {
   std::optional<Duration> extendableTo;  // by its user
   int earlierAttempts = 0;  // `attempt` when it, or a task of it, was last brought back after its end
   int revivals = 0;
-  std::string firstUid;  // see Metadata::storedUid
+  std::optional<Time> revivalTime;  // of the last
+  std::string firstUid;             // see Metadata::storedUid
   std::optional<Time> firstCreationTimestamp;
   bool operator==(const JobStatus&) const = default;
 };

@@ -279,6 +279,7 @@ void fields(Visitor& field, JobStatus& value) {
   field("reserved", value.reserved);
   field("earlierAttempts", IfAny{{value.earlierAttempts}});
   field("revivals", IfAny{{value.revivals}});
+  field("revivalTime", value.revivalTime);
   field("firstUid", value.firstUid);
   field("firstCreationTimestamp", value.firstCreationTimestamp);
 }

@@ -20,6 +20,8 @@ void fields(Visitor& field, Step& value) {
   field("nodes", value.nodes);
   field("tasks", value.tasks);
   field("cpus", value.cpus);
+  field("memory", value.memory);
+  field("gpus", value.gpus);
   field("cpuSeconds", value.cpuSeconds);
   field("peakMemory", value.peakMemory);
 }

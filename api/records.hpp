@@ -20,6 +20,8 @@ struct Step {
   std::string nodes;    // in Slurm's notation
   int tasks = 0;
   std::int64_t cpus = 0;
+  Bytes memory;  // 0 if it shares the job's
+  std::int64_t gpus = 0;
   double cpuSeconds = 0;
   Bytes peakMemory;  // of its largest process
 };

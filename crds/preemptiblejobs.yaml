@@ -1156,6 +1156,10 @@ spec:
                   description: The operator's bookkeeping. The attempt from which a job that was brought back goes on.
                   type: integer
                   format: int32
+                revivalTime:
+                  description: When the job, or a task of it, was last requeued after its end.
+                  type: string
+                  format: date-time
                 revivals:
                   description: How often the job, or a task of it, was requeued after its end.
                   type: integer

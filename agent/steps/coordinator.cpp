@@ -10,6 +10,18 @@ namespace {
 
 constexpr std::size_t kLongestStepName = 64;
 
+// srun's --job-name shows as another name than the job's in the tasks' variables.
+std::string stepNameOf(const Invocation& invocation, const api::RunSpec& run) {
+  constexpr std::string_view kVariable = "SLURM_JOB_NAME=";
+  std::string name;
+  for (const std::string& variable : invocation.environment) {
+    if (variable.starts_with(kVariable)) name = variable.substr(kVariable.size());
+  }
+  if (!name.empty() && name != run.spec.displayName && name != run.job.name) return name;
+  const std::string& program = invocation.command.front();
+  return program.substr(program.rfind('/') + 1);
+}
+
 Time wallClock() { return std::chrono::floor<Duration>(std::chrono::system_clock::now()); }
 
 }  // namespace
@@ -101,15 +113,18 @@ void Coordinator::describeStep(int step) {
     counts.push_back(share.tasks);
     tasks += share.tasks;
   }
-  const std::string& program = request_.invocation.command.front();
   record_ = {.number = step,
              .rank = around_.run.rank,
              .restores = around_.key.restores,
-             .name = program.substr(program.rfind('/') + 1, kLongestStepName),
+             .name = stepNameOf(request_.invocation, around_.run).substr(0, kLongestStepName),
              .start = wallClock(),
              .nodes = api::compressHostlist(names),
              .tasks = tasks};
-  for (const Share& share : layout_) record_->cpus += share.cpus;
+  for (const Share& share : layout_) {
+    record_->cpus += share.cpus;
+    record_->memory.count += share.memory;
+    record_->gpus += std::ssize(share.gpuSlots);
+  }
   around_.onStep(*record_);
 
   const auto set = [&](std::initializer_list<const char*> variables, const std::string& value) {

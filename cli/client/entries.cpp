@@ -18,13 +18,13 @@ bool waitsForCounterparts(const api::Job& job) {
   return job.status.metDependencies.size() < job.spec.dependsOn.size() && job.status.phase != Phase::Pending;
 }
 
-Entry waitingEntry(const api::Job& job, int ordinal, bool isHeld) {
+Entry waitingEntry(const api::Job& job, int ordinal, const std::string& ownReason) {
   const api::JobStatus& status = job.status;
   Entry entry{.job = &job, .ordinal = ordinal, .reason = status.reason};
   if (api::isFinal(status.phase)) {
     entry.phase = status.phase;
-  } else if (job.spec.hold || isHeld) {
-    entry.reason = "Held";
+  } else if (job.spec.hold || !ownReason.empty()) {
+    entry.reason = valueOr(ownReason, "Held");
   } else if (waitsForCounterparts(job)) {
     entry.reason = "Dependency";
   } else if (status.phase != Phase::Pending) {
@@ -138,15 +138,14 @@ std::vector<Entry> taskEntriesOf(const api::Job& job, Waiting waiting) {
   std::vector<int> indices;
   std::vector<int> cancelled;
   std::vector<int> held;
+  std::vector<int> suspended;
   std::vector<bool> done;
   std::vector<bool> failed;
   try {
     indices = api::parseIndices(job.spec.array->indices);
     if (!job.spec.array->cancelled.empty()) cancelled = api::parseIndices(job.spec.array->cancelled);
-    if (const std::string both =
-            join(split(job.spec.array->held + "," + job.spec.array->suspended, ","), ",");
-        !both.empty())
-      held = api::parseIndices(both);
+    if (!job.spec.array->held.empty()) held = api::parseIndices(job.spec.array->held);
+    if (!job.spec.array->suspended.empty()) suspended = api::parseIndices(job.spec.array->suspended);
     const api::ArrayStatus progress = job.status.array.value_or(api::ArrayStatus{});
     done = api::decodeBitmap(progress.doneBitmap, indices.size());
     failed = api::decodeBitmap(progress.failedBitmap, indices.size());
@@ -157,12 +156,15 @@ std::vector<Entry> taskEntriesOf(const api::Job& job, Waiting waiting) {
   for (const api::TaskRecord& record : job.status.tasks) records[record.ordinal] = &record;
 
   std::vector<Entry> entries;
-  std::array<std::optional<std::size_t>, 2> groups;
+  std::map<std::string, std::optional<std::size_t>> groups;
   for (std::size_t position = 0; position < indices.size(); ++position) {
     const int ordinal = static_cast<int>(position);
     std::size_t into = entries.size();
-    const bool isHeld = !hasEnded(job) && std::ranges::binary_search(held, indices[position]);
-    std::optional<std::size_t>& group = groups.at(isHeld ? 1 : 0);
+    const auto isIn = [&](const std::vector<int>& list) {
+      return !hasEnded(job) && std::ranges::binary_search(list, indices[position]);
+    };
+    const std::string ownReason = isIn(suspended) ? "SuspendedByUser" : isIn(held) ? "Held" : "";
+    std::optional<std::size_t>& group = groups[ownReason];
     if (done[position]) {
       const bool wasCancelled =
           job.status.phase == Phase::Cancelled || std::ranges::binary_search(cancelled, indices[position]);
@@ -174,7 +176,7 @@ std::vector<Entry> taskEntriesOf(const api::Job& job, Waiting waiting) {
     } else if (group && waiting == Waiting::Together) {
       into = *group;
     } else {
-      entries.push_back(waitingEntry(job, ordinal, isHeld));
+      entries.push_back(waitingEntry(job, ordinal, ownReason));
       group = into;
     }
     entries[into].indices.push_back(indices[position]);

@@ -133,7 +133,7 @@ int showReport(const Common& common, const ReportOptions& options) {
   const Time from = parseMoment(valueOr(options.from, localTime(now(), "%Y-%m-01")), now(), BareClock::Today);
   const Time until = options.until.empty() ? now() : parseMoment(options.until, now(), BareClock::Today);
   if (until <= from)
-    throw InputError("--until must be after --from, which is this month's first unless you give it");
+    throw InputError("--until must be after --from; without them, the period is this month until now");
   Cluster cluster(common.access);
   UseReport report{options.pageFile.empty() ? std::vector{from, until} : cutsOf(from, until)};
   report.view = cluster.askHistory(api::SumUse{report.cuts}, Reach::Anyones);

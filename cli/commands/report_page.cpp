@@ -53,8 +53,9 @@ std::string overTime(const UseReport& report, const Words& tiers, const std::str
         kPlotWidth, kPlotHeight * (1 - share), top * share);
   }
   for (std::size_t slice = 0; slice < slices; slice += slices / 8 + 1)
-    plot += fmt::format(R"(<text x="{:.1f}" y="{}">{}</text>)", static_cast<double>(slice) * width,
-                        kPlotHeight + 18, localTime(report.cuts[slice], layout));
+    plot += fmt::format(R"(<text x="{:.1f}" y="{}" text-anchor="middle">{}</text>)",
+                        (static_cast<double>(slice) + 0.45) * width, kPlotHeight + 18,
+                        localTime(report.cuts[slice], layout));
   std::ranges::fill(heights, 0);
   for (const api::Sum& sum : report.view.series) {
     const auto slice = static_cast<std::size_t>(sum.slice);

@@ -238,7 +238,9 @@ Words storyOf(Cluster& cluster, const Entry& task) {
   if (!api::isFinal(task.phase)) {
     const std::string why = task.record != nullptr  ? task.record->message
                             : task.reason == "Held" ? "It is held; giveway release lets it start."
-                                                    : "";
+                            : task.reason == "SuspendedByUser"
+                                ? "It is suspended; giveway resume lets it start."
+                                : "";
     return {fmt::format("Task {} is in the phase {}.{}", name, api::nameOf(task.phase),
                         why.empty() ? "" : " " + why)};
   }

@@ -221,7 +221,7 @@ Words KubeGateway::restore(const std::string& file) {
   const json head = readBackup(file, [](json& /*line*/) {});
   const std::string space = requireAdministrator();
   const json state = bodyOf(client_.get({kindOf("configmaps"), space, "giveway-state"}));
-  if (textAt(state, "/data/installation") != head.at("installation") &&
+  if (textAt(state, "/data/installation") != textAt(head, "/installation") &&
       !bodyOf(client_.listIn(jobKind(), "", "limit=1")).at("items").empty())
     throw InputError(
         "this is another installation than the backup's, and has jobs of its own, whose ids would collide; "
@@ -234,7 +234,8 @@ Words KubeGateway::restore(const std::string& file) {
     if (!line.contains("row")) return;
     const std::string row = line["row"];
     if (line["row"].dump().size() > 2 * kLargestImport) return void(++oversized);
-    if ((bytes += row.size()) > kLargestImport) {
+    bytes += row.size();
+    if (bytes > kLargestImport) {
       askHistory(std::exchange(call, {}), Reach::Anyones);
       bytes = row.size();
     }

@@ -119,9 +119,13 @@ Time parseMoment(const std::string& text, Time now, BareClock bareClock) {
     if (bareClock == BareClock::Next && timeOf(*fields) < now) ++fields->tm_mday;
     return timeOf(*fields);
   }
-  const auto dated = readFields(text, today,
-                                {"%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M", "%Y-%m-%d", "%m/%d/%y-%H:%M:%S",
-                                 "%m/%d/%y-%H:%M", "%m/%d/%y", "%m%d%y"});
+  // Four digits could also be read as a month, a day and a year.
+  const auto dated = text.size() == 4 && wholeNumber(text)
+                         ? readFields(text, today, {"%m%d"})
+                         : readFields(text, today,
+                                      {"%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M", "%Y-%m-%d", "%m/%d/%y-%H:%M:%S",
+                                       "%m/%d/%y-%H:%M", "%m/%d/%y", "%m%d%y", "%m/%d-%H:%M:%S",
+                                       "%m/%d-%H:%M", "%m/%d", "%m.%d.%y", "%m.%d"});
   if (dated && localFields(timeOf(*dated)).tm_mday == dated->tm_mday) return timeOf(*dated);
   throw InputError(
       fmt::format("\"{}\" is no time; write it like now+1hour, 16:00 or 2030-01-31T08:00", text));

@@ -32,11 +32,7 @@ Wanted wantedBy(Cluster& cluster, const Words& jobs) {
         indices ? void(indices->insert(index)) : void();
       continue;
     }
-    try {
-      if (!id) id = findJob(cluster, text, Purpose::Read).job.status.jobId;
-    } catch (const NoSuchJob&) {
-      continue;
-    }
+    if (!id) id = findJob(cluster, text, Purpose::Read).job.status.jobId;
     if (id) wanted[*id].reset();
   }
   return wanted;
@@ -147,6 +143,14 @@ void narrow(std::vector<Attempt>& attempts, const Wanted& wanted) {
   });
 }
 
+// One that was asked for by its index has come out of a group, with the ordinal of that group's first.
+void singleOut(Attempt& attempt, Cluster& cluster) {
+  const api::Job job = findJob(cluster, std::to_string(number(attempt.jobId)), Purpose::Read).job;
+  const std::vector<int> indices = api::parseIndices(job.spec.array->indices);
+  attempt.index = std::stoi(std::exchange(attempt.group, ""));
+  attempt.ordinal = static_cast<int>(std::ranges::lower_bound(indices, *attempt.index) - indices.begin());
+}
+
 bool isChosen(const Attempt& attempt, const RecordChoice& choice) {
   const Selection& selection = choice.selection;
   const auto allows = [](const Words& wanted, const Words& offered) {
@@ -198,6 +202,9 @@ Records recordsFor(Cluster& cluster, RecordChoice choice) {
   }
   std::ranges::move(live, std::back_inserter(attempts));
   narrow(attempts, wanted);
+  for (Attempt& attempt : attempts) {
+    if (wanted.contains(attempt.jobId) && wholeNumber(attempt.group)) singleOut(attempt, cluster);
+  }
 
   const auto task = [](const Attempt& attempt) {
     return std::tuple(attempt.jobId, attempt.jobUid, !attempt.group.empty(), attempt.ordinal, attempt.group);

@@ -41,6 +41,13 @@ struct Line {
   Duration elapsed() const {
     return Duration{std::llround(static_cast<double>(attempt.elapsed(viewing->now).count()) * share())};
   }
+  Duration suspended() const {
+    api::Attempt within{.pauses = attempt.pauses, .earlierPauses = attempt.earlierPauses};
+    for (api::Pause& pause : within.pauses)
+      pause = {std::max(pause.from, viewing->from),
+               std::min(pause.until.value_or(viewing->now), viewing->until)};
+    return within.suspended(viewing->now);
+  }
   std::int64_t cpuTime() const { return std::llround(attempt.heldCpuSeconds(viewing->now) * share()); }
   bool holdsRoom() const { return attempt.start || attempt.end; }
 
@@ -67,7 +74,7 @@ struct Line {
   }
 
   std::string state() const {
-    const std::string name = stateOf(attempt).name;
+    std::string name = stateOf(attempt).name;
     if (name != "CANCELLED" || attempt.cancelledBy.empty()) return name;
     const std::vector<api::User>& users = viewing->cluster.users();
     const auto user = std::ranges::find(users, attempt.cancelledBy, &api::User::name);
@@ -130,14 +137,16 @@ const std::vector<Field<Line>> kRecordFields{
     {{0, "DerivedExitCode", "", 15}, highestExitOfSteps},
     {{0, "Submit", "", 19}, [](const Line& row) { return localTime(row.attempt.submitted); }},
     {{0, "Eligible", "", 19}, [](const Line& row) { return localTime(row.attempt.eligible); }},
-    {{0, "Start", "", 19}, [](const Line& row) { return row.moment(row.attempt.start, "Unknown"); }},
+    {{0, "Start", "", 19},
+     [](const Line& row) {
+       return row.moment(row.attempt.start > row.viewing->until ? std::nullopt : row.attempt.start,
+                         "Unknown");
+     }},
     {{0, "End", "", 19}, [](const Line& row) { return row.moment(row.attempt.end, "Unknown"); }},
     {{0, "Elapsed", "", 10}, [](const Line& row) { return longClock(row.elapsed()); }},
     {{0, "ElapsedRaw", "", 10}, [](const Line& row) { return std::to_string(row.elapsed() / 1s); }},
     {{0, "Suspended", "", 10},
-     [](const Line& row) {
-       return longClock(std::chrono::round<std::chrono::seconds>(row.attempt.suspended(row.viewing->now)));
-     }},
+     [](const Line& row) { return longClock(std::chrono::round<std::chrono::seconds>(row.suspended())); }},
     {{0, "Reserved", "", 10}, waitOf},
     {{0, "Planned", "", 10}, waitOf},
     {{0, "Timelimit", "", 10}, [](const Line& row) { return row.ofJob(longClock(row.timeLimit())); }},
@@ -194,14 +203,18 @@ api::Attempt scriptOf(const api::Attempt& job) {
 api::Attempt stepOf(const api::Attempt& job, const api::Step& step) {
   using enum api::Phase;
   const std::optional<Time> end = step.end ? step.end : job.end;
+  const int nodeCount = static_cast<int>(api::expandHostlist(step.nodes).size());
   api::Attempt shown{.ordinal = job.ordinal,
                      .jobId = job.jobId,
                      .index = job.index,
                      .name = step.name,
                      .owner = job.owner,
-                     .resources = {step.cpus},
+                     .resources = {step.cpus,
+                                   step.memory.count > 0 ? step.memory.count
+                                                         : job.resources.memory / job.nodeCount * nodeCount,
+                                   step.gpus},
                      .nodes = step.nodes,
-                     .nodeCount = static_cast<int>(api::expandHostlist(step.nodes).size()),
+                     .nodeCount = nodeCount,
                      .tasks = step.tasks,
                      .submitted = step.start,
                      .eligible = step.start,
@@ -221,6 +234,11 @@ api::Attempt stepOf(const api::Attempt& job, const api::Step& step) {
 }
 
 std::string accountingFormat(const Arguments& arguments) {
+  if (lowercase(arguments.value("format").value_or("")) == "all") {
+    Words names;
+    for (const FieldName& field : namesOf(kRecordFields)) names.emplace_back(field.name);
+    return join(names, ",");
+  }
   if (arguments.has("format")) return join(arguments.listOfAll("format"), ",");
   if (arguments.has("brief")) return "JobID,State,ExitCode";
   if (arguments.has("long"))

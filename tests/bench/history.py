@@ -16,11 +16,13 @@ DAY = 86_400_000
 RECENT = 20_000  # records of the last day, at every size. The others are spread over the 29 days before
 
 # Copies of the one real job, with other ids, users and times. Only the columns that queries go by differ.
-NUMBERS = "WITH RECURSIVE n(i) AS (SELECT CAST({first} AS BIGINT) UNION ALL SELECT i + 1 FROM n WHERE i < {last})"
+NUMBERS = """WITH RECURSIVE n(i) AS (
+    SELECT CAST({first} AS BIGINT) UNION ALL SELECT i + 1 FROM n WHERE i < {last})"""
 COPIES = f"""
 {NUMBERS} INSERT INTO attempts
 SELECT 'copy-' || i, 0, 1, {{id}}, {{id}}, -1, state, {{user}}, {{user}}, 'account-' || i % 10, tier, pool,
-       start_ms - {{age}}, start_ms - {{age}}, end_ms - {{age}}, wait_ms, cpu_seconds, gpu_seconds, usage_factor,
+       start_ms - {{age}}, start_ms - {{age}}, end_ms - {{age}}, wait_ms,
+       cpu_seconds, gpu_seconds, usage_factor,
        0, 0, 0, replace(replace(record, job_uid, 'copy-' || i), '"jobId":1,', '"jobId":' || ({{id}}) || ',')
 FROM n, attempts WHERE job_id = 1;
 {NUMBERS} INSERT INTO jobs
@@ -73,8 +75,8 @@ def measure_in(kind: str, sizes: list[int], samples: int) -> dict[str, dict[str,
         administrator(site)("sbatch --wait --wrap true && sacct")
         for stored, size in zip([0, *sizes], sizes):
             fill(database, stored + 1, size)
-            columns[f"{kind}, {size:,}"] = {**measure(site, samples),
-                                            "on disk, for each job": f"{database.size() / size / 1000:.1f} KB"}
+            figures = columns[f"{kind}, {size:,}"] = measure(site, samples)
+            figures["on disk, for each job"] = f"{database.size() / size / 1000:.1f} KB"
     return columns
 
 

@@ -7,7 +7,7 @@ namespace {
 using SingleTasks = ClusterTest;
 using Renewals = ClusterTest;
 
-constexpr int kDay = 86'400;
+constexpr std::int64_t kDay = 86'400;
 
 double endOf(Cluster& cluster, const std::string& name) {
   return seconds(cluster.status(name).completionTime.value().time_since_epoch());

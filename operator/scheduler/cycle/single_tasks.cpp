@@ -45,6 +45,7 @@ void revive(Model& model, const Job& job, const std::vector<int>& ordinals) {
     status.conditions.clear();
   }
   ++status.revivals;
+  status.revivalTime = model.now();
   const bool isWhole = std::ssize(ordinals) == job.taskCount();
   if (isWhole) status.earlierAttempts = status.attempt;
   model.reopen(job, ordinals);

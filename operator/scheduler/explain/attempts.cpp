@@ -55,6 +55,8 @@ api::Attempt attemptOf(const api::Job& job, const api::TaskRecord& task, std::op
   api::Attempt attempt = attemptOf(job, task.ordinal, index);
   attempt.attempt = task.attempt;
   attempt.task = task;
+  if (task.attempt > 1 || !job.spec.array)
+    attempt.eligible = std::max(attempt.eligible, job.status.revivalTime.value_or(Time{}));
   attempt.phase = task.phase == api::Phase::Pending ? api::Phase::Suspended : task.phase;  // it is in a dump
   attempt.reason = task.reason;
   attempt.timeLimit = task.granted;

@@ -89,7 +89,9 @@ def variations(schema: Json, dice: random.Random, path: str = "spec") -> Iterato
     if "properties" in schema:
         least = {name: LEAST.get(name, 1) for name in schema.get("required", [])}
         for name, field in schema["properties"].items():
-            beside: Json = {"job": "a"} if path.endswith("dependsOn") and name in ("condition", "index") else {}
+            beside: Json = {}
+            if path.endswith("dependsOn") and name in ("condition", "index"):
+                beside = {"job": "a"}
             if path.endswith("corrections") and name != "refund":
                 beside = {"charge": "1h"}
             if path.endswith("members") and name not in ("user", "group"):

@@ -69,7 +69,7 @@ def test_every_stored_job_goes_on_from_where_it_was(site: Site, release: Path) -
         jobs["finished"].wait("Succeeded", attempt=1)
         choice = "-X -u ada -S 2026-01-01 --name finished,ended"
         assert sorted(sacct(administrator(site), choice, "JobName,State,ExitCode,NodeList")) == [
-"ended|FAILED|5:0|stored", "finished|COMPLETED|0:0|stored"]
+            "ended|FAILED|5:0|stored", "finished|COMPLETED|0:0|stored"]
         assert sorted(file.name for file in site.folder.glob("*.out") if "_" not in file.name) == sorted(
             f"slurm-{jobs[name].status['jobId']}.out" for name in ("running", "requeued"))
         wait_for(lambda: site.api.status("Account", "ada")["usedCpuSeconds"] > used)

@@ -63,7 +63,8 @@ class Postgresql(Database):
     def make(self) -> None:
         if os.geteuid() == 0:
             os.chown(self.folder, NOBODY, NOBODY)
-        self.call("initdb", "--username=giveway", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync")
+        self.call("initdb", "--username=giveway", "--auth=trust", "--encoding=UTF8", "--locale=C",
+                  "--no-sync")
 
     def start(self) -> None:
         self.call("pg_ctl", "start", "--log", self.folder / "log", "-o", f"-h '' -k {self.folder}")

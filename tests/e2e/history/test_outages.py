@@ -13,7 +13,8 @@ def history_is_up(site: Site) -> bool:
     return site.cluster.metrics().total("giveway_history_up") == 1
 
 
-@pytest.mark.parametrize("fault", ["locked", pytest.param("full", marks=pytest.mark.needs_root), "away", "slow"])
+@pytest.mark.parametrize("fault", [
+    "locked", pytest.param("full", marks=pytest.mark.needs_root), "away", "slow"])
 def test_jobs_run_through_a_fault_and_none_is_forgotten(site: Site, sh: Shell, database: Database,
                                                         fault: str) -> None:
     if not hasattr(database, fault):
@@ -44,7 +45,8 @@ def test_jobs_run_through_a_fault_and_none_is_forgotten(site: Site, sh: Shell, d
 
 
 def test_an_operator_that_keeps_dying_records_each_task_once(site: Site, sh: Shell) -> None:
-    number, job = sbatch(site, "-a 1-150%8 -o /dev/null --wrap 'echo >> ran; exit $((SLURM_ARRAY_TASK_ID % 7))'")
+    script = "echo >> ran; exit $((SLURM_ARRAY_TASK_ID % 7))"
+    number, job = sbatch(site, f"-a 1-150%8 -o /dev/null --wrap '{script}'")
     for count in (10, 50, 100):
         wait_for(lambda: len(site.read("ran")) >= count)
         site.cluster.kill("operator")

@@ -35,16 +35,19 @@ def test_each_task_has_its_own_cause(site: Site, sh: Shell) -> None:
 
 
 def test_steps_have_lines_of_their_own(site: Site, sh: Shell) -> None:
-    number, job = sbatch(site, "-N2 --wrap 'srun true; srun -N1 -n1 sh -c \"exit 4\"; srun sleep 1000'")
+    script = 'srun true; srun -N1 -n1 -J own --mem=50M sh -c "exit 4"; srun sleep 1000'
+    number, job = sbatch(site, f"-N2 --wrap '{script}'")
     fields = "JobID,JobName,State,ExitCode,NNodes"
-    ended = [f"{number}.0|true|COMPLETED|0:0|2", f"{number}.1|sh|FAILED|4:0|1"]
+    ended = [f"{number}.0|true|COMPLETED|0:0|2", f"{number}.1|own|FAILED|4:0|1"]
     wait_for_records(sh, f"-j {number}", fields, [
         f"{number}|wrap|RUNNING|0:0|2", f"{number}.batch|batch|RUNNING|0:0|1", *ended,
         f"{number}.2|sleep|RUNNING|0:0|2"])
     sh(f"scancel {number}")
     job.wait("Cancelled")
-    wait_for_records(sh, f"-j {number}", "State", ["CANCELLED", "CANCELLED", "COMPLETED", "FAILED", "CANCELLED"])
+    wait_for_records(sh, f"-j {number}", "State", [
+        "CANCELLED", "CANCELLED", "COMPLETED", "FAILED", "CANCELLED"])
     assert sacct(sh, f"-j {number}.1", fields) == ended[1:]
+    assert sacct(sh, f"-j {number}.1", "AllocTRES") == ["cpu=1,mem=50M,node=1"]
 
 
 def test_time_frozen_is_suspended_and_not_elapsed(site: Site, sh: Shell) -> None:
@@ -104,6 +107,7 @@ def test_repeated_options_add_up_and_filters_choose(site: Site, sh: Shell) -> No
     for choice in ("--name bad", "-s F", "-N node-02", "-q high"):
         assert sacct(sh, f"{both} {choice}", "JobID") == [second]
     assert sacct(sh, f"{both} -S now+1hour", "JobID") == sacct(sh, f"{both} -E now-1hour", "JobID") == []
+    assert len(sacct(sh, f"{both} -S 01/01 -E now+1hour", "ALL")[0].split("|")) == len(sh("sacct -e").split())
 
 
 def test_deleting_a_job_erases_nothing(site: Site, sh: Shell) -> None:
@@ -111,7 +115,8 @@ def test_deleting_a_job_erases_nothing(site: Site, sh: Shell) -> None:
     done = site.submit("done", "echo result; exit 3", user="ada")
     running = site.start("running", "echo begun" + COUNT, user="ada")
     waiting = site.submit("waiting", hold=True, user="ada")
-    numbers = [str(status["jobId"]) for status in (done.wait("Failed"), running.status, waiting.wait("Pending"))]
+    statuses = (done.wait("Failed"), running.status, waiting.wait("Pending"))
+    numbers = [str(status["jobId"]) for status in statuses]
     ada("kubectl delete pjob done running waiting")
     wait_for_records(ada, f"-X -j {','.join(numbers)}", "JobName,State,NodeList", [
         "done|FAILED|node-01", "running|CANCELLED|node-01", "waiting|CANCELLED|None assigned"])

@@ -12,7 +12,8 @@ from harness.waiting import wait_for
 
 
 def rows_of(sh: Shell, options: str) -> list[dict[str, float]]:
-    return [row for row in json.loads(sh(f"giveway report -o json {options}"))["rows"] if row["account"] == "007"]
+    rows = json.loads(sh(f"giveway report -o json {options}"))["rows"]
+    return [row for row in rows if row["account"] == "007"]
 
 
 def test_a_report_has_use_waits_and_lost_work_and_splits_exactly(site: Site, sh: Shell) -> None:
@@ -36,9 +37,11 @@ def test_a_report_has_use_waits_and_lost_work_and_splits_exactly(site: Site, sh:
 
     total = sum(row["cpuSeconds"] for row in tiers.values())
     [before], [after] = rows_of(sh, f"{start} --until {cut}"), rows_of(sh, f"--from {cut} --until now+1hour")
-    assert 0 < before["cpuSeconds"] < lost and before["cpuSeconds"] + after["cpuSeconds"] == pytest.approx(total)
+    assert 0 < before["cpuSeconds"] < lost
+    assert before["cpuSeconds"] + after["cpuSeconds"] == pytest.approx(total)
     assert sh("sreport -nP -t seconds cluster AccountUtilizationByUser accounts=007 start=now-1hour "
-              "end=now+1hour format=Accounts,Login,Used").splitlines() == [f"007||{total:.0f}", f"007|007|{total:.0f}"]
+              "end=now+1hour format=Accounts,Login,Used").splitlines() == [
+        f"007||{total:.0f}", f"007|007|{total:.0f}"]
 
     cells = {row["account"]: row for row in csv.DictReader(sh(f"giveway report {start} -o csv").splitlines())}
     assert cells["'007"]["preemptions"] == "1"

@@ -51,8 +51,8 @@ def used_by(site: Site, account: str) -> float:
 
 
 @pytest.mark.parametrize("operator", ["stopped", "left running"])
-def test_after_a_snapshot_of_etcd_nothing_runs_again_and_nothing_is_killed(site: Site, sh: Shell, operator: str,
-                                                                           tmp_path: Path) -> None:
+def test_after_a_snapshot_of_etcd_nothing_runs_again_and_nothing_is_killed(
+        site: Site, sh: Shell, operator: str, tmp_path: Path) -> None:
     site.add_account("ada", budget={"cpuTime": "100h"})
     first = site.start("first", user="ada", cpus=32, requeue=False)
     held = site.submit("held", "echo >> held.ran", user="ada", requeue=False, hold=True)

@@ -140,3 +140,15 @@ def test_the_image_cache_keeps_to_its_size_and_to_its_user(site: Site) -> None:
                 kept.append(sandbox)
             assert kept[0] != kept[1]
             assert (cache.stat().st_uid, cache.stat().st_mode & 0o777) == (site.cluster.uid, 0o700)
+
+
+def test_a_job_within_its_limit_is_not_blamed_when_its_node_runs_out_of_memory(site: Site) -> None:
+    with extra_node(site, "small"):
+        job = site.start("modest", COUNT + "tail /dev/zero", on="small", memory="1Gi")
+        own = cgroup_folder(job.pid(), "memory")
+        if own is None:
+            pytest.skip("needs the memory controller in version 1 of cgroups")
+        assert cgroup_folder(os.getpid(), "memory") in own.parent.parents
+        (own.parent / "memory.limit_in_bytes").write_text("100M")
+        job.release()
+        assert "the node ran out of memory" in job.wait("Failed", reason="NodeLost")["message"]

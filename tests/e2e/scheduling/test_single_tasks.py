@@ -32,7 +32,10 @@ def pid_of(site: Site, task: str) -> int:
 def test_a_task_that_requeues_itself_starts_again_alone(site: Site, sh: Shell) -> None:
     (site.folder / "again.sh").write_text("""#!/bin/sh
 echo $SLURM_ARRAY_TASK_ID:$SLURM_RESTART_COUNT >> starts
-[ $SLURM_ARRAY_TASK_ID = 2 ] || [ -n "$SLURM_RESTART_COUNT" ] || { scontrol requeue $SLURM_JOB_ID; sleep 1000; }
+if [ $SLURM_ARRAY_TASK_ID != 2 ] && [ -z "$SLURM_RESTART_COUNT" ]; then
+  scontrol requeue $SLURM_JOB_ID
+  sleep 1000
+fi
 until [ $(wc -l < starts) -ge 5 ]; do sleep 0.1; done
 """)
     number, job = sbatch(site, "-a 0-2 again.sh")
@@ -65,6 +68,7 @@ def test_an_ended_job_or_task_is_brought_back(site: Site, sh: Shell) -> None:
     sh(f"scontrol requeue {number}")
     wait_for_records(sh, f"-X -D -j {number}", "State", ["FAILED", "COMPLETED"])
     job.wait("Succeeded", attempt=2)
+    assert sacct(sh.with_env(TZ="UTC"), f"-X -j {number}", "Eligible") == [job.status["revivalTime"][:19]]
 
     number, array = sbatch(site, "-J a -a 1-2 task.sh")
     sh("echo 0 > a.1.code; echo 5 > a.2.code")
@@ -90,6 +94,17 @@ def test_an_ended_job_or_task_is_brought_back(site: Site, sh: Shell) -> None:
     number, once = sbatch(site, "--no-requeue --wrap false")
     once.wait("Failed")
     assert "must not be requeued" in sh.fails(f"scontrol requeue {number}")
+
+
+def test_the_rest_of_a_cancelled_array_stays_cancelled_when_a_task_comes_back(site: Site, sh: Shell) -> None:
+    number, job = sbatch(site, "-J a -a 0-3%1 task.sh")
+    pid_of(site, "a.0")
+    assert sacct(sh, f"-X -j {number}_2", "JobIDRaw") == [str(int(number) + 2)]
+    sh(f"scancel {number}")
+    job.wait("Cancelled")
+    sh(f"echo 0 > a.3.code; scontrol requeue {number}_3")
+    wait_for_records(sh, f"-X -j {number}", "JobID,State", [
+        f"{number}_0|CANCELLED", f"{number}_3|COMPLETED", f"{number}_[1-2]|CANCELLED"])
 
 
 def test_a_job_waits_for_one_task_and_an_array_for_its_counterparts(site: Site, sh: Shell) -> None:

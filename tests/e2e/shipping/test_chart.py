@@ -95,7 +95,8 @@ def test_replicas_share_the_node_of_their_volume_or_spread_with_postgresql() -> 
     own = {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": []}}
     objects = render(operator={"affinity": own}, history={"storageClass": "fast"})
     assert objects["PersistentVolumeClaim/giveway-history"]["spec"]["storageClassName"] == "fast"
-    assert pod_of(objects["Deployment/giveway-operator"])["affinity"].keys() == {"nodeAffinity", "podAffinity"}
+    pod = pod_of(objects["Deployment/giveway-operator"])
+    assert pod["affinity"].keys() == {"nodeAffinity", "podAffinity"}
     assert "PodDisruptionBudget/giveway-operator" not in objects
 
     objects = render(history={"existingSecret": "database"})

@@ -108,7 +108,8 @@ def test_one_install_and_its_notes_lead_to_a_first_job(release: Release) -> None
     [volume] = re.findall(r"```yaml\n(apiVersion: v1\nkind: PersistentVolume\n.*?)```",
                           (REPOSITORY / "docs/admin/history.md").read_text(), re.DOTALL)
     cluster.host.path("/var/lib/giveway-history").mkdir()
-    cluster.kubectl("apply", "-f", "-", stdin=volume.replace("NODE", NODE).replace("giveway-system", NAMESPACE))
+    volume = volume.replace("NODE", NODE).replace("giveway-system", NAMESPACE)
+    cluster.kubectl("apply", "-f", "-", stdin=volume)
     notes = release.install().partition("NOTES:")[2]
     assert {tier["metadata"]["name"] for tier in cluster.api.items("JobTier")} == {
         "scavenger", "stateful", "normal", "high"}
@@ -191,8 +192,10 @@ def test_the_history_outlives_the_leaders_pod_and_then_all_of_them(release: Rele
     release.job("look").delete()
     path = f"/apis/coordination.k8s.io/v1/namespaces/{NAMESPACE}/leases/giveway-operator"
     holder = cluster.api.request("GET", path)["spec"]["holderIdentity"]
-    for pods in ([pod for pod in release.pod_names("operator") if pod in holder], release.pod_names("operator")):
-        cluster.kubectl("delete", "pod", "-n", NAMESPACE, "--timeout=90s", "--ignore-not-found", *pods)
+    both = release.pod_names("operator")
+    [leader] = [pod for pod in both if pod in holder]
+    for pods in ([leader], ["--selector=app.kubernetes.io/component=operator"]):
+        cluster.kubectl("delete", "pod", "-n", NAMESPACE, "--timeout=90s", *pods)
         release.assert_history_has("look")
 
 
