@@ -48,7 +48,7 @@ def test_an_array_is_listed_and_addressed_by_task(site: Site, sh: Shell) -> None
 
     job_id, _ = sbatch(site, f"--wait {EXAMPLES}/sbatch/array.sh")
     assert sh(f"giveway logs {job_id}_7") == site.read("squares/7.out") == "49\n"
-    assert sh(f"sacct -nP -j {job_id} -o jobid,state").split() == [
+    assert sh(f"sacct -X -nP -j {job_id} -o jobid,state").split() == [
         f"{job_id}_{n}|COMPLETED" for n in range(1, 11)]
 
 
