@@ -89,6 +89,7 @@ struct Fate {
   Phase next = Phase::Pending;
   std::string reason;
   std::string message;
+  std::string record;  // if it goes on from a dump: its open Attempt, which names that
 
   bool operator==(const Fate&) const = default;
 };

@@ -59,6 +59,7 @@ void fields(Visitor& field, Fate& value) {
   field("next", value.next);
   field("reason", value.reason);
   field("message", value.message);
+  field("record", value.record);
 }
 
 template <class Visitor>

@@ -108,8 +108,12 @@ Attempt recordOf(const JobRow& row) {
 Attempt cancelledTasksOf(const JobRow& row) {
   const api::ArraySpec& array = *row.job->spec.array;
   std::vector<int> indices;
-  std::ranges::set_intersection(api::parseIndices(array.indices), api::parseIndices(array.cancelled),
-                                std::back_inserter(indices));
+  try {
+    std::ranges::set_intersection(api::parseIndices(array.indices), api::parseIndices(array.cancelled),
+                                  std::back_inserter(indices));
+  } catch (const InputError&) {
+    indices.clear();  // the job's own reason says so
+  }
   Attempt group = scheduler::attemptOf(*row.job, 0, std::nullopt);
   std::tie(group.attempt, group.group, group.pool, group.phase, group.end) = std::tuple(
       0, api::formatIndices(indices, std::string::npos), row.partition(), api::Phase::Cancelled, now());

@@ -60,7 +60,8 @@ void Recovery::hear(const api::Report& report) {
   for (const api::ReportedRun& run : report.runs) {
     if (run.record.empty() || run.installation != context_.installation.id()) continue;
     try {
-      attempts.push_back(api::read<api::Attempt>(api::parseJson(run.record)));
+      const bool isDumped = run.fate && !run.fate->record.empty();
+      attempts.push_back(api::read<api::Attempt>(api::parseJson(isDumped ? run.fate->record : run.record)));
     } catch (const InputError&) {
       continue;  // Runs says so
     }

@@ -346,7 +346,8 @@ api::Order Runs::orderFor(const RunKey& key, const Run& run, const std::string& 
   if (record.phase == Phase::Stopping) {
     order.want = api::Want::Stopped;
     order.warn = record.warned;
-    if (!record.goesOnFromDump()) order.fate = api::Fate{record.next, record.reason, record.message};
+    order.fate = api::Fate{record.next, record.reason, record.message};
+    if (record.goesOnFromDump()) order.fate->record = api::write(attemptOf(*run.job, record, indexOf(run)));
     if (belongsInOutput(record.reason) && !record.goesOnFromDump()) order.note = record.message;
   }
   for (const api::Part& part : record.parts) {

@@ -203,7 +203,8 @@ class Judge {
 void closeByResult(api::Attempt& attempt, const api::ReportedRun& result, Time end) {
   const api::Outcome& outcome = *result.state.outcome;
   const bool wasStopped = outcome.ending == Ending::Stopped;
-  if (result.state.restoring || outcome.ending == Ending::DumpLost || (wasStopped && !result.fate))
+  if (result.state.restoring || outcome.ending == Ending::DumpLost ||
+      (wasStopped && (!result.fate || !result.fate->record.empty())))
     return;  // it may go on
   const bool hasSucceeded = outcome.ending == Ending::Exited && outcome.exitCode == 0;
   const bool runsAgain = outcome.nodeAtFault || (outcome.ending == Ending::Lost && attempt.task->requeueable);
