@@ -56,6 +56,11 @@ spec:
       messageExpression: >-
         'a task may be extended to at most ' + string(oldObject.status.extendableTo) +
         ', by the maxExtension of its tier; an administrator may give it more'
+    # The operator passes over such a job, so it would escape the limits on waiting jobs.
+    - expression: >-
+        !('giveway.dev/restored' in object.metadata.?annotations.orValue({})) ||
+        (oldObject != null && 'giveway.dev/restored' in oldObject.metadata.?annotations.orValue({})) || variables.isOperator
+      message: only giveway restore sets the annotation giveway.dev/restored
     # The operator gives the name of whoever asked it.
     - expression: >-
         (variables.wasCancelled ? variables.keepsCanceller :

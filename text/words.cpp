@@ -6,6 +6,8 @@
 #include <iostream>
 #include <random>
 
+#include <csignal>
+#include <cstring>
 #include "text/terminal.hpp"
 
 namespace giveway {
@@ -53,6 +55,14 @@ std::string randomLetters(std::size_t count) {
   std::string text(count, ' ');
   for (char& letter : text) letter = kLetters[random() % kLetters.size()];
   return text;
+}
+
+std::optional<int> signalNumbered(std::string_view name) {
+  if (name.starts_with("SIG")) name.remove_prefix(3);
+  for (int number = 1; number < SIGRTMIN; ++number) {
+    if (const char* known = ::sigabbrev_np(number); known != nullptr && name == known) return number;
+  }
+  return std::nullopt;
 }
 
 std::string environmentVariable(const char* name) {

@@ -23,6 +23,8 @@ std::optional<std::int64_t> wholeNumber(std::string_view text);  // nothing but 
 // Lower-case letters and digits that spell no word, as in the names that Kubernetes generates.
 std::string randomLetters(std::size_t count);
 
+std::optional<int> signalNumbered(std::string_view name);  // TERM or SIGTERM
+
 std::string environmentVariable(const char* name);  // empty if it is not set
 
 inline bool contains(const Words& words, std::string_view word) {

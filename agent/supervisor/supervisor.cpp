@@ -16,6 +16,7 @@
 #include "agent/supervisor/image_tag.hpp"
 #include "agent/supervisor/memory_warden.hpp"
 #include "agent/supervisor/workload.hpp"
+#include "text/words.hpp"
 
 namespace giveway::agent {
 namespace {
@@ -37,13 +38,7 @@ constexpr Duration kLongestSamplePace = 5s;
 constexpr Duration kStepsPace = 1s;
 constexpr int kMostRecordedSteps = 10'000;
 
-int signalNumber(std::string_view name) {
-  if (name.starts_with("SIG")) name.remove_prefix(3);
-  for (int number = 1; number < SIGRTMIN; ++number) {
-    if (const char* known = ::sigabbrev_np(number); known != nullptr && name == known) return number;
-  }
-  return SIGTERM;
-}
+int signalNumber(std::string_view name) { return signalNumbered(name).value_or(SIGTERM); }
 
 //   Running <---> Frozen <---> Dumping
 //      |            |

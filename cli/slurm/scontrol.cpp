@@ -220,12 +220,10 @@ void cancelUnlessEnded(Cluster& cluster, const FoundJob& found) {
 }
 
 std::string signalNamed(const std::string& text) {
-  const std::string name = uppercase(text).substr(uppercase(text).starts_with("SIG") ? 3 : 0);
-  for (int number = 1; number < SIGRTMIN; ++number) {
-    const char* known = ::sigabbrev_np(number);
-    if (known != nullptr && (name == known || wholeNumber(name) == number)) return known;
-  }
-  throw InputError("Unknown job signal: " + text);
+  const std::int64_t number = wholeNumber(text).value_or(signalNumbered(uppercase(text)).value_or(0));
+  const char* name = number > 0 && number < SIGRTMIN ? ::sigabbrev_np(static_cast<int>(number)) : nullptr;
+  if (name == nullptr) throw InputError("Unknown job signal: " + text);
+  return name;
 }
 
 // As in Slurm, a signal is for a script's steps unless an option says otherwise, and a plain KILL cancels.

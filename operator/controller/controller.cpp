@@ -9,8 +9,8 @@
 namespace giveway::controller {
 namespace {
 
-// Deciding before the agents are back would preempt jobs although other nodes are idle.
 constexpr Duration kLongestWaitForWitnesses = std::chrono::minutes{2};
+// Deciding before the agents are back would preempt jobs although other nodes are idle.
 constexpr Duration kLongestWaitForAgents = std::chrono::seconds{8};
 constexpr Duration kReviewPace{500};
 constexpr Duration kLongestSleep = std::chrono::minutes{1};  // the wall clock may be set meanwhile
@@ -116,6 +116,7 @@ class Controller::Impl {
     if (decides) {
       decideAndRecord();
       recovery.nodesAreBack();
+      runs.beginRemovingDumps();
       wakeAtSteady(context.leadership.work());
     }
     if (stage >= Stage::AwaitingAgents) {

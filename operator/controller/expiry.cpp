@@ -140,12 +140,7 @@ Time Jobs::deleteExpired() {
 Time Jobs::recallDependencies() {
   if (isRecalling_ || missingTargets_.empty() || !arrivals_.empty()) return kNever;
   if (context_.core.now() < nextRecall_) return nextRecall_;
-  std::erase_if(missingTargets_, [this](JobId id) {
-    const auto next = byId_.upper_bound(id);
-    if (next == byId_.begin()) return false;
-    const auto& [first, entry] = *std::prev(next);
-    return number(id) - number(first) < std::max<std::int64_t>(std::ssize(entry->indices), 1);
-  });
+  std::erase_if(missingTargets_, [this](JobId id) { return withTask(id) != nullptr; });
   if (missingTargets_.empty()) return kNever;
   isRecalling_ = true;
   const auto found = std::make_shared<std::vector<api::Job>>();

@@ -390,8 +390,9 @@ const api::Job* Jobs::firstFrom(JobId id, const std::string& space) const {
 
 const api::Job* Jobs::withTask(JobId id) const {
   const auto next = byId_.upper_bound(id);
-  const api::Job* job = next != byId_.begin() ? &std::prev(next)->second->object : nullptr;
-  return job != nullptr && scheduler::hasTaskWithId(*job, id) ? job : nullptr;
+  if (next == byId_.begin()) return nullptr;
+  const auto& [first, entry] = *std::prev(next);
+  return id < first + std::max(static_cast<int>(entry->indices.size()), 1) ? &entry->object : nullptr;
 }
 
 bool Jobs::isOutdated(const api::Job& job) const {

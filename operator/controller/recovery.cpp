@@ -10,6 +10,8 @@ namespace {
 
 constexpr Duration kPatienceForHistory = std::chrono::seconds{5};
 constexpr Duration kRecallPace = std::chrono::seconds{1};
+// A record may be written a while before the status that follows it, and so under an earlier mark.
+constexpr Duration kRecallMargin = std::chrono::hours{1};
 
 }  // namespace
 
@@ -26,7 +28,7 @@ Time Recovery::work() {
   context_.database.submit(
       Database::Lane::Reads,
       [found, mark = context_.leadership.foundMark(), uids = jobs_.unfinishedUids()](history::Book& book) {
-        *found = book.recall(mark, uids);
+        *found = book.recall(mark - kRecallMargin.count(), uids);
       },
       [this, found](const std::optional<Database::Failure>& failure) {
         isAsking_ = false;

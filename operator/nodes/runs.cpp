@@ -89,10 +89,18 @@ void Runs::reportedDumps(const std::string& name, const std::vector<std::string>
   if (std::exchange(node.dumps, dumps) != dumps && !needlessDumpsOn(node).empty()) changedNodes_.insert(name);
 }
 
+void Runs::beginRemovingDumps() {
+  if (std::exchange(removesDumps_, true)) return;
+  for (const auto& [name, node] : nodes_) {
+    if (!needlessDumpsOn(node).empty()) changedNodes_.insert(name);
+  }
+}
+
 // A dump is begun only for a run that is on record, and no name comes twice. So one that is not needed now
 // never will be, even if another node is writing to the same store.
 std::vector<std::string> Runs::needlessDumpsOn(const Node& node) const {
   std::vector<std::string> needless;
+  if (!removesDumps_) return needless;
   for (const std::string& name : node.dumps) {
     const std::string jobUid = name.substr(0, name.find('.'));
     const auto needed = neededDumps_.find(jobUid);

@@ -30,6 +30,7 @@ class Runs {
   void connected(const std::string& node, const api::Peer& identity);
   void reported(const std::string& node, const std::vector<api::ReportedRun>& runs);
   void reportedDumps(const std::string& node, const std::vector<std::string>& dumps);
+  void beginRemovingDumps();  // not before all nodes could tell of those that a restore has forgotten
   void lostContact(const std::string& node, Contact contact);
   void nodeDeleted(const std::string& node, Contact contact);  // again when its lease has passed
   std::string poolOf(const std::string& node) const {
@@ -124,6 +125,7 @@ class Runs {
   std::set<std::string> awaitingKey_;  // nodes with a run whose variables cannot be opened yet
   std::deque<StoredResult> storedResults_;
   std::set<std::string> leftAlone_;
+  bool removesDumps_ = false;
   std::function<bool(const api::RunKey&)> isKnown_;
   std::set<api::RunKey> forgottenAndOver_;  // one part has ended them, or a later attempt has begun
   std::map<std::string, std::set<std::string>> neededDumps_;  // by job UID; also those that may yet be made

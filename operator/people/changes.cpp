@@ -9,6 +9,7 @@
 
 #include <csignal>
 #include <cstring>
+#include "text/words.hpp"
 
 namespace giveway::controller {
 namespace {
@@ -65,6 +66,8 @@ void Changes::make(const Caller& caller, const api::SubmitJob& call, const Progr
 
   requireMembership(caller.user, job.spec.account);
   if (!job.spec.cancelledBy.empty()) throw InputError("spec.cancelledBy is set when a job is cancelled");
+  if (job.metadata.annotations.contains(api::kRestoredAnnotation))
+    throw InputError(fmt::format("only giveway restore sets the annotation {}", api::kRestoredAnnotation));
   if (!call.variables.empty()) {
     if (!context_.sealingKey.isKnown())
       throw Refusal(api::status::kAway, "the operator has no key for variables yet");
@@ -167,10 +170,7 @@ void Changes::make(const Caller& caller, const api::ChangeJob& call, const Progr
 }
 
 void Changes::signal(const api::Job& job, const api::JobChange& change) {
-  bool isKnown = false;
-  for (int number = 1; number < SIGRTMIN; ++number)
-    isKnown = isKnown || (::sigabbrev_np(number) != nullptr && change.signal == ::sigabbrev_np(number));
-  if (!isKnown) throw InputError("there is no signal " + change.signal);
+  if (!signalNumbered(change.signal)) throw InputError("there is no signal " + change.signal);
   const auto runs = runs_.runsOf(job.metadata.uid,
                                  change.tasks.empty() ? std::vector<int>() : api::parseIndices(change.tasks));
   if (runs.empty()) throw InputError("it is not running, so there is nothing to signal");

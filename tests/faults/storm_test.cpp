@@ -38,7 +38,7 @@ TEST_F(SimulatedFaults, NoJobIsLostOrRunsTwice) {
 
 TEST_F(SimulatedFaults, NothingRunsAgainAfterARestoreOfEtcd) {
   const char* chosen = std::getenv("GIVEWAY_SEEDS");
-  const std::vector<int> seeds = api::parseIndices(chosen != nullptr ? chosen : "1-100");
+  const std::vector<int> seeds = api::parseIndices(chosen != nullptr ? chosen : "1-200");
   for (const int seed : seeds) {
     const Aftermath aftermath = runStorm(seed, true, true);
     EXPECT_EQ(aftermath.violation, "") << "replay it with GIVEWAY_SEEDS=" << seed;
