@@ -17,6 +17,7 @@ spec:
       subresources:
         status: {}
       additionalPrinterColumns:
+        - {name: Parent, type: string, jsonPath: .spec.parent}
         - {name: Shares, type: integer, jsonPath: .spec.shares}
         - {name: Floor, type: integer, jsonPath: .spec.floor.cpus}
         - {name: Limit, type: integer, jsonPath: .spec.limit.cpus}
@@ -24,6 +25,9 @@ spec:
         - {name: Used-CPU-Seconds, type: number, jsonPath: .status.usedCpuSeconds}
         - {name: Fair-Share, type: number, jsonPath: .status.fairShare}
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+        - {name: GPU-Limit, type: integer, jsonPath: .spec.limit.gpus, priority: 1}
+        - {name: GPU-Budget, type: string, jsonPath: .spec.budget.gpuTime, priority: 1}
+        - {name: Used-GPU-Seconds, type: number, jsonPath: .status.usedGpuSeconds, priority: 1}
         - {name: Message, type: string, jsonPath: .status.message, priority: 1}
       schema:
         openAPIV3Schema:
@@ -38,6 +42,14 @@ spec:
               description: Who belongs to the account, and how much they may use.
               type: object
               properties:
+                parent:
+                  description: >-
+                    The name of the Account above this one. Shares divide among siblings, and a parent's limit,
+                    floor, userLimit, budget and coordinators cover its children. A missing parent or a circle is
+                    accepted, and named in status.message.
+                  type: string
+                  maxLength: 253
+                  pattern: &objectName '^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$'
                 members:
                   description: >-
                     The account's users. Each entry is a Unix login, a Unix group, or a namespace with the ids that
@@ -103,8 +115,8 @@ spec:
                         pattern: '^/[^\x00]*$'
                 coordinators:
                   description: >-
-                    Users who may cancel, hold, suspend, requeue and extend the account's jobs, but not read their
-                    scripts or output. Each is a Unix login, or a member's namespace.
+                    Users who may cancel, hold, suspend, requeue and extend the jobs of the account and its
+                    children, but not read their scripts or output. Each is a Unix login, or a member's namespace.
                   type: array
                   maxItems: 256
                   x-kubernetes-list-type: set
@@ -121,9 +133,9 @@ spec:
                   items:
                     type: string
                     maxLength: 253
-                    pattern: '^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$'
+                    pattern: *objectName
                 shares:
-                  description: The account's weight in fair share, against the shares of the other accounts.
+                  description: The account's weight in fair share, against the shares of its siblings.
                   type: integer
                   format: int32
                   minimum: 1
@@ -131,44 +143,88 @@ spec:
                   default: 1
                 floor:
                   description: >-
-                    A job that keeps the account within this goes to the front of its tier, whatever the
-                    account has used before.
+                    A job that keeps the account and its children within this goes to the front of its tier,
+                    whatever they have used before. Only the keys that are given count.
                   type: object
-                  required: [cpus]
-                  properties:
+                  x-kubernetes-validations: &someBound
+                    - rule: has(self.cpus) || has(self.memory) || has(self.gpus) || has(self.jobs)
+                      message: give at least one of cpus, memory, gpus and jobs
+                  properties: &bounds
                     cpus:
                       description: The number of CPUs.
+                      type: integer
+                      format: int32
+                      minimum: 0
+                      maximum: 1000000000
+                    memory:
+                      description: The amount of memory, such as 512Gi or 2Ti.
+                      x-kubernetes-int-or-string: true
+                      maxLength: 32
+                      pattern: '^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP]|[eE][0-9]{1,2})?$'
+                      x-kubernetes-validations:
+                        - rule: "type(self) == int || !self.endsWith('m')"
+                          message: the suffix m means thousandths of a byte; for megabytes of memory write Mi or M
+                        - rule: >-
+                            type(self) == int ? self >= 0 && self <= 72057594037927936 :
+                            self.matches('^[0-9.]+([a-zA-Z]i?|[eE][0-9][0-9]?)?$') && isQuantity(self) &&
+                            !quantity(self).isGreaterThan(quantity('64Pi'))
+                          message: memory must be a quantity such as 512Gi or 2Ti, from 0 to 64Pi
+                    gpus:
+                      description: The number of GPUs.
+                      type: integer
+                      format: int32
+                      minimum: 0
+                      maximum: 1000000000
+                    jobs:
+                      description: The number of running jobs.
                       type: integer
                       format: int32
                       minimum: 0
                       maximum: 1000000000
                 limit:
-                  description: The most that the account's jobs may use at once.
+                  description: >-
+                    The most that the jobs of the account and its children may use at once. What is left out is
+                    not limited.
                   type: object
-                  required: [cpus]
-                  properties:
-                    cpus:
-                      description: The number of CPUs.
-                      type: integer
-                      format: int32
-                      minimum: 0
-                      maximum: 1000000000
+                  x-kubernetes-validations: *someBound
+                  properties: *bounds
+                userLimit:
+                  description: >-
+                    The most that the jobs of each member may use at once, here and in the account's children.
+                    What is left out is not limited.
+                  type: object
+                  x-kubernetes-validations: *someBound
+                  properties: *bounds
                 budget:
-                  description: The most that the account may use, in all or in each period. Raising it lets paused jobs go on.
+                  description: >-
+                    The most that the account and its children may use, in all or in each period. Raising it lets
+                    paused jobs go on.
                   type: object
-                  required: [cpuTime]
+                  x-kubernetes-validations:
+                    - rule: has(self.cpuTime) || has(self.gpuTime)
+                      message: give at least one of cpuTime and gpuTime
                   properties:
                     cpuTime:
                       description: >-
-                        The budget, such as 10000h. A job is charged its CPUs times its running time times its
-                        tier's usageFactor.
+                        The budget for CPUs, such as 10000h. A job is charged its CPUs times its running time
+                        times its tier's usageFactor.
                       type: string
                       maxLength: 32
-                      pattern: '^([0-9]+[dhms])+$'
+                      pattern: &duration '^([0-9]+[dhms])+$'
                       x-kubernetes-validations:
                         # Few enough digits that a budget still fits 64 bits as milliseconds.
-                        - rule: "self.matches('^([0-9]{1,8}d|[0-9]{1,9}[hms]){1,4}$')"
+                        - rule: &boundedBudget "self.matches('^([0-9]{1,8}d|[0-9]{1,9}[hms]){1,4}$')"
                           message: cpuTime must be a duration such as 90m or 10000h, and at most 999999999h
+                    gpuTime:
+                      description: >-
+                        The budget for GPUs, such as 500h. A job is charged its GPUs times its running time times
+                        its tier's usageFactor.
+                      type: string
+                      maxLength: 32
+                      pattern: *duration
+                      x-kubernetes-validations:
+                        - rule: *boundedBudget
+                          message: gpuTime must be a duration such as 90m or 500h, and at most 999999999h
                     onExhaustion:
                       description: >-
                         What happens to running jobs when the budget is spent. Suspend freezes them, Requeue
@@ -225,14 +281,29 @@ spec:
               type: object
               properties:
                 usedCpuSeconds:
-                  description: All that the account has been charged. It counts against the budget and never decays.
+                  description: All the CPU time charged to the account itself. It counts against budgets and never decays.
                   type: number
+                usedGpuSeconds:
+                  description: All the GPU time charged to the account itself. It counts against budgets and never decays.
+                  type: number
+                usedByChildren:
+                  description: What the accounts below it were charged while they were there. It counts against the budget.
+                  type: object
+                  properties: &spent
+                    cpuSeconds: {description: The CPU time., type: number}
+                    gpuSeconds: {description: The GPU time., type: number}
                 fairShare:
-                  description: The account's fair-share factor, from 1 with no recent usage down towards 0.
+                  description: The account's fair-share factor, from 0 to 1. Recent usage lowers it, and higher goes first.
                   type: number
                 decayedCpuSeconds:
-                  description: The operator's bookkeeping. The usage that counts for fair share, as of usageTime.
+                  description: >-
+                    The operator's bookkeeping. The usage that counts for fair share, as of usageTime. Memory and
+                    GPUs are weighted into it.
                   type: number
+                decayedByMember:
+                  description: The operator's bookkeeping. Each member's part of decayedCpuSeconds, by namespace.
+                  type: object
+                  additionalProperties: {type: number}
                 usageTime:
                   description: The operator's bookkeeping. When decayedCpuSeconds was worked out.
                   type: string
@@ -241,6 +312,16 @@ spec:
                   description: The operator's bookkeeping. By node UID, how much of that agent's total is counted.
                   type: object
                   additionalProperties: {type: number}
+                gpuWatermarks:
+                  description: The operator's bookkeeping. Like watermarks, for GPU time.
+                  type: object
+                  additionalProperties: {type: number}
+                childWatermarks:
+                  description: The operator's bookkeeping. By a child's UID, how much of its total is in usedByChildren.
+                  type: object
+                  additionalProperties:
+                    type: object
+                    properties: *spent
                 firstCreationTimestamp:
                   description: When it was first made, if `giveway restore` made it anew.
                   type: string
@@ -253,7 +334,10 @@ spec:
                   type: string
                   format: date-time
                 cpuSecondsBeforePeriod:
-                  description: How much of usedCpuSeconds no longer counts against the budget.
+                  description: How much of its own and its children's CPU time no longer counts against the budget.
+                  type: number
+                gpuSecondsBeforePeriod:
+                  description: How much of its own and its children's GPU time no longer counts against the budget.
                   type: number
                 corrections:
                   description: The corrections that have been made.

@@ -26,6 +26,7 @@ spec:
         - {name: GPUs, type: integer, jsonPath: .status.capacity.gpus}
         - {name: Drain, type: boolean, jsonPath: .spec.drain}
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+        - {name: Reason, type: string, jsonPath: .spec.drainReason, priority: 1}
         - {name: Login, type: boolean, jsonPath: .spec.login, priority: 1}
         - {name: Owners, type: string, jsonPath: .spec.owners, priority: 1}
         - {name: Address, type: string, jsonPath: .status.address, priority: 1}
@@ -47,7 +48,9 @@ spec:
               default: {}
               properties:
                 pool:
-                  description: The pool that the node is in. Jobs choose among pools with spec.pools.
+                  description: >-
+                    The pool that the node is in. Jobs choose among pools with spec.pools, and a ComputePool of
+                    this name holds its settings.
                   type: string
                   maxLength: 63
                   pattern: '^[A-Za-z0-9][-A-Za-z0-9_.]*$'
@@ -56,6 +59,11 @@ spec:
                   description: If true, no job starts here. Those that are running carry on.
                   type: boolean
                   default: false
+                drainReason:
+                  description: Why the node is drained, in one line. Every user is shown it while drain is true.
+                  type: string
+                  maxLength: 256
+                  pattern: '^[^\x00-\x1f\x7f-\x9f]*$'
                 checkpoint:
                   description: >-
                     If true, jobs that allow it are dumped while the node is drained. They go on where their
@@ -117,6 +125,12 @@ spec:
                     swap:
                       description: How much swap frozen jobs may fill.
                       x-kubernetes-int-or-string: true
+                    extra:
+                      description: >-
+                        The site's own counted things, by name. A node with several types of GPU also counts each
+                        type here, under a key such as gpu:tesla-t4.
+                      type: object
+                      additionalProperties: {type: integer, format: int64}
                 address:
                   description: Where other nodes reach this one to start the steps of a job.
                   type: string
@@ -128,8 +142,8 @@ spec:
                   type: string
                 abilities:
                   description: >-
-                    What its agent can do beyond running processes: RunsImages with Apptainer, and LooksUpTags
-                    with skopeo. A job goes only to nodes that can do what it needs.
+                    What its agent can do beyond running processes: RunsImages with Apptainer, LooksUpTags with
+                    skopeo, and RunsProlog with --prolog. A job goes only to nodes that can do what it needs.
                   type: array
                   items:
                     type: string

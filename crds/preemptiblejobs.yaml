@@ -112,8 +112,8 @@ spec:
                       maximum: 65536
                     memory:
                       description: >-
-                        Memory on each node, such as 512Mi or 50Gi. Without it, 1Gi for each CPU, or all of
-                        the node's if the job is exclusive.
+                        Memory on each node, such as 512Mi or 50Gi. Without it, 1Gi or the pool's
+                        defaultMemoryPerCpu for each CPU, or all of the node's if the job is exclusive.
                       x-kubernetes-int-or-string: true
                       maxLength: 32
                       pattern: &quantity '^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP]|[eE][0-9]{1,2})?$'
@@ -141,10 +141,42 @@ spec:
                       type: string
                       maxLength: 63
                       pattern: &labelValue '^[A-Za-z0-9][-A-Za-z0-9_.]*$'
+                    extra:
+                      description: >-
+                        The site's own counted things that the job needs on each node, by name, such as
+                        {scratch: 100}. A ComputeNode offers them in status.capacity.extra.
+                      type: object
+                      maxProperties: 16
+                      additionalProperties:
+                        type: integer
+                        format: int64
+                        minimum: 1
+                        maximum: 1000000000000
+                      x-kubernetes-validations:
+                        - rule: "self.all(key, size(key) <= 63 && key.matches('^[a-z][-a-z0-9_.]*$'))"
+                          message: each key must be up to 63 lower-case letters, digits, -, _ and ., and begin with a letter
+                        - rule: "!('gpu' in self)"
+                          message: ask for GPUs with resources.gpus
                   x-kubernetes-validations:
                     - rule: "!has(self.gpuType) || self.gpus > 0"
                       fieldPath: .gpuType
                       message: gpuType needs gpus of at least 1
+                licenses:
+                  description: >-
+                    How many of each License the job needs, such as {matlab: 2}. They are counted for the whole
+                    cluster, not for each node.
+                  type: object
+                  maxProperties: 16
+                  additionalProperties:
+                    type: integer
+                    format: int32
+                    minimum: 1
+                    maximum: 1000000000
+                  x-kubernetes-validations:
+                    - rule: >-
+                        self.all(key, size(key) <= 253 &&
+                        key.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$'))
+                      message: each key must be the name of a License, in lower case
                 tasks:
                   description: >-
                     Tasks for the scheduler to spread, over `nodes` if that is given and otherwise over as few
@@ -426,7 +458,7 @@ spec:
                 pools:
                   description: >-
                     The pools of nodes that the job may run in. One that can never fit the job is passed over.
-                    Without it, any pool.
+                    Without it, the default ComputePool if there is one, and otherwise any pool.
                   type: array
                   maxItems: 64
                   items:
@@ -668,6 +700,9 @@ spec:
                 - rule: "has(self.resources) ? has(oldSelf.resources) && self.resources == oldSelf.resources : !has(oldSelf.resources)"
                   fieldPath: .resources
                   message: resources is immutable
+                - rule: "has(self.licenses) ? has(oldSelf.licenses) && self.licenses == oldSelf.licenses : !has(oldSelf.licenses)"
+                  fieldPath: .licenses
+                  message: licenses is immutable
                 - rule: "has(self.tasks) ? has(oldSelf.tasks) && self.tasks == oldSelf.tasks : !has(oldSelf.tasks)"
                   fieldPath: .tasks
                   message: tasks is immutable
@@ -810,9 +845,18 @@ spec:
                   type: string
                   pattern: *duration
                 extendableTo:
-                  description: The longest timeLimit that its user may now give it, if its tier has a maxExtension.
+                  description: >-
+                    The longest timeLimit that its user may now give it, if its tier's maxExtension, its pool's
+                    maxTimeLimit or a coming Reservation sets one.
                   type: string
                   pattern: *duration
+                extensionBound:
+                  description: What sets extendableTo, in words.
+                  type: string
+                failedLaunches:
+                  description: How often a node could not start the job. These starts do not count in `attempt`.
+                  type: integer
+                  format: int32
                 exitCode:
                   description: The job's exit code, or 128 plus the number of the signal that ended it.
                   type: integer
@@ -852,6 +896,10 @@ spec:
                       description: The number of GPUs.
                       type: integer
                       format: int64
+                    extra:
+                      description: The site's own counted things, and GPUs by type on a node that has several.
+                      type: object
+                      additionalProperties: {type: integer, format: int64}
                 runSeconds:
                   description: The running time of the attempts that have ended, summed over an array's tasks.
                   type: number
@@ -1005,6 +1053,10 @@ spec:
                         format: int32
                       attempt:
                         description: The task's attempt, from 1.
+                        type: integer
+                        format: int32
+                      failedLaunches:
+                        description: How many of its earlier attempts a node could not start. They do not count.
                         type: integer
                         format: int32
                       phase:

@@ -97,6 +97,11 @@ spec:
                   description: The nodes where the room is kept.
                   type: array
                   items: {type: string}
+                jobsInTheWay:
+                  description: The names of jobs that may still be on its nodes when it begins. At most 20 are listed.
+                  type: array
+                  maxItems: 20
+                  items: {type: string}
                 message:
                   description: What of the reservation cannot be kept, and why.
                   type: string

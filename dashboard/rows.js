@@ -21,6 +21,7 @@ const ready = gauge("node_ready", "node");
 const capacity = gauge("node_capacity_cpus", "node");
 const running = gauge("account_running_cpus", "account");
 const floor = gauge("account_floor_cpus", "account");
+const busiest = "Only the 200 accounts with the most recent usage are shown.";
 
 const health = [
   figure({
@@ -141,6 +142,67 @@ const memory = [
   }),
 ];
 
+const poolCapacity = (resource = ".+") => gauge(`pool_capacity{resource=~"${resource}"}`, "pool, resource");
+const poolAllocated = (resource = ".+") => gauge(`pool_allocated{resource=~"${resource}"}`, "pool, resource");
+const gpus = gauge("node_capacity_gpus", "node");
+const allocatedGpus = gauge("node_allocated_gpus", "node");
+
+const pools = [
+  graph({
+    title: "CPUs by pool",
+    description: "CPUs that jobs hold, under what each pool's ready nodes offer.",
+    queries: { "{{pool}}": poolAllocated("cpu"), "{{pool}} capacity": poolCapacity("cpu") },
+    reference: ".* capacity",
+    width: 10,
+  }),
+  bars({
+    title: "Allocated share by pool",
+    description: "Of each resource on its ready nodes, the site's own among them. The fullest comes first.",
+    queries: { "{{pool}} {{resource}}": `sort_desc(${poolAllocated()} / (${poolCapacity()} > 0))` },
+    unit: "percentunit",
+    max: 1,
+    width: 7,
+  }),
+  graph({
+    title: "Licences",
+    description: "Those that jobs hold, under how many there are.",
+    queries: {
+      "{{license}}": gauge("license_used", "license"),
+      "{{license}} total": gauge("license_total", "license"),
+    },
+    reference: ".* total",
+    width: 7,
+  }),
+];
+
+const accelerators = [
+  graph({
+    title: "GPUs by pool",
+    description: "GPUs that jobs hold, under what the ready nodes offer. A frozen job keeps its GPUs.",
+    queries: {
+      "{{pool}}": `${poolAllocated("gpu")} and ${poolCapacity("gpu")} > 0`,
+      capacity: `sum(${poolCapacity("gpu")})`,
+    },
+    stacked: true,
+    reference: "capacity",
+    width: 10,
+  }),
+  bars({
+    title: "GPUs by node",
+    description: "The share of each node's GPUs that jobs hold, the fullest first.",
+    queries: { "{{node}}": `sort_desc(${allocatedGpus} / (${gpus} > 0))` },
+    unit: "percentunit",
+    max: 1,
+    width: 7,
+  }),
+  bars({
+    title: "GPU hours by account",
+    description: `All that each has been charged. ${busiest}`,
+    queries: { "{{account}}": `sort_desc(${gauge("account_used_gpu_seconds", "account")} / 3600)` },
+    width: 7,
+  }),
+];
+
 const preemption = [
   bars({
     title: "Who preempts whom",
@@ -238,10 +300,41 @@ const accounts = [
   }),
   bars({
     title: "Fair-share factor",
-    description: "1 with no recent usage, and 0.5 when usage matches shares. Higher goes first.",
+    description: "From 0 to 1. Recent usage lowers it, and higher goes first.",
     queries: { "{{account}}": `sort_desc(${gauge("account_fair_share_ratio", "account")})` },
     max: 1,
     width: 7,
+  }),
+  graph({
+    title: "GPUs by account",
+    description: `GPUs that running jobs hold. ${busiest}`,
+    queries: { "{{account}}": gauge("account_running_gpus", "account") },
+    width: 12,
+  }),
+  bars({
+    title: "Limit in use",
+    description: "For the accounts that have one: the fullest of its CPUs, memory, GPUs and jobs.",
+    queries: { "{{account}}": `sort_desc(${gauge("account_limit_used_ratio", "account")})` },
+    unit: "percentunit",
+    max: 1,
+    colours: ["green", [0.9, "orange"]],
+    width: 12,
+  }),
+];
+
+const history = [
+  graph({
+    title: "History up",
+    description: "1 while the history takes records. The operator's log says why it does not.",
+    queries: { up: "min(giveway_history_up)" },
+    max: 1,
+    width: 12,
+  }),
+  graph({
+    title: "Records waiting",
+    description: "What the leader has yet to write to the history.",
+    queries: { waiting: "max(giveway_history_waiting_records)" },
+    width: 12,
   }),
 ];
 
@@ -249,7 +342,10 @@ export const rows = {
   "Is it healthy?": health,
   "How full is it?": load,
   "Where is the memory?": memory,
+  "How full is each pool?": pools,
+  "Who has the GPUs?": accelerators,
   "Who preempts whom, how often, how fast, and at what loss?": preemption,
   "How long do jobs wait, and why?": waiting,
   "Where does each account stand?": accounts,
+  "Does the history keep up?": history,
 };

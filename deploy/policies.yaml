@@ -30,14 +30,18 @@ spec:
       expression: >-
         [object.spec.timeLimit, oldObject.status.extendableTo, oldObject.status.timeLimit].map(limit,
         24 * duration(limit.replace('d', 'h')).getSeconds() - 23 * duration(limit.replace('d', 'ns')).getSeconds())
+    - name: bound
+      expression: >-
+        oldObject.?status.?extensionBound.orValue('') == '' ? 'by the maxExtension of its tier' :
+        string(oldObject.status.extensionBound)
   validations:
     - expression: >-
         !variables.isNewLimit || (has(object.spec.timeLimit) &&
         (variables.seconds[0] <= variables.seconds[1] || variables.seconds[0] <= variables.seconds[2])) ||
         authorizer.group('giveway.dev').resource('jobtiers').check('update').allowed()
       messageExpression: >-
-        'the job may be extended to at most ' + string(oldObject.status.extendableTo) +
-        ', by the maxExtension of its tier; an administrator may give it more'
+        'the job may be extended to at most ' + string(oldObject.status.extendableTo) + ', ' + variables.bound +
+        '; an administrator may give it more'
     # Until then, nothing says how far it may be extended.
     - expression: >-
         !object.spec.?array.?timeLimits.hasValue() || (oldObject != null && (oldObject.?status.?startTime.hasValue() ||
@@ -54,8 +58,8 @@ spec:
         ].all(seconds, seconds[0] <= seconds[1])) ||
         authorizer.group('giveway.dev').resource('jobtiers').check('update').allowed()
       messageExpression: >-
-        'a task may be extended to at most ' + string(oldObject.status.extendableTo) +
-        ', by the maxExtension of its tier; an administrator may give it more'
+        'a task may be extended to at most ' + string(oldObject.status.extendableTo) + ', ' + variables.bound +
+        '; an administrator may give it more'
     # The operator passes over such a job, so it would escape the limits on waiting jobs.
     - expression: >-
         !('giveway.dev/restored' in object.metadata.?annotations.orValue({})) ||

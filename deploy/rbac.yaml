@@ -16,7 +16,16 @@ metadata:
   name: giveway-operator
 rules:
   - apiGroups: [giveway.dev]
-    resources: [preemptiblejobs, jobtiers, accounts, computenodes, reservations, unixusers, jobrequests]
+    resources:
+      - preemptiblejobs
+      - jobtiers
+      - accounts
+      - computenodes
+      - computepools
+      - licenses
+      - reservations
+      - unixusers
+      - jobrequests
     verbs: [list, watch]
   - apiGroups: [giveway.dev]
     resources:
@@ -24,6 +33,8 @@ rules:
       - jobtiers/status
       - accounts/status
       - computenodes/status
+      - computepools/status
+      - licenses/status
       - reservations/status
       - jobrequests/status
     verbs: [patch]

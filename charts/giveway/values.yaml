@@ -9,11 +9,15 @@ image:
 
 # Accounts by name, each with the spec of an Account (kubectl explain account.spec). Only members can run jobs.
 # An account that is taken out of here loses its members and keeps its usage.
+#   science:
+#     limit: {cpus: 320, memory: 2Ti, gpus: 8, jobs: 500}
 #   physics:
+#     parent: science
 #     members: [{group: physics}, {user: j.smith}, {namespace: ci, uid: 1001, gid: 1001}]
 #     coordinators: [j.smith]
 #     floor: {cpus: 8}
-#     budget: {cpuTime: 10000h}
+#     userLimit: {gpus: 4}
+#     budget: {cpuTime: 10000h, gpuTime: 500h}
 accounts: {}
 
 # Which of the standard tiers to install.
@@ -23,6 +27,15 @@ defaultTiers: [scavenger, stateful, normal, high]
 #   scavenger: {gracePeriod: 2m}
 #   debug: {priority: 70, preempts: [scavenger], maxTimeLimit: 30m, defaultTimeLimit: 10m}
 tiers: {}
+
+# Settings for pools of nodes by name, each with the spec of a ComputePool (kubectl explain computepool.spec).
+# A pool needs none. Those that are taken out of here are deleted, and the nodes stay in their pool.
+#   gpu: {accounts: [physics], maxTimeLimit: 2d, weights: {gpus: 16}}
+pools: {}
+
+# What is counted for the whole cluster, by name. A License that is taken out of here is deleted.
+#   matlab: {count: 10}
+licenses: {}
 
 credentials:
   # Your own Secret in the release's namespace, with the keys ca.crt, ca.key and join-token. Without it, the
@@ -88,6 +101,13 @@ agent:
   cgroup: /giveway
   # Where the agent looks on the host for apptainer, skopeo, criu and nvidia-smi.
   path: /usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
+  # The site's programs, as paths on the host: before each job, after it, and at intervals. One that fails
+  # drains its node.
+  prolog: ""
+  epilog: ""
+  healthCheck: ""
+  # Give each job a /tmp of its own.
+  privateTmp: false
   logLevel: info
   # See giveway-agent --help; for example [--swap=200Gi, --checkpoint-dir=/scratch/giveway].
   extraArgs: []
@@ -132,9 +152,9 @@ logs:
 rbac:
   # Whoever has the role edit or admin in a namespace may submit jobs there. Otherwise, bind giveway-user.
   aggregateToEdit: true
-  # Who may read tiers, accounts, nodes and reservations, and reach the operator's port for logs and
-  # the queue. The command line
-  # needs both. Reading a job's log also takes a token from the job's status.
+  # Who may read tiers, accounts, nodes, pools, licences and reservations, and reach the operator's port for
+  # logs and the queue. The command line needs both. Reading a job's log also takes a token from the job's
+  # status.
   readers:
     - {kind: Group, name: "system:authenticated"}
 

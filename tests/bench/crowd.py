@@ -18,7 +18,7 @@ from stand_ins import CAPACITY, StandIns
 
 KIND = "PreemptibleJob"
 EVERYTHING = ("preemptiblejobs", "computenodes", "accounts", "jobtiers", "reservations", "events",
-              "configmaps")
+              "configmaps", "computepools", "licenses")
 IDLE_SECONDS = 30
 
 

@@ -62,7 +62,7 @@ groups:
         labels: {severity: info}
         annotations:
           summary: The account {{ $labels.account }} has spent {{ $value | humanizePercentage }} of its budget.
-          description: Once it is all spent, its jobs wait until spec.budget.cpuTime is raised.
+          description: Once it is all spent, its jobs wait until spec.budget is raised.
 
       - alert: GivewayCertificateNearExpiry
         expr: |

@@ -1,7 +1,7 @@
 #!/bin/sh
-# Applies the files jobtiers.NAME, accounts.NAME and computenodes.NAME of this folder. Of those that other values of
-# the chart had made, it deletes the tiers, takes the people out of the accounts, and ends the nodes' right to speak
-# for users. Exits with 2 if the API server finds one invalid.
+# Applies the files PLURAL.NAME of this folder. Of the objects that other values of the chart had made, it deletes
+# the tiers, pools and licences, takes the people out of the accounts, and ends the nodes' right to speak for users.
+# Exits with 2 if the API server finds one invalid.
 set -eu
 
 credentials=/var/run/secrets/kubernetes.io/serviceaccount
@@ -36,7 +36,7 @@ fail() {
   exit "$1"
 }
 
-for file in jobtiers.* accounts.* computenodes.*; do
+for file in jobtiers.* computepools.* licenses.* accounts.* computenodes.*; do
   [ -e "$file" ] || continue
   call PATCH "${file%%.*}/${file#*.}?fieldManager=giveway-chart&force=true" \
     --header 'Content-Type: application/apply-patch+yaml' --data-binary "@$file"
@@ -44,7 +44,9 @@ for file in jobtiers.* accounts.* computenodes.*; do
 done
 
 left_out="labelSelector=giveway.dev/chart-policy,giveway.dev/chart-policy!=$(cat digest)"
-call DELETE "jobtiers?$left_out"
+for plural in jobtiers computepools licenses; do
+  call DELETE "$plural?$left_out"
+done
 
 # release PLURAL SPEC_PATCH SENTENCE: without the label, an object is the chart's no longer.
 release() {

@@ -80,6 +80,14 @@ spec:
             {{- end }}
             - --reserve-cpus={{ $agent.reserveCpus }}
             - --reserve-memory={{ $agent.reserveMemory }}
+            {{- range $option, $file := dict "prolog" $agent.prolog "epilog" $agent.epilog "health-check" $agent.healthCheck }}
+            {{- if $file }}
+            - {{ printf "--%s=%s" $option $file | quote }}
+            {{- end }}
+            {{- end }}
+            {{- if $agent.privateTmp }}
+            - --private-tmp
+            {{- end }}
             {{- range $agent.extraArgs }}
             - {{ quote . }}
             {{- end }}

@@ -1,6 +1,6 @@
 {{- /*
-Tiers and accounts cannot be in the same release as their CRDs. Nor can they be hooks themselves, because Helm
-deletes a hook to upgrade it, and an account's status holds its usage. So a Job applies them.
+Tiers, pools, licences and accounts cannot be in the same release as their CRDs. Nor can they be hooks themselves,
+because Helm deletes a hook to upgrade it, and an account's status holds its usage. So a Job applies them.
 */}}
 {{- define "giveway.hook" -}}
 name: giveway-policy
@@ -21,7 +21,7 @@ metadata:
   {{- include "giveway.hook" . | nindent 2 }}
 rules:
   - apiGroups: [giveway.dev]
-    resources: [jobtiers]
+    resources: [jobtiers, computepools, licenses]
     verbs: [create, patch, deletecollection]
   - apiGroups: [giveway.dev]
     resources: [accounts, computenodes]
@@ -47,6 +47,8 @@ data:
   {{- $_ := set $logins . (dict "login" true) }}
   {{- end }}
   {{- $specs := dict "JobTier" (include "giveway.tiers" . | fromJson) "Account" .Values.accounts "ComputeNode" $logins }}
+  {{- $_ := set $specs "ComputePool" .Values.pools }}
+  {{- $_ := set $specs "License" .Values.licenses }}
   {{- $digest := toJson $specs | sha256sum | trunc 32 }}
   digest: {{ quote $digest }}
   {{- range $kind, $byName := $specs }}

@@ -24,7 +24,7 @@ metadata:
   labels: {{- include "giveway.labels" . | nindent 4 }}
 rules:
   - apiGroups: [giveway.dev]
-    resources: [jobtiers, accounts, computenodes, reservations]
+    resources: [jobtiers, accounts, computenodes, computepools, licenses, reservations]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

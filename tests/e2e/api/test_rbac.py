@@ -5,7 +5,8 @@ import json
 from harness.api import Json
 from harness.cluster import Cluster
 
-KINDS = ["preemptiblejobs", "jobtiers", "accounts", "computenodes", "reservations", "jobrequests"]
+KINDS = ["preemptiblejobs", "jobtiers", "accounts", "computenodes", "computepools", "licenses",
+         "reservations", "jobrequests"]
 CLUSTER_WIDE = {
     *(f"{verb} {kind}" for verb in ("list", "watch") for kind in (*KINDS, "unixusers")),
     *(f"patch {kind}/status" for kind in KINDS),

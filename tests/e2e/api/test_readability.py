@@ -25,11 +25,13 @@ BASES: dict[str, list[Json]] = {
     "JobTier": [{"priority": 1}],
     "Account": [{}],
     "ComputeNode": [{}],
+    "ComputePool": [{}],
+    "License": [{"count": 1}],
     "UnixUser": [{}],
     "JobRequest": [{"jobId": 1, "change": {"hold": True}}, {}],
     "Reservation": [{"nodes": ["a"]}, {"headroom": {"cpus": 1}, "accounts": ["a"]}],
 }
-LEAST = {"job": "a", "login": "a", "name": "USR1", "cpuTime": "1h", "change": {}, "reason": "a"}
+LEAST = {"job": "a", "login": "a", "name": "USR1", "change": {}, "reason": "a"}
 LETTERS = "a Z0-.,|\t\n\\\"'%$<\x7f\x85é\u2028🔥"
 LISTINGS = ["squeue -r", "squeue --start", "sinfo -N", "sacct", "sprio", "sshare -a", "scontrol show job",
             "scontrol show node", "giveway queue -o wide", "giveway history", "giveway nodes",
@@ -94,6 +96,8 @@ def variations(schema: Json, dice: random.Random, path: str = "spec") -> Iterato
                 beside = {"job": "a"}
             if path.endswith("corrections") and name != "refund":
                 beside = {"charge": "1h"}
+            if path.endswith("budget"):
+                beside = {"cpuTime": "1h"}
             if path.endswith("members") and name not in ("user", "group"):
                 beside = {"namespace": "a", "uid": 1, "gid": 1}
             for leaf, value in variations(field, dice, f"{path}.{name}"):
@@ -101,7 +105,8 @@ def variations(schema: Json, dice: random.Random, path: str = "spec") -> Iterato
     elif "items" in schema:
         yield from ((leaf, [value]) for leaf, value in variations(schema["items"], dice, path))
     elif "additionalProperties" in schema:
-        yield from ((path, {"a/b": value}) for value in values_for(schema["additionalProperties"], dice))
+        key = "a" if path.endswith(("extra", "licenses")) else "a/b"
+        yield from ((path, {key: value}) for value in values_for(schema["additionalProperties"], dice))
     else:
         yield from ((path, value) for value in values_for(schema, dice))
 

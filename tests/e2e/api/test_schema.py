@@ -36,6 +36,14 @@ def reservation(**spec: Any) -> Json:
     return manifest("Reservation", "reservation", spec)
 
 
+def pool(**spec: Any) -> Json:
+    return manifest("ComputePool", "pool", spec)
+
+
+def licence(**spec: Any) -> Json:
+    return manifest("License", "license", spec)
+
+
 def dry_run(cluster: Cluster, document: Json, fails: bool = False) -> str:
     arguments = ["apply", "--dry-run=server", "--output", "json", "--filename", "-"]
     return cluster.kubectl(*arguments, stdin=json.dumps(document), fails=fails)
@@ -124,6 +132,31 @@ REFUSED = [
     (reservation(headroom={"cpus": 1}), "spec.accounts"),
     (reservation(nodes=["a"], start="tomorrow"), "spec.start"),
     (reservation(nodes=["a"], start="2030-01-01T09:00:00Z", end="2030-01-01T10:00:00+02:00"), "spec.end"),
+    (job(resources={"extra": {"gpu": 1}}), "ask for GPUs with resources.gpus"),
+    (job(resources={"extra": {"gpu:t4": 1}}), "spec.resources.extra"),
+    (job(resources={"extra": {"a" * 64: 1}}), "spec.resources.extra"),
+    (job(resources={"extra": {f"a{number}": 1 for number in range(17)}}), "spec.resources.extra"),
+    (job(resources={"extra": {"scratch": 0}}), "spec.resources.extra.scratch"),
+    (job(resources={"extra": {"scratch": 10**12 + 1}}), "spec.resources.extra.scratch"),
+    (job(licenses={"MATLAB": 1}), "the name of a License"),
+    (job(licenses={"a..b": 1}), "the name of a License"),
+    (job(licenses={f"a{number}": 1 for number in range(17)}), "spec.licenses"),
+    (job(licenses={"matlab": 0}), "spec.licenses.matlab"),
+    (account(parent="Science"), "spec.parent"),
+    *((account(**{key: {}}), "at least one of cpus, memory") for key in ("floor", "limit", "userLimit")),
+    (account(limit={"memory": "65Pi"}), "spec.limit.memory"),
+    (account(floor={"memory": "500m"}), "write Mi or M"),
+    (account(userLimit={"gpus": -1}), "spec.userLimit.gpus"),
+    (account(budget={"period": "Month"}), "one of cpuTime and gpuTime"),
+    (account(budget={"gpuTime": "999999999d"}), "spec.budget.gpuTime"),
+    *((node(drainReason=text), "spec.drainReason") for text in ("a\nb", "\x1b[2J", "\x9b2J", "x" * 257)),
+    (pool(maxTimeLimit="0s"), "spec.maxTimeLimit"),
+    (pool(maxNodes=0), "spec.maxNodes"),
+    *((pool(defaultMemoryPerCpu=amount), "from 1Mi to 1Ti") for amount in (4096, "1023Ki", "2Ti")),
+    (pool(weights={"gpus": -1}), "spec.weights.gpus"),
+    (pool(accounts=["a", "a"]), "spec.accounts[1]"),
+    (licence(), "spec.count"),
+    (licence(count=-1), "spec.count"),
 ]
 
 ACCEPTED = [
@@ -144,6 +177,12 @@ ACCEPTED = [
     account(members=[MEMBER], tiers=[], budget={"cpuTime": "100000000h"}),
     node(guestMemory=0),
     reservation(nodes=["a"], start="2030-01-01T09:00:00.250Z", end="2030-01-01T09:00:01Z"),
+    job(resources={"extra": {"scratch_ssd.1": 10**12}}, licenses={"3d.studio-max": 10**9}),
+    account(parent="account", floor={"gpus": 0}, limit={"memory": "64Pi"}, userLimit={"jobs": 1}),
+    account(budget={"gpuTime": "500h", "period": "Month"}),
+    node(drain=True, drainReason="Lüfter 2: 0 rpm"),
+    pool(default=True, accounts=[], tiers=["normal"], maxTimeLimit="2d", defaultMemoryPerCpu="1Ti"),
+    licence(count=0),
 ]
 
 # Two values for each field that cannot change.
@@ -152,6 +191,7 @@ IMMUTABLE = {
     "nodes": (1, 2),
     "tasksPerNode": (1, 2),
     "resources": ({"memory": "1Gi"}, {"memory": 1024}),
+    "licenses": ({"matlab": 1}, {"matlab": 2}),
     "tasks": ({"count": 1}, {"count": 2}),
     "command": (["true"], ["false"]),
     "script": ("true", "false"),
@@ -237,6 +277,20 @@ def test_tiers_and_nodes_get_their_defaults(control_plane: Cluster) -> None:
     assert json.loads(dry_run(control_plane, bare_node))["spec"] == {"pool": "compute", "drain": False}
 
 
+def test_a_pool_has_weights_only_if_it_names_some(control_plane: Cluster) -> None:
+    bare_pool = {key: value for key, value in pool().items() if key != "spec"}
+    assert json.loads(dry_run(control_plane, bare_pool))["spec"] == {"default": False}
+    spec = json.loads(dry_run(control_plane, pool(weights={"memory": 0.25})))["spec"]
+    assert spec["weights"] == {"cpus": 1, "memory": 0.25, "gpus": 0}
+
+
+def test_extra_resources_cannot_change(control_plane: Cluster) -> None:
+    control_plane.api.create(JOB, "extra", job(resources={"extra": {"scratch": 1}})["spec"], "default")
+    for extra in ({"scratch": 2}, {"other": 1}, None):
+        with pytest.raises(AssertionError, match="resources is immutable"):
+            control_plane.api.patch(JOB, "extra", {"spec": {"resources": {"extra": extra}}}, "default")
+
+
 @pytest.mark.parametrize("field", IMMUTABLE)
 def test_a_field_cannot_be_changed_added_or_removed(control_plane: Cluster, field: str) -> None:
     first, second = IMMUTABLE[field]
@@ -305,7 +359,7 @@ def test_the_schemas_have_exactly_the_fields_that_the_operator_reads_and_writes(
     calls = (REPOSITORY / "api/call_fields.hpp").read_text()
     for body in re.findall(r"field, (?:JobChange|JobRequest::\w+)&(.*?)\n}", calls, re.DOTALL):
         ours.add(frozenset(re.findall(r'field\("(\w+)"', body)))
-    ours.add(frozenset({"cpus", "memory", "gpus"}))  # Resources: only a node's have swap
+    ours.add(frozenset({"cpus", "memory", "gpus", "extra"}))  # Resources: only a node's have swap
     assert {frozenset(found["properties"]) for found in objects_under("spec", "status")} == ours
 
 

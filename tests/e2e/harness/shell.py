@@ -19,7 +19,9 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {{name: test-reader}}
 rules:
-  - {{apiGroups: [giveway.dev], resources: [jobtiers, accounts, computenodes], verbs: [list]}}
+  - apiGroups: [giveway.dev]
+    resources: [jobtiers, accounts, computenodes, computepools, licenses]
+    verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

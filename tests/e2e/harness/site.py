@@ -103,7 +103,7 @@ class Site:
                 self.cluster.start(part)
         kept = {"JobTier": STANDARD_TIERS, "Account": ("default",),
                 "ComputeNode": (*self.cluster.nodes, *self.cluster.login_nodes, *keeping)}
-        for kind in (KIND, "Reservation", "Account", "JobTier", "ComputeNode"):
+        for kind in (KIND, "Reservation", "ComputePool", "License", "Account", "JobTier", "ComputeNode"):
             for item in self.api.items(kind):
                 name = item["metadata"]["name"]
                 if name not in kept.get(kind, ()):

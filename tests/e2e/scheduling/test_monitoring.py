@@ -60,18 +60,20 @@ def watched(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Watched]:
     """Ends with two jobs running, one held, and a scavenger that was preempted."""
     folder = tmp_path_factory.mktemp("monitoring")
     with ExitStack() as stack:
-        cluster = stack.enter_context(local_cluster("--nodes", "2"))
+        cluster = stack.enter_context(local_cluster("--nodes", "2", "--gpus", "2"))
         command, standby = standby_of(cluster)
         stack.enter_context(running(command, folder / "standby.log"))
         leader = urlsplit(cluster.env["GIVEWAY_METRICS_URL"]).netloc
         server = stack.enter_context(prometheus(folder, leader, standby))
         site = Site(cluster)
-        site.add_account("physics", floor={"cpus": 8}, budget={"cpuTime": "100h"})
+        site.add_account("physics", floor={"cpus": 8}, limit={"cpus": 64, "gpus": 2},
+                         budget={"cpuTime": "100h"})
+        site.api.create("License", "matlab", {"count": 3})
         site.submit("held", tier="high", hold=True)
         site.start("kept", tier="scavenger", cpus=32, on="node-01")
         site.start("victim", tier="scavenger", cpus=32, on="node-02")
         wait_for(lambda: server.value("sum(up)") == 2 and server.value("giveway_preemptions_total") == 0)
-        site.start("urgent", user="physics", cpus=16, on="node-02")
+        site.start("urgent", user="physics", cpus=16, gpus=1, licenses={"matlab": 2}, on="node-02")
         wait_for(lambda: server.value('giveway_account_budget_used_ratio{account="physics"}'))
         wait_for(lambda: server.value('giveway_waiting_jobs{reason="Preempted"} offset 1s'))
         wait_for(lambda: server.value('giveway_jobs{tier="normal", phase="Running"} offset 1s'))
@@ -102,6 +104,13 @@ def test_panels_show_what_happened_and_the_standby_doubles_nothing(watched: Watc
     assert above_zero("Why jobs wait").keys() >= {"Held", "Preempted"}
     assert watched.panel("CPUs against the floor") == {"default": 32, "physics": 16, "physics floor": 8}
     assert above_zero("Budget spent").keys() == {"physics"}
+    assert watched.panel("CPUs by pool") == {"compute": 48, "compute capacity": 64}
+    assert watched.panel("GPUs by pool") == {"compute": 1, "capacity": 4}
+    assert watched.panel("GPUs by node") == {"node-01": 0, "node-02": 0.5}
+    assert above_zero("GPUs by account") == {"physics": 1}
+    assert watched.panel("Licences") == {"matlab": 2, "matlab total": 3}
+    assert watched.panel("Limit in use") == {"physics": 0.5}
+    assert watched.panel("History up") == {"up": 1}
 
 
 def test_a_standby_reports_only_on_itself(watched: Watched) -> None:

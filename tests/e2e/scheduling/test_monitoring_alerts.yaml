@@ -106,7 +106,7 @@ tests:
           - exp_labels: {severity: info, account: physics}
             exp_annotations:
               summary: The account physics has spent 92% of its budget.
-              description: Once it is all spent, its jobs wait until spec.budget.cpuTime is raised.
+              description: Once it is all spent, its jobs wait until spec.budget is raised.
       - {alertname: GivewayBudgetNearlySpent, eval_time: 12m}
 
   - name: thirty days are near for the authority, and only three for a node

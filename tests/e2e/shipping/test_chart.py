@@ -20,7 +20,10 @@ EVERYTHING = {
     "logs": {"url": "https://giveway.example.org:8443"},
     "monitoring": {"serviceMonitor": ON, "prometheusRule": ON, "dashboard": ON},
     "accounts": {"physics": {"members": [{"namespace": "ada", "uid": 1001, "gid": 1001}]}},
+    "pools": {"gpu": {"accounts": ["physics"], "weights": {"memory": 0.25}}, "plain": {}},
+    "licenses": {"matlab": {"count": 2000000}},
 }
+SITE_PROGRAMS = {"prolog": "/etc/before", "epilog": "/etc/after", "healthCheck": "/nhc", "privateTmp": True}
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +60,8 @@ def test_the_packaged_chart_carries_the_crds_unchanged_and_keeps_them(tmp_path: 
     assert all(item["metadata"]["annotations"]["helm.sh/resource-policy"] == "keep" for item in definitions)
 
 
-@pytest.mark.parametrize("name, file", [("account", "accounts.yaml"), ("tier", "jobtiers.yaml")])
+@pytest.mark.parametrize("name, file", [("account", "accounts.yaml"), ("tier", "jobtiers.yaml"),
+                                        ("pool", "computepools.yaml"), ("license", "licenses.yaml")])
 def test_values_take_the_fields_of_the_crd(name: str, file: str) -> None:
     version = yaml.safe_load((REPOSITORY / "crds" / file).read_text())["spec"]["versions"][0]
     fields = version["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"]
@@ -73,6 +77,11 @@ def test_values_take_the_fields_of_the_crd(name: str, file: str) -> None:
     ({"history": {"existingSecret": "a", "storageClass": "b"}}, "not used with"),
     ({"accounts": {"a": {"members": [{"namespace": "a", "uid": 0, "gid": 1}]}}}, "uid"),
     ({"accounts": {"a": {"budget": {"cpuTime": 100}}}}, "cpuTime"),
+    ({"accounts": {"a": {"budget": {"period": "Month"}}}}, "budget"),
+    ({"accounts": {"a": {"userLimit": {}}}}, "userLimit"),
+    ({"pools": {"a": {"weights": {"gpu": 1}}}}, "gpu"),
+    ({"licenses": {"a": {}}}, "count"),
+    ({"agent": {"prolog": "prolog.sh"}}, "prolog"),
     ({"tiers": {"debug": {"gracePeriod": "1s"}}}, "tiers.debug needs a priority"),
     ({"monitoring": {"prometheusRule": {**ON, "without": ["NoSuch"]}}}, "no alert NoSuch"),
     ({"credentials": {"existingSecret": "own"}, "logs": {"url": "https://a:1"}}, "needs logs.caCertificate"),
@@ -135,11 +144,31 @@ def test_standard_tiers_can_be_changed_or_left_out() -> None:
     }
 
 
+def test_pools_licences_and_a_tree_of_accounts_reach_the_hook() -> None:
+    accounts = {"science": {"limit": {"memory": "2Ti", "jobs": 500}},
+                "physics": {"parent": "science", "userLimit": {"gpus": 4}, "budget": {"gpuTime": "500h"}}}
+    objects = render(accounts=accounts, pools=EVERYTHING["pools"], licenses=EVERYTHING["licenses"])
+    assert policy_of(objects, "accounts") == accounts
+    assert policy_of(objects, "computepools") == EVERYTHING["pools"]
+    assert policy_of(objects, "licenses") == EVERYTHING["licenses"]
+
+
+def test_the_sites_programs_are_off_by_default_and_only_for_compute_nodes(default: dict[str, Json]) -> None:
+    def arguments(objects: dict[str, Json], role: str) -> set[str]:
+        return set(pod_of(objects[f"DaemonSet/giveway-{role}"])["containers"][0]["args"])
+
+    objects = render(agent=SITE_PROGRAMS, login={"nodes": ["front"]})
+    added = arguments(objects, "agent") - arguments(default, "agent")
+    assert added == {"--prolog=/etc/before", "--epilog=/etc/after", "--health-check=/nhc", "--private-tmp"}
+    assert not added & arguments(objects, "login")
+
+
 def test_settings_reach_the_pods_and_the_programs_know_every_option() -> None:
     objects = render(
         image={"repository": "a/b", "pullSecrets": ["login"]}, logs={"url": "https://example.org:8443"},
         operator={"lease": "90s", "extraArgs": ["--reservations=4"], "priorityClassName": "high"},
-        agent={"labels": {"disk": "ssd"}, "nodeSelector": {"giveway.dev/compute": None, "a": "b"}})
+        agent={"labels": {"disk": "ssd"}, "nodeSelector": {"giveway.dev/compute": None, "a": "b"},
+               **SITE_PROGRAMS})
     operator = pod_of(objects["Deployment/giveway-operator"])
     agent = pod_of(objects["DaemonSet/giveway-agent"])
     assert operator["priorityClassName"] == "high" and agent["nodeSelector"] == {"a": "b"}

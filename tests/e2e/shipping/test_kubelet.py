@@ -30,6 +30,8 @@ PHYSICS = {"members": [{"namespace": "ada", "uid": ADA, "gid": ADA}], "budget": 
 VALUES = {
     "image": {"repository": IMAGE},
     "accounts": {"physics": PHYSICS, "visitors": VISITORS},
+    "pools": {"spare": {"maxNodes": 1}},
+    "licenses": {"matlab": {"count": 2}},
     "externalService": {"enabled": True, "type": "NodePort", "nodePort": 30443},
     "networkPolicy": {"enabled": True},
     "monitoring": {"dashboard": {"enabled": True}},
@@ -148,7 +150,7 @@ def test_an_editor_can_run_jobs_and_nothing_more(release: Release) -> None:
     assert not may("edit", "patch", "preemptiblejobs", "ada", subresource="status")
     assert not may("edit", "get", "services", NAMESPACE, group="", subresource="proxy",
                    name="giveway-operator:metrics")
-    for kind in ("jobtiers", "accounts", "computenodes", "reservations"):
+    for kind in ("jobtiers", "accounts", "computenodes", "computepools", "licenses", "reservations"):
         assert may("edit", "list", kind)
         assert not any(may("edit", verb, kind) for verb in ("create", "update", "patch", "delete"))
 
@@ -207,13 +209,14 @@ def test_an_upgrade_changes_crds_and_policy_and_keeps_jobs_usage_and_credentials
     pods = release.pod_names("agent") | release.pod_names("operator")
     visitors = cluster.api.get("Account", "visitors")
     cluster.api.create("Account", "by-hand", {})
+    assert cluster.api.get("ComputePool", "spare") and cluster.api.get("License", "matlab")
 
     later = Path(shutil.copytree(CHART, cluster.host.folder / "later"))
     definition = later / "files/crds/jobtiers.yaml"
     definition.write_text(definition.read_text().replace("categories:", "shortNames: [jt]\n    categories:"))
     cluster.host.run("ctr", "--namespace=k8s.io", "images", "tag", f"{IMAGE}:{VERSION}", f"{IMAGE}:later")
     release.install(later, image={"repository": IMAGE, "tag": "later"},
-                    accounts={"physics": {**PHYSICS, "budget": {"cpuTime": "20h"}}},
+                    accounts={"physics": {**PHYSICS, "budget": {"cpuTime": "20h"}}}, pools={}, licenses={},
                     tiers={"scavenger": {"gracePeriod": "5s"}}, logs={"url": f"https://{ADDRESS}:30444"})
     wait_for(lambda: not pods & (release.pod_names("agent") | release.pod_names("operator")))
 
@@ -224,6 +227,7 @@ def test_an_upgrade_changes_crds_and_policy_and_keeps_jobs_usage_and_credentials
     assert cluster.api.request("GET", path)["spec"]["names"]["shortNames"] == ["jt"]
     assert cluster.api.get("JobTier", "scavenger")["spec"]["gracePeriod"] == "5s"
     assert cluster.api.get("Account", "by-hand")
+    assert cluster.api.items("ComputePool") == cluster.api.items("License") == []
     left_out = cluster.api.get("Account", "visitors")
     assert left_out["metadata"]["uid"] == visitors["metadata"]["uid"] and left_out["status"]
     assert "members" not in left_out["spec"] and left_out["spec"]["budget"] == visitors["spec"]["budget"]
