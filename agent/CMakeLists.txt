@@ -20,16 +20,18 @@ set_source_files_properties(checkpoint/stay_user_bytes.cpp PROPERTIES SKIP_UNITY
 
 add_library(giveway_agent STATIC
   checkpoint/criu.cpp checkpoint/fitness.cpp checkpoint/stay_user_bytes.cpp checkpoint/store.cpp
-  daemon/dump_sweeper.cpp daemon/gpus.cpp daemon/hardware.cpp daemon/look_ups.cpp daemon/nursery.cpp daemon/process_launcher.cpp
+  daemon/allotment.cpp daemon/dump_sweeper.cpp daemon/gpu_list.cpp daemon/gpus.cpp daemon/hardware.cpp
+  daemon/health_check.cpp daemon/look_ups.cpp daemon/nursery.cpp daemon/process_launcher.cpp
   daemon/run_table.cpp daemon/session.cpp daemon/user_socket.cpp
   state/records.cpp state/run_store.cpp state/state_folder.cpp
   isolation/cgroup_enclosure.cpp isolation/cgroup_files.cpp isolation/cgroup_tree.cpp
-  isolation/memory_cgroup.cpp isolation/process_space.cpp isolation/session_enclosure.cpp
+  isolation/delegation.cpp isolation/devices.cpp
+  isolation/memory_cgroup.cpp isolation/private_tmp.cpp isolation/process_space.cpp isolation/session_enclosure.cpp
   isolation/shared_memory.cpp isolation/user.cpp isolation/user_database.cpp
   steps/allocation.cpp steps/coordinator.cpp steps/service.cpp steps/task_host.cpp
-  supervisor/agent_link.cpp supervisor/children.cpp supervisor/container.cpp supervisor/environment.cpp
+  supervisor/agent_link.cpp supervisor/children.cpp supervisor/container.cpp supervisor/environment.cpp supervisor/hooks.cpp
   supervisor/image_cache.cpp supervisor/image_tag.cpp supervisor/log_reader.cpp supervisor/memory_warden.cpp
-  supervisor/output.cpp supervisor/program.cpp supervisor/supervisor.cpp supervisor/workload.cpp)
+  supervisor/output.cpp supervisor/program.cpp supervisor/supervisor.cpp supervisor/workload.cpp system/site_program.cpp)
 target_link_libraries(giveway_agent
   PUBLIC giveway_api giveway_input giveway_log giveway_net giveway_system
   PRIVATE giveway_text ${HWLOC_LIBRARY} ${MOUNT_LIBRARY} ZLIB::ZLIB)

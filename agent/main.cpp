@@ -10,6 +10,7 @@
 #include "agent/checkpoint/criu.hpp"
 #include "agent/checkpoint/store.hpp"
 #include "agent/daemon/hardware.hpp"
+#include "agent/daemon/health_check.hpp"
 #include "agent/daemon/process_launcher.hpp"
 #include "agent/daemon/session.hpp"
 #include "agent/isolation/cgroup_tree.hpp"
@@ -36,6 +37,20 @@ Path cgroupPlace(const Options& options) {
   // Named after the state folder, because several agents may share a machine.
   return fmt::format("giveway-{:08x}",
                      static_cast<std::uint32_t>(std::hash<std::string>{}(options.stateFolder)));
+}
+
+void findSitePrograms(Options& options) {
+  for (const auto& [option, program] : {std::pair("--prolog", &options.prolog),
+                                        {"--epilog", &options.epilog},
+                                        {"--health-check", &options.healthCheck}}) {
+    if (!program->path.empty())
+      requireTrusted(program->path = std::filesystem::absolute(program->path), option);
+  }
+}
+
+bool mayHaveGpus(const Options& options) {
+  return options.gpus ? !declaredGpus(*options.gpus).guarded.empty()
+                      : !findProgram("nvidia-smi").empty() || !declaredGpus(0).guarded.empty();
 }
 
 // Completes the site, and returns what the operator is told.
@@ -84,6 +99,7 @@ void serve(Options& options) {
   if (!options.profile.empty()) options.profile = std::filesystem::absolute(options.profile);
   if (!options.checkpointFolder.empty())
     options.checkpointFolder = std::filesystem::absolute(options.checkpointFolder);
+  findSitePrograms(options);
   checked(::chdir("/"), "cannot enter /");
   const Descriptor lock = lockStateFolder(state);
   prepareSpool(spool, std::exchange(programs, {}));
@@ -92,7 +108,7 @@ void serve(Options& options) {
   std::optional<CgroupTree> cgroups;
   if (!options.loginOnly) {
     discoverHardware(options, {});  // a mistake in the options must leave no cgroup behind
-    cgroups.emplace(cgroupPlace(options), !options.cpus);
+    cgroups.emplace(cgroupPlace(options), CgroupTree::Needs{!options.cpus, mayHaveGpus(options)});
     if (::geteuid() != 0)
       log::warning("it is not root, so it runs only its own user's jobs",
                    {{"uid", std::to_string(::geteuid())}});
@@ -109,7 +125,13 @@ void serve(Options& options) {
             .killTimeout = options.killTimeout,
             .allowSetuid = options.allowSetuid,
             .skopeo = findProgram("skopeo"),
-            .privateSharedMemory = canHavePrivateSharedMemory({state.path, spool.path})};
+            .privateSharedMemory = canHavePrivateSharedMemory({state.path, spool.path}),
+            .prolog = options.prolog,
+            .epilog = options.epilog,
+            .privateTmp = options.privateTmp,
+            .confinesDevices = cgroups && cgroups->confinesDevices()};
+  if (site.privateTmp && !site.privateSharedMemory)
+    throw InputError("--private-tmp needs an agent that is root, and may make namespaces and mounts");
   if (options.swap > Bytes{} && site.cgroup.memory.empty())
     throw InputError("--swap needs the memory controller of cgroups; see --cgroup");
   std::optional<api::DumpStore> checkpoints;
@@ -128,21 +150,38 @@ void serve(Options& options) {
   // Once the GPUs are found, the session begins again and takes up the runs, as a new agent would.
   std::unique_ptr<Service> service;
   std::optional<GpuSurvey> survey;
+  std::string illness = options.healthCheck.path.empty() ? "" : "Its health check has yet to finish.";
   const auto begin = [&] {
     Hardware hardware;
     if (cgroups) {
-      hardware = discoverHardware(options, survey ? survey->result() : Gpus{*options.gpus});
+      hardware = discoverHardware(options, survey ? survey->result() : declaredGpus(*options.gpus));
       hardware.unenforced = cgroups->missingControllers();
     }
     if (!site.apptainer.empty()) hardware.abilities.emplace_back(api::kRunsImages);
     if (!site.skopeo.empty()) hardware.abilities.emplace_back(api::kLooksUpTags);
+    if (!site.prolog.path.empty()) hardware.abilities.emplace_back(api::kRunsProlog);
     hardware.checkpoints = checkpoints;
     site.hasGpus = hardware.capacity.gpus > 0 || std::filesystem::exists("/dev/nvidiactl");
     service.reset();
     service = std::make_unique<Service>(loop, options, nursery, site, hardware);
+    service->session.setIllness(illness);
   };
   if (!options.gpus && !options.loginOnly) survey.emplace([&] { loop.post(begin); });
-  begin();
+
+  // A node that is well should not show as drained for a moment at each start, so it waits a little for that.
+  net::Timer firstCheck(loop);
+  std::optional<HealthCheck> health;
+  const auto hear = [&](const std::string& words) {
+    if (std::exchange(illness, words) != words && !words.empty())
+      log::warning("the node takes no work", {{"cause", words}});
+    service ? service->session.setIllness(words) : begin();
+  };
+  if (illness.empty()) {
+    begin();
+  } else {
+    health.emplace(loop, options.healthCheck, options.healthInterval, options.node, hear);
+    firstCheck.after(std::chrono::seconds{5}, [&] { hear(illness); });
+  }
   loop.run();
   log::info("stopped; jobs run on");
 }

@@ -10,6 +10,7 @@ namespace giveway::api {
 
 inline constexpr const char* kRunsImages = "RunsImages";    // it has Apptainer
 inline constexpr const char* kLooksUpTags = "LooksUpTags";  // it has skopeo
+inline constexpr const char* kRunsProlog = "RunsProlog";
 
 inline std::vector<std::string> allAbilities() { return {kRunsImages, kLooksUpTags}; }
 

@@ -175,7 +175,8 @@ void fields(Visitor& field, Load& value) {
 template <class Visitor>
 void fields(Visitor& field, Loads& value) {
   field("nodes", value.nodes);
-  field("cpusByAccount", value.cpusByAccount);
+  field("accounts", value.accounts);
+  field("licenses", value.licenses);
 }
 
 template <class Visitor>
@@ -192,6 +193,10 @@ void fields(Visitor& field, View& value) {
   field("tiers", value.tiers);
   field("accounts", value.accounts);
   field("reservations", value.reservations);
+  field("pools", value.pools);
+  field("licenses", value.licenses);
+  field("tree", value.tree);
+  field("precedences", value.precedences);
   field("jobs", value.jobs);
   field("next", value.next);
   field("loads", value.loads);
@@ -207,6 +212,37 @@ void fields(Visitor& field, View& value) {
   field("rows", value.rows);
   field("more", value.more);
   field("notice", value.notice);
+}
+
+template <class Visitor>
+void fields(Visitor& /*unused*/, ListShares& /*unused*/) {}
+
+template <class Visitor>
+void fields(Visitor& field, ListPrecedences& value) {
+  field("namespace", value.space);
+  field("from", value.from);
+}
+
+template <class Visitor>
+void fields(Visitor& field, TreeRow& value) {
+  field("account", value.account);
+  field("user", value.user);
+  field("namespace", value.space);
+  field("depth", value.depth);
+  field("shares", value.shares);
+  field("ofShares", value.ofShares);
+  field("usage", value.usage);
+  field("ofUsage", value.ofUsage);
+  field("fairShare", value.fairShare);
+  field("held", value.held);
+}
+
+template <class Visitor>
+void fields(Visitor& field, Precedence& value) {
+  field("jobId", value.jobId);
+  field("withinFloor", value.isWithinFloor);
+  field("overdue", value.isOverdue);
+  field("fairShare", value.fairShare);
 }
 
 }  // namespace giveway::api

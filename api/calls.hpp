@@ -8,6 +8,7 @@
 #include "api/loads.hpp"
 #include "api/memory.hpp"
 #include "api/records.hpp"
+#include "api/shares.hpp"
 
 namespace giveway::api {
 
@@ -41,6 +42,18 @@ struct ListJobs {
 // Fills View::loads.
 struct ListLoads {
   static constexpr const char* kType = "ListLoads";
+};
+
+// Fills View::tree: each account is followed by its members and its children, in the order of the queue.
+struct ListShares {
+  static constexpr const char* kType = "ListShares";
+};
+
+// Fills View::precedences, for the waiting jobs of one namespace or of all.
+struct ListPrecedences {
+  static constexpr const char* kType = "ListPrecedences";
+  std::string space;
+  JobId from{};
 };
 
 // Answers, with nothing, once the job is other than it was seen, or after `patience` or kLongestAwait.
@@ -146,7 +159,7 @@ struct ImportHistory {
 
 using Call = std::variant<UnknownCall, ListUsers, ListObjects, ListJobs, ListLoads, AwaitJob, SubmitJob,
                           ChangeJob, RemoveJob, ReadOutput, ReadMemory, Examine, ListRecords, ListEnded,
-                          SumUse, ExportHistory, ImportHistory>;
+                          SumUse, ExportHistory, ImportHistory, ListShares, ListPrecedences>;
 
 // Raise this when a call or a view changes its meaning.
 inline constexpr int kCallsVersion = 1;
@@ -182,6 +195,10 @@ struct View {
   std::vector<Tier> tiers;
   std::vector<Account> accounts;
   std::vector<Reservation> reservations;
+  std::vector<Pool> pools;
+  std::vector<License> licenses;
+  std::vector<TreeRow> tree;
+  std::vector<Precedence> precedences;
   std::vector<Job> jobs;
   std::optional<JobId> next;  // there may be more jobs, from this id on
   Loads loads;
@@ -201,7 +218,6 @@ struct View {
 
 // The user and the namespace of other people's jobs, where the site hides them.
 inline constexpr const char* kHidden = "(hidden)";
-inline constexpr const char* kFairShareAnnotation = "giveway.dev/fair-share";  // of such a job's account
 
 // As in HTTP. Whatever is not Done comes with a sentence in place of a View.
 namespace status {

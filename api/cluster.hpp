@@ -65,11 +65,37 @@ struct CpuCount {
   bool operator==(const CpuCount&) const = default;
 };
 
+// A limit or a floor. It counts only what it names.
+struct Bounds {
+  std::optional<int> cpus;
+  std::optional<Bytes> memory;
+  std::optional<int> gpus;
+  std::optional<int> jobs;
+
+  bool operator==(const Bounds&) const = default;
+};
+
 struct Budget {
-  Duration cpuTime{};
+  std::optional<Duration> cpuTime;
   OnExhaustion onExhaustion = OnExhaustion::Suspend;
   std::optional<Period> period;
+  std::optional<Duration> gpuTime;
+
   bool operator==(const Budget&) const = default;
+};
+
+// What budgets count.
+struct Spent {
+  double cpuSeconds = 0;
+  double gpuSeconds = 0;
+
+  bool operator==(const Spent&) const = default;
+  Spent& operator+=(const Spent& other) { return *this = *this + other; }
+  Spent operator+(const Spent& other) const {
+    return {cpuSeconds + other.cpuSeconds, gpuSeconds + other.gpuSeconds};
+  }
+  Spent operator-(const Spent& other) const { return *this + other * -1; }
+  Spent operator*(double factor) const { return {cpuSeconds * factor, gpuSeconds * factor}; }
 };
 
 // An administrator's change to what an account has used.
@@ -97,11 +123,13 @@ struct AccountSpec {
   std::vector<Member> members;
   std::optional<std::vector<std::string>> tiers;
   int shares = 1;
-  std::optional<CpuCount> floor;
-  std::optional<CpuCount> limit;
+  std::optional<Bounds> floor;
+  std::optional<Bounds> limit;
   std::optional<Budget> budget;
   std::vector<std::string> coordinators;
   std::vector<Correction> corrections;
+  std::string parent;
+  std::optional<Bounds> userLimit;
   bool operator==(const AccountSpec&) const = default;
 };
 
@@ -118,7 +146,16 @@ struct AccountStatus {
   std::vector<AppliedCorrection> corrections;
   std::string firstUid;  // see Metadata::storedUid
   std::optional<Time> firstCreationTimestamp;
+  double usedGpuSeconds = 0;
+  std::map<std::string, double> gpuWatermarks;
+  double gpuSecondsBeforePeriod = 0;
+  Spent usedByChildren;                           // while they were its children, with their own children's
+  std::map<std::string, Spent> childWatermarks;   // by UID: how much of each one's total is counted
+  std::map<std::string, double> decayedByMember;  // the parts of decayedCpuSeconds, by namespace
+
   bool operator==(const AccountStatus&) const = default;
+  Spent total() const { return Spent{usedCpuSeconds, usedGpuSeconds} + usedByChildren; }
+  Spent beforePeriod() const { return {cpuSecondsBeforePeriod, gpuSecondsBeforePeriod}; }
 };
 
 struct Account {
@@ -153,6 +190,7 @@ struct NodeSpec {
   std::optional<Bytes> guestMemory;
   bool checkpoint = false;  // while it is drained, its jobs are dumped if they allow that
   bool login = false;       // it may vouch for any ordinary user
+  std::string drainReason;
   bool operator==(const NodeSpec&) const = default;
 };
 
@@ -187,6 +225,58 @@ struct Node {
   bool isForJobs() const { return status.capacity.cpus > 0 || (!spec.login && status.agentVersion.empty()); }
 };
 
+// What one CPU, Gi and GPU count for in fair share.
+struct Weights {
+  double cpus = 1;
+  double memory = 0;
+  double gpus = 0;
+
+  bool operator==(const Weights&) const = default;
+};
+
+struct PoolSpec {
+  bool isDefault = false;
+  std::optional<std::vector<std::string>> accounts;
+  std::optional<std::vector<std::string>> tiers;
+  std::optional<Duration> maxTimeLimit;
+  std::optional<int> maxNodes;
+  std::optional<Bytes> defaultMemoryPerCpu;
+  std::optional<Weights> weights;
+
+  bool operator==(const PoolSpec&) const = default;
+};
+
+struct PoolStatus {
+  int nodes = 0;
+  std::string message;
+
+  bool operator==(const PoolStatus&) const = default;
+};
+
+struct Pool {
+  Metadata metadata;
+  PoolSpec spec;
+  PoolStatus status;
+};
+
+struct LicenseSpec {
+  int count = 0;
+
+  bool operator==(const LicenseSpec&) const = default;
+};
+
+struct LicenseStatus {
+  int used = 0;
+
+  bool operator==(const LicenseStatus&) const = default;
+};
+
+struct License {
+  Metadata metadata;
+  LicenseSpec spec;
+  LicenseStatus status;
+};
+
 struct ReservationSpec {
   std::vector<std::string> nodes;
   std::optional<CpuCount> headroom;
@@ -199,6 +289,8 @@ struct ReservationSpec {
 struct ReservationStatus {
   std::vector<std::string> nodes;  // those on which it keeps resources free
   std::string message;
+  std::vector<std::string> jobsInTheWay;
+
   bool operator==(const ReservationStatus&) const = default;
 };
 

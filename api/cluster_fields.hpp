@@ -58,7 +58,8 @@ void fields(Visitor& field, CpuCount& value) {
 
 template <class Visitor>
 void fields(Visitor& field, Budget& value) {
-  field("cpuTime", value.cpuTime, Presence::Required);
+  field("cpuTime", value.cpuTime);
+  field("gpuTime", value.gpuTime);
   field("onExhaustion", value.onExhaustion);
   field("period", value.period);
 }
@@ -86,6 +87,8 @@ void fields(Visitor& field, AccountSpec& value) {
   field("shares", value.shares);
   field("floor", value.floor);
   field("limit", value.limit);
+  field("userLimit", value.userLimit);
+  field("parent", value.parent);
   field("budget", value.budget);
   field("coordinators", value.coordinators);
   field("corrections", value.corrections);
@@ -98,6 +101,12 @@ void fields(Visitor& field, AccountStatus& value) {
   field("decayedCpuSeconds", value.decayedCpuSeconds);
   field("usageTime", value.usageTime);
   field("watermarks", value.watermarks);
+  field("usedGpuSeconds", value.usedGpuSeconds);
+  field("gpuWatermarks", value.gpuWatermarks);
+  field("gpuSecondsBeforePeriod", value.gpuSecondsBeforePeriod);
+  field("usedByChildren", value.usedByChildren);
+  field("childWatermarks", value.childWatermarks);
+  field("decayedByMember", value.decayedByMember);
   field("budgetWarning", value.budgetWarning);
   field("periodStart", value.periodStart);
   field("cpuSecondsBeforePeriod", value.cpuSecondsBeforePeriod);
@@ -137,6 +146,7 @@ template <class Visitor>
 void fields(Visitor& field, NodeSpec& value) {
   field("pool", value.pool);
   field("drain", value.drain);
+  field("drainReason", value.drainReason);
   field("owners", value.owners);
   field("guestMemory", value.guestMemory);
   field("checkpoint", value.checkpoint);
@@ -184,12 +194,79 @@ void fields(Visitor& field, ReservationSpec& value) {
 
 template <class Visitor>
 void fields(Visitor& field, ReservationStatus& value) {
+  field("jobsInTheWay", value.jobsInTheWay);
   field("nodes", value.nodes);
   field("message", value.message);
 }
 
 template <class Visitor>
 void fields(Visitor& field, Reservation& value) {
+  field.skip("apiVersion");
+  field.skip("kind");
+  field("metadata", value.metadata, Presence::Required);
+  field("spec", value.spec);
+  field("status", value.status);
+}
+
+template <class Visitor>
+void fields(Visitor& field, Bounds& value) {
+  field("cpus", value.cpus);
+  field("memory", value.memory);
+  field("gpus", value.gpus);
+  field("jobs", value.jobs);
+}
+
+template <class Visitor>
+void fields(Visitor& field, Spent& value) {
+  field("cpuSeconds", value.cpuSeconds);
+  field("gpuSeconds", value.gpuSeconds);
+}
+
+template <class Visitor>
+void fields(Visitor& field, Weights& value) {
+  field("cpus", value.cpus);
+  field("memory", value.memory);
+  field("gpus", value.gpus);
+}
+
+template <class Visitor>
+void fields(Visitor& field, PoolSpec& value) {
+  field("default", value.isDefault);
+  field("accounts", value.accounts);
+  field("tiers", value.tiers);
+  field("maxTimeLimit", value.maxTimeLimit);
+  field("maxNodes", value.maxNodes);
+  field("defaultMemoryPerCpu", value.defaultMemoryPerCpu);
+  field("weights", value.weights);
+}
+
+template <class Visitor>
+void fields(Visitor& field, PoolStatus& value) {
+  field("nodes", value.nodes);
+  field("message", value.message);
+}
+
+template <class Visitor>
+void fields(Visitor& field, Pool& value) {
+  field.skip("apiVersion");
+  field.skip("kind");
+  field("metadata", value.metadata, Presence::Required);
+  field("spec", value.spec);
+  field("status", value.status);
+}
+
+template <class Visitor>
+void fields(Visitor& field, LicenseSpec& value) {
+  field("count", value.count);
+}
+
+template <class Visitor>
+void fields(Visitor& field, LicenseStatus& value) {
+  field("used", value.used);
+}
+
+template <class Visitor>
+void fields(Visitor& field, License& value) {
   field.skip("apiVersion");
   field.skip("kind");
   field("metadata", value.metadata, Presence::Required);

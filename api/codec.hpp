@@ -15,6 +15,7 @@
 
 #include "api/json.hpp"
 #include "api/names.hpp"
+#include "api/resources.hpp"
 
 namespace giveway::api {
 
@@ -90,6 +91,11 @@ class Reader {
   void into(Duration& value);
   void into(Time& value);
   void into(Bytes& value);
+  void into(NamedAmounts& value) {
+    NamedAmounts::Map amounts;
+    into(amounts);
+    value = NamedAmounts(std::move(amounts));
+  }
   void into(Millis member);
   void into(Quantity member);
   void into(QuantityIfAny member) { into(Quantity{member}); }
@@ -171,6 +177,7 @@ class Writer {
   void put(Duration value) { put(formatDuration(value)); }
   void put(Time value) { put(formatTime(value)); }
   void put(Bytes value) { put(formatQuantity(value)); }
+  void put(const NamedAmounts& value) { put(value.all()); }
   void put(Millis member) { put(member.value.count()); }
   void put(Quantity member) { put(Bytes{member.value}); }
   void put(QuantityIfAny member) { put(Bytes{member.value}); }

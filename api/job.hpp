@@ -12,11 +12,19 @@
 
 namespace giveway::api {
 
+// Of a site's own resources, and of licences.
+inline constexpr std::int64_t kMostOfExtra = 1'000'000'000'000;
+inline bool isCountedName(const std::string& name) {
+  return !name.empty() && name.size() <= 253 &&
+         name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_.") == name.npos;
+}
+
 struct NodeResources {
   std::optional<int> cpus;
   std::optional<Bytes> memory;
   int gpus = 0;
   std::string gpuType;
+  NamedAmounts extra;
   bool operator==(const NodeResources&) const = default;
 };
 
@@ -116,6 +124,7 @@ struct JobSpec {
   bool cancel = false;
   std::string cancelledBy;
   std::optional<Duration> ttlAfterFinished;
+  NamedAmounts licenses;
   bool operator==(const JobSpec&) const = default;
 };
 
@@ -176,7 +185,10 @@ struct TaskRecord {
   std::optional<Dump> dump;         // whole on disk, until a restore has let its processes go on
   std::string dumpFailure;          // why the last dump was not made
   std::optional<Time> parkedSince;  // frozen by its time limit, its budget or its user
+  int failedLaunches = 0;           // earlier attempts that a node could not start, and that do not count
+
   bool operator==(const TaskRecord&) const = default;
+  int countedAttempt() const { return attempt - failedLaunches; }
 
   bool goesOnFromDump() const { return dump && next == Phase::Pending; }  // of one that is stopping
 };
@@ -266,12 +278,21 @@ struct JobStatus {
   std::string account;
   std::optional<Duration> firstTimeLimit;
   std::optional<Duration> extendableTo;  // by its user
+  std::string extensionBound;            // why no further, in words
   int earlierAttempts = 0;  // `attempt` when it, or a task of it, was last brought back after its end
   int revivals = 0;
   std::optional<Time> revivalTime;  // of the last
   std::string firstUid;             // see Metadata::storedUid
   std::optional<Time> firstCreationTimestamp;
+  int failedLaunches = 0;  // `attempt` leaves these out, though each has its number in records
+
   bool operator==(const JobStatus&) const = default;
+  int lastAttemptOnRecord() const { return attempt + failedLaunches; }
+  void count(int attemptOnRecord, int notCounted) {
+    const int last = std::max(lastAttemptOnRecord(), attemptOnRecord);
+    attempt = std::max(attempt, attemptOnRecord - notCounted);
+    failedLaunches = last - attempt;
+  }
 };
 
 struct Job {

@@ -6,13 +6,13 @@
 
 namespace giveway::api {
 
-// No spec or node can name an extra resource, so `extra` has no field.
 template <class Visitor>
 void fields(Visitor& field, Resources& value) {
   field("cpus", value.cpus);
   field("memory", Quantity{{value.memory}});
   field("gpus", value.gpus);
   field("swap", QuantityIfAny{{{value.swap}}});
+  field("extra", value.extra);
 }
 
 template <class Visitor>
@@ -59,6 +59,7 @@ void fields(Visitor& field, NodeResources& value) {
   field("memory", value.memory);
   field("gpus", value.gpus);
   field("gpuType", value.gpuType);
+  field("extra", value.extra);
 }
 
 template <class Visitor>
@@ -145,6 +146,7 @@ void fields(Visitor& field, JobSpec& value) {
   field("cancel", value.cancel);
   field("cancelledBy", value.cancelledBy);
   field("ttlAfterFinished", value.ttlAfterFinished);
+  field("licenses", value.licenses);
 }
 
 template <class Visitor>
@@ -193,6 +195,7 @@ void fields(Visitor& field, TaskRecord& value) {
   field("dump", value.dump);
   field("dumpFailure", value.dumpFailure);
   field("parkedSince", value.parkedSince);
+  field("failedLaunches", IfAny{{value.failedLaunches}});
 }
 
 template <class Visitor>
@@ -257,6 +260,8 @@ void fields(Visitor& field, JobStatus& value) {
   field("account", value.account);
   field("firstTimeLimit", value.firstTimeLimit);
   field("extendableTo", value.extendableTo);
+  field("extensionBound", value.extensionBound);
+  field("failedLaunches", IfAny{{value.failedLaunches}});
   field("exitCode", value.exitCode);
   field("startTime", value.startTime);
   field("completionTime", value.completionTime);

@@ -22,6 +22,8 @@ template Account read(const nlohmann::json&, UnknownFields);
 template Node read(const nlohmann::json&, UnknownFields);
 template Reservation read(const nlohmann::json&, UnknownFields);
 template UnixUser read(const nlohmann::json&, UnknownFields);
+template Pool read(const nlohmann::json&, UnknownFields);
+template License read(const nlohmann::json&, UnknownFields);
 template Attempt read(const nlohmann::json&, UnknownFields);
 template Step read(const nlohmann::json&, UnknownFields);
 template JobRequest read(const nlohmann::json&, UnknownFields);
@@ -52,6 +54,8 @@ template std::string write(const TierStatus&);
 template std::string write(const AccountStatus&);
 template std::string write(const NodeStatus&);
 template std::string write(const ReservationStatus&);
+template std::string write(const PoolStatus&);
+template std::string write(const LicenseStatus&);
 template std::string write(const JobRequest::Status&);
 
 }  // namespace giveway::api

@@ -13,11 +13,14 @@ struct Load {
 
 struct Loads {
   std::map<std::string, Load> nodes;
-  std::map<std::string, std::int64_t> cpusByAccount;
+  std::map<std::string, Resources> accounts;
+  std::map<std::string, std::int64_t> licenses;
 
   void add(const Job& job) {
     for (const TaskRecord& task : job.status.tasks) {
       const bool frozen = task.phase == Phase::Suspended;
+      for (const auto& [name, count] : job.spec.licenses.all())
+        licenses[name] += task.parts.empty() ? 0 : count;
       for (const Part& part : task.parts) {
         const Resources held =
             frozen ? part.resources.frozenAt(part.kept.value_or(Bytes{part.resources.memory}).count)
@@ -26,7 +29,7 @@ struct Loads {
         load.held += held;
         load.cpusByTier[job.status.tier] += held.cpus;
         load.frozenTasks += frozen ? 1 : 0;
-        cpusByAccount[job.account()] += held.cpus;
+        accounts[job.account()] += held;
       }
     }
   }

@@ -69,6 +69,8 @@ struct RunSpec {
   // Its open Attempt. The agent hands it back with the result, which it keeps until the history has that.
   std::string record;
   std::int64_t mark = 0;  // when it was made: no Witness::mark was higher then
+  int failedLaunches = 0;
+  bool awaitsPeers = false;  // some node has a prolog, so nothing runs until every part has passed its own
 
   const Part& part() const { return parts.at(static_cast<std::size_t>(rank)); }
 };
@@ -122,6 +124,8 @@ struct Outcome {
   std::optional<int> exitCode;  // 128 and the signal's number, for a signal
   std::string message;
   bool nodeAtFault = false;  // a launch failed for a cause that is none of the job's
+  bool nothingRan = false;   // on any of the run's nodes
+  std::string epilogFailure;
   bool operator==(const Outcome&) const = default;
 };
 
@@ -205,6 +209,8 @@ struct ReportedSteps {
 struct Usage {
   double cpuSeconds = 0;  // ever, on this node, weighted by usageFactor
   double perSecond = 0;
+  double gpuSeconds = 0;
+  double gpusPerSecond = 0;
 };
 
 struct Report {

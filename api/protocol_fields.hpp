@@ -43,6 +43,8 @@ void fields(Visitor& field, RunSpec& value) {
   field("mayRequeue", value.mayRequeue);
   field("inheritedEnv", value.inheritedEnv);
   field("restore", value.restore);
+  field("failedLaunches", IfAny{{value.failedLaunches}});
+  field("awaitsPeers", value.awaitsPeers);
   field("record", value.record);
   field("mark", value.mark);
 }
@@ -82,6 +84,8 @@ void fields(Visitor& field, Outcome& value) {
   field("exitCode", value.exitCode);
   field("message", value.message);
   field("nodeAtFault", value.nodeAtFault);
+  field("nothingRan", value.nothingRan);
+  field("epilogFailure", value.epilogFailure);
 }
 
 template <class Visitor>
@@ -177,6 +181,8 @@ template <class Visitor>
 void fields(Visitor& field, Usage& value) {
   field("cpuSeconds", value.cpuSeconds);
   field("perSecond", value.perSecond);
+  field("gpuSeconds", value.gpuSeconds);
+  field("gpusPerSecond", value.gpusPerSecond);
 }
 
 template <class Visitor>

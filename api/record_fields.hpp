@@ -78,6 +78,8 @@ void fields(Visitor& field, Attempt& value) {
   field("cancelledBy", value.cancelledBy);
   field("certainty", value.certainty);
   field("uses", value.uses);
+  field("failedLaunches", IfAny{{value.failedLaunches}});
+  field("licenses", value.licenses);
   field("task", value.task);
   field("steps", value.steps);
 }

@@ -84,6 +84,8 @@ struct Attempt {
   std::vector<PartUse> uses;
   std::optional<TaskRecord> task;  // while it is open, so that an operator can go on from it
   std::vector<Step> steps;         // only in an answer
+  int failedLaunches = 0;
+  NamedAmounts licenses;
 
   JobId taskId() const { return jobId + ordinal; }
   bool wasRequeued() const { return end && phase == Phase::Pending; }

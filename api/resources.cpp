@@ -55,8 +55,9 @@ std::int64_t Resources::timesIn(const Resources& room) const {
 std::string describe(const Resources& resources) {
   std::vector<std::string> items{countOf(resources.cpus, "CPU"), formatQuantity({resources.memory})};
   if (resources.gpus != 0) items.push_back(countOf(resources.gpus, "GPU"));
-  for (const auto& [name, amount] : resources.extra.all())
-    items.push_back(fmt::format("{} of {}", amount, name));
+  for (const auto& [name, amount] : resources.extra.all()) {
+    if (!name.starts_with(kGpuPrefix)) items.push_back(fmt::format("{} of {}", amount, name));
+  }
   return fmt::format("{} and {}", fmt::join(items.begin(), items.end() - 1, ", "), items.back());
 }
 

@@ -11,6 +11,7 @@
 #include <string>
 #include <tuple>
 
+#include <string_view>
 #include "api/units.hpp"
 
 namespace giveway {
@@ -97,6 +98,9 @@ struct Resources {
     return *this;
   }
 };
+
+// A node with several types of GPU counts each among its extras, by this and the type's name.
+inline constexpr std::string_view kGpuPrefix = "gpu:";
 
 std::string describe(const Resources& resources);  // "32 CPUs, 50Gi and 1 GPU"
 

@@ -50,6 +50,10 @@ void addSimulate(CLI::App& app) {
       ->check(CLI::IsMember({"default", "easy"}));
   command.add_flag("--opportunistic", options->opportunistic, "Make every job opportunistic");
   command
+      .add_flag("--fair-share", options->fairShare,
+                "Make the trace's groups accounts, and its users their members")
+      ->needs(swf);
+  command
       .add_option("--reservations", options->reservations, "Promised starts for each priority (default 1)")
       ->check(CLI::Range(1, 1000));
   command
@@ -251,13 +255,14 @@ class ClusterCommands {
     command.add_option("--to", newLimit_, "The new limit, which may be shorter")->type_name("DURATION");
     constexpr const char* kNodeHelp = "A name, or a range such as node-[01-04]";
     CLI::App& drain = add("drain", "Keep new jobs off nodes", [this] {
-      return drainNodes(common_, names_, dumpsJobs_ ? Drain::DumpJobs : Drain::LetJobsEnd);
+      return drainNodes(common_, names_, dumpsJobs_ ? Drain::DumpJobs : Drain::LetJobsEnd, reason_);
     });
     drain.add_option("NODE", names_, kNodeHelp)->required();
+    drain.add_option("--reason", reason_, "Why, for everyone to read in sinfo -R and giveway nodes");
     drain.add_flag("--checkpoint", dumpsJobs_,
                    "Dump the jobs that allow it, so that they go on elsewhere or later");
     add("undrain", "Let drained nodes take jobs again",
-        [this] { return drainNodes(common_, names_, Drain::No); })
+        [this] { return drainNodes(common_, names_, Drain::No, ""); })
         .add_option("NODE", names_, kNodeHelp)
         ->required();
   }
@@ -267,6 +272,7 @@ class ClusterCommands {
   CLI::App& app_;
   int exitCode_ = 0;
   bool dumpsJobs_ = false;
+  std::string reason_;
   Common common_;
   SubmitOptions submit_;
   LogsOptions logs_;

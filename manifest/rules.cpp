@@ -12,6 +12,15 @@ void checkMemory(const std::optional<Bytes>& memory, const std::string& path) {
           path + " must be above zero, and at most 64Ti");
 }
 
+void checkCounts(const NamedAmounts& counts, const std::string& path, std::int64_t most) {
+  require(counts.all().size() <= 16, path + " may have at most 16 names");
+  for (const auto& [name, count] : counts.all()) {
+    require(api::isCountedName(name),
+            path + ": " + name + " is no name of lower-case letters, digits, dots and dashes");
+    require(count > 0 && count <= most, path + "." + name + " must be from 1 to " + std::to_string(most));
+  }
+}
+
 }  // namespace
 
 void check(const api::Job& job) {
@@ -20,6 +29,12 @@ void check(const api::Job& job) {
   require(!spec.timeMin || !spec.timeLimit || spec.timeMin <= spec.timeLimit,
           "spec.timeMin must be no longer than timeLimit");
   checkMemory(spec.resources.memory, "spec.resources.memory");
+  checkCounts(spec.resources.extra, "spec.resources.extra", api::kMostOfExtra);
+  for (const auto& [name, count] : spec.resources.extra.all())
+    require(name.size() <= 63 && name.front() >= 'a',
+            "spec.resources.extra: " + name + " must begin with a letter, and have at most 63 characters");
+  checkCounts(spec.licenses, "spec.licenses", 1'000'000'000);
+  require(spec.resources.extra.of("gpu") == 0, "spec.resources.extra: ask for GPUs with spec.resources.gpus");
   require(spec.args.empty() || !spec.script.empty(),
           "spec.args are for a script; put a command's in command");
   require(spec.resources.gpuType.empty() || spec.resources.gpus > 0, "spec.resources.gpuType needs gpus");
@@ -56,6 +71,13 @@ void check(const api::Tier& tier) {
 }
 
 void check(const api::Account& account) {
+  const api::AccountSpec& spec = account.spec;
+  for (const auto& [name, bounds] :
+       {std::pair("floor", spec.floor), {"limit", spec.limit}, {"userLimit", spec.userLimit}})
+    require(bounds != api::Bounds{},
+            std::string("spec.") + name + " needs one of cpus, memory, gpus and jobs");
+  require(!spec.budget || spec.budget->cpuTime || spec.budget->gpuTime,
+          "spec.budget needs cpuTime or gpuTime");
   std::set<std::string> spaces;
   for (const api::Member& member : account.spec.members) {
     require(member.space.empty() || spaces.insert(member.space).second,
@@ -74,10 +96,25 @@ void check(const api::Reservation& reservation) {
   require(!spec.headroom || !spec.accounts.empty(), "spec.headroom needs accounts to be kept for");
 }
 
+void check(const api::Pool& pool) {
+  const Bytes memory = pool.spec.defaultMemoryPerCpu.value_or(Bytes{kGibibyte});
+  require(memory.count >= kMebibyte && memory.count <= 1024 * kGibibyte,
+          "spec.defaultMemoryPerCpu must be from 1Mi to 1Ti");
+}
+
 void checkCapacity(const Resources& capacity) {
   require(capacity.cpus > 0 && capacity.memory > 0,
           "status.capacity must give the node's size, like {cpus: 32, memory: 128Gi}");
-  require(capacity.gpus >= 0 && capacity.swap >= 0 && capacity.fitsIn(kLargestNode),
+  std::int64_t typed = 0;
+  for (const auto& [name, count] : capacity.extra.all()) {
+    require(count > 0 && count <= api::kMostOfExtra,
+            "status.capacity.extra." + name + " must be from 0 to 1e12");
+    if (name.starts_with(kGpuPrefix)) typed += count;
+  }
+  require(typed == 0 || typed == capacity.gpus,
+          "status.capacity.extra: its types of GPU must add up to gpus");
+  const Resources plain{capacity.cpus, capacity.memory, capacity.gpus, {}, capacity.swap};
+  require(capacity.gpus >= 0 && capacity.swap >= 0 && plain.fitsIn(kLargestNode),
           "status.capacity must be from nothing to " + describe(kLargestNode));
 }
 

@@ -17,6 +17,7 @@ void check(const api::Job& job);
 void check(const api::Tier& tier);
 void check(const api::Account& account);
 void check(const api::Reservation& reservation);
+void check(const api::Pool& pool);
 void checkCapacity(const Resources& capacity);
 void checkUpdate(const api::JobSpec& before, const api::JobSpec& after);
 

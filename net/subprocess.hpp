@@ -16,7 +16,7 @@ struct Command {
   bool mayBeQuoted = false;                // its output holds no secret, so an error may repeat it
 };
 
-// What a program prints, up to 1 MiB. It inherits standard error. Throws
+// What a program prints, up to 8 MiB. It inherits standard error. Throws
 // std::system_error if it cannot be started, and std::runtime_error if it fails or has to be killed.
 std::string outputOf(const Command& command, std::chrono::seconds limit, const std::stop_token& stop);
 

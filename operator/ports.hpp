@@ -18,6 +18,8 @@ inline const kube::Kind kTiers{api::kApiVersion, "jobtiers"};
 inline const kube::Kind kAccounts{api::kApiVersion, "accounts"};
 inline const kube::Kind kNodes{api::kApiVersion, "computenodes"};
 inline const kube::Kind kReservations{api::kApiVersion, "reservations"};
+inline const kube::Kind kPools{api::kApiVersion, "computepools"};
+inline const kube::Kind kLicenses{api::kApiVersion, "licenses"};
 inline const kube::Kind kUnixUsers{api::kApiVersion, "unixusers"};
 inline const kube::Kind kJobRequests{api::kApiVersion, "jobrequests"};
 

@@ -18,6 +18,7 @@ struct JobEntry {
   std::string tier;
   Time submitted;
   std::string unfinished;  // why it never finished, if so
+  std::string user;
 };
 
 struct NodeEntry {
@@ -81,6 +82,7 @@ struct Completion {
   Duration wait{};  // from submission to completion, less the last attempt's running time
   Duration run{};
   std::int64_t cpus = 0;
+  std::size_t job = 0;
 };
 
 struct History {
@@ -93,6 +95,16 @@ struct History {
   double lostCpuSeconds = 0;
 };
 
+// Of the tasks of one user, or of several.
+struct Waits {
+  std::string user;
+  std::size_t tasks = 0;
+  double cpuSeconds = 0;
+  double meanWaitSeconds = 0;
+  double meanBoundedSlowdown = 0;
+  double p95BoundedSlowdown = 0;
+};
+
 struct Figures {
   std::size_t jobs = 0;
   std::size_t unfinished = 0;
@@ -103,6 +115,8 @@ struct Figures {
   double utilization = 0;  // from the first submission to the last event
   double lostWork = 0;     // CPU time of discarded attempts over that of completed ones
   Duration span{};
+  std::vector<Waits> users;  // the one that used most CPU time first
+  Waits lighterHalf;         // of those
 };
 
 Figures figuresOf(const History& history);

@@ -10,6 +10,7 @@ namespace {
 
 constexpr std::size_t kMostNodesNamed = 4;
 constexpr std::size_t kMostRowsPrinted = 100;
+constexpr std::size_t kMostUsersPrinted = 10;
 
 std::string formatSeconds(double count) { return formatRoughly(std::chrono::seconds{std::llround(count)}); }
 
@@ -130,6 +131,20 @@ Table tierTable(const Report& report) {
   return rows;
 }
 
+Table userTable(const Report& report) {
+  Table rows{{"USER", "TASKS", "CPU HOURS", "MEAN WAIT", "MEAN SLOWDOWN", "95TH PERCENTILE"}};
+  const auto add = [&](const std::string& name, const Waits& waits) {
+    rows.push_back({name, std::to_string(waits.tasks), fmt::format("{:.1f}", waits.cpuSeconds / 3600),
+                    formatSeconds(waits.meanWaitSeconds), fmt::format("{:.2f}", waits.meanBoundedSlowdown),
+                    fmt::format("{:.2f}", waits.p95BoundedSlowdown)});
+  };
+  const std::vector<Waits>& users = report.figures.users;
+  if (users.size() < 2) return rows;
+  if (users.size() > 3) add(fmt::format("(the lighter {})", users.size() / 2), report.figures.lighterHalf);
+  for (const Waits& waits : users) add(waits.user, waits);
+  return rows;
+}
+
 Table unfinishedTable(const Report& report) {
   Table rows{{"NEVER FINISHED", "WHY"}};
   for (std::size_t job = 0; job < report.history.jobs.size(); ++job) {
@@ -141,18 +156,18 @@ Table unfinishedTable(const Report& report) {
 
 std::string formatSummary(const Report& report) {
   std::string text = printable(report.title + ": " + report.setting) + "\n";
-  const auto add = [&](Table table) {
+  const auto add = [&](Table table, std::size_t most = kMostRowsPrinted) {
     const std::size_t rows = table.size() - 1;
     if (rows == 0) return;
-    table.resize(std::min(rows, kMostRowsPrinted) + 1);
+    table.resize(std::min(rows, most) + 1);
     text += "\n" + formatTable(table);
-    if (rows > kMostRowsPrinted)
-      text += fmt::format("And {} more, which -o json lists.\n", rows - kMostRowsPrinted);
+    if (rows > most) text += fmt::format("And {} more, which -o json lists.\n", rows - most);
   };
   if (report.isScenario) {
     add(eventTable(report));
     add(tierTable(report));
   }
+  add(userTable(report), kMostUsersPrinted);
   add(figureTable(report));
   add(unfinishedTable(report));
   if (report.skipped > 0)

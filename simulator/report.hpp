@@ -33,6 +33,7 @@ std::string formatPercent(double fraction);
 Table figureTable(const Report& report);  // a name and a value in each row; the others have a heading
 Table eventTable(const Report& report);
 Table tierTable(const Report& report);
+Table userTable(const Report& report);  // only a heading, unless there are several
 Table unfinishedTable(const Report& report);
 
 std::string formatSummary(const Report& report);

@@ -28,6 +28,17 @@ OrderedJson eventOf(const Report& report, const Event& event) {
   return json;
 }
 
+OrderedJson waitsAsJson(const Waits& waits) {
+  OrderedJson json;
+  if (!waits.user.empty()) json["user"] = waits.user;
+  json["tasks"] = waits.tasks;
+  json["cpuSeconds"] = waits.cpuSeconds;
+  json["meanWaitSeconds"] = waits.meanWaitSeconds;
+  json["meanBoundedSlowdown"] = waits.meanBoundedSlowdown;
+  json["p95BoundedSlowdown"] = waits.p95BoundedSlowdown;
+  return json;
+}
+
 }  // namespace
 
 std::string formatJson(const Report& report) {
@@ -42,6 +53,9 @@ std::string formatJson(const Report& report) {
   json["lostWork"] = figures.lostWork;
   json["preemptions"] = figures.preemptions;
   json["spanSeconds"] = secondsOf(figures.span);
+  json["lighterHalf"] = waitsAsJson(figures.lighterHalf);
+  json["users"] = OrderedJson::array();
+  for (const Waits& waits : figures.users) json["users"].push_back(waitsAsJson(waits));
   json["unfinished"] = OrderedJson::array();
   for (const JobEntry& job : report.history.jobs) {
     if (!job.unfinished.empty())

@@ -130,13 +130,15 @@ bool readEntry(Entry& entry, std::size_t serial) {
   static const std::map<std::string, void (*)(Entry&)> kReaders{
       {"PreemptibleJob", readAs<api::Job>}, {"JobTier", readAs<api::Tier>},
       {"Account", readAs<api::Account>},    {"UnixUser", readAs<api::UnixUser>},
-      {"ComputeNode", readAs<api::Node>},   {"Reservation", readAs<api::Reservation>}};
+      {"ComputeNode", readAs<api::Node>},   {"Reservation", readAs<api::Reservation>},
+      {"ComputePool", readAs<api::Pool>},   {"License", readAs<api::License>}};
   Json& object = entry.document.object;
   require(object.is_object(), "this is no manifest, with apiVersion, kind and metadata; a trace needs --swf");
   entry.kind = textOf(object.value("kind", Json("")));
   if (entry.kind == "Namespace") return false;
   require(kReaders.contains(entry.kind),
-          "kind must be one of PreemptibleJob, JobTier, Account, ComputeNode, Reservation, UnixUser");
+          "kind must be one of PreemptibleJob, JobTier, Account, ComputeNode, Reservation, UnixUser, "
+          "ComputePool, License");
   require(object["apiVersion"] == api::kApiVersion, fmt::format("apiVersion must be {}", api::kApiVersion));
   Json& metadata = object["metadata"];
   require(metadata.is_object(), "metadata must be a set of fields, with a name");

@@ -12,7 +12,9 @@ namespace giveway::simulator {
 
 struct Step {
   Time at;
-  std::variant<api::Tier, api::Account, api::Node, api::Reservation, api::UnixUser, api::Job> object;
+  std::variant<api::Tier, api::Account, api::Node, api::Reservation, api::UnixUser, api::Pool, api::License,
+               api::Job>
+      object;
   Behaviour behaviour;  // of a job
   Bytes writeRate;      // of a node
 };

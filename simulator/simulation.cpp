@@ -94,6 +94,16 @@ void Simulation::apply(const api::Reservation& reservation) {
   unsettled_ = true;
 }
 
+void Simulation::apply(const api::Pool& pool) {
+  core_->set(pools_[pool.metadata.name] = pool);
+  unsettled_ = true;
+}
+
+void Simulation::apply(const api::License& license) {
+  core_->set(licenses_[license.metadata.name] = license);
+  unsettled_ = true;
+}
+
 void Simulation::apply(api::Job job, const Behaviour& behaviour) {
   unsettled_ = true;
   const auto [known, isNew] = ids_.try_emplace(job.metadata.qualifiedName(), nextId_);
@@ -107,7 +117,10 @@ void Simulation::apply(api::Job job, const Behaviour& behaviour) {
   job.metadata.creationTimestamp = core_->now();
   job.status = {.jobId = id};
   core_->add(job);
-  history_.jobs.push_back({job.metadata.space, job.metadata.name, job.spec.tier, core_->now()});
+  const auto person = users_.find(job.metadata.space);
+  const std::string user = person != users_.end() ? person->second.spec.login : job.metadata.space;
+  history_.jobs.push_back({job.metadata.space, job.metadata.name, job.spec.tier, core_->now(), "",
+                           behaviour.user.empty() ? user : behaviour.user});
   jobs_[id] = {std::move(job), behaviour, history_.jobs.size() - 1};
 }
 
@@ -118,14 +131,18 @@ void Simulation::restartScheduler() {
   for (const auto& [name, tier] : tiers_) core_->set(tier);
   for (const auto& [name, user] : users_) core_->set(user);
   for (const auto& [name, node] : nodes_) core_->set(node);
+  for (const auto& [name, pool] : pools_) core_->set(pool);
+  for (const auto& [name, license] : licenses_) core_->set(license);
   for (const auto& [name, rate] : writeRates_) core_->setWriteRate(name, rate);
   for (const auto& [name, reservation] : reservations_) core_->set(reservation);
   for (auto& [name, account] : accounts_) {
     const scheduler::AccountFigures figures = old->accountFigures(name);
-    account.status = {.usedCpuSeconds = figures.usedCpuSeconds,
-                      .decayedCpuSeconds = figures.decayedCpuSeconds,
+    account.status = {.usedCpuSeconds = figures.spent.cpuSeconds,
                       .periodStart = figures.periodStart,
-                      .cpuSecondsBeforePeriod = figures.cpuSecondsBeforePeriod};
+                      .cpuSecondsBeforePeriod = figures.beforePeriod.cpuSeconds,
+                      .usedGpuSeconds = figures.spent.gpuSeconds,
+                      .gpuSecondsBeforePeriod = figures.beforePeriod.gpuSeconds,
+                      .decayedByMember = old->usageByMember(name)};
     for (const api::Correction& correction : account.spec.corrections)
       account.status.corrections.push_back({correction.name});
     core_->set(account);
@@ -334,6 +351,7 @@ void Simulation::finish(const Decision& decision, Phase phase) {
   Completion completion{core_->now() - history_.jobs[job.entry].submitted - decision.record.ranFor,
                         decision.record.ranFor};
   for (const api::Part& part : decision.record.parts) completion.cpus += part.resources.cpus;
+  completion.job = job.entry;
   history_.completions.push_back(completion);
 }
 

@@ -18,6 +18,7 @@ struct Behaviour {
   std::optional<Duration> runtime;  // the work that it needs; default: its time limit
   Duration stopDelay{};
   std::optional<Bytes> memoryUsed;  // on each node; default: its request
+  std::string user;                 // for the report; default: its namespace's
 };
 
 class Simulation {
@@ -35,6 +36,8 @@ class Simulation {
   void apply(const api::UnixUser& user);
   void apply(api::Node node, Bytes writeRate = {});  // a second, to swap and to dumps; 0 takes no time
   void apply(const api::Reservation& reservation);
+  void apply(const api::Pool& pool);
+  void apply(const api::License& license);
   void apply(api::Job job, const Behaviour& behaviour);  // a known name replaces that job's spec
 
   // Gives a new scheduler only what the API server would have stored, as a restart of the operator does.
@@ -91,6 +94,8 @@ class Simulation {
   std::map<std::string, std::size_t> nodeEntries_;  // in history_.nodes
   std::map<std::string, api::Reservation> reservations_;
   std::map<std::string, api::UnixUser> users_;
+  std::map<std::string, api::Pool> pools_;
+  std::map<std::string, api::License> licenses_;
   std::map<JobId, Submitted> jobs_;
   std::map<std::string, JobId> ids_;
   JobId nextId_{1};

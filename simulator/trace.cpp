@@ -6,6 +6,7 @@
 #include <charconv>
 #include <cmath>
 
+#include <set>
 #include "input/file.hpp"
 
 namespace giveway::simulator {
@@ -15,7 +16,16 @@ constexpr std::size_t kFields = 18;
 constexpr std::size_t kMostLinesReported = 10;
 constexpr std::size_t kMostBadLines = 10'000;  // a file with more is taken not to be a trace
 constexpr double kLargestValue = 1e12;
-enum Field { kNumber = 0, kSubmitTime = 1, kRunTime = 3, kAllocated = 4, kRequested = 7, kRequestedTime = 8 };
+enum Field {
+  kNumber = 0,
+  kSubmitTime = 1,
+  kRunTime = 3,
+  kAllocated = 4,
+  kRequested = 7,
+  kRequestedTime = 8,
+  kUser = 11,
+  kGroup = 12
+};
 
 std::array<double, kFields> parseLine(std::string_view line) {
   std::array<double, kFields> values{};
@@ -39,6 +49,10 @@ std::array<double, kFields> parseLine(std::string_view line) {
 }
 
 Duration fromSeconds(double count) { return Duration{std::llround(count * 1000)}; }
+
+std::string nameOf(const char* kind, std::int64_t number) {
+  return number < 0 ? "unknown" : fmt::format("{}-{}", kind, number);
+}
 
 }  // namespace
 
@@ -64,7 +78,8 @@ Trace readTrace(const std::string& path, const Machine& machine) {
         continue;
       }
       trace.jobs.push_back({std::llround(values[kNumber]), Time{fromSeconds(values[kSubmitTime])}, runtime,
-                            limit, static_cast<int>(processors), lineNumber});
+                            limit, static_cast<int>(processors), lineNumber, std::llround(values[kUser]),
+                            std::llround(values[kGroup])});
     } catch (const InputError& error) {
       if (++badLines <= kMostLinesReported)
         complaints.push_back(fmt::format("{}, line {}: {}", input::nameOf(path), lineNumber, error.what()));
@@ -79,12 +94,24 @@ Trace readTrace(const std::string& path, const Machine& machine) {
   return trace;
 }
 
-void replay(Simulation& simulation, const Trace& trace, const Machine& machine, bool opportunistic,
+void replay(Simulation& simulation, const Trace& trace, const Replay& how,
             const std::function<void(std::size_t)>& onProgress) {
+  const Machine& machine = how.machine;
+  const auto accountOf = [&](const TraceJob& job) {
+    return how.fairShare ? nameOf("group", job.group) : "default";
+  };
+  const auto spaceOf = [&](const TraceJob& job) {
+    return how.fairShare ? nameOf("user", job.user) : "default";
+  };
   simulation.forgetFinishedJobs();
   simulation.apply(api::Tier{.metadata = {.name = "normal"}});
-  simulation.apply(
-      api::Account{.metadata = {.name = "default"}, .spec = {.members = {{.space = "default"}}}});
+  std::map<std::string, std::set<std::string>> members;
+  for (const TraceJob& job : trace.jobs) members[accountOf(job)].insert(spaceOf(job));
+  for (const auto& [name, spaces] : members) {
+    api::Account account{{.name = name}};
+    for (const std::string& space : spaces) account.spec.members.push_back({space});
+    simulation.apply(account);
+  }
   const std::size_t digits = std::to_string(machine.nodes).size();
   for (int node = 1; node <= machine.nodes; ++node) {
     simulation.apply(api::Node{.metadata = {.name = fmt::format("node-{:0{}}", node, digits)},
@@ -96,12 +123,13 @@ void replay(Simulation& simulation, const Trace& trace, const Machine& machine, 
     simulation.runUntil(job.submitted);
     const int use = ++uses[job.number];  // logs that were joined repeat their numbers
     const std::string name = use == 1 ? std::to_string(job.number) : fmt::format("{}-{}", job.number, use);
-    simulation.apply(api::Job{.metadata = {.name = name, .space = "default"},
+    simulation.apply(api::Job{.metadata = {.name = name, .space = spaceOf(job)},
                               .spec = {.tier = "normal",
+                                       .account = accountOf(job),
                                        .tasks = api::Tasks{.count = job.processors},
                                        .timeLimit = job.limit,
-                                       .opportunistic = opportunistic}},
-                     {.runtime = job.runtime});
+                                       .opportunistic = how.opportunistic}},
+                     {.runtime = job.runtime, .user = nameOf("user", job.user)});
     onProgress(++submitted);
   }
   simulation.runToEnd();

@@ -20,7 +20,9 @@ struct TraceJob {
   Duration runtime{};  // cut to the limit
   Duration limit{};
   int processors = 1;
-  std::size_t line = 0;  // orders jobs that were submitted together
+  std::size_t line = 0;    // orders jobs that were submitted together
+  std::int64_t user = -1;  // -1 if the trace does not say, like the next
+  std::int64_t group = -1;
 };
 
 struct Trace {
@@ -31,8 +33,14 @@ struct Trace {
 // Plain or gzip. Throws an InputError that lists bad lines by number.
 Trace readTrace(const std::string& path, const Machine& machine);
 
-// All jobs are in one tier and one account, and a processor is one CPU on any node.
-void replay(Simulation& simulation, const Trace& trace, const Machine& machine, bool opportunistic,
+struct Replay {
+  Machine machine;
+  bool opportunistic = false;
+  bool fairShare = false;  // each group is an account, with its users as members; otherwise all are one user
+};
+
+// All jobs are in one tier, and a processor is one CPU on any node.
+void replay(Simulation& simulation, const Trace& trace, const Replay& how,
             const std::function<void(std::size_t submitted)>& onProgress);
 
 }  // namespace giveway::simulator

@@ -21,37 +21,22 @@ constexpr auto kWaitAtStart = 5s;
 constexpr auto kLongestAnswer = 2min;  // a driver that is not persistent takes seconds for each GPU
 constexpr auto kPause = 10s;
 
-// "NVIDIA A100-SXM4-80GB" becomes nvidia-a100-sxm4-80gb.
-std::string asLabel(const std::string& name) {
-  constexpr std::size_t kLongestLabel = 63;
-  std::string label;
-  for (const unsigned char letter : name.substr(0, kLongestLabel)) {
-    if (std::isalnum(letter) != 0) {
-      label += static_cast<char>(std::tolower(letter));
-    } else if (!label.empty() && label.back() != '-') {
-      label += '-';
-    }
-  }
-  return label.substr(0, label.find_last_not_of('-') + 1);
-}
-
 Gpus unknownBecause(const std::string& cause) {
   return {.problem = "Its GPUs are unknown, because nvidia-smi " + cause +
                      ". Mend the driver, or give the agent --gpus, which is 0 on a node that has none."};
 }
 
 Gpus ask(const std::stop_token& stop) {
-  std::vector<std::string> names;
+  const auto print = [&](const std::vector<std::string>& options) {
+    return net::outputOf({.program = "nvidia-smi", .args = options, .mayBeQuoted = true}, kLongestAnswer,
+                         stop);
+  };
   try {
-    std::istringstream lines(net::outputOf(
-        {.program = "nvidia-smi", .args = {"--query-gpu=name", "--format=csv,noheader"}, .mayBeQuoted = true},
-        kLongestAnswer, stop));
-    for (std::string name; std::getline(lines >> std::ws, name);) names.push_back(name);
+    const std::string report = print({"-q", "-x"});
+    return gpusIn(report, report.find("<mig_device>") != report.npos ? print({"-L"}) : "");
   } catch (const std::exception& error) {
     return unknownBecause(std::string("has failed: ") + error.what());
   }
-  const bool alike = !names.empty() && std::ranges::count(names, names[0]) == std::ssize(names);
-  return {static_cast<int>(names.size()), alike ? asLabel(names[0]) : ""};
 }
 
 }  // namespace
@@ -81,7 +66,7 @@ struct GpuSurvey::Shared {
 
 GpuSurvey::GpuSurvey(std::function<void()> onRecovery) : shared_(std::make_shared<Shared>()) {
   if (findProgram("nvidia-smi").empty()) {
-    shared_->result.emplace();
+    shared_->result = declaredGpus(0);
     return;
   }
   shared_->onRecovery = std::move(onRecovery);

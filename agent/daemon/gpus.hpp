@@ -5,14 +5,9 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include "agent/daemon/gpu_list.hpp"
 
 namespace giveway::agent {
-
-struct Gpus {
-  int count = 0;
-  std::string type;     // as a label's value, if all are of one model
-  std::string problem;  // a sentence on why they are not known
-};
 
 class GpuSurvey {
  public:

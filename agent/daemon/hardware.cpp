@@ -56,7 +56,7 @@ std::int64_t swapOffered(const Options& options) {
 Hardware discoverHardware(const Options& options, const Gpus& gpus) {
   const std::vector<int> cores = options.cpus ? std::vector<int>() : usableCores();
   const Resources whole{options.cpus.value_or(cores.size()), options.memory.value_or(installedMemory()).count,
-                        gpus.count};
+                        std::ssize(gpus.all)};
   Hardware hardware{whole - Resources{options.reservedCpus, options.reservedMemory.value_or(Bytes{}).count}};
   if (hardware.capacity.cpus < 1 || hardware.capacity.memory < 1) {
     throw InputError("the node has " + describe(whole) +
@@ -64,7 +64,13 @@ Hardware discoverHardware(const Options& options, const Gpus& gpus) {
   }
   if (!cores.empty()) hardware.cores.assign(cores.begin() + options.reservedCpus, cores.end());
   hardware.capacity.swap = swapOffered(options);
-  hardware.gpuType = gpus.type;
+  NamedAmounts::Map types;
+  for (const Gpu& gpu : gpus.all) ++types[std::string(kGpuPrefix) + gpu.type];
+  if (types.size() == 1) hardware.gpuType = gpus.all.front().type;
+  if (types.size() == 1) types.clear();
+  types.insert(options.resources.begin(), options.resources.end());
+  hardware.capacity.extra = NamedAmounts(std::move(types));
+  hardware.gpus = gpus;
   hardware.problem = gpus.problem;
   return hardware;
 }

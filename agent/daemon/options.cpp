@@ -9,6 +9,7 @@
 
 #include "api/version.hpp"
 #include "input/file.hpp"
+#include "text/words.hpp"
 
 namespace giveway::agent {
 namespace {
@@ -76,6 +77,22 @@ void addCapacity(CLI::App& app, Options& options) {
   app.add_option("--gpus", options.gpus,
                  "Default: those that nvidia-smi lists; while it fails, no job starts")
       ->check(CLI::Range(0, 1000));
+  addParsed(app, "--resource", "NAME=COUNT",
+            "Something else that jobs ask for with --gres, such as scratch=800; repeatable",
+            [&](const std::string& text) {
+              const Words parts = split(text, "=");
+              const std::optional<std::int64_t> count =
+                  parts.size() == 2 ? wholeNumber(parts[1]) : std::nullopt;
+              if (!count || *count > api::kMostOfExtra)
+                throw InputError(text + " is not NAME=COUNT, with a whole number up to 1e12");
+              const std::string& name = parts[0];
+              if (!api::isCountedName(name) || name.size() > 63 || name[0] < 'a' ||
+                  contains({"cpu", "memory", "gpu"}, name))
+                throw InputError(
+                    name + " is no name of lower-case letters and digits, other than cpu, memory and gpu");
+              options.resources[name] = *count;
+            })
+      ->trigger_on_parse();
   app.add_option("--reserve-cpus", options.reservedCpus, "Kept for the system and for pods")
       ->check(CLI::Range(0, 100'000));
   quantity("--reserve-memory", "Likewise", options.reservedMemory);
@@ -90,6 +107,29 @@ void addCapacity(CLI::App& app, Options& options) {
       ->check(CLI::Range(1, 4'000'000))
       ->capture_default_str();
   quantity("--image-cache-size", "For each user's converted images; default: 50Gi", options.imageCacheSize);
+}
+
+CLI::Option* addDuration(CLI::App& app, const std::string& name, const char* help, Duration& value) {
+  return addParsed(app, name, "DURATION", help, [&value](const std::string& text) {
+    value = parseDuration(text);
+    if (value == Duration{}) throw InputError("it must be at least 1s");
+  });
+}
+
+void addSitePrograms(CLI::App& app, Options& options) {
+  const auto add = [&](const char* name, const char* help, const char* timeout, SiteProgram& program) {
+    CLI::Option* option = app.add_option(name, program.path, help)->type_name("FILE");
+    addDuration(app, timeout, "How long that may take; default: 1m", program.timeout)->needs(option);
+    return option;
+  };
+  add("--prolog", "Runs before each job; if it fails, the job goes elsewhere and the node rests",
+      "--prolog-timeout", options.prolog);
+  add("--epilog", "Runs after each job; if it fails, the node rests", "--epilog-timeout", options.epilog);
+  CLI::Option* check =
+      add("--health-check", "While it fails, no job starts here", "--health-timeout", options.healthCheck);
+  addDuration(app, "--health-interval", "Between two of its runs; default: 1m", options.healthInterval)
+      ->needs(check);
+  app.add_flag("--private-tmp", options.privateTmp, "Give each job a /tmp of its own, which goes with it");
 }
 
 }  // namespace
@@ -107,12 +147,10 @@ std::variant<Options, int> parseOptions(int count, char** arguments) {
       ->check([](const std::string& text) {
         return text.size() > 1 && text[0] == '/' ? "" : "it must be a path such as /giveway";
       });
-  addParsed(app, "--kill-timeout", "DURATION",
-            "How long a killed process may linger before the node is drained; default: 1m",
-            [&](const std::string& text) {
-              options.killTimeout = parseDuration(text);
-              if (options.killTimeout == Duration{}) throw InputError("it must be at least 1s");
-            });
+  addDuration(app, "--kill-timeout",
+              "How long a killed process may linger before the node is drained; default: 1m",
+              options.killTimeout);
+  addSitePrograms(app, options);
   app.add_flag("--allow-setuid", options.allowSetuid,
                "Let jobs gain rights through setuid programs, such as sudo or a setuid Apptainer");
   const auto known = app.get_options();

@@ -4,6 +4,7 @@
 #include <string>
 #include <variant>
 
+#include "agent/state/records.hpp"
 #include "api/metadata.hpp"
 #include "net/channel.hpp"
 
@@ -36,6 +37,12 @@ struct Options {
   std::optional<Bytes> imageCacheSize = Bytes{50 * kGibibyte};
   Duration killTimeout = std::chrono::minutes{1};
   bool allowSetuid = false;
+  NamedAmounts::Map resources;
+  SiteProgram prolog;
+  SiteProgram epilog;
+  SiteProgram healthCheck;
+  Duration healthInterval = std::chrono::minutes{1};
+  bool privateTmp = false;
   std::string logLevel = "info";
 };
 

@@ -101,7 +101,7 @@ void ProcessLauncher::bury(Run& run) {
   const bool lingering = !killOrphans(run);
   if (lingering) buryAfter(kBurialPace, run);
   if (lingering && !run.status.hasEnded() && now() < run.orphanedAt + site_.killTimeout) return;
-  if (!run.status.hasEnded()) run.status.state = lost(run);
+  if (!run.status.hasEnded()) run.status.state = stored.result.value_or(lost(run));
   run.status.counting = false;
   run.status.lingering = lingering;
   if (std::exchange(run.toldOfLingering, lingering) && lingering) return;

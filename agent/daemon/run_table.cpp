@@ -17,15 +17,6 @@ constexpr Duration kLongestDoubt = std::chrono::minutes{2};
 constexpr std::size_t kMostResults = 4000;
 constexpr std::size_t kMostResultBytes = api::kMaxMessageBytes / 3;
 
-// The first `count` of `choices` that are not taken.
-std::vector<int> pick(const std::vector<int>& choices, std::set<int> taken, std::int64_t count) {
-  std::vector<int> picked;
-  for (const int choice : choices) {
-    if (std::ssize(picked) < count && taken.insert(choice).second) picked.push_back(choice);
-  }
-  return picked;
-}
-
 }  // namespace
 
 // A run that froze itself, at its time limit or its lease, keeps its CPUs until the operator agrees.
@@ -40,8 +31,10 @@ Resources RunTable::Run::held() const {
 }
 
 api::Usage RunTable::Run::usage(Duration now) const {
-  const double rate = static_cast<double>(resources().cpus) * launch.spec.usageFactor;
-  return {rate * seconds(status.ranFor(now)), status.counting ? rate : 0};
+  const double cpus = static_cast<double>(resources().cpus) * launch.spec.usageFactor;
+  const double gpus = static_cast<double>(resources().gpus) * launch.spec.usageFactor;
+  const double time = seconds(status.ranFor(now));
+  return {cpus * time, status.counting ? cpus : 0, gpus * time, status.counting ? gpus : 0};
 }
 
 RunTable::RunTable(Launcher& launcher, Hardware hardware, std::function<void()> onChange)
@@ -64,8 +57,8 @@ void RunTable::connected(const std::string& nodeUid, const std::string& address)
   for (auto& [key, run] : runs_) run.told = false;
   if (std::exchange(ledger_.nodeUid, nodeUid) == nodeUid) return;
   ledger_.cpuSeconds.clear();
-  for (const auto& [key, run] : runs_)
-    ledger_.cpuSeconds[run.launch.spec.owner.accountUid] -= run.usage(launcher_.now()).cpuSeconds;
+  ledger_.gpuSeconds.clear();
+  for (const auto& [key, run] : runs_) addToLedger(run, -1);
   settle();
 }
 
@@ -199,7 +192,7 @@ void RunTable::forgetResults() {
       if (++kept <= kMostResults && bytes <= kMostResultBytes) continue;
       log::warning("too many results wait for the history; one is dropped", {{"run", run.launch.key.text()}});
     }
-    ledger_.cpuSeconds[run.launch.spec.owner.accountUid] += run.usage(launcher_.now()).cpuSeconds;
+    addToLedger(run, 1);
     ledger_.justSettled.push_back(run.launch.key);
     runs_.erase(ledger_.justSettled.back());
     onChange_();
@@ -249,8 +242,15 @@ void RunTable::start(Run& run, Resources& free) {
   const bool unleased = run.launch.spec.mayRequeue && leaseUntil_ <= launcher_.now();
   if (want == Want::Frozen || unleased || !run.resources().fitsIn(free)) return;
 
+  const auto gpus = chooseGpus(hardware_.gpus, hardware_.cores, taken(), run.resources());
+  if (!gpus) return;
+  run.launch.gpus = *gpus;
+  for (const int gpu : *gpus) {
+    const std::string& uuid = hardware_.gpus.all[static_cast<std::size_t>(gpu)].uuid;
+    if (!uuid.empty()) run.launch.gpuUuids.push_back(uuid);
+  }
+  run.launch.deniedDevices = devicesDeniedTo(hardware_.gpus, *gpus);
   run.wanted.cores = freeCores(run);
-  run.launch.gpus = freeGpus(run);
   run.launch.witness = ledger_.witness;
   run.launch.address = address_;
   run.launch.command = run.wanted;
@@ -284,26 +284,35 @@ void RunTable::end(Run& run, api::Ending ending, const std::string& message) {
   onChange_();
 }
 
+Taken RunTable::taken() const {
+  Taken taken;
+  for (const auto& [key, run] : runs_) {
+    if (run.held().cpus > 0) taken.cores.insert(run.wanted.cores.begin(), run.wanted.cores.end());
+    if (run.held().gpus == 0) continue;
+    if (run.launch.gpuUuids.empty()) taken.gpus.insert(run.launch.gpus.begin(), run.launch.gpus.end());
+    // The list may have changed since an earlier agent started the run.
+    for (int position = 0; const Gpu& gpu : hardware_.gpus.all) {
+      if (std::ranges::count(run.launch.gpuUuids, gpu.uuid) > 0) taken.gpus.insert(position);
+      ++position;
+    }
+  }
+  return taken;
+}
+
 // A thawed run gets its old cores back as far as they are free: its tasks may have bound themselves to them.
 std::vector<int> RunTable::freeCores(const Run& run) const {
   if (hardware_.cores.empty()) return {};
-  std::set<int> taken;
-  for (const auto& [key, other] : runs_) {
-    if (other.held().cpus > 0) taken.insert(other.wanted.cores.begin(), other.wanted.cores.end());
-  }
-  std::vector<int> choices = run.wanted.cores;
-  choices.insert(choices.end(), hardware_.cores.begin(), hardware_.cores.end());
-  return pick(choices, taken, run.resources().cpus);
+  return chooseCores(hardware_.gpus, hardware_.cores, taken(), run.launch, run.wanted.cores);
 }
 
-std::vector<int> RunTable::freeGpus(const Run& run) const {
-  std::set<int> taken;
-  for (const auto& [key, other] : runs_) {
-    if (other.held().gpus > 0) taken.insert(other.launch.gpus.begin(), other.launch.gpus.end());
-  }
-  std::vector<int> all(static_cast<std::size_t>(hardware_.capacity.gpus));
-  std::iota(all.begin(), all.end(), 0);
-  return pick(all, taken, run.resources().gpus);
+void RunTable::addToLedger(const Run& run, double sign) {
+  const api::Usage usage = run.usage(launcher_.now());
+  ledger_.cpuSeconds[run.launch.spec.owner.accountUid] += sign * usage.cpuSeconds;
+  if (usage.gpuSeconds > 0) ledger_.gpuSeconds[run.launch.spec.owner.accountUid] += sign * usage.gpuSeconds;
+}
+
+void RunTable::setIllness(const std::string& words) {
+  if (std::exchange(illness_, words) != words) onChange_();
 }
 
 void RunTable::settle() {
@@ -318,13 +327,17 @@ void RunTable::settle() {
 api::Report RunTable::report() {
   api::Report report{.problem = operatorIsOlder_
                                     ? "The operator is older than its agent; upgrade the operator."
-                                    : hardware_.problem};
+                                : hardware_.problem.empty() ? illness_
+                                                            : hardware_.problem};
   for (const auto& [account, cpuSeconds] : ledger_.cpuSeconds) report.usage[account].cpuSeconds = cpuSeconds;
+  for (const auto& [account, gpuSeconds] : ledger_.gpuSeconds) report.usage[account].gpuSeconds = gpuSeconds;
   for (auto& [key, run] : runs_) {
     const api::RunSpec& spec = run.launch.spec;
     const api::Usage usage = run.usage(launcher_.now());
     report.usage[spec.owner.accountUid].cpuSeconds += usage.cpuSeconds;
     report.usage[spec.owner.accountUid].perSecond += usage.perSecond;
+    report.usage[spec.owner.accountUid].gpuSeconds += usage.gpuSeconds;
+    report.usage[spec.owner.accountUid].gpusPerSecond += usage.gpusPerSecond;
     if (run.status.lingering) {
       report.problem = "A process of " + spec.job.qualifiedName() +
                        " was killed and has not died; it may be stuck on a file system or a device.";

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 
+#include "agent/daemon/allotment.hpp"
 #include "agent/daemon/launcher.hpp"
 
 namespace giveway::agent {
@@ -16,6 +17,7 @@ struct Hardware {
   std::vector<std::string> abilities;
   std::optional<api::DumpStore> checkpoints;
   std::vector<std::string> unenforced;
+  Gpus gpus;
 };
 
 class RunTable {
@@ -29,6 +31,7 @@ class RunTable {
   void settle();   // stores the usage of all forgotten runs, and erases their files
 
   void signal(const api::SendSignal& signal);
+  void setIllness(const std::string& words);  // what the health check has found; empty if nothing
 
   api::Report report();  // a result that only waits to be stored is in one report of each connection
   const api::Witness& witness() const { return ledger_.witness; }
@@ -70,8 +73,9 @@ class RunTable {
   void start(Run& run, Resources& free);
   void answerBeforeStart(Run& run);
   void end(Run& run, api::Ending ending, const std::string& message);
+  Taken taken() const;
   std::vector<int> freeCores(const Run& run) const;
-  std::vector<int> freeGpus(const Run& run) const;
+  void addToLedger(const Run& run, double sign);
 
   Launcher& launcher_;
   Hardware hardware_;
@@ -84,6 +88,7 @@ class RunTable {
   bool informed_ = false;
   bool operatorIsOlder_ = false;
   std::string address_;
+  std::string illness_;
   Duration leaseUntil_{};
   Duration leaseLength_{};
 };

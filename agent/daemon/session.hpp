@@ -19,6 +19,8 @@ class Session {
   Session(net::EventLoop& loop, const Options& options, Launcher& launcher, Nursery& nursery,
           const Hardware& hardware);
 
+  void setIllness(const std::string& words) { runs_.setIllness(words); }
+
  private:
   void dial();
   const net::Endpoint& endpoint() const { return options_.operators.at(dials_ % options_.operators.size()); }

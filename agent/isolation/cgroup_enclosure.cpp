@@ -11,6 +11,7 @@
 #include <fmt/format.h>
 
 #include "agent/isolation/cgroup_files.hpp"
+#include "agent/isolation/devices.hpp"
 #include "agent/isolation/enclosure.hpp"
 
 namespace giveway::agent {
@@ -29,7 +30,8 @@ class CgroupEnclosure final : public Enclosure {
     pids_ = child(parent.pids);
     cpu_ = child(parent.cpu);
     cpuset_ = child(parent.cpuset);
-    versionOne_ = {memory_, pids_, cpu_, cpuset_};
+    devices_ = child(parent.devices);
+    versionOne_ = {memory_, pids_, cpu_, cpuset_, devices_};
     versionOne_.erase(unified_);
     versionOne_.erase(Path());
   }
@@ -44,6 +46,9 @@ class CgroupEnclosure final : public Enclosure {
     if (!cpu_.empty() && launch.command.cores.empty() && resources.cpus < ::sysconf(_SC_NPROCESSORS_ONLN))
       limitCpus(resources.cpus);
     pin(launch.command.cores);
+    if (launch.site.confinesDevices && !launch.deniedDevices.empty())
+      devices_.empty() ? denyInVersionTwo(unified_, launch.deniedDevices)
+                       : denyInVersionOne(devices_, launch.deniedDevices);
     for (const char* name : {"cgroup.freeze", "cgroup.kill"}) files_.open(unified_ / name, O_WRONLY);
     for (const char* name : {"cgroup.events", "cgroup.procs", "cpu.stat"})
       files_.open(unified_ / name, O_RDONLY);
@@ -120,6 +125,7 @@ class CgroupEnclosure final : public Enclosure {
   Path pids_;
   Path cpu_;
   Path cpuset_;
+  Path devices_;
   std::set<Path> versionOne_;
   std::optional<MemoryCgroup> memoryCgroup_;
   mutable ControlFiles files_;

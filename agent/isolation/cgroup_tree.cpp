@@ -8,6 +8,8 @@
 #include <memory>
 
 #include "agent/isolation/cgroup_files.hpp"
+#include "agent/isolation/delegation.hpp"
+#include "agent/isolation/devices.hpp"
 #include "log/log.hpp"
 #include "text/words.hpp"
 
@@ -79,11 +81,13 @@ void handDown(const Path& folder, const std::string& controller) {
 
 }  // namespace
 
-CgroupTree::CgroupTree(const Path& place, bool pinsCpus) {
+CgroupTree::CgroupTree(const Path& wanted, const Needs& needs) : needs_(needs) {
+  const std::optional<Path> delegated = delegatedPlaceFor(wanted);
+  const Path place = delegated.value_or(wanted);
   std::string obstacle = "version 2 is not mounted";
   for (const Hierarchy& hierarchy : mountedHierarchies()) {
     const bool needed = std::ranges::any_of(
-        hierarchy.controllers, [&](const std::string& name) { return folderOf(name, pinsCpus) != nullptr; });
+        hierarchy.controllers, [&](const std::string& name) { return folderOf(name) != nullptr; });
     // An absolute path is meant to take jobs out of the agent's pod or service. That needs every hierarchy,
     // even unused ones, because stopping the pod or service may kill through any of them.
     if (!hierarchy.controllers.empty() && (folders_.unified.empty() || !(needed || place.is_absolute())))
@@ -92,18 +96,21 @@ CgroupTree::CgroupTree(const Path& place, bool pinsCpus) {
     try {
       makeCgroups(root / kSupervisors);
       roots_.push_back(root);
-      if (hierarchy.controllers.empty()) useVersionTwo(root, hierarchy.own, pinsCpus);
+      if (hierarchy.controllers.empty()) useVersionTwo(root, hierarchy.own, delegated.has_value());
       for (const std::string& name : hierarchy.controllers) {
-        if (std::string* folder = folderOf(name, pinsCpus)) *folder = root;
+        if (std::string* folder = folderOf(name)) *folder = root;
       }
     } catch (const std::runtime_error& error) {
       if (place.is_absolute()) throw;
       obstacle = error.what();
     }
   }
-  for (const char* name : controllersFor(pinsCpus)) {
-    if (folders_.unified.empty() || folderOf(name, pinsCpus)->empty()) missing_.emplace_back(name);
+  for (const char* name : controllersFor(needs_.pinsCpus)) {
+    if (folders_.unified.empty() || folderOf(name)->empty()) missing_.emplace_back(name);
   }
+  confinesDevices_ = needs.hasGpus && !folders_.unified.empty() && ::geteuid() == 0 &&
+                     (!folders_.devices.empty() || canDenyInVersionTwo());
+  if (needs.hasGpus && !confinesDevices_) missing_.emplace_back("devices");
   if (folders_.unified.empty()) {
     log::warning(
         "without cgroups, jobs are tracked by process session and frozen by SIGSTOP, and their memory, CPUs "
@@ -118,14 +125,15 @@ CgroupTree::CgroupTree(const Path& place, bool pinsCpus) {
   }
 }
 
-std::string* CgroupTree::folderOf(const std::string& controller, bool pinsCpus) {
+std::string* CgroupTree::folderOf(const std::string& controller) {
   if (controller == "memory") return &folders_.memory;
   if (controller == "pids") return &folders_.pids;
-  if (controller == "cpuset" && pinsCpus) return &folders_.cpuset;
+  if (controller == "cpuset" && needs_.pinsCpus) return &folders_.cpuset;
+  if (controller == "devices" && needs_.hasGpus) return &folders_.devices;
   return controller == "cpu" ? &folders_.cpu : nullptr;
 }
 
-void CgroupTree::useVersionTwo(const Path& root, const Path& own, bool pinsCpus) {
+void CgroupTree::useVersionTwo(const Path& root, const Path& own, bool isDelegated) {
   if (!std::filesystem::exists(root / "cgroup.kill"))
     throw std::runtime_error("cgroup.kill needs Linux 5.14");
   folders_.unified = root;
@@ -134,10 +142,15 @@ void CgroupTree::useVersionTwo(const Path& root, const Path& own, bool pinsCpus)
     makeCgroup(root / "agent");
     setControl(root / "agent" / "cgroup.procs", "0");
   }
-  for (const char* name : controllersFor(pinsCpus)) {
+  if (isDelegated) makeCgroup(root / kKeeper);
+  for (const std::string& process : isDelegated ? split(readFile(root / "cgroup.procs"), "\n") : Words{})
+    setControl(root / kKeeper / "cgroup.procs", process);
+  for (const char* name : controllersFor(needs_.pinsCpus)) {
     try {
-      handDown(root, name);
-      *folderOf(name, pinsCpus) = root;
+      // What is above the scope is systemd's.
+      isDelegated ? setControl(root / "cgroup.subtree_control", std::string("+") + name)
+                  : handDown(root, name);
+      *folderOf(name) = root;
     } catch (const std::system_error& error) {
       log::debug("a controller is not in version 2", {{"error", error.what()}});
     }

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 
+#include <fcntl.h>
 #include "log/log.hpp"
 
 namespace giveway::agent {
@@ -41,6 +42,11 @@ bool canHavePrivateSharedMemory(const std::vector<Path>& needed) {
 
 PrivateSharedMemory::PrivateSharedMemory() {
   const std::string failure = "cannot give the job its own /dev/shm";
+  for (const char* name : {"ipc", "mnt"}) {
+    Descriptor space = openFile(Path("/proc/self/ns") / name, O_RDONLY);
+    const Path link = Path("/proc") / std::to_string(::getpid()) / "fd" / std::to_string(space.get());
+    outerSpaces_.emplace_back(std::move(space), link);
+  }
   checked(::unshare(CLONE_NEWNS | CLONE_NEWIPC), failure);
   // What the node mounts later, as autofs does, still reaches the run.
   checked(::mount(nullptr, "/", nullptr, MS_REC | MS_SLAVE, nullptr), failure);
@@ -52,6 +58,11 @@ PrivateSharedMemory::PrivateSharedMemory() {
 PrivateSharedMemory::~PrivateSharedMemory() {
   ::umount2(kSharedMemoryFolder, MNT_DETACH);
   ::unshare(CLONE_NEWIPC);
+}
+
+void PrivateSharedMemory::leave() const {
+  for (const auto& [space, link] : outerSpaces_)
+    checked(::setns(openFile(link, O_RDONLY).get(), 0), "cannot leave the job's namespaces");
 }
 
 }  // namespace giveway::agent

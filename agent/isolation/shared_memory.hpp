@@ -24,6 +24,11 @@ class PrivateSharedMemory {
   PrivateSharedMemory(const PrivateSharedMemory&) = delete;
   PrivateSharedMemory& operator=(const PrivateSharedMemory&) = delete;
   ~PrivateSharedMemory();
+
+  void leave() const;  // in a child, which then sees what the node sees
+
+ private:
+  std::vector<std::pair<Descriptor, Path>> outerSpaces_;  // each with the name by which a child opens it
 };
 
 }  // namespace giveway::agent

@@ -19,6 +19,7 @@ struct RunFolder {
   Path criuAtWork() const { return criu() / "busy"; }    // it has the run's processes in its hands
   Path restored() const { return criu() / "restored"; }  // CRIU makes this just before it lets them go on
   Path dumpDamaged() const { return path / "damaged"; }
+  Path privateTmp() const { return path / "tmp"; }  // a link to the folder that has its /tmp
 
   // Of a run that was to be restored.
   bool dumpIsStillGood() const {

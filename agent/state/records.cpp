@@ -11,6 +11,19 @@ void fields(Visitor& field, CgroupFolders& value) {
   field("pids", value.pids);
   field("cpu", value.cpu);
   field("cpuset", value.cpuset);
+  field("devices", value.devices);
+}
+
+template <class Visitor>
+void fields(Visitor& field, Device& value) {
+  field("major", value.major);
+  field("minor", value.minor);
+}
+
+template <class Visitor>
+void fields(Visitor& field, SiteProgram& value) {
+  field("path", value.path);
+  field("timeoutMillis", api::Millis{{value.timeout}});
 }
 
 template <class Visitor>
@@ -33,6 +46,10 @@ void fields(Visitor& field, Site& value) {
   field("checkpointSize", value.checkpointSize);
   field("criu", value.criu);
   field("tar", value.tar);
+  field("prolog", value.prolog);
+  field("epilog", value.epilog);
+  field("privateTmp", value.privateTmp);
+  field("confinesDevices", value.confinesDevices);
 }
 
 template <class Visitor>
@@ -53,6 +70,8 @@ void fields(Visitor& field, Launch& value) {
   field("installation", value.installation);
   field("address", value.address);
   field("gpus", value.gpus);
+  field("gpuUuids", value.gpuUuids);
+  field("deniedDevices", value.deniedDevices);
   field("command", value.command);
   field("site", value.site);
   field("witness", value.witness);
@@ -68,6 +87,7 @@ void fields(Visitor& field, Status& value) {
   field("supervisor", value.supervisor);
   field("lingering", value.lingering);
   field("keptMemory", value.keptMemory);
+  field("result", value.result);
 }
 
 template <class Visitor>
@@ -75,6 +95,7 @@ void fields(Visitor& field, Ledger& value) {
   field("nodeUid", value.nodeUid);
   field("cpuSeconds", value.cpuSeconds);
   field("justSettled", value.justSettled);
+  field("gpuSeconds", value.gpuSeconds);
   field("witness", value.witness);
 }
 

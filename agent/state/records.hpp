@@ -17,6 +17,21 @@ struct CgroupFolders {
   std::string pids;
   std::string cpu;
   std::string cpuset;
+  std::string devices;  // only under version 1; version 2 needs no controller for it
+};
+
+// A character device.
+struct Device {
+  int major = 0;
+  int minor = 0;
+
+  auto operator<=>(const Device&) const = default;
+};
+
+// A prolog, an epilog or a health check.
+struct SiteProgram {
+  std::string path;  // empty if there is none
+  Duration timeout = std::chrono::minutes{1};
 };
 
 // What a supervisor needs to know of its node.
@@ -39,6 +54,10 @@ struct Site {
   Bytes checkpointSize;
   std::string criu;  // its path
   std::string tar;   // likewise
+  SiteProgram prolog;
+  SiteProgram epilog;
+  bool privateTmp = false;
+  bool confinesDevices = false;
 };
 
 struct Command {
@@ -56,11 +75,13 @@ struct Launch {
   api::RunKey key;
   api::RunSpec spec;
   std::string installation;
-  std::string address;  // where the run's other nodes connect to start steps
-  std::vector<int> gpus;
-  Command command;  // the first
+  std::string address;    // where the run's other nodes connect to start steps
+  std::vector<int> gpus;  // positions among the node's
+  Command command;        // the first
   Site site;
-  api::Witness witness;  // the ledger is stored too seldom for that
+  api::Witness witness;               // the ledger is stored too seldom for that
+  std::vector<std::string> gpuUuids;  // of `gpus`, if they are known
+  std::vector<Device> deniedDevices;
 };
 
 struct Status {
@@ -68,10 +89,11 @@ struct Status {
   bool counting = false;  // state.ranFor has been growing since `at`
   Duration at{};          // since boot
   std::vector<int> cores;
-  std::int64_t serial = 0;          // of the last command obeyed; a frozen run always reports a change
-  int supervisor = 0;               // its process id, and the session of the run's processes
-  bool lingering = false;           // it counts as ended, but a process that was killed has yet to die
-  std::optional<Bytes> keptMemory;  // while it is frozen with a lowered limit: the most that it can take
+  std::int64_t serial = 0;              // of the last command obeyed; a frozen run always reports a change
+  int supervisor = 0;                   // its process id, and the session of the run's processes
+  bool lingering = false;               // it counts as ended, but a process that was killed has yet to die
+  std::optional<Bytes> keptMemory;      // while it is frozen with a lowered limit: the most that it can take
+  std::optional<api::RunState> result;  // while the epilog runs, which the supervisor may not outlive
 
   Duration ranFor(Duration now) const { return state.ranFor + (counting ? now - at : Duration{}); }
   bool hasEnded() const { return state.phase == api::RunPhase::Ended; }
@@ -83,6 +105,7 @@ struct Ledger {
   std::map<std::string, double> cpuSeconds;  // by account UID
   std::vector<api::RunKey> justSettled;
   api::Witness witness;
+  std::map<std::string, double> gpuSeconds;
 };
 
 // In each dump's folder.

@@ -4,6 +4,7 @@
 #include <sstream>
 
 #include "agent/isolation/enclosure.hpp"
+#include "agent/isolation/private_tmp.hpp"
 
 namespace giveway::agent {
 namespace {
@@ -60,6 +61,7 @@ bool killOrphans(const FoundRun& run) {
 
 void eraseRun(const StateFolder& state, const FoundRun& run) {
   enclosureOf(run.launch, 0)->remove();
+  removePrivateTmp(state.run(run.launch.key));
   std::error_code ignored;
   if (!run.launch.site.spoolFolder.empty())
     std::filesystem::remove_all(SpoolFolder{run.launch.site.spoolFolder}.job(run.launch.key), ignored);

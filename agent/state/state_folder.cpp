@@ -13,6 +13,8 @@
 #include <thread>
 
 #include "agent/isolation/cgroup_tree.hpp"
+#include "agent/isolation/delegation.hpp"
+#include "agent/isolation/private_tmp.hpp"
 #include "agent/state/run_store.hpp"
 #include "agent/system/unix_socket.hpp"
 #include "log/log.hpp"
@@ -134,7 +136,13 @@ void purge(const StateFolder& state) {
     throw std::runtime_error(state.path.string() + " is not an agent's state folder");
   const Descriptor lock = lockStateFolder(state);
   // A run's folder stays, so that the next agent reports the run lost and does not start it again.
-  for (FoundRun& run : storedRuns(state)) killRun(state, run);
+  for (FoundRun& run : storedRuns(state)) {
+    killRun(state, run);
+    removePrivateTmp(state.run(run.launch.key));
+  }
+  for (const std::string& line : belongingsOf(state)) {
+    if (line.starts_with(kCgroup)) dismissKeeper(line.substr(line.find(' ') + 1));
+  }
   for (const std::string& line : belongingsOf(state)) {
     const Path path = line.substr(line.find(' ') + 1);
     if (line.starts_with(kCgroup)) {

@@ -63,7 +63,8 @@ pid_t Children::start(const User& user, Child child) {
   setNonBlocking(failure.reading);
   const BlockedSignals blocked;
   const auto fork = [&] { return child.enclosure != nullptr ? child.enclosure->fork() : ::fork(); };
-  const pid_t id = checked(space_ != nullptr ? space_->forkInto(fork) : fork(), "cannot start a process");
+  const pid_t id = checked(space_ != nullptr && !child.staysOutside ? space_->forkInto(fork) : fork(),
+                           "cannot start a process");
   if (id == 0) live(user, child, failure.writing.get());
   if (!child.leadsSession) ::setpgid(id, id);  // here too, so that the group exists before anyone signals it
   known_[id] = {std::move(failure.reading), std::move(child.onExit)};

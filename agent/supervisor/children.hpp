@@ -34,6 +34,7 @@ struct Child {
   Duration lifetime{};     // if given, it is killed after this long
   bool staysRoot = false;  // else it is the job's user
   bool leadsSession = false;
+  bool staysOutside = false;  // of the run's ProcessSpace
 };
 
 class Children {

@@ -97,7 +97,7 @@ Environment jobEnvironment(const Launch& launch, const User& user) {
   for (const auto& [name, value] : run.spec.env) variables[name] = value;
   variables["GIVEWAY_JOB_NAME"] = run.job.name;
   variables["GIVEWAY_JOB_UID"] = launch.key.jobUid;
-  variables["GIVEWAY_ATTEMPT"] = to_string(launch.key.attempt);
+  variables["GIVEWAY_ATTEMPT"] = to_string(attemptOf(launch));
   variables["GIVEWAY_TIME_LIMIT"] =
       to_string(std::chrono::floor<std::chrono::seconds>(launch.command.order.timeLimit).count());
   variables["SLURM_JOB_ID"] = variables["SLURM_JOBID"] = to_string(number(run.jobId));
@@ -107,7 +107,7 @@ Environment jobEnvironment(const Launch& launch, const User& user) {
   variables["SLURM_JOB_USER"] = user.name;
   variables["SLURM_NODEID"] = variables["SLURM_PROCID"] = to_string(run.rank);
   variables["SLURM_LOCALID"] = "0";
-  if (launch.key.attempt > 1) variables["SLURM_RESTART_COUNT"] = to_string(launch.key.attempt - 1);
+  if (attemptOf(launch) > 1) variables["SLURM_RESTART_COUNT"] = to_string(attemptOf(launch) - 1);
   describeAllocation(variables, run);
   if (run.array) describeArray(variables, *run.array);
   describeNode(variables, launch, launch.gpus);
@@ -123,7 +123,16 @@ void describeNode(Environment& environment, const Launch& launch, const std::vec
   environment[api::kSocketVariable] = programsSeenBy(launch) / api::kSocketName;
   environment[steps::kSocketVariable] = spoolSeenBy(launch) / steps::kSocketName;
   if (!launch.site.hasGpus) return;
-  environment["CUDA_VISIBLE_DEVICES"] = fmt::format("{}", fmt::join(gpus, ","));
+  std::vector<std::string> names;
+  for (const int gpu : gpus) {
+    // CUDA numbers only the GPUs that a process can open.
+    const auto own = static_cast<std::size_t>(std::ranges::find(launch.gpus, gpu) - launch.gpus.begin());
+    const bool isRenumbered = launch.site.confinesDevices && !launch.deniedDevices.empty();
+    names.push_back(!launch.gpuUuids.empty() ? launch.gpuUuids.at(own)
+                    : isRenumbered           ? to_string(own)
+                                             : to_string(gpu));
+  }
+  environment["CUDA_VISIBLE_DEVICES"] = fmt::format("{}", fmt::join(names, ","));
   environment["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID";  // nvidia-smi's order, so that all jobs agree on it
   if (!gpus.empty()) environment["SLURM_GPUS_ON_NODE"] = to_string(gpus.size());
 }

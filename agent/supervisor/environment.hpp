@@ -23,6 +23,9 @@ inline bool isPortable(const Launch& launch) {
   return launch.spec.spec.checkpoint && !launch.site.checkpointFolder.empty();
 }
 
+// As its user counts.
+inline int attemptOf(const Launch& launch) { return launch.key.attempt - launch.spec.failedLaunches; }
+
 // Two folders of the spool, by the names that the run's processes know.
 Path spoolSeenBy(const Launch& launch);
 Path programsSeenBy(const Launch& launch);

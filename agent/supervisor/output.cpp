@@ -20,7 +20,7 @@ std::string patternOf(const api::RunSpec& run, Stream stream) {
 }
 
 void startAfresh(const Launch& launch, const Path& file) {
-  if (launch.key.attempt > 1) return keepAsAttempt(file, launch.key.attempt - 1);
+  if (attemptOf(launch) > 1) return keepAsAttempt(file, attemptOf(launch) - 1);
   fs::resize_file(file, 0);
   removeNumbered(fs::canonical(file), "attempt", 1);
   removeNumbered(file, "rank",

@@ -13,8 +13,10 @@
 #include "agent/isolation/shared_memory.hpp"
 #include "agent/steps/service.hpp"
 #include "agent/supervisor/agent_link.hpp"
+#include "agent/supervisor/hooks.hpp"
 #include "agent/supervisor/image_tag.hpp"
 #include "agent/supervisor/memory_warden.hpp"
+#include "agent/supervisor/step_log.hpp"
 #include "agent/supervisor/workload.hpp"
 #include "text/words.hpp"
 
@@ -35,8 +37,6 @@ constexpr Duration kLeastPatienceForDump = 5min;
 constexpr std::int64_t kSlowestDump = 10 * kMebibyte;  // a second
 constexpr Duration kShortestSamplePace = 250ms;        // for a young run, whose memory moves most
 constexpr Duration kLongestSamplePace = 5s;
-constexpr Duration kStepsPace = 1s;
-constexpr int kMostRecordedSteps = 10'000;
 
 int signalNumber(std::string_view name) { return signalNumbered(name).value_or(SIGTERM); }
 
@@ -51,7 +51,7 @@ enum class Stage {
   Dumping,         // frozen, but CRIU works the freezer
   Stopping,        // its outcome is settled, and its processes have until killAt_ to leave
   StoppingThawed,  // the same after a freeze: its CPUs may be another job's, and it is charged nothing
-  Closing,         // its processes are gone or given up, and a last line is going to its output
+  Closing,         // its processes are gone or given up, and a last line to its output or the epilog remains
   Ended,           // its result is published; the supervisor leaves once no process lingers
 };
 
@@ -115,23 +115,22 @@ class Supervisor {
     }
     steps_.emplace(
         loop_, *workload_, [this](const api::Outcome& outcome) { endingElsewhere_ = outcome; },
-        [this](const api::Step& step) { record(step); });
-    status_.state.stepPort = steps_->port();
+        [this](const api::Step& step) { stepLog_.add(step); });
+    hooks_.runProlog(workload_->user(), [this](const std::string& failure) {
+      launching([&] { prologEnded(failure); });
+      if (!launch_.site.prolog.path.empty()) advance();
+    });
+    hasHadProlog_ = true;
+  }
+
+  void prologEnded(const std::string& failure) {
+    if (!failure.empty()) return abort({Ending::LaunchFailed, {}, failure, true, run_.awaitsPeers});
+    if (!isLive()) return;
+    hasPassedProlog_ = true;
+    status_.state.stepPort = steps_->port();  // which also tells the other parts
     if (api::hasMovingTag(run_.spec.image) && command_.order.imageDigest.empty() && run_.rank == 0)
       lookUpImage();
     prepareOnceImageIsKnown();
-  }
-
-  void record(const api::Step& step) {
-    if (step.number >= kMostRecordedSteps) return;
-    const std::string line = toJson(step) + "\n";
-    if (!(std::ofstream(folder_.steps(), std::ios::app) << line << std::flush)) return;
-    // The first news in a while is reported soon, and the rest with it.
-    if (std::exchange(stepBytes_, stepBytes_ + std::ssize(line)) != status_.state.stepBytes) return;
-    stepsTimer_.after(kStepsPace, [this] {
-      status_.state.stepBytes = stepBytes_;
-      advance();
-    });
   }
 
   // The operator records the first answer that it hears for the job, and every run gets that one.
@@ -145,6 +144,7 @@ class Supervisor {
 
   void prepareOnceImageIsKnown() {
     const std::string& digest = command_.order.imageDigest;
+    if (!hasPassedProlog_ || (run_.awaitsPeers && command_.order.peers.empty())) return;
     if (!isLive() || image_ == Image::Requested || (api::hasMovingTag(run_.spec.image) && digest.empty()))
       return;
     image_ = Image::Requested;
@@ -219,7 +219,8 @@ class Supervisor {
       stop({Ending::Stopped, {}, "it was told to stop"}, command_.order.warn);
     if (isLive()) checkTime();
     // A process with SIGKILL pending never runs the job's code again, so the job need not wait for it.
-    if (!isLive() && ((enclosure_->isEmpty() && main_ == 0) || isDue(killAt_ + launch_.site.killTimeout)))
+    if (!isLive() && !hooks_.isBusy() &&
+        ((enclosure_->isEmpty() && main_ == 0) || isDue(killAt_ + launch_.site.killTimeout)))
       return close();
     isLive() ? advanceFreeze() : advanceStop();
     if (warden_)
@@ -229,7 +230,7 @@ class Supervisor {
   }
 
   void tellAgent() {
-    status_.counting = !hasGivenUpItsCpus();
+    status_.counting = hasPassedProlog_ && !hasGivenUpItsCpus();
     // The agent hands a frozen run's CPUs on only once it has seen the freeze under the order's serial
     // number.
     const bool isAnswer =
@@ -425,29 +426,44 @@ class Supervisor {
     if (outcome_.ending == Ending::TimeLimit || outcome_.ending == Ending::OutOfMemory)
       note = fmt::format("On {}, {}.", run_.part().node, outcome_.message);
     // A file server that hangs must not keep the room from the next job.
-    timer_.after(kLongestFarewell, [this] { finish(); });
-    if (note.empty() || !workload_ || run_.rank != 0) return finish();
+    timer_.after(kLongestFarewell, [this] { wrapUp(); });
+    if (note.empty() || !workload_ || run_.rank != 0) return wrapUp();
     launching(
-        [&] { workload_->appendNote(note, kLongestFarewell, [this](const Exit& /*exit*/) { finish(); }); });
+        [&] { workload_->appendNote(note, kLongestFarewell, [this](const Exit& /*exit*/) { wrapUp(); }); });
   }
 
-  void finish() {
-    if (stage_ == Stage::Ended) return;
+  // The run keeps its room until the epilog is over.
+  void wrapUp() {
+    if (status_.result || stage_ == Stage::Ended) return;
+    status_.result = result();
+    status_.counting = false;
+    if (!hasHadProlog_ || launch_.site.epilog.path.empty()) return finish("");
+    link_.publish(status_);
+    hooks_.runEpilog(workload_->user(), outcome_, [this](const std::string& failure) { finish(failure); });
+  }
+
+  api::RunState result() const {
     const Consumption consumption = enclosure_->consumption();
+    api::RunState state = status_.state;
+    state.phase = RunPhase::Ended;
+    state.unleased = false;
+    state.memory.reset();
+    state.restoring = state.restoring && folder_.dumpIsStillGood();
+    if (outcome_.ending == Ending::TimeLimit) state.limitReached = command_.order.timeLimit;
+    state.outcome = outcome_;
+    state.cpuSeconds = consumption.cpuSeconds;
+    state.peakMemory = std::max(consumption.peakMemory, warden_ ? warden_->peak() : Bytes{});
+    if (outcome_.ending == Ending::OutOfMemory) state.peakMemory = {run_.part().resources.memory};
+    state.stepBytes = stepLog_.bytes();
+    return state;
+  }
+
+  void finish(const std::string& epilogFailure) {
     enter(Stage::Ended);
     if (workload_) workload_->leave();
     sharedMemory_.reset();  // before its memory counts as free
-    status_.counting = false;
-    status_.state.phase = RunPhase::Ended;
-    status_.state.unleased = false;
-    status_.state.memory.reset();
-    status_.state.restoring = status_.state.restoring && folder_.dumpIsStillGood();
-    if (outcome_.ending == Ending::TimeLimit) status_.state.limitReached = command_.order.timeLimit;
-    status_.state.outcome = outcome_;
-    status_.state.cpuSeconds = consumption.cpuSeconds;
-    status_.state.peakMemory = std::max(consumption.peakMemory, warden_ ? warden_->peak() : Bytes{});
-    if (outcome_.ending == Ending::OutOfMemory) status_.state.peakMemory = {run_.part().resources.memory};
-    status_.state.stepBytes = stepBytes_;
+    status_.state = *std::exchange(status_.result, std::nullopt);
+    status_.state.outcome->epilogFailure = epilogFailure;
     status_.lingering = !enclosure_->isEmpty();
     link_.publish(status_);
     linger();
@@ -469,7 +485,7 @@ class Supervisor {
   const api::RunSpec& run_ = launch_.spec;
   Command command_ = launch_.command;
   Status status_{.state = {.restoring = run_.restore.has_value()},
-                 .counting = true,
+                 .counting = launch_.site.prolog.path.empty(),
                  .at = sinceBoot(),
                  .cores = command_.cores,
                  .supervisor = ::getpid()};
@@ -477,13 +493,16 @@ class Supervisor {
   net::EventLoop loop_;
   net::Timer timer_{loop_};
   net::Timer memoryCheck_{loop_};
-  net::Timer stepsTimer_{loop_};
-  std::int64_t stepBytes_ = 0;
+  StepLog stepLog_{loop_, folder_, [this] {
+                     status_.state.stepBytes = stepLog_.bytes();
+                     advance();
+                   }};
   AgentLink link_;
   std::unique_ptr<Enclosure> enclosure_ = enclosureOf(launch_, ::getpid());
   Children children_{loop_, [this] { advance(); }};
   std::optional<PrivateSharedMemory> sharedMemory_;
   std::optional<Workload> workload_;
+  Hooks hooks_{loop_, children_, launch_, sharedMemory_};
   std::optional<steps::Service> steps_;
   std::optional<net::DescriptorWatch> memoryWatch_;
   std::optional<MemoryWarden> warden_;
@@ -491,6 +510,8 @@ class Supervisor {
   Stage stage_ = Stage::Running;
   Image image_ = Image::AwaitingDigest;
   pid_t main_ = 0;
+  bool hasHadProlog_ = false;  // so it is owed an epilog
+  bool hasPassedProlog_ = false;
   pid_t dumper_ = 0;
   Duration warnedOf_{};   // the time limit for which the warning signal was sent
   api::Outcome outcome_;  // from Stopping on

@@ -39,6 +39,7 @@ void adoptUmaskOf(const api::JobSpec& spec) { ::umask(static_cast<mode_t>(limits
 Workload::Workload(const Launch& launch, Children& children, Enclosure& enclosure)
     : launch_(launch), children_(children), enclosure_(enclosure), user_(lookUp(launch.spec.owner)) {
   user_.mayUseSetuid = launch.site.allowSetuid;
+  if (launch.site.privateTmp && !isPortable(launch)) takeOwnTmp();  // a dump would not take it along
   makeFolder(spoolFolder(), 0711);
   if (isPortable(launch))
     children.bearIn(space_.emplace(spoolFolder(), SpoolFolder{launch.site.spoolFolder}.programs(),
@@ -48,6 +49,20 @@ Workload::Workload(const Launch& launch, Children& children, Enclosure& enclosur
 Workload::~Workload() {
   std::error_code ignored;
   std::filesystem::remove_all(spoolFolder(), ignored);
+}
+
+void Workload::takeOwnTmp() {
+  const api::RunSpec& run = launch_.spec;
+  const Path folder = workingFolder(run, user_);
+  std::vector<Path> needed{launch_.site.stateFolder, launch_.site.spoolFolder, launch_.site.apptainer,
+                           launch_.site.skopeo,      user_.owner.home,         folder,
+                           folder / run.spec.image};
+  for (const Stream stream : {Stream::Output, Stream::Errors}) {
+    if (!wouldBeInPrivateTmp(needed.emplace_back(outputFile(run, user_, stream)))) continue;
+    throw std::runtime_error("each job has its own /tmp here, and its output, " + needed.back().string() +
+                             ", would go with that; write it elsewhere");
+  }
+  tmp_.emplace(StateFolder{launch_.site.stateFolder}.run(launch_.key), needed);
 }
 
 Path Workload::spoolFolder() const { return SpoolFolder{launch_.site.spoolFolder}.job(launch_.key); }

@@ -4,6 +4,7 @@
 #include <functional>
 #include <string>
 
+#include "agent/isolation/private_tmp.hpp"
 #include "agent/steps/limits.hpp"
 #include "agent/supervisor/children.hpp"
 #include "agent/supervisor/image_cache.hpp"
@@ -20,6 +21,7 @@ class Workload {
   ~Workload();
 
   const Launch& launch() const { return launch_; }
+  const User& user() const { return user_; }
   Path spoolFolder() const;
   void giveToUser(const Path& path, mode_t mode) const;
   void giveToUser(const Pipe& pipe) const;
@@ -46,6 +48,7 @@ class Workload {
  private:
   [[noreturn]] void run(Program program) const;
   void writeScript() const;
+  void takeOwnTmp();
 
   // Runs `work` in a child: by default as the user, and within the job's limits.
   pid_t fetch(const std::function<Parcel()>& work, const std::function<void(const Exit&, Parcel)>& done,
@@ -57,6 +60,7 @@ class Workload {
   User user_;
   CachedImage image_;
   std::optional<ProcessSpace> space_;
+  std::optional<PrivateTmp> tmp_;
   bool closed_ = false;
 };
 

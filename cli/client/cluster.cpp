@@ -76,6 +76,60 @@ std::vector<std::string> Cluster::pools() {
   return {names.begin(), names.end()};
 }
 
+const std::vector<api::Pool>& Cluster::poolObjects() {
+  return pools_ ? *pools_ : pools_.emplace(gateway_->objects("computepools").pools);
+}
+
+const std::vector<api::Reservation>& Cluster::reservations() {
+  return reservations_ ? *reservations_
+                       : reservations_.emplace(gateway_->objects("reservations").reservations);
+}
+
+api::PoolSpec Cluster::rulesOfPool(const std::string& name) {
+  const api::Pool* pool = objectNamed(poolObjects(), name);
+  return pool != nullptr ? pool->spec : api::PoolSpec{};
+}
+
+std::vector<std::string> Cluster::poolsOf(const api::JobSpec& spec) {
+  if (!spec.pools.empty()) return spec.pools;
+  Words defaults;
+  for (const api::Pool& pool : poolObjects()) {
+    if (pool.spec.isDefault && spec.nodeNames.empty() && spec.reservation.empty())
+      defaults.push_back(pool.metadata.name);
+  }
+  return defaults.empty() ? pools() : defaults;
+}
+
+const api::Reservation* Cluster::maintenanceOn(const api::Node& node) {
+  const auto found = std::ranges::find_if(reservations(), [&](const api::Reservation& each) {
+    return each.spec.accounts.empty() && each.spec.start <= now() && now() < each.spec.end.value_or(kNever) &&
+           contains(each.spec.nodes, node.metadata.name);
+  });
+  return found != reservations().end() ? &*found : nullptr;
+}
+
+// Most listings are of one user's jobs, and the others' may be very many.
+api::Precedence Cluster::precedenceOf(const api::Job& job) {
+  if (precedenceSpace_ != "" && precedenceSpace_ != job.metadata.space) {
+    const bool isFirst = !precedenceSpace_ && job.metadata.space != api::kHidden;
+    api::ListPrecedences query{precedenceSpace_.emplace(isFirst ? job.metadata.space : "")};
+    for (std::optional<JobId> from = JobId{}; from;) {
+      query.from = *from;
+      const Answer answer = gateway_->askWithin(std::chrono::seconds{2}, query);
+      if (!answer.ok()) precedenceSpace_ = "";
+      for (const api::Precedence& each : answer.view.precedences) precedences_[each.jobId] = each;
+      from = answer.view.next;
+    }
+  }
+  return precedences_[job.status.jobId.value_or(JobId{})];
+}
+
+std::vector<api::TreeRow> Cluster::tree() {
+  Answer answer = gateway_->askWithin(std::chrono::seconds{10}, api::ListShares{});
+  if (!answer.ok()) throw Outage(answer.error);
+  return std::move(answer.view.tree);
+}
+
 api::Loads Cluster::loads() {
   if (std::optional<api::Loads> loads = gateway_->loads()) return std::move(*loads);
   api::Loads loads;

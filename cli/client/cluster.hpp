@@ -21,6 +21,8 @@ class Cluster {
   const std::vector<api::Node>& nodes();  // that run jobs
   const std::vector<api::Tier>& tiers();
   const std::vector<api::Account>& accounts();
+  const std::vector<api::Pool>& poolObjects();
+  const std::vector<api::Reservation>& reservations();
 
   std::string spaceOf(const std::string& user);  // by login or uid; anything else is taken for a namespace
   std::string whose();                           // for a sentence about the jobs in space()
@@ -28,7 +30,12 @@ class Cluster {
   const api::Tier* tierNamed(const std::string& name);  // the default tier for no name
   const api::Account* accountNamed(const std::string& name);
   std::vector<std::string> pools();
+  api::PoolSpec rulesOfPool(const std::string& name);
+  std::vector<std::string> poolsOf(const api::JobSpec& spec);  // those that it names, or the default, or all
+  const api::Reservation* maintenanceOn(const api::Node& node);  // that is under way
+  api::Precedence precedenceOf(const api::Job& job);  // all zero if the operator does not answer soon
   api::Loads loads();
+  std::vector<api::TreeRow> tree();  // throws Outage if the operator is away
 
   JobList jobs(const api::ListJobs& query);  // other people's without what is private
   std::optional<api::Job> job(const std::string& space, const std::string& name);
@@ -59,6 +66,10 @@ class Cluster {
   std::optional<std::vector<api::Node>> nodes_;
   std::optional<std::vector<api::Tier>> tiers_;
   std::optional<std::vector<api::Account>> accounts_;
+  std::optional<std::vector<api::Pool>> pools_;
+  std::optional<std::vector<api::Reservation>> reservations_;
+  std::optional<std::string> precedenceSpace_;  // whose are known; empty for everyone's
+  std::map<JobId, api::Precedence> precedences_;
 };
 
 Time now();

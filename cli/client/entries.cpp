@@ -79,7 +79,8 @@ Resources Entry::resources() const {
     for (const api::Part& part : task.parts) total += part.resources;
   }
   if (total.cpus > 0) return total;
-  if ((api::isFinal(phase) || job->spec.exclusive) && job->status.resources) return *job->status.resources;
+  if ((api::isFinal(phase) || job->spec.exclusive || !job->spec.resources.memory) && job->status.resources)
+    return *job->status.resources;
   const scheduler::Shape shape = scheduler::shapeOf(job->spec);
   return shape.perSlot * shape.need.slots + shape.perNode * shape.need.minNodes;
 }

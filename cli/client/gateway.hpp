@@ -75,7 +75,7 @@ class Gateway {
   virtual void remove(const api::Job& job) = 0;
   virtual void change(const api::Job& job, const api::JobChange& change) = 0;
   virtual void patchSpec(const api::Node& node,
-                         const std::string& members) = 0;  // JSON, such as "drain":true
+                         const std::string& patch) = 0;  // in JSON
 
   // The job as it is after a change, or after about `patience`; it may wait on until `isReached` holds. An
   // outage counts as no change. Nothing if the job has been deleted.

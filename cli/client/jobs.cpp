@@ -200,7 +200,7 @@ void setTimeLimit(Cluster& cluster, const FoundJob& found, Duration limit) {
   requireUnfinished(found);
   const Entry entry = entryMeantBy(found);
   if (limit <= Duration{}) throw InputError("a time limit must be longer than zero");
-  if (const Duration most = longestTimeLimit(cluster, entry.tier()); limit > most) {
+  if (const Duration most = longestInTier(cluster, entry.tier()); limit > most) {
     throw InputError(fmt::format("job {} cannot have {}: its tier allows at most {}", labelOf(found),
                                  formatDuration(limit), formatDuration(most)));
   }
@@ -221,12 +221,23 @@ Duration timeLimitOf(Cluster& cluster, const api::Job& job) {
   if (const auto limit = entry.limit()) return *limit;
   const api::Tier* tier = cluster.tierNamed(entry.tier());
   const api::TierSpec spec = tier != nullptr ? tier->spec : api::TierSpec{};
-  return std::min(spec.defaultTimeLimit, spec.maxTimeLimit.value_or(kUnlimited));
+  api::JobSpec asked = job.spec;
+  asked.tier = entry.tier();
+  return std::min(spec.defaultTimeLimit, longestTimeLimit(cluster, asked));
 }
 
-Duration longestTimeLimit(Cluster& cluster, const std::string& tier) {
-  const api::Tier* found = cluster.tierNamed(tier);
-  return found != nullptr ? found->spec.maxTimeLimit.value_or(kUnlimited) : kUnlimited;
+Duration longestInTier(Cluster& cluster, const std::string& name) {
+  const api::Tier* tier = cluster.tierNamed(name);
+  return tier != nullptr ? tier->spec.maxTimeLimit.value_or(kUnlimited) : kUnlimited;
+}
+
+Duration longestTimeLimit(Cluster& cluster, const api::JobSpec& spec) {
+  const Duration inTier = longestInTier(cluster, spec.tier);
+  if (cluster.poolObjects().empty()) return inTier;
+  std::optional<Duration> inPools;
+  for (const std::string& pool : cluster.poolsOf(spec))
+    inPools = std::max(inPools, std::optional(cluster.rulesOfPool(pool).maxTimeLimit.value_or(kUnlimited)));
+  return std::min(inTier, inPools.value_or(kUnlimited));
 }
 
 }  // namespace giveway::cli

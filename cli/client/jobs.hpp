@@ -36,7 +36,8 @@ void sendSignal(Cluster& cluster, const FoundJob& found, const std::string& name
 
 Duration timeLimitOf(Cluster& cluster, const FoundJob& found);
 Duration timeLimitOf(Cluster& cluster, const api::Job& job);  // its own, or its tier's default
-Duration longestTimeLimit(Cluster& cluster, const std::string& tier);
+Duration longestInTier(Cluster& cluster, const std::string& name);
+Duration longestTimeLimit(Cluster& cluster, const api::JobSpec& spec);  // that its tier and pools allow
 
 // The most that the schema takes, which stands for no limit at all.
 inline constexpr Duration kUnlimited = std::chrono::days{9999};

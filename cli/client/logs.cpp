@@ -32,7 +32,7 @@ struct Cursor {
 int attemptOf(const api::Job& job, std::optional<int> index) {
   if (!index) return job.status.attempt;
   for (const Entry& task : taskEntriesOf(job, Waiting::Together)) {
-    if (task.record != nullptr && task.indices == std::vector{*index}) return task.record->attempt;
+    if (task.record != nullptr && task.indices == std::vector{*index}) return task.record->countedAttempt();
   }
   return 0;
 }

@@ -15,6 +15,11 @@ inline bool isDrained(const api::Node& node) {
   return node.spec.drain || (node.status.ready && !node.status.message.empty());
 }
 
+// A person's words come first.
+inline std::string drainReasonOf(const api::Node& node) {
+  return node.spec.drain && !node.spec.drainReason.empty() ? node.spec.drainReason : node.status.message;
+}
+
 // Whether the job's pools, nodeSelector and excludeNodes let it onto the node.
 inline bool mayUse(const api::JobSpec& spec, const api::Node& node) {
   return (spec.pools.empty() || std::ranges::count(spec.pools, node.spec.pool) > 0) &&

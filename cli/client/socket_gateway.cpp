@@ -105,7 +105,7 @@ class SocketGateway : public Gateway {
     if (const Answer answer = askOperator(call, {}); !answer.ok()) throw std::runtime_error(answer.error);
   }
 
-  void patchSpec(const api::Node& /*node*/, const std::string& /*members*/) override {
+  void patchSpec(const api::Node& /*node*/, const std::string& /*patch*/) override {
     throw std::runtime_error("changing a node takes an administrator's kubeconfig");
   }
 

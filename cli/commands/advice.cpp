@@ -111,10 +111,24 @@ void copyMemory(scheduler::Scheduler& core, scheduler::TaskKey key, const api::T
 JobId copyInto(scheduler::Scheduler& core, Cluster& cluster, const JobList& visible, const api::Job& except) {
   core.advanceTo(now());
   for (const api::Tier& tier : cluster.tiers()) core.set(tier);
+  for (const api::Pool& pool : cluster.poolObjects()) core.set(pool);
+  for (const api::License& license : cluster.gateway().objects("licenses").licenses) core.set(license);
+  std::map<std::string, std::map<std::string, double>> usage;
+  try {
+    for (const api::TreeRow& row : cluster.tree()) {
+      if (!row.user.empty()) usage[row.account][row.space] = row.usage;
+    }
+  } catch (const Outage&) {
+    usage.clear();  // then the Accounts' own figures serve
+  }
   for (api::Account account : cluster.accounts()) {
     account.spec.members.clear();
     for (const api::User& user : cluster.users()) {
       if (contains(user.accounts, account.metadata.name)) account.spec.members.push_back({user.space});
+    }
+    if (usage.contains(account.metadata.name)) {
+      account.status.decayedByMember = usage.at(account.metadata.name);
+      account.status.usageTime = now();
     }
     core.set(account);
   }
@@ -150,8 +164,7 @@ std::optional<Words> waysToStartSooner(Cluster& cluster, const JobList& visible,
     return std::nullopt;
   scheduler::Scheduler core({});
   JobId next = copyInto(core, cluster, visible, job);
-  for (const api::Reservation& reservation : cluster.gateway().objects("reservations").reservations)
-    core.set(reservation);
+  for (const api::Reservation& reservation : cluster.reservations()) core.set(reservation);
   std::vector<Idea> ideas = Ideas(cluster, job).list();
   for (Idea& idea : ideas) {
     idea.job.status.jobId = std::exchange(next, next + 1);

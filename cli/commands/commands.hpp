@@ -62,6 +62,6 @@ int changeJobs(const Common& common, const Words& jobs, Action action);
 enum class Extension { By, To };
 int extendJob(const Common& common, const std::string& job, Duration amount, Extension extension);
 enum class Drain { No, LetJobsEnd, DumpJobs };
-int drainNodes(const Common& common, const Words& nodes, Drain drain);
+int drainNodes(const Common& common, const Words& nodes, Drain drain, const std::string& reason);
 
 }  // namespace giveway::cli

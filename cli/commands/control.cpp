@@ -5,10 +5,12 @@
 #include <array>
 #include <iostream>
 
+#include <nlohmann/json.hpp>
 #include "api/hostlist.hpp"
 #include "cli/client/entries.hpp"
 #include "cli/client/logs.hpp"
 #include "cli/commands/commands.hpp"
+#include "input/file.hpp"
 #include "text/terminal.hpp"
 
 namespace giveway::cli {
@@ -77,7 +79,8 @@ int extendJob(const Common& common, const std::string& text, Duration amount, Ex
   return 0;
 }
 
-int drainNodes(const Common& common, const Words& nodes, Drain drain) {
+int drainNodes(const Common& common, const Words& nodes, Drain drain, const std::string& reason) {
+  if (!input::isUtf8Text(reason)) throw InputError("--reason is not UTF-8 text");
   constexpr std::array kDone{
       "takes jobs again", "takes no new jobs; those on it run on",
       "takes no new jobs; those with checkpoint: true are dumped, and the others run on"};
@@ -92,9 +95,11 @@ int drainNodes(const Common& common, const Words& nodes, Drain drain) {
       throw InputError("the agent of " + name + " has no --checkpoint-dir, so it can dump no job");
   }
   for (const std::string& name : names) {
-    cluster.gateway().patchSpec(*cluster.nodeNamed(name),
-                                fmt::format(R"("drain":{},"checkpoint":{})", drain != Drain::No,
-                                            drain == Drain::DumpJobs ? "true" : "null"));
+    nlohmann::json spec{{"drain", drain != Drain::No}, {"checkpoint", nullptr}};
+    if (drain == Drain::DumpJobs) spec["checkpoint"] = true;
+    if (drain == Drain::No) spec["drainReason"] = nullptr;
+    if (!reason.empty()) spec["drainReason"] = reason;
+    cluster.gateway().patchSpec(*cluster.nodeNamed(name), spec.dump());
     std::cout << "node " << name << ' ' << kDone.at(static_cast<std::size_t>(drain)) << '\n';
   }
   return 0;

@@ -1,4 +1,4 @@
-// nodes and usage.
+// giveway nodes.
 #include <fmt/core.h>
 
 #include <array>
@@ -74,14 +74,17 @@ std::string withColours(const std::string& line, const std::vector<Mark>& marks)
   return result + line.substr(end);
 }
 
-std::string stateOf(const api::Node& node, const api::Load& load) {
+std::string stateOf(Cluster& cluster, const api::Node& node, const api::Load& load) {
   Words words{node.status.ready ? "Ready" : "NotReady"};
   if (isDrained(node)) words.emplace_back(load.held == Resources{} ? "Drained" : "Draining");
+  if (cluster.maintenanceOn(node) != nullptr) words.emplace_back("Maintenance");
   if (load.frozenTasks > 0) words.push_back(fmt::format("{} frozen", load.frozenTasks));
-  return join(words, ", ");
+  return join(words, ", ") +
+         (isDrained(node) && !drainReasonOf(node).empty() ? ": " + drainReasonOf(node) : "");
 }
 
-Words nodeRow(const api::Node& node, const api::Load& load, const std::vector<Mark>& marks, bool wide) {
+Words nodeRow(Cluster& cluster, const api::Node& node, const api::Load& load, const std::vector<Mark>& marks,
+              bool wide) {
   const Resources& capacity = node.status.capacity;
   Words row{node.metadata.name,
             node.spec.pool,
@@ -89,7 +92,7 @@ Words nodeRow(const api::Node& node, const api::Load& load, const std::vector<Ma
             fmt::format("{}/{}", load.held.cpus, capacity.cpus),
             roughly(Bytes{load.held.memory}) + "/" + roughly(Bytes{capacity.memory}),
             capacity.gpus > 0 ? fmt::format("{}/{}", load.held.gpus, capacity.gpus) : "-",
-            stateOf(node, load)};
+            stateOf(cluster, node, load)};
   if (!wide) return row;
   Words labels;
   for (const auto& [key, value] : node.metadata.labels) labels.push_back(join({key, value}, "="));
@@ -127,36 +130,6 @@ void addMemoryColumns(Table& table, Cluster& cluster) {
             [](const api::NodeStatus& /*status*/) { return std::nullopt; });
 }
 
-std::string hours(double cpuSeconds) { return fmt::format("{:.1f}h", cpuSeconds / 3600); }
-
-Words usageRow(const api::Account& account, std::int64_t runningCpus, bool wide) {
-  const api::AccountSpec& spec = account.spec;
-  const auto cpus = [](const std::optional<api::CpuCount>& count) {
-    return count ? std::to_string(count->cpus) : "-";
-  };
-  const double used = account.status.usedCpuSeconds - account.status.cpuSecondsBeforePeriod;
-  Words row{
-      account.metadata.name,
-      std::to_string(spec.shares),
-      fmt::format("{:.2f}", account.status.fairShare),
-      std::to_string(runningCpus),
-      cpus(spec.floor),
-      cpus(spec.limit),
-      hours(used),
-      spec.budget
-          ? hours(seconds(spec.budget->cpuTime)) +
-                (spec.budget->period ? "/" + lowercase(std::string(api::nameOf(*spec.budget->period))) : "")
-          : "-",
-      spec.budget ? hours(std::max(seconds(spec.budget->cpuTime) - used, 0.0)) : "-"};
-  if (!wide) return row;
-  Words members;
-  for (const api::Member& member : spec.members)
-    members.push_back(member.group.empty() ? member.space + member.user : "@" + member.group);
-  row.insert(row.end(), {spec.tiers ? valueOr(join(*spec.tiers, ","), "none") : "all",
-                         valueOr(join(members, ","), "-"), account.status.message});
-  return row;
-}
-
 }  // namespace
 
 int showNodes(const Common& common) {
@@ -173,7 +146,7 @@ int showNodes(const Common& common) {
   std::int64_t held = 0;
   std::int64_t capacity = 0;
   for (const api::Node& node : cluster.nodes()) {
-    table.push_back(nodeRow(node, loads[node.metadata.name], marks, wide));
+    table.push_back(nodeRow(cluster, node, loads[node.metadata.name], marks, wide));
     held += loads[node.metadata.name].held.cpus;
     capacity += node.status.capacity.cpus;
   }
@@ -184,30 +157,6 @@ int showNodes(const Common& common) {
   for (const Mark& mark : marks)
     std::cout << "  " << coloured({&mark.letter, 1}, mark.colour) << ' ' << printable(mark.tier);
   std::cout << "  . free\n";
-  return 0;
-}
-
-int showUsage(const Common& common) {
-  Cluster cluster(common.access);
-  std::vector<api::Account> accounts = cluster.accounts();
-  if (!common.allNamespaces) {
-    const api::User& caller = cluster.caller();
-    if (caller.accounts.empty()) throw InputError(caller.advice);
-    std::erase_if(accounts, [&](const api::Account& account) {
-      return !contains(caller.accounts, account.metadata.name);
-    });
-  }
-  if (isDocumentFormat(common.output)) {
-    std::cout << reformat(listOf(accounts), common.output);
-    return 0;
-  }
-  std::map<std::string, std::int64_t> running = cluster.loads().cpusByAccount;
-  const bool wide = common.output == "wide";
-  Table table{{"ACCOUNT", "SHARES", "FAIR-SHARE", "CPUS", "FLOOR", "LIMIT", "USED", "BUDGET", "LEFT"}};
-  if (wide) table.front().insert(table.front().end(), {"TIERS", "MEMBERS", "MESSAGE"});
-  for (const api::Account& account : accounts)
-    table.push_back(usageRow(account, running[account.metadata.name], wide));
-  std::cout << formatTable(table);
   return 0;
 }
 

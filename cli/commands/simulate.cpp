@@ -37,21 +37,24 @@ std::string describeSetting(const SimulateOptions& options, const simulator::His
   std::int64_t cpus = 0;
   for (const simulator::NodeEntry& node : history.nodes) cpus += node.cpus;
   return fmt::format(
-      "{}, {}, {} policy{}{}{}", countOf(std::ssize(history.nodes), "node"), countOf(cpus, "CPU"),
+      "{}, {}, {} policy{}{}{}{}", countOf(std::ssize(history.nodes), "node"), countOf(cpus, "CPU"),
       options.policy,
       options.reservations > 1 ? fmt::format(", {} promised starts", options.reservations) : "",
+      options.fairShare ? ", fair share" : "",
       options.halfLife ? ", half-life " + formatDuration(*options.halfLife) : "",
       options.opportunistic ? ", every job opportunistic" : "");
 }
 
 void runTrace(const SimulateOptions& options, simulator::Simulation& simulation, simulator::Report& report) {
-  if (options.halfLife)
-    fmt::print(stderr, "giveway: a trace has one account, so the half-life cannot change its schedule\n");
+  if (options.halfLife && !options.fairShare)
+    fmt::print(stderr,
+               "giveway: without --fair-share a trace has one account, so the half-life cannot change its "
+               "schedule\n");
   const simulator::Machine machine{options.nodes, options.cpus};
   Progress progress;
   const simulator::Trace trace = simulator::readTrace(options.traceFile, machine);
   report.skipped = trace.skipped;
-  replay(simulation, trace, machine, options.opportunistic,
+  replay(simulation, trace, {machine, options.opportunistic, options.fairShare},
          [&](std::size_t submitted) { progress.show(submitted, trace.jobs.size(), "jobs submitted"); });
 }
 

@@ -16,6 +16,7 @@ struct SimulateOptions {
   int cpus = 1;
   std::string policy = "default";
   bool opportunistic = false;
+  bool fairShare = false;
   int reservations = 1;
   std::optional<Duration> halfLife;
   std::string output = "text";

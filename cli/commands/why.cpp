@@ -155,10 +155,11 @@ class Explanation {
   bool couldUse(const std::string& name) const {
     if (status_.phase == Phase::Suspended) return contains(status_.nodes, name);
     const api::Node* node = cluster_.nodeNamed(name);
-    return node != nullptr && mayUse(job_.spec, *node);
+    return node != nullptr && mayUse(job_.spec, *node) && contains(pools_, node->spec.pool);
   }
 
   void tellWhoIsInTheWay() {
+    pools_ = cluster_.poolsOf(job_.spec);
     const JobList& visible = visible_ = cluster_.jobs({.unfinished = true});
     std::vector<Entry> holders;
     for (const api::Job& other : visible.jobs) {
@@ -214,6 +215,8 @@ class Explanation {
     if (reason == "TooLarge") tell("Submit it again, asking for less; giveway nodes shows what there is.");
     if (contains({"NoAccount", "TierNotAllowed", "BudgetExhausted", "AccountLimit"}, reason))
       tell("An administrator can change that; giveway usage shows the account.");
+    if (reason == "Licenses") tell("scontrol show licenses shows how many are free.");
+    if (reason == "PoolNotAllowed") tell("Submit it again to another pool (--partition); sinfo lists them.");
     if (!status_.jobId || status_.phase != Phase::Pending || !waitsForRoom() || isDumped()) return;
     const std::optional<Words> ways = waysToStartSooner(cluster_, visible_, job_);
     if (!ways) {
@@ -230,6 +233,7 @@ class Explanation {
   const api::JobStatus& status_;
   Entry entry_;
   JobList visible_;  // for a job that waits for room
+  Words pools_;      // likewise
   Words lines_;
 };
 

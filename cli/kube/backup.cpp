@@ -16,8 +16,8 @@ namespace {
 
 using nlohmann::json;
 
-constexpr std::array kKeptKinds{"jobtiers",     "accounts",  "computenodes",
-                                "reservations", "unixusers", "preemptiblejobs"};
+constexpr std::array kKeptKinds{"jobtiers",     "computepools", "licenses",  "accounts",
+                                "computenodes", "reservations", "unixusers", "preemptiblejobs"};
 constexpr std::size_t kLargestImport = 400 << 10;  // escapes may double it
 constexpr const char* kRestorer = "giveway-restore";
 constexpr int kRestorersLeaseSeconds = 30;

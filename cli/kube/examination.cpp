@@ -13,7 +13,7 @@ void examineKinds(kube::Client& client, Examination& found) {
   const nlohmann::json served =
       bodyOf(client.getPath(std::string("/apis/") + api::kApiVersion, {})).at("resources");
   for (const char* plural : {"preemptiblejobs", "jobtiers", "accounts", "computenodes", "reservations",
-                             "unixusers", "jobrequests"}) {
+                             "unixusers", "jobrequests", "computepools", "licenses"}) {
     if (std::ranges::none_of(served,
                              [&](const nlohmann::json& resource) { return resource.at("name") == plural; }))
       found.findings.push_back(

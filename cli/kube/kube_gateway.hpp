@@ -27,7 +27,7 @@ class KubeGateway : public Gateway {
                                  const std::stop_token& stop) override;
   void remove(const api::Job& job) override;
   void change(const api::Job& job, const api::JobChange& change) override;
-  void patchSpec(const api::Node& node, const std::string& members) override;
+  void patchSpec(const api::Node& node, const std::string& patch) override;
 
   std::optional<api::Job> awaitChange(const api::Job& job, const JobTest& isReached,
                                       std::chrono::seconds patience, const std::stop_token& stop) override;

@@ -113,12 +113,15 @@ api::View KubeGateway::objects(const std::string& plural) {
   if (plural == "computenodes") listInto(view.nodes, client_, kindNamed(plural), "", kFromCache);
   if (plural == "jobtiers") listInto(view.tiers, client_, kindNamed(plural), "", kFromCache);
   if (plural == "accounts") listInto(view.accounts, client_, kindNamed(plural), "", kFromCache);
-  if (plural != "reservations") return view;
   try {
-    listInto(view.reservations, client_, kindNamed(plural), "", kFromCache);
+    if (plural == "reservations") listInto(view.reservations, client_, kindNamed(plural), "", kFromCache);
+    if (plural == "computepools") listInto(view.pools, client_, kindNamed(plural), "", kFromCache);
+    if (plural == "licenses") listInto(view.licenses, client_, kindNamed(plural), "", kFromCache);
   } catch (const Forbidden&) {
     Answer answer = askWithin(kPatienceForView, api::ListObjects{plural});
-    if (!answer.ok()) throw;
+    if (!answer.ok())
+      say(std::string(program_invocation_short_name) + ": warning",
+          "the " + plural + " are left out: " + answer.error);
     return std::move(answer.view);
   }
   return view;

@@ -110,10 +110,10 @@ void KubeGateway::request(const api::Job& job, const api::JobChange& change) {
 }
 
 // The UID keeps the change from another node that has taken the name since.
-void KubeGateway::patchSpec(const api::Node& node, const std::string& members) {
+void KubeGateway::patchSpec(const api::Node& node, const std::string& patch) {
   requireSuccess(
       client_.mergePatch({kindNamed("computenodes"), "", node.metadata.name},
-                         R"({"metadata":{"uid":")" + node.metadata.uid + R"("},"spec":{)" + members + "}}"));
+                         R"({"metadata":{"uid":")" + node.metadata.uid + R"("},"spec":)" + patch + "}"));
 }
 
 }  // namespace giveway::cli

@@ -183,15 +183,48 @@ GpuCount parseGpus(const std::string& text) {
   return {text.substr(0, colon), parseCount(text.substr(colon + 1), 0)};
 }
 
-GpuCount parseGres(const std::string& text) {
-  if (lowercase(text) == "none") return {.count = 0};
-  if (text == "gpu") return {};
-  if (!text.starts_with("gpu:") || text.find(',') != std::string::npos)
-    throw InputError(fmt::format("\"{}\" is not supported; the only resource is gpu[:TYPE][:COUNT]", text));
-  const std::string rest = text.substr(4);
-  const bool isOnlyType =
-      !rest.empty() && rest.find(':') == std::string::npos && !wholeNumber(rest) && !rest.starts_with('-');
-  return isOnlyType ? GpuCount{.type = rest} : parseGpus(rest);
+namespace {
+
+// NAME or NAME:COUNT. As in Slurm, K, M and G stand for powers of 1024.
+void addCounted(const std::string& item, NamedAmounts::Map& counts) {
+  const std::size_t colon = item.find(':');
+  const std::string name = lowercase(item.substr(0, colon));
+  std::string digits = colon == std::string::npos ? "1" : uppercase(item.substr(colon + 1));
+  const std::size_t power = digits.empty() ? 0 : std::string_view("KMG").find(digits.back()) + 1;
+  if (power > 0) digits.pop_back();
+  const std::optional<std::int64_t> count = wholeNumber(digits);
+  if (!api::isCountedName(name) || !count)
+    throw InputError(fmt::format("\"{}\" is not NAME or NAME:COUNT", item));
+  if (*count > api::kMostOfExtra >> (10 * power))
+    throw InputError(fmt::format("\"{}\" is more than {}", item, api::kMostOfExtra));
+  counts[name] += *count << (10 * power);
+}
+
+}  // namespace
+
+Gres parseGres(const std::string& text) {
+  Gres gres;
+  NamedAmounts::Map extra;
+  if (split(text, ",").empty()) throw InputError("it names nothing; write gpu:2, for example");
+  for (const std::string& item : lowercase(text) == "none" ? Words{} : split(text, ",")) {
+    if (item != "gpu" && !item.starts_with("gpu:")) {
+      addCounted(item, extra);
+      continue;
+    }
+    if (gres.gpus.count > 0) throw InputError("a job can ask for only one type of GPU");
+    const std::string rest = item == "gpu" ? "1" : item.substr(4);
+    const bool isOnlyType =
+        !rest.empty() && rest.find(':') == std::string::npos && !wholeNumber(rest) && !rest.starts_with('-');
+    gres.gpus = isOnlyType ? GpuCount{.type = rest} : parseGpus(rest);
+  }
+  gres.extra = NamedAmounts(std::move(extra));
+  return gres;
+}
+
+NamedAmounts parseLicenses(const std::string& text) {
+  NamedAmounts::Map counts;
+  for (const std::string& item : split(text, ",")) addCounted(item, counts);
+  return NamedAmounts(std::move(counts));
 }
 
 std::string parseFilePattern(const std::string& text) {

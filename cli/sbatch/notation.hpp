@@ -31,7 +31,12 @@ struct GpuCount {
   int count = 1;
 };
 GpuCount parseGpus(const std::string& text);  // 2, h100:2
-GpuCount parseGres(const std::string& text);  // gpu, gpu:2, gpu:h100, gpu:h100:2
+struct Gres {
+  GpuCount gpus{.count = 0};
+  NamedAmounts extra;
+};
+Gres parseGres(const std::string& text);  // gpu, gpu:2, gpu:h100, gpu:h100:2, scratch:10K and lists
+NamedAmounts parseLicenses(const std::string& text);  // matlab,fluent:4
 
 // Fills in the patterns that have one value in every batch script, and leaves the others for the node.
 std::string parseFilePattern(const std::string& text);

@@ -27,12 +27,25 @@ void setMemory(Request& request, Value value) {
   request.memoryPer = request.memory->count == 0 ? Per::Node : kPer;
 }
 
-template <Per kPer, GpuCount (*kParse)(Value) = parseGpus>
-void setGpus(Request& request, Value value) {
-  const GpuCount gpus = kParse(value);
+void takeGpus(Request& request, const GpuCount& gpus, Per per) {
   request.gpus = gpus.count;
-  request.gpusPer = kPer;
+  request.gpusPer = per;
+  request.gpusAreOfGres = false;
   request.spec.resources.gpuType = gpus.count > 0 ? gpus.type : "";
+}
+
+template <Per kPer>
+void setGpus(Request& request, Value value) {
+  takeGpus(request, parseGpus(value), kPer);
+}
+
+// One that names no GPU leaves those of --gpus alone.
+void setGres(Request& request, Value value) {
+  const Gres gres = parseGres(value);
+  if (gres.gpus.count > 0 || gres.extra.empty() || request.gpusAreOfGres)
+    takeGpus(request, gres.gpus, Per::Node);
+  request.gpusAreOfGres = gres.gpus.count > 0;
+  request.spec.resources.extra = gres.extra;
 }
 
 void setTasksPerNode(Request& request, Value value) { request.tasksPerNode = parseCount(value); }
@@ -105,7 +118,8 @@ const std::map<std::string_view, void (*)(Request&, Value)> kRules{
     {"mem", setMemory<Per::Node>},
     {"mem-per-cpu", setMemory<Per::Cpu>},
     {"mem-per-gpu", setMemory<Per::Gpu>},
-    {"gres", setGpus<Per::Node, parseGres>},
+    {"gres", setGres},
+    {"licenses", [](Request& to, Value value) { to.spec.licenses = parseLicenses(value); }},
     {"gpus-per-node", setGpus<Per::Node>},
     {"gpus-per-task", setGpus<Per::Task>},
     {"gpus", setGpus<Per::Job>},

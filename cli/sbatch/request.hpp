@@ -26,6 +26,7 @@ struct Request {
   bool takesAllMemory = false;  // in place of `memory`
   int gpus = 0;
   Per gpusPer = Per::Node;
+  bool gpusAreOfGres = false;
 
   Words partitions;
   Words features;

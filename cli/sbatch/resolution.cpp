@@ -74,8 +74,10 @@ void selectNodes(Request& request, const std::function<Label(const std::string&)
 
 std::vector<Resources> sizesOfNodesFor(const api::JobSpec& spec, Cluster& cluster) {
   std::vector<Resources> sizes;
+  const Words pools = cluster.poolsOf(spec);
   for (const api::Node& node : cluster.nodes()) {
-    const bool isWanted = spec.nodeNames.empty() || contains(spec.nodeNames, node.metadata.name);
+    const bool isWanted = contains(pools, node.spec.pool) &&
+                          (spec.nodeNames.empty() || contains(spec.nodeNames, node.metadata.name));
     if (isWanted && mayUse(spec, node) && node.status.capacity.memory > 0)
       sizes.push_back(node.status.capacity);
   }
@@ -125,6 +127,24 @@ void requireDependencies(const api::JobSpec& spec, Cluster& cluster) {
   }
 }
 
+void requireCountedThings(const api::JobSpec& spec, Cluster& cluster) {
+  for (const auto& entry : spec.resources.extra.all()) {
+    if (std::ranges::none_of(cluster.nodes(), [&](const api::Node& node) {
+          return node.status.capacity.extra.of(entry.first) > 0;
+        }))
+      throw InputError(fmt::format("--gres: no node has {}; sinfo -o %G shows what there is", entry.first));
+  }
+  if (spec.licenses.empty()) return;
+  Words known;
+  for (const api::License& license : cluster.gateway().objects("licenses").licenses)
+    known.push_back(license.metadata.name);
+  for (const auto& [name, count] : spec.licenses.all()) {
+    if (!contains(known, name))
+      throw InputError(fmt::format("--licenses: there is no {}; the licences are: {}", name,
+                                   valueOr(join(known, ", "), "none")));
+  }
+}
+
 bool wantsWholeMemory(const Request& request) { return request.memory == Bytes{}; }
 
 }  // namespace
@@ -141,7 +161,8 @@ void resolve(Request& request, Cluster& cluster) {
     request.takesAllMemory = anyWholeNodeWillDo(request, cluster);
   if (wantsWholeMemory(request) && !spec.exclusive) request.memory = memoryOfWholeNode(spec, cluster);
   if (wantsWholeMemory(request)) request.memory.reset();
-  if (spec.timeLimit == kUnlimited) spec.timeLimit = longestTimeLimit(cluster, spec.tier);
+  if (spec.timeLimit == kUnlimited) spec.timeLimit = longestTimeLimit(cluster, spec);
+  requireCountedThings(spec, cluster);
   requireDependencies(spec, cluster);
 }
 

@@ -18,7 +18,7 @@ namespace {
 using api::Phase;
 
 constexpr std::int64_t kTierWeight = 1'000'000;
-constexpr double kFactorWeight = 10'000;
+constexpr std::int64_t kFactorWeight = 10'000;
 constexpr int kSignalBase = 128;
 
 std::string padded(const std::string& number, const std::string& width) {
@@ -38,7 +38,7 @@ Words JobRow::pools() const {
   if (const Words placed = nodes(); !placed.empty()) {
     if (const api::Node* first = cluster->nodeNamed(placed.front())) return {first->spec.pool};
   }
-  return job->spec.pools.empty() ? cluster->pools() : job->spec.pools;
+  return cluster->poolsOf(job->spec);
 }
 
 State slurmStateOf(Phase phase, const std::string& reason) {
@@ -79,6 +79,7 @@ std::string slurmReasonOf(const std::string& reason) {
       {"NodeLost", "NodeDown"},
       {"NodesUnavailable", "ReqNodeNotAvail"},
       {"NonZeroExit", "NonZeroExitCode"},
+      {"PoolNotAllowed", "PartitionConfig"},
       {"Preempting", "Resources"},
       {"TierNotAllowed", "QOSNotAllowed"},
       {"TimeLimitTooLong", "QOSMaxWallDurationPerJobLimit"},
@@ -86,6 +87,17 @@ std::string slurmReasonOf(const std::string& reason) {
       {"UnknownTier", "InvalidQOS"}};
   const auto renamed = kRenamed.find(reason);
   return renamed == kRenamed.end() ? reason : renamed->second;
+}
+
+// Slurm has a reason for each thing that a limit counts, where Giveway has one, and a message.
+std::string JobRow::slurmReason() const {
+  const auto says = [this](const char* word) { return job->status.message.find(word) != std::string::npos; };
+  if (reason == "BudgetExhausted" && says(" of GPU time")) return "AssocGrpGRESMinutes";
+  if (reason != "AccountLimit") return slurmReasonOf(reason);
+  return says(" GPU")         ? "AssocGrpGRES"
+         : says(" of memory") ? "AssocGrpMemLimit"
+         : says(" CPU")       ? slurmReasonOf(reason)
+                              : "AssocGrpJobsLimit";
 }
 
 // An array's object keeps only the highest of its tasks' codes.
@@ -108,16 +120,11 @@ std::string exitStatusOf(Phase phase, const std::string& reason, std::optional<i
 Priority JobRow::priority() const {
   if (job->spec.hold) return {};
   const api::Tier* ownTier = cluster->tierNamed(tier());
-  const api::Account* own = cluster->accountNamed(job->account());
-  const auto hidden = job->metadata.annotations.find(api::kFairShareAnnotation);
-  const double fairShare = own != nullptr ? own->status.fairShare
-                           : hidden != job->metadata.annotations.end()
-                               ? std::strtod(hidden->second.c_str(), nullptr)
-                               : 0;
-  const Duration age = std::max(now() - job->metadata.creationTimestamp.value_or(now()), Duration{});
+  const api::Precedence own = phase == Phase::Pending ? cluster->precedenceOf(*job) : api::Precedence{};
   return {.tier = ownTier != nullptr ? ownTier->spec.priority * kTierWeight : 0,
-          .fairShare = std::llround(fairShare * kFactorWeight),
-          .age = std::llround(seconds(age) / seconds(scheduler::Settings{}.halfLife) * kFactorWeight)};
+          .fairShare = std::llround(own.fairShare * kFactorWeight),
+          .age = own.isOverdue ? 2 * kFactorWeight : 0,
+          .floor = own.isWithinFloor ? 4 * kFactorWeight : 0};
 }
 
 Duration JobRow::timeLimit() const {
@@ -172,13 +179,31 @@ Bytes JobRow::minMemory() const {
 
 std::string JobRow::gres() const {
   const api::NodeResources& each = job->spec.resources;
-  if (each.gpus == 0) return "N/A";
-  return fmt::format("gres:gpu:{}{}{}", each.gpuType, each.gpuType.empty() ? "" : ":", each.gpus);
+  Words items;
+  if (each.gpus > 0)
+    items.push_back(fmt::format("gres:gpu:{}{}{}", each.gpuType, each.gpuType.empty() ? "" : ":", each.gpus));
+  for (const auto& [name, count] : each.extra.all()) items.push_back(fmt::format("gres:{}:{}", name, count));
+  return valueOr(join(items, ","), "N/A");
 }
 
-std::string tresOf(const Resources& total, int nodes) {
-  return fmt::format("cpu={},mem={},node={}{}", total.cpus, slurmMemory({total.memory}), nodes,
-                     total.gpus > 0 ? fmt::format(",gres/gpu={}", total.gpus) : "");
+std::string JobRow::licenses() const {
+  Words items;
+  for (const auto& [name, count] : job->spec.licenses.all())
+    items.push_back(fmt::format("{}:{}", name, count));
+  return valueOr(join(items, ","), "(null)");
+}
+
+std::string gresTresOf(const Resources& total) {
+  std::string text = total.gpus > 0 ? fmt::format(",gres/gpu={}", total.gpus) : "";
+  for (const auto& [name, count] : total.extra.all()) text += fmt::format(",gres/{}={}", name, count);
+  return text;
+}
+
+std::string tresOf(const Resources& total, int nodes, const NamedAmounts& licenses) {
+  std::string text = fmt::format("cpu={},mem={},node={}{}", total.cpus, slurmMemory({total.memory}), nodes,
+                                 gresTresOf(total));
+  for (const auto& [name, count] : licenses.all()) text += fmt::format(",license/{}={}", name, count);
+  return text;
 }
 
 // What is not known yet, or is known only to the node, stays a pattern.

@@ -20,14 +20,17 @@ State slurmStateOf(api::Phase phase, const std::string& reason);
 std::string slurmReasonOf(const std::string& reason);
 std::string exitStatusOf(api::Phase phase, const std::string& reason,
                          std::optional<int> exitCode);  // CODE:SIGNAL
-std::string tresOf(const Resources& total, int nodes);
+std::string tresOf(const Resources& total, int nodes, const NamedAmounts& licenses = {});
+std::string gresTresOf(const Resources& total);  // ",gres/gpu=2,gres/scratch=10"
 
-// The scheduler's order as one number: the tier first, then fair share plus age.
+// The scheduler's order as one number: the tier first, then a floor, a long wait and fair share.
 struct Priority {
   std::int64_t tier = 0;
   std::int64_t fairShare = 0;
   std::int64_t age = 0;
-  std::int64_t total() const { return tier + fairShare + age; }
+  std::int64_t floor = 0;
+
+  std::int64_t total() const { return tier + fairShare + age + floor; }
 };
 
 struct JobRow : Entry {
@@ -40,7 +43,7 @@ struct JobRow : Entry {
   std::string partition() const { return join(pools(), ","); }
 
   State state() const { return slurmStateOf(phase, reason); }
-  std::string slurmReason() const { return slurmReasonOf(reason); }
+  std::string slurmReason() const;
   std::string exitStatus() const;
   Priority priority() const;
 
@@ -53,7 +56,8 @@ struct JobRow : Entry {
   Bytes minMemory() const;  // for each node or for each CPU, as it was asked for
   bool memoryIsPerCpu() const;
   std::string gres() const;
-  std::string tres() const { return tresOf(resources(), nodeCount()); }
+  std::string licenses() const;
+  std::string tres() const { return tresOf(resources(), nodeCount(), job->spec.licenses); }
   std::string file(const std::string& pattern) const;
 };
 

@@ -18,21 +18,24 @@ struct NodeState {
 struct NodeRow {
   const api::Node* node = nullptr;
   Resources held;
+  const api::Reservation* maintenance = nullptr;
 
-  bool takesWork() const { return node->status.ready && !isDrained(*node); }
+  bool takesWork() const { return node->status.ready && !isDrained(*node) && maintenance == nullptr; }
 
   NodeState state() const {
+    const bool isBusy = held != Resources{};  // a frozen job holds no CPUs
     if (!node->status.ready) return {"down*", "down*"};
-    if (isDrained(*node))
-      return held.cpus > 0 ? NodeState{"draining", "drng"} : NodeState{"drained", "drain"};
+    if (isDrained(*node)) return isBusy ? NodeState{"draining", "drng"} : NodeState{"drained", "drain"};
+    if (maintenance != nullptr) return {"maint", "maint"};
     if (held.cpus == 0) return {"idle", "idle"};
     return held.cpus < node->status.capacity.cpus ? NodeState{"mixed", "mix"}
                                                   : NodeState{"allocated", "alloc"};
   }
 
   std::string reason() const {
-    if (!node->status.ready) return valueOr(node->status.message, "Not responding");
-    return isDrained(*node) ? valueOr(node->status.message, "Drained") : "none";
+    if (takesWork()) return "none";
+    if (node->status.ready && !isDrained(*node)) return "Reservation " + maintenance->metadata.name;
+    return valueOr(drainReasonOf(*node), node->status.ready ? "Drained" : "Not responding");
   }
 
   std::string features() const {
@@ -41,18 +44,28 @@ struct NodeRow {
     return valueOr(join(labels, ","), "(null)");
   }
 
-  std::string gres() const {
-    if (node->status.capacity.gpus == 0) return "(null)";
-    const auto type = node->metadata.labels.find(api::kGpuTypeLabel);
-    return "gpu:" + (type != node->metadata.labels.end() ? type->second + ":" : "") +
-           std::to_string(node->status.capacity.gpus);
+  std::string gres() const { return gresOf(node->status.capacity); }
+
+  std::string gresOf(const Resources& amount) const {
+    Words items;
+    const Resources& capacity = node->status.capacity;
+    for (const auto& [name, count] : capacity.extra.all())
+      items.push_back(name + ":" + std::to_string(amount.extra.of(name)));
+    if (capacity.gpus > 0 &&
+        std::ranges::none_of(items, [](const std::string& item) { return item.starts_with(kGpuPrefix); })) {
+      const auto label = node->metadata.labels.find(api::kGpuTypeLabel);
+      const std::string type = label != node->metadata.labels.end() ? label->second : node->status.gpuType;
+      items.insert(items.begin(), "gpu:" + (type.empty() ? "" : type + ":") + std::to_string(amount.gpus));
+    }
+    return valueOr(join(items, ","), "(null)");
   }
 };
 
 inline std::vector<NodeRow> nodeRows(Cluster& cluster) {
   std::map<std::string, api::Load> loads = cluster.loads().nodes;
   std::vector<NodeRow> rows;
-  for (const api::Node& node : cluster.nodes()) rows.push_back({&node, loads[node.metadata.name].held});
+  for (const api::Node& node : cluster.nodes())
+    rows.push_back({&node, loads[node.metadata.name].held, cluster.maintenanceOn(node)});
   return rows;
 }
 

@@ -94,7 +94,9 @@ std::string nodeCountOf(const Line& row) { return std::to_string(row.attempt.nod
 std::string exitOf(const Line& row) {
   return exitStatusOf(row.attempt.phase, row.attempt.reason, row.attempt.exitCode);
 }
-std::string tresIn(const Line& row) { return tresOf(row.attempt.resources, row.attempt.nodeCount); }
+std::string tresIn(const Line& row) {
+  return tresOf(row.attempt.resources, row.attempt.nodeCount, row.attempt.licenses);
+}
 
 std::string waitOf(const Line& row) {
   const api::Attempt& attempt = row.attempt;
@@ -173,7 +175,9 @@ const std::vector<Field<Line>> kRecordFields{
     {{0, "AllocTRES", "", 10}, [](const Line& row) { return row.holdsRoom() ? tresIn(row) : ""; }},
     {{0, "ReqTRES", "", 10}, [](const Line& row) { return row.ofJob(tresIn(row)); }},
     {{0, "Restarts", "", 8},
-     [](const Line& row) { return row.ofJob(std::to_string(std::max(row.attempt.attempt - 1, 0))); }},
+     [](const Line& row) {
+       return row.ofJob(std::to_string(std::max(row.attempt.attempt - row.attempt.failedLaunches - 1, 0)));
+     }},
     {usersText({0, "WorkDir", "", 20}), [](const Line& row) { return row.ofJob(row.attempt.workingDir); }},
 };
 

@@ -31,7 +31,7 @@ Words describeJob(const JobRow& row, bool withNodes) {
   const auto member = row.member();
   const std::string ofArray =
       row.isTask() ? fmt::format(" ArrayJobId={} ArrayTaskId={}", entryOf(job).id(), row.indexList()) : "";
-  const int attempt = row.record != nullptr ? row.record->attempt : job.status.attempt;
+  const int attempt = row.record != nullptr ? row.record->countedAttempt() : job.status.attempt;
   const api::Tier* tier = row.cluster->tierNamed(row.tier());
   const bool requeues =
       spec.requeue.value_or(tier != nullptr && tier->spec.onPreemption == api::OnPreemption::Requeue);
@@ -63,12 +63,13 @@ Words describeJob(const JobRow& row, bool withNodes) {
     lines.push_back(fmt::format("  Nodes={} CPUs={} Mem={} GPUs={}", part.node, part.resources.cpus,
                                 part.resources.memory / kMebibyte, part.resources.gpus));
   }
-  lines.insert(lines.end(),
-               {fmt::format("MinCPUsNode={} MinMemory{}={}", spec.resources.cpus.value_or(row.cpusPerTask()),
-                            row.memoryIsPerCpu() ? "CPU" : "Node", slurmMemory(row.minMemory())),
-                "Features=" + row.features(), "Command=" + row.command(), "WorkDir=" + spec.workingDir,
-                "StdErr=" + row.file(valueOr(spec.error, spec.output)), "StdIn=/dev/null",
-                "StdOut=" + row.file(spec.output), "Object=" + job.metadata.qualifiedName()});
+  lines.insert(
+      lines.end(),
+      {fmt::format("MinCPUsNode={} MinMemory{}={}", spec.resources.cpus.value_or(row.cpusPerTask()),
+                   row.memoryIsPerCpu() ? "CPU" : "Node", slurmMemory(row.minMemory())),
+       "Features=" + row.features(), "Licenses=" + row.licenses(), "Command=" + row.command(),
+       "WorkDir=" + spec.workingDir, "StdErr=" + row.file(valueOr(spec.error, spec.output)),
+       "StdIn=/dev/null", "StdOut=" + row.file(spec.output), "Object=" + job.metadata.qualifiedName()});
   return lines;
 }
 
@@ -87,8 +88,7 @@ int showJobs(const std::string& which, const Arguments& arguments) {
 Words describeNode(const NodeRow& row) {
   const api::Node& node = *row.node;
   const auto tres = [](const Resources& amount) {
-    return fmt::format("cpu={},mem={}{}", amount.cpus, slurmMemory({amount.memory}),
-                       amount.gpus > 0 ? fmt::format(",gres/gpu={}", amount.gpus) : "");
+    return fmt::format("cpu={},mem={}{}", amount.cpus, slurmMemory({amount.memory}), gresTresOf(amount));
   };
   const Resources& capacity = node.status.capacity;
   const char* state = !node.status.ready              ? "DOWN"
@@ -104,7 +104,8 @@ Words describeNode(const NodeRow& row) {
       fmt::format("NodeAddr={} NodeHostName={} Version={}", node.status.address, node.metadata.name,
                   node.status.agentVersion),
       fmt::format("RealMemory={} AllocMem={}", capacity.memory / kMebibyte, row.held.memory / kMebibyte),
-      fmt::format("State={}{}", state, isDrained(node) ? "+DRAIN" : ""),
+      fmt::format("State={}{}{}", state, isDrained(node) ? "+DRAIN" : "",
+                  row.maintenance != nullptr ? "+MAINTENANCE" : ""),
       "Partitions=" + node.spec.pool,
       "CfgTRES=" + tres(capacity),
       "AllocTRES=" + (row.held == Resources{} ? "" : tres(row.held))};
@@ -124,14 +125,35 @@ int showNodes(const std::string& which, const Arguments& arguments) {
   return 0;
 }
 
+int showLicenses(const std::string& which, const Arguments& arguments) {
+  Cluster cluster;
+  std::vector<api::License> licenses = cluster.gateway().objects("licenses").licenses;
+  std::erase_if(licenses,
+                [&](const api::License& each) { return !which.empty() && each.metadata.name != which; });
+  if (licenses.empty() && !which.empty()) throw InputError(fmt::format("License {} not found", which));
+  if (licenses.empty()) std::cout << "No licenses configured\n";
+  std::map<std::string, std::int64_t> used = cluster.loads().licenses;
+  for (const api::License& license : licenses) {
+    const std::string& name = license.metadata.name;
+    printRecord({"LicenseName=" + name,
+                 fmt::format("Total={} Used={} Free={} Reserved=0 Remote=no", license.spec.count, used[name],
+                             std::max<std::int64_t>(license.spec.count - used[name], 0))},
+                arguments);
+  }
+  return 0;
+}
+
 int show(Words words, const Arguments& arguments) {
   if (words.size() == 1) words = split(words.front(), "=");  // show job=17
   const std::string what = words.empty() ? "" : lowercase(words.front());
   const std::string which = words.empty() ? "" : join({words.begin() + 1, words.end()}, ",");
   if (contains({"job", "jobs", "jobid"}, what)) return showJobs(which, arguments);
   if (contains({"node", "nodes"}, what)) return showNodes(which, arguments);
+  if (what.size() >= 3 && std::string_view("licenses").starts_with(what))
+    return showLicenses(which, arguments);
   if (!contains({"hostname", "hostnames", "hostlist"}, what))
-    throw InputError(fmt::format("cannot show \"{}\"; there are job, node, hostnames and hostlist", what));
+    throw InputError(
+        fmt::format("cannot show \"{}\"; there are job, node, licenses, hostnames and hostlist", what));
   const Words hosts = api::expandHostlist(valueOr(which, environmentVariable("SLURM_JOB_NODELIST")));
   if (hosts.empty()) throw InputError("host list is empty");
   for (const std::string& line : what == "hostlist" ? Words{api::compressHostlist(hosts)} : hosts)
@@ -195,8 +217,7 @@ int update(Words words) {
   const Duration amount = parseTimeLimit(limit.substr(sign == 0 ? 0 : 1));
   if (sign != 0 && amount == kUnlimited) throw InputError("the change of TimeLimit must be more than zero");
   return forEachJob("scontrol", jobs, [&](Cluster& cluster, const FoundJob& job) {
-    const Duration absolute =
-        amount == kUnlimited ? longestTimeLimit(cluster, entryOf(job.job).tier()) : amount;
+    const Duration absolute = amount == kUnlimited ? longestInTier(cluster, entryOf(job.job).tier()) : amount;
     setTimeLimit(cluster, job, sign == 0 ? absolute : timeLimitOf(cluster, job) + sign * amount);
   });
 }

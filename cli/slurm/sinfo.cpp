@@ -56,14 +56,22 @@ std::string nodeList(GroupRow row) {
   return api::compressHostlist(names);
 }
 
-// A job that names no pool may use any, so only a lone pool is marked as the default.
+// With no default, a job that names no pool may use any, so only a lone pool is marked.
 std::string markedPool(GroupRow row) {
-  return row.first().node->spec.pool + (row.cluster->pools().size() == 1 ? "*" : "");
+  const std::string& pool = row.first().node->spec.pool;
+  return pool + (row.cluster->pools().size() == 1 || row.cluster->rulesOfPool(pool).isDefault ? "*" : "");
 }
 
+api::Job jobIn(GroupRow row) { return {.spec = {.pools = {row.first().node->spec.pool}}}; }
+
 std::string longestLimit(GroupRow row) {
-  const Duration most = longestTimeLimit(*row.cluster, "");
+  const Duration most = longestTimeLimit(*row.cluster, jobIn(row).spec);
   return most == kUnlimited ? "infinite" : shortClock(most);
+}
+
+std::string jobSize(GroupRow row) {
+  const std::optional<int> most = row.cluster->rulesOfPool(row.first().node->spec.pool).maxNodes;
+  return most == 1 ? "1" : "1-" + (most ? std::to_string(*most) : "infinite");
 }
 
 const std::vector<Field<Group>> kFields{
@@ -72,13 +80,13 @@ const std::vector<Field<Group>> kFields{
     {{'a', "Available", "AVAIL"}, [](GroupRow /*unused*/) { return std::string("up"); }},
     {{'l', "Time", "TIMELIMIT"}, longestLimit},
     {{'L', "DefaultTime", "DEFAULTTIME"},
-     [](GroupRow row) { return shortClock(timeLimitOf(*row.cluster, api::Job{})); }},
+     [](GroupRow row) { return shortClock(timeLimitOf(*row.cluster, jobIn(row))); }},
     {{'D', "Nodes", "NODES"}, [](GroupRow row) { return std::to_string(row.nodes.size()); }},
     {{'N', "NodeList", "NODELIST"}, nodeList},
     {{'n', "NodeHost", "HOSTNAMES"}, nodeList},
     {{'t', "StateCompact", "STATE"}, [](GroupRow row) { return row.first().state().code; }},
     {{'T', "StateLong", "STATE"}, [](GroupRow row) { return row.first().state().name; }},
-    {{'E', "Reason", "REASON"}, [](GroupRow row) { return row.first().reason(); }},
+    {usersText({'E', "Reason", "REASON"}), [](GroupRow row) { return row.first().reason(); }},
     {{'F', "NodeAIOT", "NODES(A/I/O/T)"}, [](GroupRow row) { return nodeTally(row).text(); }},
     {{'A', "NodeAI", "NODES(A/I)"},
      [](GroupRow row) { return fmt::format("{}/{}", nodeTally(row).allocated, nodeTally(row).idle); }},
@@ -91,9 +99,10 @@ const std::vector<Field<Group>> kFields{
     {{0, "AllocMem", "ALLOCMEM"},
      [](GroupRow row) { return std::to_string(row.first().held.memory / kMebibyte); }},
     {{'G', "Gres", "GRES"}, [](GroupRow row) { return row.first().gres(); }},
+    {{0, "GresUsed", "GRES_USED"}, [](GroupRow row) { return row.first().gresOf(row.first().held); }},
+    {{'s', "Size", "JOB_SIZE"}, jobSize},
     {{'f', "Features", "AVAIL_FEATURES"}, [](GroupRow row) { return row.first().features(); }},
     // Giveway has none of these settings, so each shows what Slurm shows where it is not set.
-    {{'s', "Size", "JOB_SIZE"}, [](GroupRow /*unused*/) { return std::string("1-infinite"); }},
     {{'r', "Root", "ROOT"}, [](GroupRow /*unused*/) { return std::string("no"); }},
     {{'h', "OverSubscribe", "OVERSUBSCRIBE"}, [](GroupRow /*unused*/) { return std::string("NO"); }},
     {{'g', "Groups", "GROUPS"}, [](GroupRow /*unused*/) { return std::string("all"); }},
@@ -117,6 +126,7 @@ bool isInState(const NodeRow& row, const std::string& wanted) {
   const auto [name, code] = row.state();
   if (wanted == "drain") return isDrained(*row.node);
   if (wanted == "down") return !row.node->status.ready;
+  if (wanted == "maint") return row.maintenance != nullptr;
   if (!contains({"idle", "mix", "mixed", "alloc", "allocated", "drng", "draining", "drained"}, wanted))
     throw InputError("invalid node state specified: " + wanted);
   return wanted == name || wanted == code;
@@ -166,7 +176,7 @@ Command sinfo() {
   return {.synopsis = "[OPTION]...",
           .options = {{"partition", 'p', "POOLS", "Only these pools"},
                       {"nodes", 'n', "NODES", "Only these nodes"},
-                      {"states", 't', "STATES", "Only nodes that are idle, mix, alloc, drain or down"},
+                      {"states", 't', "STATES", "Only nodes that are idle, mix, alloc, drain, maint or down"},
                       {"Node", 'N', "", "A line for each node"},
                       {"summarize", 's', "", "A line for each pool"},
                       {"list-reasons", 'R', "", "Why nodes are out of service"},

@@ -80,6 +80,7 @@ const std::vector<Field<JobRow>> kQueueFields{
      [](Row row) { return std::to_string(row.job->spec.resources.cpus.value_or(row.cpusPerTask())); }},
     {{'m', "MinMemory", "MIN_MEMORY"}, [](Row row) { return slurmMemory(row.minMemory()); }},
     {{'b', "tres-per-node", "TRES_PER_NODE"}, [](Row row) { return row.gres(); }},
+    {{'W', "Licenses", "LICENSES"}, [](Row row) { return row.licenses(); }},
     {{0, "tres-alloc", "TRES_ALLOC"}, [](Row row) { return row.tres(); }},
     {{'N', "NodeList", "NODELIST"}, [](Row row) { return row.nodeList(); }},
     {{'B', "BatchHost", "EXEC_HOST"},
@@ -109,6 +110,7 @@ const std::vector<Field<JobRow>> kPriorityFields{
     {{'y', "", "PRIORITY"}, priorityFraction},
     {{'S', "", "SITE"}, [](Row /*unused*/) { return std::string("0"); }},
     {{'A', "", "AGE"}, [](Row row) { return std::to_string(row.priority().age); }},
+    {{'B', "", "ASSOC"}, [](Row row) { return std::to_string(row.priority().floor); }},
     {{'F', "", "FAIRSHARE"}, [](Row row) { return std::to_string(row.priority().fairShare); }},
     {{'Q', "", "QOS"}, [](Row row) { return std::to_string(row.priority().tier); }},
 };
@@ -163,7 +165,7 @@ int runSqueue(const Arguments& arguments) {
 int runSprio(const Arguments& arguments) {
   const Columns columns = chosenColumns(
       namesOf(kPriorityFields), arguments,
-      fmt::format("%.15i %9r {}%.10Y %.10S %.10A %.10F %.10Q", arguments.has("long") ? "%.8u " : ""));
+      fmt::format("%.15i %9r {}%.10Y %.10S %.10A %.10B %.10F %.10Q", arguments.has("long") ? "%.8u " : ""));
   Cluster cluster;
   Selection selection = selectionOf(arguments, cluster);
   selection.states = {"PD"};

@@ -7,55 +7,37 @@
 namespace giveway::cli::slurm {
 namespace {
 
-// An account, or one of its members.
-struct Share {
-  const api::Account* account;
-  std::string user;
-  double ofShares;
-  double ofUsage;
-};
+using TreeLine = const api::TreeRow&;
 
-// Members have no shares of their own, which Slurm calls "parent".
-const std::vector<Field<Share>> kShareFields{
+std::string sixDigits(double value) { return fmt::format("{:.6f}", value); }
+
+const std::vector<Field<api::TreeRow>> kShareFields{
     {{0, "Account", "", -20},
-     [](const Share& row) { return (row.user.empty() ? "" : " ") + row.account->metadata.name; }},
-    {{0, "User", "", 10}, [](const Share& row) { return row.user; }},
-    {{0, "RawShares", "", 10},
-     [](const Share& row) { return row.user.empty() ? std::to_string(row.account->spec.shares) : "parent"; }},
-    {{0, "NormShares", "", 11}, [](const Share& row) { return fmt::format("{:.6f}", row.ofShares); }},
-    {{0, "RawUsage", "", 11},
-     [](const Share& row) { return fmt::format("{:.0f}", row.account->status.decayedCpuSeconds); }},
-    {{0, "EffectvUsage", "", 13}, [](const Share& row) { return fmt::format("{:.6f}", row.ofUsage); }},
-    {{0, "FairShare", "", 10},
-     [](const Share& row) { return fmt::format("{:.6f}", row.account->status.fairShare); }},
+     [](TreeLine row) { return std::string(static_cast<std::size_t>(row.depth), ' ') + row.account; }},
+    {{0, "User", "", 10}, [](TreeLine row) { return row.user; }},
+    {{0, "RawShares", "", 10}, [](TreeLine row) { return std::to_string(row.shares); }},
+    {{0, "NormShares", "", 11}, [](TreeLine row) { return sixDigits(row.ofShares); }},
+    {{0, "RawUsage", "", 11}, [](TreeLine row) { return fmt::format("{:.0f}", row.usage); }},
+    {{0, "EffectvUsage", "", 13}, [](TreeLine row) { return sixDigits(row.ofUsage); }},
+    {{0, "FairShare", "", 10}, [](TreeLine row) { return sixDigits(row.fairShare); }},
+    {{0, "LevelFS", "", 10}, [](TreeLine row) { return sixDigits(row.ofShares / row.ofUsage); }},
 };
 
 int runSshare(const Arguments& arguments) {
   refuseOperands(arguments);
-  const Columns columns = parseRuledFormat(
-      namesOf(kShareFields), arguments.value("format").value_or(
-                                 "Account,User,RawShares,NormShares,RawUsage,EffectvUsage,FairShare"));
+  const std::string usual = "Account,User,RawShares,NormShares,RawUsage,EffectvUsage,FairShare";
+  const Columns columns =
+      parseRuledFormat(namesOf(kShareFields),
+                       arguments.value("format").value_or(usual + (arguments.has("long") ? ",LevelFS" : "")));
   Cluster cluster;
   const Words users =
       arguments.has("users") ? namespacesOf(arguments.list("users"), cluster) : Words{cluster.space()};
-  double shares = 0;
-  double usage = 0;
-  for (const api::Account& account : cluster.accounts()) {
-    shares += account.spec.shares;
-    usage += account.status.decayedCpuSeconds;
-  }
-  std::vector<Share> rows;
-  for (const api::Account& account : cluster.accounts()) {
-    if (arguments.has("accounts") && !contains(arguments.list("accounts"), account.metadata.name)) continue;
-    Share row{&account, "", shares > 0 ? account.spec.shares / shares : 0,
-              usage > 0 ? account.status.decayedCpuSeconds / usage : 0};
-    if (!arguments.has("Users")) rows.push_back(row);
-    for (const api::User& user : cluster.users()) {
-      row.user = user.name;
-      const bool isWanted = arguments.has("all") || contains(users, user.space) || contains(users, user.name);
-      if (isWanted && contains(user.accounts, account.metadata.name)) rows.push_back(row);
-    }
-  }
+  std::vector<api::TreeRow> rows = cluster.tree();
+  std::erase_if(rows, [&](TreeLine row) {
+    if (arguments.has("accounts") && !contains(arguments.list("accounts"), row.account)) return true;
+    if (row.user.empty()) return arguments.has("Users");
+    return !arguments.has("all") && !contains(users, row.space) && !contains(users, row.user);
+  });
   printRuled(columns, tabulate(kShareFields, columns, rows), arguments);
   return 0;
 }
@@ -66,6 +48,7 @@ Command sshare() {
   Options options{{"accounts", 'A', "ACCOUNTS", "Only these accounts"},
                   {"users", 'u', "USERS", "A line for these users in place of your own"},
                   {"all", 'a', "", "A line for every user"},
+                  {"long", 'l', "", "Also LevelFS, by which siblings are ordered"},
                   {"Users", 'U', "", "Only the users' lines"}};
   options.insert(options.end(), ruledOptions().begin(), ruledOptions().end());
   return {.synopsis = "[OPTION]...", .options = options, .run = runSshare};

@@ -38,6 +38,8 @@ void ApiServer::watchFor(Controller& controller) {
   watch<api::Account>(kAccounts, controller);
   watch<api::Node>(kNodes, controller);
   watch<api::Reservation>(kReservations, controller);
+  watch<api::Pool>(kPools, controller);
+  watch<api::License>(kLicenses, controller);
   watch<api::UnixUser>(kUnixUsers, controller);
   watch<api::JobRequest>(kJobRequests, controller);
   watch<api::Job>(kJobs, controller);

@@ -9,20 +9,60 @@ namespace {
 
 constexpr Duration kWritePace = std::chrono::seconds{4};
 constexpr int kExhausted = 100;
+constexpr std::size_t kMostAccountsInMetrics = 200;
+constexpr std::size_t kMostMembersStored = 5000;
 constexpr std::array kWarningLevels{80, 95, kExhausted};
 
 api::Account ledgerOf(const api::Metadata& metadata, const api::AccountStatus& status) {
   return {{.name = metadata.name, .uid = metadata.uid}, {}, status};
 }
 
-int levelReached(const api::AccountSpec& spec, const scheduler::AccountFigures& figures) {
-  if (!spec.budget || figures.exhausted) return spec.budget ? kExhausted : 0;
-  int reached = 0;
-  for (const int level : kWarningLevels) {
-    if (level < kExhausted && figures.usedOfBudget() * 100 >= seconds(spec.budget->cpuTime) * level)
-      reached = level;
+// Of the fuller of its budgets.
+struct Level {
+  int percent = 0;
+  std::string budget;
+};
+
+Level levelReached(const api::AccountSpec& spec, const scheduler::AccountFigures& figures) {
+  const api::Budget budget = spec.budget.value_or(api::Budget{});
+  const api::Spent used = figures.spent - figures.beforePeriod;
+  Level reached;
+  for (const auto& [most, spent, isOver, kind] :
+       {std::tuple(budget.cpuTime, used.cpuSeconds, figures.lacksCpuTime, "CPU"),
+        {budget.gpuTime, used.gpuSeconds, figures.lacksGpuTime, "GPU"}}) {
+    for (const int level : kWarningLevels) {
+      if (most && level > reached.percent &&
+          (isOver || (level < kExhausted && spent * 100 >= seconds(*most) * level)))
+        reached = {level, fmt::format("{} of {} time", formatDuration(*most), kind)};
+    }
   }
   return reached;
+}
+
+// Adds what is new of a total that only grows, and returns whether anything was.
+bool countTotal(double total, const std::string& node, std::map<std::string, double>& watermarks,
+                double& sum) {
+  const auto watermark = watermarks.find(node);
+  const double fresh = total - (watermark == watermarks.end() ? 0 : watermark->second);
+  if (fresh <= 0) return false;
+  sum += fresh;
+  watermarks[node] = total;
+  return true;
+}
+
+// So that its status stays small, it names only the members that have used most.
+void noteUsage(const std::map<std::string, double>& byMember, api::AccountStatus& status) {
+  std::vector<std::pair<double, std::string>> members;
+  status.decayedCpuSeconds = 0;
+  for (const auto& [space, usage] : byMember) {
+    const double rounded = std::round(usage * 10) / 10;
+    status.decayedCpuSeconds += rounded;
+    if (rounded > 0 && !space.empty()) members.emplace_back(rounded, space);
+  }
+  std::ranges::sort(members, std::greater{});
+  members.resize(std::min(members.size(), kMostMembersStored));
+  status.decayedByMember.clear();
+  for (const auto& [usage, space] : members) status.decayedByMember[space] = usage;
 }
 
 }  // namespace
@@ -34,6 +74,7 @@ void Accounts::changed(const api::Account& account) {
   const auto [found, isNew] = entries_.try_emplace(account.metadata.uid, Entry{account});
   Entry& entry = found->second;
   context_.recorder.track(kAccounts, account, [this, &entry] { return compose(entry); });
+  uids_[account.metadata.name] = account.metadata.uid;
   if (!isNew && entry.object.spec == account.spec) return;
   entry.object.spec = account.spec;
   entry.nextWrite = {};
@@ -46,8 +87,11 @@ void Accounts::correct(Entry& entry) {
   api::AccountStatus& ledger = entry.object.status;
   for (const api::Correction& correction : entry.object.spec.corrections) {
     if (std::ranges::count(ledger.corrections, correction.name, &api::AppliedCorrection::name) > 0) continue;
-    const double before = std::exchange(ledger.usedCpuSeconds, correction.appliedTo(ledger.usedCpuSeconds));
-    const double change = ledger.usedCpuSeconds - before;
+    const double change = correction.appliedTo(ledger.total().cpuSeconds) - ledger.total().cpuSeconds;
+    // What its own use cannot cover of a refund comes off its children's.
+    const double own = std::max(change, -ledger.usedCpuSeconds);
+    ledger.usedCpuSeconds += own;
+    ledger.usedByChildren.cpuSeconds += change - own;
     ledger.corrections.push_back({correction.name, context_.core.now(), change, correction.reason});
     entry.charged = true;
     context_.events.emit(
@@ -74,6 +118,8 @@ void Accounts::removed(const std::string& uid) {
   const auto entry = entries_.find(uid);
   if (entry == entries_.end()) return;
   context_.changeCore().removeAccount(entry->second.object.metadata.name);
+  if (named(entry->second.object.metadata.name) == &entry->second.object)
+    uids_.erase(entry->second.object.metadata.name);
   entries_.erase(entry);
 }
 
@@ -83,15 +129,11 @@ void Accounts::reported(const std::string& nodeUid, const std::map<std::string, 
     if (found == entries_.end()) continue;
     Entry& entry = found->second;
     api::AccountStatus& ledger = entry.object.status;
-    const auto watermark = ledger.watermarks.find(nodeUid);
-    const double fresh = total.cpuSeconds - (watermark == ledger.watermarks.end() ? 0 : watermark->second);
-    if (fresh > 0) {
-      ledger.usedCpuSeconds += fresh;
-      ledger.watermarks[nodeUid] = total.cpuSeconds;
-      entry.charged = true;
-    }
+    entry.charged |= countTotal(total.cpuSeconds, nodeUid, ledger.watermarks, ledger.usedCpuSeconds);
+    entry.charged |= countTotal(total.gpuSeconds, nodeUid, ledger.gpuWatermarks, ledger.usedGpuSeconds);
     entry.running.erase(nodeUid);
-    if (total.perSecond > 0) entry.running[nodeUid] = {total.perSecond, context_.clock.steady()};
+    if (total.perSecond > 0)
+      entry.running[nodeUid] = {{total.perSecond, total.gpusPerSecond}, context_.clock.steady()};
   }
 }
 
@@ -101,8 +143,8 @@ void Accounts::nodeFellSilent(const std::string& nodeUid) {
 
 void Accounts::keepWatermarksOf(const std::set<std::string>& nodeUids) {
   for (auto& [uid, entry] : entries_) {
-    std::erase_if(entry.object.status.watermarks,
-                  [&](const auto& watermark) { return !nodeUids.contains(watermark.first); });
+    for (auto* watermarks : {&entry.object.status.watermarks, &entry.object.status.gpuWatermarks})
+      std::erase_if(*watermarks, [&](const auto& watermark) { return !nodeUids.contains(watermark.first); });
   }
 }
 
@@ -114,13 +156,40 @@ bool Accounts::isCharging() const {
 // Corrects the core's usage from the agents' reports. Between calls the core estimates usage itself, so that
 // it can stop a job at the moment when a budget runs out.
 void Accounts::correctCore() {
-  for (const auto& [uid, entry] : entries_) {
-    double used = entry.object.status.usedCpuSeconds;
-    for (const auto& [node, running] : entry.running)
-      used += running.perSecond * seconds(context_.clock.steady() - running.since);
-    (entry.object.spec.budget ? context_.changeCore() : context_.core)
-        .correctUsage(entry.object.metadata.name, used);
+  std::map<const Entry*, api::Spent> unreported;
+  std::map<const Entry*, std::map<std::string, api::Spent>> children;
+  for (const auto& [entry, parent] : childrenFirst()) {
+    // A parent counts its children's totals as it counts its nodes', from when they became its children.
+    api::AccountStatus& ledger = entry->object.status;
+    for (const auto& [uid, total] : children[entry]) {
+      if (ledger.childWatermarks.contains(uid))
+        ledger.usedByChildren += total - ledger.childWatermarks.at(uid);
+    }
+    entry->charged |= std::exchange(ledger.childWatermarks, children[entry]) != children[entry];
+    for (const auto& [node, running] : entry->running)
+      unreported[entry] += running.perSecond * seconds(context_.clock.steady() - running.since);
+    (entry->object.spec.budget ? context_.changeCore() : context_.core)
+        .correctUsage(entry->object.metadata.name, ledger.total() + unreported[entry]);
+    if (parent == nullptr) continue;
+    children[parent][entry->object.metadata.uid] = ledger.total();
+    unreported[parent] += unreported[entry];
   }
+}
+
+std::vector<std::pair<Accounts::Entry*, Accounts::Entry*>> Accounts::childrenFirst() {
+  std::multimap<Entry*, Entry*> children;
+  std::vector<std::pair<Entry*, Entry*>> order;
+  for (auto& [uid, entry] : entries_) {
+    const auto parent = uids_.find(context_.core.parentOf(entry.object.metadata.name));
+    parent == uids_.end() ? void(order.emplace_back(&entry, nullptr))
+                          : void(children.emplace(&entries_.at(parent->second), &entry));
+  }
+  for (std::size_t next = 0; next < order.size(); ++next) {
+    for (auto [child, end] = children.equal_range(order[next].first); child != end; ++child)
+      order.emplace_back(child->second, child->first);
+  }
+  std::ranges::reverse(order);
+  return order;
 }
 
 void Accounts::review() {
@@ -140,19 +209,20 @@ void Accounts::announce(Entry& entry, const scheduler::AccountFigures& figures) 
   const auto warn = [&](const char* reason, const std::string& message) {
     context_.events.emit("Account", entry.object.metadata, Severity::Warning, reason, message);
   };
-  const int reached = levelReached(entry.object.spec, figures);
+  const auto [reached, whole] = levelReached(entry.object.spec, figures);
   std::string budget;
   for (const int level : kWarningLevels) {
     if (level > reached) break;
-    budget = fmt::format("It has used {}% of its budget of {} of CPU time.", level,
-                         formatDuration(entry.object.spec.budget->cpuTime));
+    budget = fmt::format("It has used {}% of its budget of {}.", level, whole);
     if (level > status.budgetWarning) warn(level == kExhausted ? "BudgetExhausted" : "BudgetWarning", budget);
   }
   status.budgetWarning = reached;
   const std::string& floors = figures.floorsNotice;
   if (!floors.empty() && status.message.find(floors) == std::string::npos)
     warn("FloorsExceedCluster", floors);
-  std::vector<std::string> sentences{budget, floors, figures.membershipNotice};
+  const std::string& parent = figures.parentNotice;
+  if (!parent.empty() && status.message.find(parent) == std::string::npos) warn("BadParent", parent);
+  std::vector<std::string> sentences{parent, budget, floors, figures.membershipNotice};
   std::erase(sentences, "");
   status.message = fmt::format("{}", fmt::join(sentences, " "));
 }
@@ -162,11 +232,11 @@ Draft Accounts::compose(Entry& entry) {
   api::AccountStatus& status = entry.object.status;
   status.fairShare = std::round(figures.fairShare * 1000) / 1000;
   status.periodStart = figures.periodStart;
-  status.cpuSecondsBeforePeriod = figures.cpuSecondsBeforePeriod;
+  status.cpuSecondsBeforePeriod = figures.beforePeriod.cpuSeconds;
+  status.gpuSecondsBeforePeriod = figures.beforePeriod.gpuSeconds;
   // Decay alone does not cause a write: a reader can work it out from usageTime.
   if (std::exchange(entry.charged, false)) {
-    const double unreported = figures.usedCpuSeconds - status.usedCpuSeconds;
-    status.decayedCpuSeconds = std::max(figures.decayedCpuSeconds - unreported, 0.0);
+    noteUsage(context_.core.usageByMember(entry.object.metadata.name), status);
     status.usageTime = context_.core.now();
   }
   return {api::write(status), [this, &entry, status] {
@@ -184,10 +254,16 @@ std::vector<api::Account> Accounts::objects() const {
 }
 
 const api::Account* Accounts::named(const std::string& name) const {
-  const auto found = std::ranges::find(entries_, name, [](const auto& entry) -> const std::string& {
-    return entry.second.object.metadata.name;
-  });
-  return found != entries_.end() ? &found->second.object : nullptr;
+  const auto uid = uids_.find(name);
+  return uid != uids_.end() ? &entries_.at(uid->second).object : nullptr;
+}
+
+bool Accounts::hasCoordinator(const std::string& account, const std::string& user) const {
+  for (const api::Account* each = named(account); each != nullptr;
+       each = named(context_.core.parentOf(each->metadata.name))) {
+    if (std::ranges::count(each->spec.coordinators, user) > 0) return true;
+  }
+  return false;
 }
 
 std::vector<AccountGauges> Accounts::gauges() const {
@@ -196,6 +272,12 @@ std::vector<AccountGauges> Accounts::gauges() const {
     const std::string& name = entry.object.metadata.name;
     gauges.push_back({name, entry.object.spec, context_.core.accountFigures(name)});
   }
+  // A site may have an account for each of thousands of users, and each has several series.
+  const auto busy = [](const AccountGauges& account) {
+    return std::pair(account.figures.usage, account.figures.runningCpus);
+  };
+  std::ranges::stable_sort(gauges, std::greater{}, busy);
+  gauges.resize(std::min(gauges.size(), kMostAccountsInMetrics));
   return gauges;
 }
 

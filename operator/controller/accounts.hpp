@@ -28,10 +28,12 @@ class Accounts {
   std::vector<AccountGauges> gauges() const;
   std::vector<api::Account> objects() const;  // by name
   const api::Account* named(const std::string& name) const;
+  bool hasCoordinator(const std::string& account,
+                      const std::string& user) const;  // or one of its parents has
 
  private:
   struct Running {
-    double perSecond = 0;
+    api::Spent perSecond;
     Time since;  // when it was reported, on the steady clock
   };
   struct Entry {
@@ -43,10 +45,12 @@ class Accounts {
 
   Draft compose(Entry& entry);
   void correct(Entry& entry);
+  std::vector<std::pair<Entry*, Entry*>> childrenFirst();  // each with its parent, if it has one
   void announce(Entry& entry, const scheduler::AccountFigures& figures);
 
   Context& context_;
   std::map<std::string, Entry> entries_;
+  std::map<std::string, std::string> uids_;  // by name
 };
 
 }  // namespace giveway::controller

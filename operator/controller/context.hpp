@@ -49,6 +49,8 @@ struct Context {
   std::map<std::string, api::TierSpec> tiers{};    // deleted ones too, for the jobs that still run in them
   std::map<std::string, api::Tier> tierObjects{};  // by UID
   std::map<std::string, api::Reservation> reservations{};  // likewise
+  std::map<std::string, api::Pool> pools{};
+  std::map<std::string, api::License> licenses{};
   bool roundWanted = true;
 
   api::Witness witness() const { return {installation.id(), leadership.mark(), installation.limit()}; }

@@ -72,12 +72,30 @@ class Controller::Impl {
                            [this, name] { return Draft{api::write(context.core.reservationStatus(name))}; });
   }
 
+  void take(const api::Pool& pool) {
+    const std::string& name = (context.pools[pool.metadata.uid] = pool).metadata.name;
+    context.changeCore().set(pool);
+    context.recorder.track(kPools, pool,
+                           [this, name] { return Draft{api::write(context.core.poolStatus(name))}; });
+  }
+
+  void take(const api::License& license) {
+    const std::string& name = (context.licenses[license.metadata.uid] = license).metadata.name;
+    context.changeCore().set(license);
+    context.recorder.track(kLicenses, license,
+                           [this, name] { return Draft{api::write(context.core.licenseStatus(name))}; });
+  }
+
   void take(const Removed& removed) {
     context.recorder.forget(removed.uid);
     if (const auto tier = context.tierObjects.extract(removed.uid))
       return context.changeCore().removeTier(tier.mapped().metadata.name);
     if (const auto reservation = context.reservations.extract(removed.uid))
       return context.changeCore().removeReservation(reservation.mapped().metadata.name);
+    if (const auto pool = context.pools.extract(removed.uid))
+      return context.changeCore().removePool(pool.mapped().metadata.name);
+    if (const auto license = context.licenses.extract(removed.uid))
+      return context.changeCore().removeLicense(license.mapped().metadata.name);
     if (jobs.removed(removed.uid)) return;
     accounts.removed(removed.uid);
     fleet.removed(removed.uid);
@@ -174,6 +192,10 @@ class Controller::Impl {
     wakeAtSteady(fleet.checkLeases());
     wakeAtSteady(fleet.checkQuarantine());
     if (!jobs.takeUpArrivals(true)) sleep_ = {};
+    // The gap before a Reservation shrinks with no event, and waiting jobs say how long it is.
+    const auto isAhead = [this](const auto& entry) { return entry.second.spec.start > context.core.now(); };
+    reviewWanted_ |= context.clock.steady() >= forecastAt_ + kLongestSleep &&
+                     std::ranges::any_of(context.reservations, isAhead);
     const bool mayReview = context.clock.steady() >= nextReview_;
     // The core charges by the wall clock, and a step of that must not exhaust a budget.
     const bool coreIsDue = context.core.now() >= coreWake_;
@@ -217,9 +239,14 @@ class Controller::Impl {
     const Time began = context.clock.steady();
     if (std::exchange(reviewWanted_, false)) {
       for (const JobId id : context.core.refreshForecasts()) jobs.mark(id, Urgency::Background);
-      for (const auto& [uid, tier] : context.tierObjects) context.recorder.mark(uid, Urgency::Background);
-      for (const auto& [uid, reservation] : context.reservations)
-        context.recorder.mark(uid, Urgency::Background);
+      const auto markAll = [this](const auto& objects) {
+        for (const auto& [uid, object] : objects) context.recorder.mark(uid, Urgency::Background);
+      };
+      markAll(context.tierObjects);
+      markAll(context.reservations);
+      markAll(context.pools);
+      markAll(context.licenses);
+      forecastAt_ = began;
     }
     accounts.review();
     nextReview_ = began + std::max(kReviewPace, (context.clock.steady() - began) * kForecastDutyCycle);
@@ -230,6 +257,7 @@ class Controller::Impl {
   bool awaitsWitnesses_ = false;
   Time coreWake_{};
   Time nextReview_{};
+  Time forecastAt_{};
   bool reviewWanted_ = false;
   bool held_ = false;
   Duration sleep_{};
@@ -302,6 +330,9 @@ Gauges Controller::gauges() {
   gauges.waitingRecords = context.chronicle.waiting();
   gauges.droppedRecords = context.chronicle.dropped();
   gauges.hasGoneBack = leadership().hasGoneBack();
+  for (const auto& [uid, license] : context.licenses)
+    gauges.licenses[license.metadata.name] = {license.spec.count,
+                                              context.core.licenseStatus(license.metadata.name).used};
   impl_->jobs.count(gauges);
   impl_->fleet.count(gauges);
   gauges.certificateExpiries["authority"] =

@@ -23,7 +23,7 @@ struct Unreadable {
   std::string error;
 };
 using Change = std::variant<api::Job, api::Tier, api::Account, api::Node, api::Reservation, api::UnixUser,
-                            api::JobRequest, Removed, Unreadable>;
+                            api::JobRequest, api::Pool, api::License, Removed, Unreadable>;
 
 class Controller {
  public:

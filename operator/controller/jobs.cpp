@@ -173,7 +173,7 @@ bool Jobs::knows(const api::RunKey& run) const {
   const auto entry = entries_.find(run.jobUid);
   if (entry == entries_.end()) return deletedWithRuns_.contains(run.jobUid);
   const api::JobStatus& status = entry->second.object.status;
-  return !api::isFinal(status.phase) || run.attempt <= status.attempt;
+  return !api::isFinal(status.phase) || run.attempt <= status.lastAttemptOnRecord();
 }
 
 std::set<std::string> Jobs::unfinishedUids() const {
@@ -321,9 +321,9 @@ void Jobs::announce(const scheduler::Decision& decision) {
     context_.metrics.started(tier, *started);
     log::info("Started",
               {{"kind", kKind}, {"name", job.metadata.qualifiedName()}, {"nodes", nodeList(record)}});
-    if (record.attempt > 1)
+    if (record.countedAttempt() > 1)
       emit(Severity::Normal, "Restarted",
-           fmt::format("Attempt {} starts on {}.", record.attempt, nodeList(record)));
+           fmt::format("Attempt {} starts on {}.", record.countedAttempt(), nodeList(record)));
   } else if (const auto* preempted = std::get_if<scheduler::Preempted>(&decision.what)) {
     const auto by = preempted->by ? byId_.find(*preempted->by) : byId_.end();
     context_.metrics.preempted(tier, by != byId_.end() ? tierOf(by->first) : "", preempted->action);

@@ -48,6 +48,7 @@ class Snapshot {
   void addNodes(const std::vector<scheduler::NodeFigures>& nodes) {
     Resources capacity;
     Resources allocated;
+    std::map<std::string, std::pair<Resources, Resources>> pools;
     for (const scheduler::NodeFigures& node : nodes) {
       const Labels labels{{"node", node.name}};
       set("node_allocated_cpus", "CPUs that jobs hold on the node.", labels, node.allocated.cpus);
@@ -59,11 +60,19 @@ class Snapshot {
           node.memory.used.count);
       set("node_capacity_swap_bytes", "Swap that frozen jobs may fill.", labels, node.capacity.swap);
       set("node_swapped_bytes", "Jobs' memory that is in swap.", labels, node.memory.swapped.count);
+      if (node.capacity.gpus > 0) {
+        set("node_capacity_gpus", "GPUs that the node offers.", labels, node.capacity.gpus);
+        set("node_allocated_gpus", "GPUs that jobs hold on the node.", labels, node.allocated.gpus);
+      }
+      auto& [poolCapacity, poolAllocated] = pools[node.pool];
       set("node_ready", "1 while the node's agent is connected.", labels, node.ready);
       if (!node.ready) continue;
       capacity += node.capacity;
       allocated += node.allocated;
+      poolCapacity += node.capacity;
+      poolAllocated += node.allocated;
     }
+    for (const auto& [pool, amounts] : pools) addPool(pool, amounts.first, amounts.second);
     const auto utilization = [&](const char* resource, std::int64_t Resources::* amount) {
       const auto whole = static_cast<double>(capacity.*amount);
       set("cluster_utilization_ratio", "The allocated share of the ready nodes' capacity.",
@@ -74,20 +83,41 @@ class Snapshot {
     utilization("gpu", &Resources::gpus);
   }
 
+  void addPool(const std::string& pool, const Resources& capacity, const Resources& allocated) {
+    const auto add = [&](const std::string& resource, std::int64_t whole, std::int64_t held) {
+      const Labels labels{{"pool", pool}, {"resource", resource}};
+      set("pool_capacity", "What the pool's ready nodes offer; memory in bytes.", labels, whole);
+      set("pool_allocated", "What jobs hold of that.", labels, held);
+    };
+    for (const auto& [name, whole] : capacity.extra.all()) add(name, whole, allocated.extra.of(name));
+    add("cpu", capacity.cpus, allocated.cpus);
+    add("memory", capacity.memory, allocated.memory);
+    if (capacity.gpus > 0) add("gpu", capacity.gpus, allocated.gpus);
+  }
+
   void addAccount(const AccountGauges& account) {
     const Labels labels{{"account", account.name}};
     const scheduler::AccountFigures& figures = account.figures;
-    set("account_used_cpu_seconds", "CPU time charged to the account, weighted by usageFactor.", labels,
-        figures.usedCpuSeconds);
+    set("account_used_cpu_seconds",
+        "CPU time charged to the account and its children, weighted by usageFactor.", labels,
+        figures.spent.cpuSeconds);
+    set("account_used_gpu_seconds", "Likewise GPU time.", labels, figures.spent.gpuSeconds);
+    set("account_running_gpus", "GPUs that the account's jobs hold.", labels, figures.runningGpus);
+    if (figures.limitUsed)
+      set("account_limit_used_ratio", "The fullest part of the account's limit.", labels, *figures.limitUsed);
     set("account_fair_share_ratio", "The fair-share factor: 1 with no usage, 0.5 when usage matches shares.",
         labels, figures.fairShare);
     set("account_running_cpus", "CPUs that the account's jobs hold.", labels, figures.runningCpus);
-    if (account.spec.floor)
-      set("account_floor_cpus", "The account's floor.", labels, account.spec.floor->cpus);
+    if (account.spec.floor && account.spec.floor->cpus)
+      set("account_floor_cpus", "The account's floor.", labels, *account.spec.floor->cpus);
     if (!account.spec.budget) return;
-    const double budget = seconds(account.spec.budget->cpuTime);
-    set("account_budget_used_ratio", "The share of the account's budget that is spent.", labels,
-        budget > 0 ? std::max(figures.usedOfBudget() / budget, figures.exhausted ? 1.0 : 0.0) : 1.0);
+    const auto ratio = [](const std::optional<Duration>& most, double used, bool isOver) {
+      return !most ? 0 : std::max(*most > Duration{} ? used / seconds(*most) : 1, isOver ? 1.0 : 0.0);
+    };
+    const api::Spent used = figures.spent - figures.beforePeriod;
+    set("account_budget_used_ratio", "The spent share of the fuller of the account's budgets.", labels,
+        std::max(ratio(account.spec.budget->cpuTime, used.cpuSeconds, figures.lacksCpuTime),
+                 ratio(account.spec.budget->gpuTime, used.gpuSeconds, figures.lacksGpuTime)));
   }
 
   std::vector<prometheus::MetricFamily> collect() const { return registry_.Collect(); }
@@ -197,6 +227,10 @@ std::string Metrics::render(const Gauges& gauges) const {
                  figures.size.count);
     snapshot.set("store_dumped_bytes", "What dumps fill in one checkpoint folder.", {{"store", store}},
                  figures.dumped.count);
+  }
+  for (const auto& [license, counts] : gauges.licenses) {
+    snapshot.set("license_total", "Licences that the cluster has.", {{"license", license}}, counts.first);
+    snapshot.set("license_used", "Licences that jobs hold.", {{"license", license}}, counts.second);
   }
   for (const auto& [node, hasProblem] : gauges.nodeProblems)
     snapshot.set("node_problem", "1 while a fault keeps new work off the node.", {{"node", node}},

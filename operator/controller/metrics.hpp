@@ -26,6 +26,7 @@ struct Gauges {
   std::vector<scheduler::NodeFigures> nodes;
   std::map<std::string, scheduler::StoreFigures> stores;
   std::vector<AccountGauges> accounts;
+  std::map<std::string, std::pair<int, int>> licenses;  // in all, and in use
   std::map<std::string, bool> nodeProblems;
   std::map<std::string, Time> certificateExpiries;
   int keptJobs = 0;

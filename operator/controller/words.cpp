@@ -20,7 +20,7 @@ void takeStart(api::Job& job, const api::Attempt& attempt) {
   api::JobStatus& status = job.status;
   if (!status.startTime || !job.spec.array) status.startTime = attempt.start;
   if (!status.jobId) status.jobId = attempt.jobId;
-  status.attempt = std::max(status.attempt, attempt.attempt);
+  status.count(attempt.attempt, attempt.failedLaunches);
   status.nodes = api::expandHostlist(attempt.nodes);
   std::tie(status.tier, status.owner, status.account, status.resources, status.timeLimit) =
       std::tie(attempt.tier, attempt.owner, attempt.owner.account, attempt.resources, attempt.timeLimit);
@@ -68,11 +68,13 @@ Lag catchUp(api::Job& job, std::vector<api::Attempt> attempts, bool hasGoneBack)
     if (!attempt.end) {
       tasks[attempt.ordinal] = *attempt.task;
     } else if (attempt.wasRequeued()) {
-      tasks[attempt.ordinal] = {.ordinal = attempt.ordinal,
-                                .attempt = attempt.attempt,
-                                .reason = attempt.reason,
-                                .message = attempt.message,
-                                .since = attempt.end};
+      tasks[attempt.ordinal] = {
+          .ordinal = attempt.ordinal,
+          .attempt = attempt.attempt,
+          .reason = attempt.reason,
+          .message = attempt.message,
+          .since = attempt.end,
+          .failedLaunches = attempt.failedLaunches + (attempt.reason == "LaunchFailed" ? 1 : 0)};
     } else {
       tasks.erase(attempt.ordinal);
       done[position] = true;

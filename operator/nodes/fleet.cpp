@@ -34,7 +34,6 @@ void Fleet::changed(const api::Node& node) {
   entry.object.metadata = node.metadata;
   entry.object.spec = node.spec;
   publish(entry);
-  runs_.setPool(node.metadata.name, node.spec.pool);
   continueJoin(node.metadata.name);
 }
 
@@ -250,7 +249,7 @@ void Fleet::greet(Link& link, const net::CertificateFacts& peer, const api::Hell
   api::NodeStatus& status = entry.object.status;
   std::tie(status.capacity, status.address, status.agentVersion) =
       std::tie(hello.capacity, hello.address, hello.version);
-  if (!hello.gpuType.empty()) status.gpuType = hello.gpuType;
+  if (!hello.gpuType.empty() || hello.capacity.gpus > 0) status.gpuType = hello.gpuType;
   status.abilities = hello.abilities;
   status.checkpoints = hello.checkpoints;
   entry.agentIsOlder = hello.protocol < api::kProtocol;
@@ -336,6 +335,7 @@ void Fleet::publish(Entry& entry) {
   if (!problem.empty() && status.ready && problem != status.message)
     context_.events.emit("ComputeNode", entry.object.metadata, Severity::Warning, "Drained", problem);
   status.message = status.ready ? problem : kAway;
+  runs_.describe(entry.object);
   api::Node effective = entry.object;
   // A node that joined while its GPUs were unknown has no label for them.
   if (!status.gpuType.empty()) effective.metadata.labels.try_emplace(api::kGpuTypeLabel, status.gpuType);

@@ -56,7 +56,7 @@ std::string Quarantine::reasonFor(const std::string& node) const {
   if (found == suspects_.end() || !found->second.resting) return "";
   const std::string rest = formatDuration(found->second.rest);
   if (const auto& cause = found->second.provenCause)
-    return fmt::format("It gets no new work for {}, because a launch failed: {}.", rest, *cause);
+    return fmt::format("It gets no new work for {}, because {}.", rest, *cause);
   // The launch error is left out: it may name a job's paths, and anyone who can read nodes would see them.
   return fmt::format("Several launches in a row have failed on it, so their users' jobs avoid it for {}.",
                      rest);

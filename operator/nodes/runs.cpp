@@ -160,7 +160,12 @@ void Runs::reported(const std::string& name, const std::vector<api::ReportedRun>
     const bool isNew = known == before.end();
     Seen& seen = node.seen[report.key] = isNew ? Seen{} : known->second;
     seen.report = report;
-    if (report.state.outcome && seen.endedAt == Time{}) seen.endedAt = context_.core.now() - report.endedAgo;
+    if (report.state.outcome && seen.endedAt == Time{}) {
+      seen.endedAt = context_.core.now() - report.endedAgo;
+      if (const std::string& failure = report.state.outcome->epilogFailure; !failure.empty())
+        context_.quarantine.blames(name,
+                                   {.task = {report.key.jobUid, report.key.ordinal}, .provenCause = failure});
+    }
     if (!node.assigned.contains(report.key)) hearOfStray(name, seen);
     const bool hasJustEnded = report.state.outcome && !isNew && !known->second.report.state.outcome;
     if (hasJustEnded && leftAlone_.contains(report.key.jobUid)) changedNodes_.insert(name);  // to undrain it
@@ -203,7 +208,7 @@ const api::TaskRecord* Runs::latestRecordOf(const RunKey& key) const {
 
 bool Runs::blames(const std::string& node, const RunKey& key, const api::Outcome& outcome) {
   if (outcome.ending != api::Ending::LaunchFailed) {
-    if (outcome.exitCode) context_.quarantine.launched(node);
+    if (outcome.exitCode && outcome.epilogFailure.empty()) context_.quarantine.launched(node);
     return false;
   }
   const api::Job& job = *runs_.at(key).job;
@@ -211,7 +216,8 @@ bool Runs::blames(const std::string& node, const RunKey& key, const api::Outcome
       node, {.task = {key.jobUid, key.ordinal},
              .space = job.metadata.space,
              .canGoElsewhere = context_.core.canAvoid(*job.status.jobId, node),
-             .provenCause = outcome.nodeAtFault ? std::optional(outcome.message) : std::nullopt});
+             .provenCause =
+                 outcome.nodeAtFault ? std::optional("a launch failed: " + outcome.message) : std::nullopt});
 }
 
 void Runs::lostContact(const std::string& name, Contact contact) {
@@ -389,7 +395,11 @@ std::optional<api::RunSpec> Runs::specFor(const Run& run, const std::string& nod
       .mayRequeue = run.record.requeueable,
       .restore = run.record.dump,
       .record = api::write(attemptOf(job, run.record, indexOf(run))),
-      .mark = context_.leadership.nextMark()};
+      .mark = context_.leadership.nextMark(),
+      .failedLaunches = run.record.failedLaunches,
+      .awaitsPeers = parts.size() > 1 && std::ranges::any_of(parts, [this](const api::Part& part) {
+                       return nodes_.at(part.node).hasProlog;
+                     })};
   spec.spec.notBefore.reset();  // the node does not need it, and its year may be out of range
   if (std::exchange(spec.spec.sealedEnv, {}).empty() || run.record.phase == Phase::Stopping) return spec;
   if (!context_.sealingKey.isKnown()) {

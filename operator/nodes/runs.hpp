@@ -8,6 +8,7 @@
 #include <string>
 
 #include <deque>
+#include "api/abilities.hpp"
 #include "operator/controller/context.hpp"
 #include "operator/nodes/verdicts.hpp"
 
@@ -26,7 +27,10 @@ class Runs {
   void leaveAlone(const std::string& jobUid);
   std::string jobLeftAloneOn(const std::string& node) const;  // one that has processes there, or empty
 
-  void setPool(const std::string& node, const std::string& pool) { nodes_[node].pool = pool; }
+  void describe(const api::Node& node) {
+    nodes_[node.metadata.name].pool = node.spec.pool;
+    nodes_[node.metadata.name].hasProlog = std::ranges::count(node.status.abilities, api::kRunsProlog) > 0;
+  }
   void connected(const std::string& node, const api::Peer& identity);
   void reported(const std::string& node, const std::vector<api::ReportedRun>& runs);
   void reportedDumps(const std::string& node, const std::vector<std::string>& dumps);
@@ -90,6 +94,7 @@ class Runs {
     std::vector<api::RunKey> stored;  // results, of which it has yet to hear that
     api::Peer identity;
     std::string pool;
+    bool hasProlog = false;
     Contact contact = Contact::Silent;
     std::optional<Contact> deleted;  // until a node of its name connects
   };

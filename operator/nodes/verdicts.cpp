@@ -157,7 +157,7 @@ class Judge {
       return nodeLost(fmt::format("It was lost on {}: {}", part.node, outcome.message));
     }
     // With several nodes the other parts may have begun, so the task starts again only if it may be requeued.
-    if (part.blamed && (parts_.size() == 1 || record_.requeueable)) {
+    if (part.blamed && (parts_.size() == 1 || record_.requeueable || outcome.nothingRan)) {
       return {Phase::Pending, Reason::LaunchFailed,
               fmt::format("On {}, {}; it will try another node.", part.node, outcome.message)};
     }
@@ -216,7 +216,9 @@ void closeByResult(api::Attempt& attempt, const api::ReportedRun& result, Time e
   std::tie(attempt.phase, attempt.reason, attempt.message, attempt.exitCode) =
       std::tie(fate.next, fate.reason, fate.message, outcome.exitCode);
   attempt.end = end;
-  attempt.certainty = api::Certainty::Reported;
+  // A command succeeds only if it does on every node.
+  const bool isOneOfMany = hasSucceeded && !attempt.isScript && attempt.nodeCount > 1;
+  attempt.certainty = isOneOfMany ? api::Certainty::Guessed : api::Certainty::Reported;
 }
 
 Judgement judge(scheduler::Scheduler& core, scheduler::TaskKey task, const api::RunKey& run, bool isScript,

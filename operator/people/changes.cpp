@@ -160,9 +160,8 @@ void Changes::make(const Caller& caller, const api::ChangeJob& call, const Progr
   if (const auto& most = job.status.extendableTo;
       most && call.change.timeLimit > std::max(most, job.status.timeLimit)) {
     throw Refusal(api::status::kForbidden,
-                  fmt::format("job {} may be extended to at most {}, by the maxExtension of its tier; an "
-                              "administrator may give it more",
-                              id, formatDuration(*most)));
+                  fmt::format("job {} may be extended to at most {}, {}; an administrator may give it more",
+                              id, formatDuration(*most), job.status.extensionBound));
   }
   if (call.change.signal.empty()) return patch(caller.user.name, call, progress, kMostConflicts);
   signal(job, call.change);

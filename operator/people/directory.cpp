@@ -120,8 +120,7 @@ Caller Directory::identify(const std::string& node, const api::Person& person, c
 // Anyone may be able to make a namespace that is named like a coordinator, so the name alone is not enough.
 bool Directory::coordinates(const Caller& caller, const std::string& account) const {
   const bool isSomebody = caller.user.name != caller.user.space || !caller.user.accounts.empty();
-  const api::Account* found = caller.isProven && isSomebody ? accounts_.named(account) : nullptr;
-  return found != nullptr && std::ranges::count(found->spec.coordinators, caller.user.name) > 0;
+  return caller.isProven && isSomebody && accounts_.hasCoordinator(account, caller.user.name);
 }
 
 void Directory::enrol(const Caller& caller, const std::function<void(const kube::Reply&)>& done) {

@@ -9,6 +9,7 @@ namespace {
 // A page takes a few milliseconds, and so does not hold up a decision.
 constexpr std::size_t kMostJobsOnPage = 200;
 constexpr int kMostJobsPassed = 4000;
+constexpr std::size_t kMostPrecedencesOnPage = 4000;
 constexpr std::int64_t kLargestPage = kMebibyte;
 
 // These three name what is shown, so that a new field is private until someone decides otherwise.
@@ -39,7 +40,8 @@ api::JobSpec publicPartOf(const api::JobSpec& spec) {
           .restartRequest = spec.restartRequest,
           .hold = spec.hold,
           .suspend = spec.suspend,
-          .cancel = spec.cancel};
+          .cancel = spec.cancel,
+          .licenses = spec.licenses};
 }
 
 api::TaskRecord publicPartOf(const api::TaskRecord& task) {
@@ -59,7 +61,8 @@ api::TaskRecord publicPartOf(const api::TaskRecord& task) {
           .requeueable = task.requeueable,
           .dumping = task.dumping,
           .dump = task.dump,
-          .parkedSince = task.parkedSince};
+          .parkedSince = task.parkedSince,
+          .failedLaunches = task.failedLaunches};
 }
 
 api::JobStatus publicPartOf(const api::JobStatus& status) {
@@ -99,9 +102,7 @@ api::JobStatus publicPartOf(const api::JobStatus& status) {
   return shown;
 }
 
-void hideNames(api::Job& job, const api::Account* account) {
-  if (account != nullptr)  // its place in the queue depends on this
-    job.metadata.annotations[api::kFairShareAnnotation] = fmt::to_string(account->status.fairShare);
+void hideNames(api::Job& job) {
   job.metadata.name = job.metadata.space = job.status.account = api::kHidden;
   job.spec.displayName = job.spec.account = job.status.user = job.status.message = job.status.preemptedBy =
       "";
@@ -143,7 +144,7 @@ api::Job Views::censored(const Caller& caller, const api::Job& job) const {
                   .creationTimestamp = metadata.creationTimestamp},
                  publicPartOf(job.spec),
                  publicPartOf(job.status)};
-  if (!showsNames(caller, job)) hideNames(shown, accounts_.named(job.account()));
+  if (!showsNames(caller, job)) hideNames(shown);
   return shown;
 }
 
@@ -215,10 +216,15 @@ api::View Views::of(const Caller& /*caller*/, const api::ListObjects& call) cons
   if (call.plural == kNodes.plural) view.nodes = fleet_.objects();
   if (call.plural == kTiers.plural) view.tiers = valuesOf(context_.tierObjects);
   if (call.plural == kReservations.plural) view.reservations = valuesOf(context_.reservations);
+  if (call.plural == kPools.plural) view.pools = valuesOf(context_.pools);
+  if (call.plural == kLicenses.plural) view.licenses = valuesOf(context_.licenses);
   if (call.plural == kAccounts.plural) view.accounts = accounts_.objects();
   for (api::Account& account : view.accounts) {
     account.metadata.annotations.clear();  // kubectl keeps a copy of the whole manifest there
     account.status.watermarks.clear();
+    account.status.gpuWatermarks.clear();
+    account.status.childWatermarks.clear();
+    account.status.decayedByMember.clear();
     for (api::Member& member : account.spec.members) member.home.clear();
     if (!context_.settings.scheduling.hidesUsers) continue;
     account.spec.members.clear();
@@ -230,6 +236,27 @@ api::View Views::of(const Caller& /*caller*/, const api::ListObjects& call) cons
 
 api::View Views::of(const Caller& /*caller*/, const api::ListLoads& /*call*/) const {
   return {.loads = jobs_.loads()};
+}
+
+api::View Views::of(const Caller& caller, const api::ListShares& /*call*/) const {
+  api::View view{.tree = context_.core.tree()};
+  std::erase_if(view.tree, [&](const api::TreeRow& row) {
+    return !row.user.empty() && !showsNames(caller, row.space, row.account);
+  });
+  return view;
+}
+
+api::View Views::of(const Caller& caller, const api::ListPrecedences& call) const {
+  api::View view;
+  std::vector<JobId> ids;
+  for (const api::Job* job = mayChooseBy(caller, call.space) ? jobs_.firstFrom(call.from, call.space)
+                                                             : nullptr;
+       job != nullptr && !view.next; job = jobs_.firstFrom(*job->status.jobId + 1, call.space)) {
+    if (ids.size() == kMostPrecedencesOnPage) view.next = job->status.jobId;
+    if (!view.next && (call.space.empty() || showsNames(caller, *job))) ids.push_back(*job->status.jobId);
+  }
+  view.precedences = context_.core.precedences(ids);
+  return view;
 }
 
 }  // namespace giveway::controller

@@ -16,6 +16,8 @@ class Views {
   api::View of(const Caller& caller, const api::ListObjects& call) const;
   api::View of(const Caller& caller, const api::ListJobs& call) const;
   api::View of(const Caller& caller, const api::ListLoads& call) const;
+  api::View of(const Caller& caller, const api::ListShares& call) const;
+  api::View of(const Caller& caller, const api::ListPrecedences& call) const;
 
   api::Job shownTo(const Caller& caller, const api::Job& job, bool whole) const;
   api::Job censored(const Caller& caller, const api::Job& job) const;  // it need not have an object

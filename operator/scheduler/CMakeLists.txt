@@ -7,14 +7,15 @@ function(scheduler_part name)
 endfunction()
 
 scheduler_part(model USES giveway_api
-  SOURCES accounts calendar invariants jobs model_cluster model_jobs nodes queue shape tiers users)
+  SOURCES accounts budgets calendar holder invariants jobs line model_cluster model_jobs nodes queue scarcity shape
+          tiers usage users)
 scheduler_part(policy USES giveway_model
-  SOURCES dependencies dependency_cycles eligibility ladder quotas rights set_asides size)
+  SOURCES dependencies dependency_cycles eligibility extensions ladder pools quotas rights set_asides size)
 scheduler_part(placement USES giveway_policy
   SOURCES candidates demand opening placement planner shortlist vacancies victims)
-scheduler_part(explain USES giveway_placement SOURCES attempts backlog forecast notices status waiting words)
+scheduler_part(explain USES giveway_placement SOURCES attempts backlog forecast notices shares status waiting words)
 
 add_library(giveway_scheduler STATIC
   cycle/admission.cpp cycle/dependents.cpp cycle/dispatcher.cpp cycle/enforcement.cpp cycle/giving_way.cpp
-  cycle/lifecycle.cpp cycle/parking.cpp cycle/pass.cpp cycle/queueing.cpp cycle/restore.cpp cycle/round.cpp cycle/single_tasks.cpp scheduler.cpp)
+  cycle/lifecycle.cpp cycle/limit_guards.cpp cycle/parking.cpp cycle/pass.cpp cycle/queueing.cpp cycle/restore.cpp cycle/round.cpp cycle/single_tasks.cpp scheduler.cpp)
 target_link_libraries(giveway_scheduler PUBLIC giveway_explain)

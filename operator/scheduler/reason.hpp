@@ -24,12 +24,14 @@ enum class Reason {
   Held,
   InvalidSpec,
   LaunchFailed,
+  Licenses,
   NoAccount,
   NodeLost,
   NodesUnavailable,
   NonZeroExit,
   OutOfMemory,
   ParkedTooLong,
+  PoolNotAllowed,
   Preempted,
   Preempting,
   Priority,
@@ -49,10 +51,11 @@ enum class Reason {
 constexpr auto spellings(Reason /*unused*/) {
   return api::spelled("", "AccountLimit", "BeginTime", "BudgetExhausted", "Cancelled", "Completed",
                       "Dependency", "DependencyCycle", "DependencyNeverSatisfied", "DumpFailed", "DumpLost",
-                      "Held", "InvalidSpec", "LaunchFailed", "NoAccount", "NodeLost", "NodesUnavailable",
-                      "NonZeroExit", "OutOfMemory", "ParkedTooLong", "Preempted", "Preempting", "Priority",
-                      "Reservation", "Resources", "Restarted", "Signaled", "SuspendedByUser", "TasksFailed",
-                      "TierNotAllowed", "TimeLimit", "TimeLimitTooLong", "TooLarge", "UnknownTier");
+                      "Held", "InvalidSpec", "LaunchFailed", "Licenses", "NoAccount", "NodeLost",
+                      "NodesUnavailable", "NonZeroExit", "OutOfMemory", "ParkedTooLong", "PoolNotAllowed",
+                      "Preempted", "Preempting", "Priority", "Reservation", "Resources", "Restarted",
+                      "Signaled", "SuspendedByUser", "TasksFailed", "TierNotAllowed", "TimeLimit",
+                      "TimeLimitTooLong", "TooLarge", "UnknownTier");
 }
 
 inline std::string textOf(Reason reason) { return std::string(api::nameOf(reason)); }

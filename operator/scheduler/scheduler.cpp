@@ -10,6 +10,7 @@
 #include "operator/scheduler/cycle/restore.hpp"
 #include "operator/scheduler/cycle/round.hpp"
 #include "operator/scheduler/explain/notices.hpp"
+#include "operator/scheduler/explain/shares.hpp"
 #include "operator/scheduler/explain/status.hpp"
 
 namespace giveway::scheduler {
@@ -49,6 +50,12 @@ void Scheduler::set(const api::Account& account) { impl_->input().set(account); 
 void Scheduler::set(const api::Node& node) { impl_->input().set(node); }
 void Scheduler::set(const api::Reservation& reservation) { impl_->input().set(reservation); }
 void Scheduler::set(const api::UnixUser& user) { impl_->input().setPerson(user.metadata.name, user.spec); }
+void Scheduler::set(const api::Pool& pool) { impl_->input().setPool(pool.metadata.name, pool.spec); }
+void Scheduler::set(const api::License& license) {
+  impl_->input().setLicense(license.metadata.name, license.spec.count);
+}
+void Scheduler::removePool(const std::string& name) { impl_->input().setPool(name, std::nullopt); }
+void Scheduler::removeLicense(const std::string& name) { impl_->input().setLicense(name, std::nullopt); }
 void Scheduler::removeUser(const std::string& name) { impl_->input().setPerson(name, std::nullopt); }
 void Scheduler::removeTier(const std::string& name) { impl_->input().removeTier(name); }
 void Scheduler::removeAccount(const std::string& name) { impl_->input().removeAccount(name); }
@@ -170,8 +177,8 @@ void Scheduler::setStrays(const std::string& node, const std::vector<Stray>& str
   impl_->input().setStrays(node, strays);
 }
 
-void Scheduler::correctUsage(const std::string& account, double usedCpuSeconds) {
-  impl_->model.correctUsage(account, usedCpuSeconds);
+void Scheduler::correctUsage(const std::string& account, const api::Spent& spent) {
+  impl_->model.correctUsage(account, spent);
 }
 
 Round Scheduler::schedule() { return impl_->rounds.run(); }
@@ -245,15 +252,54 @@ std::string Scheduler::tierNotice(const std::string& name) const {
 AccountFigures Scheduler::accountFigures(const std::string& name) const {
   const Model& model = impl_->model;
   const Account& account = model.accounts().all().at(name);
-  return {.usedCpuSeconds = account.used,
-          .decayedCpuSeconds = account.decayed,
-          .fairShare = model.accounts().fairShare(account),
-          .runningCpus = account.held().cpus,
-          .exhausted = account.exhausted,
-          .membershipNotice = membershipNotice(model, account),
-          .floorsNotice = account.floor ? floorsNotice(model) : "",
-          .periodStart = account.periodStart,
-          .cpuSecondsBeforePeriod = account.usedBeforePeriod};
+  const Amounts held = account.held();
+  AccountFigures figures{.spent = account.spentAt(model.now()),
+                         .beforePeriod = account.beforePeriod,
+                         .periodStart = account.periodStart,
+                         .lacksCpuTime = account.lacksCpuTime,
+                         .lacksGpuTime = account.lacksGpuTime,
+                         .usage = model.accounts().usageOf(account),
+                         .fairShare = model.accounts().fairShare(account),
+                         .runningCpus = held[kCpus],
+                         .runningGpus = held[kGpus],
+                         .membershipNotice = membershipNotice(model, account),
+                         .floorsNotice = account.floor ? floorsNotice(model) : "",
+                         .parentNotice = parentNotice(model, account)};
+  for (std::size_t measure = 0; account.limit && measure < kMeasures; ++measure) {
+    if (!account.limit->measures[measure]) continue;
+    const auto most = static_cast<double>(std::max<std::int64_t>(account.limit->most[measure], 1));
+    figures.limitUsed = std::max(figures.limitUsed.value_or(0), static_cast<double>(held[measure]) / most);
+  }
+  return figures;
+}
+
+std::map<std::string, double> Scheduler::usageByMember(const std::string& account) const {
+  const Accounts& accounts = impl_->model.accounts();
+  std::map<std::string, double> usage;
+  for (const auto& [space, member] : accounts.all().at(account).members)
+    usage[space] = accounts.usageOf(member);
+  return usage;
+}
+
+std::string Scheduler::parentOf(const std::string& account) const {
+  const Accounts& accounts = impl_->model.accounts();
+  const Account* parent =
+      accounts.all().contains(account) ? accounts.parentOf(accounts.all().at(account)) : nullptr;
+  return parent != nullptr ? parent->name : "";
+}
+
+std::vector<api::TreeRow> Scheduler::tree() const { return treeOf(impl_->model); }
+
+std::vector<api::Precedence> Scheduler::precedences(const std::vector<JobId>& jobs) const {
+  return precedencesOf(impl_->model, jobs);
+}
+
+api::PoolStatus Scheduler::poolStatus(const std::string& name) const {
+  return scheduler::poolStatus(impl_->model, name);
+}
+
+api::LicenseStatus Scheduler::licenseStatus(const std::string& name) const {
+  return {static_cast<int>(impl_->model.licenses().at(name).held()[kCount])};
 }
 
 api::ReservationStatus Scheduler::reservationStatus(const std::string& name) const {
@@ -267,8 +313,8 @@ std::vector<NodeFigures> Scheduler::nodeFigures() const {
     const Node& node = model.nodes()[index];
     if (!node.exists) continue;
     const Timeline<SpanTag>& timeline = model.calendar().timeline();
-    NodeFigures& added =
-        figures.emplace_back(NodeFigures{name, node.ready, node.capacity, timeline.underWay(index)});
+    NodeFigures& added = figures.emplace_back(
+        NodeFigures{name, node.ready, node.capacity, timeline.underWay(index), {}, node.spec.pool});
     std::set<const Share*> shares;
     for (const Span& span : timeline.spans(index)) {
       if (span.begin != kUnderWay || span.tag.share == nullptr || !shares.insert(span.tag.share).second)

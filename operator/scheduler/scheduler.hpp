@@ -18,22 +18,25 @@
 
 #include "api/calls.hpp"
 #include "api/memory.hpp"
+#include "api/shares.hpp"
 #include "operator/scheduler/decisions.hpp"
 
 namespace giveway::scheduler {
 
 struct AccountFigures {
-  double usedCpuSeconds = 0;
-  double decayedCpuSeconds = 0;
+  api::Spent spent;  // with its children's, like the next
+  api::Spent beforePeriod;
+  std::optional<Time> periodStart;
+  bool lacksCpuTime = false;
+  bool lacksGpuTime = false;
+  double usage = 0;  // for fair share; with its children's, like the next four
   double fairShare = 1;
   std::int64_t runningCpus = 0;
-  bool exhausted = false;
+  std::int64_t runningGpus = 0;
+  std::optional<double> limitUsed;  // the fraction of the fullest part of its limit
   std::string membershipNotice;
   std::string floorsNotice;
-  std::optional<Time> periodStart;
-  double cpuSecondsBeforePeriod = 0;
-
-  double usedOfBudget() const { return usedCpuSeconds - cpuSecondsBeforePeriod; }
+  std::string parentNotice;
 };
 
 struct NodeFigures {
@@ -42,6 +45,7 @@ struct NodeFigures {
   Resources capacity;
   Resources allocated;
   api::MemoryFigures memory;
+  std::string pool;
 };
 
 struct StoreFigures {
@@ -62,6 +66,10 @@ class Scheduler {
   void set(const api::Node& node);
   void set(const api::Reservation& reservation);
   void set(const api::UnixUser& user);
+  void set(const api::Pool& pool);
+  void set(const api::License& license);
+  void removePool(const std::string& name);
+  void removeLicense(const std::string& name);
   void removeUser(const std::string& name);
   void removeTier(const std::string& name);
   void removeAccount(const std::string& name);
@@ -99,7 +107,7 @@ class Scheduler {
   void addMeasuredUse(JobId id, double cpuSeconds, Bytes peakMemory);
   void pinImage(JobId id, const std::string& digest);  // the first stands
   void setStrays(const std::string& node, const std::vector<Stray>& strays);
-  void correctUsage(const std::string& account, double usedCpuSeconds);
+  void correctUsage(const std::string& account, const api::Spent& spent);  // with its children's
 
   Round schedule();
   // Brings forecasts, and the reasons of jobs near the front, up to date. Returns the jobs for which they
@@ -117,6 +125,12 @@ class Scheduler {
   std::string shownNameOf(JobId id) const;  // as messages name the job
   std::string tierNotice(const std::string& name) const;
   AccountFigures accountFigures(const std::string& name) const;
+  std::map<std::string, double> usageByMember(const std::string& account) const;  // by namespace
+  std::string parentOf(const std::string& account) const;  // empty if it counts as having none
+  std::vector<api::TreeRow> tree() const;
+  std::vector<api::Precedence> precedences(const std::vector<JobId>& jobs) const;
+  api::PoolStatus poolStatus(const std::string& name) const;
+  api::LicenseStatus licenseStatus(const std::string& name) const;
   api::ReservationStatus reservationStatus(const std::string& name) const;
   std::vector<NodeFigures> nodeFigures() const;
   std::map<std::string, StoreFigures> storeFigures() const;  // by id

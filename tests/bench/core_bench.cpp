@@ -5,6 +5,7 @@
 #include <deque>
 #include <memory>
 
+#include <cmath>
 #include "tests/unit/builders.hpp"
 #include "tests/unit/dice.hpp"
 
@@ -88,6 +89,22 @@ class Stage {
     core_.set(api::Account{{.name = "a0", .uid = "a0"}, {.members = {{"a0", 1000, 1000}}, .shares = shares}});
   }
 
+  void plantTree(int users, bool hasUserLimit) {
+    const int branches =
+        static_cast<int>(std::lround(std::pow(users, 0.2)));  // at each level, and users last
+    std::map<std::string, api::AccountSpec> accounts;
+    for (int user = 0; user < users; ++user) {
+      std::string name = "t";
+      for (int level = 0, rest = user; level < 4; ++level, rest /= branches) {
+        const std::string parent = std::exchange(name, name + "-" + std::to_string(rest % branches));
+        accounts[name].parent = level > 0 ? parent : "";
+      }
+      accounts[name].members.push_back({"u" + std::to_string(user), 1000, 1000});
+      if (hasUserLimit) accounts[name].userLimit = {.cpus = 2000};
+    }
+    for (const auto& [name, spec] : accounts) core_.set(api::Account{{.name = name, .uid = name}, spec});
+  }
+
   void drainFirstNode(bool drain) {
     core_.set(api::Node{{.name = "n0"}, {.drain = drain}, {true, capacity_}});
   }
@@ -110,22 +127,22 @@ class Stage {
   std::deque<JobId> starts_;
 };
 
+JobBuilder anyJob(Dice& dice, const char* tier) {
+  const auto [nodes, cpus] = dice.oneOf<std::pair<int, int>>({{1, 4}, {1, 8}, {1, 16}, {1, 32}, {2, 16}});
+  return inTier(tier, "").nodes(nodes).cpus(cpus).memory(2 * cpus).limit(3600 * dice.oneOf({1, 4, 12, 24}));
+}
+
 // Ten accounts, five shapes and four limits. Half of the work can be preempted.
 struct BusyCluster : Stage {
   explicit BusyCluster(int nodes) : Stage(nodes, {32, 128 * kGibibyte}) {
     for (int job = 0; job < nodes; ++job) {
-      submit(anyJob("normal"));
-      submit(anyJob("scavenger"));
+      submit(anyJob(dice, "normal"));
+      submit(anyJob(dice, "scavenger"));
       if (job % 100 == 0) settle();
     }
     settle();
-    for (int job = 0; job < nodes * kWaitingForEachNode; ++job) submit(anyJob("scavenger"));
+    for (int job = 0; job < nodes * kWaitingForEachNode; ++job) submit(anyJob(dice, "scavenger"));
     settle();
-  }
-
-  JobBuilder anyJob(const char* tier) {
-    const auto [nodes, cpus] = dice.oneOf<std::pair<int, int>>({{1, 4}, {1, 8}, {1, 16}, {1, 32}, {2, 16}});
-    return inTier(tier, "").nodes(nodes).cpus(cpus).memory(2 * cpus).limit(3600 * dice.oneOf({1, 4, 12, 24}));
   }
 };
 
@@ -156,7 +173,10 @@ void withdraw(BusyCluster& cluster, JobId id) {
 
 void submission(benchmark::State& run) {
   measure(
-      run, [](BusyCluster& cluster) { return settled(cluster, cluster.submit(cluster.anyJob("scavenger"))); },
+      run,
+      [](BusyCluster& cluster) {
+        return settled(cluster, cluster.submit(anyJob(cluster.dice, "scavenger")));
+      },
       withdraw);
 }
 
@@ -168,7 +188,7 @@ void ending(benchmark::State& run) {
         return settled(cluster, {});
       },
       [](BusyCluster& cluster, JobId /*none*/) {
-        settled(cluster, cluster.submit(cluster.anyJob("scavenger")));
+        settled(cluster, cluster.submit(anyJob(cluster.dice, "scavenger")));
       });
 }
 
@@ -179,6 +199,30 @@ void preemption(benchmark::State& run) {
     return id;
   };
   measure(run, preempt, withdraw);
+}
+
+// The users are spread over a tree of accounts that is four deep, and 20,000 of their jobs wait for 1,000
+// nodes. An event is one job's end, and another's submission.
+void amongUsers(benchmark::State& run, const char* tier, bool hasUserLimit) {
+  Stage stage(1000, {32, 128 * kGibibyte});
+  const int users = static_cast<int>(run.range(0));
+  stage.plantTree(users, hasUserLimit);
+  const auto submit = [&] {
+    stage.submit(anyJob(stage.dice, tier).of("u" + std::to_string(stage.dice.between(0, users - 1))));
+  };
+  const auto event = [&] {
+    stage.endOne();
+    stage.settle();
+    submit();
+    stage.settle();
+  };
+  for (int job = 0; job < 23'000; ++job) {
+    submit();
+    if (job % 10 == 0 && job < 3000) stage.settle();
+  }
+  stage.settle();
+  for (int warmUp = 0; warmUp < 500; ++warmUp) event();
+  while (run.KeepRunning()) event();
 }
 
 // Nodes of 8 GPUs are full of 1-GPU jobs, and one job needs half of the nodes.
@@ -250,9 +294,16 @@ void atBothSizes(benchmark::internal::Benchmark* benchmark) {
   benchmark->Arg(1'000)->Arg(10'000)->Iterations(1'000)->Unit(benchmark::kMicrosecond);
 }
 
+void forFewAndManyUsers(benchmark::internal::Benchmark* benchmark) {
+  benchmark->Arg(50)->Arg(5'000)->Iterations(1'000)->Unit(benchmark::kMicrosecond);
+}
+
 BENCHMARK(submission)->Apply(atBothSizes);
 BENCHMARK(ending)->Apply(atBothSizes);
 BENCHMARK(preemption)->Apply(atBothSizes);
+BENCHMARK_CAPTURE(amongUsers, charged, "normal", false)->Apply(forFewAndManyUsers);
+BENCHMARK_CAPTURE(amongUsers, free, "scavenger", false)->Apply(forFewAndManyUsers);
+BENCHMARK_CAPTURE(amongUsers, limited, "normal", true)->Apply(forFewAndManyUsers);
 BENCHMARK(halfOfTheGpus)->Arg(100)->Arg(1'000)->Iterations(10)->Unit(benchmark::kMillisecond);
 BENCHMARK_CAPTURE(flapUnder, chain, true)->Apply(atBothLengths);
 BENCHMARK_CAPTURE(flapUnder, fan, false)->Apply(atBothLengths);

@@ -96,7 +96,7 @@ TEST(Directives, ThatCannotChangeTheResultGetOneWarning) {
 
 TEST(Directives, AreRefusedByNameAndLine) {
   const std::vector<std::pair<std::string, std::string>> cases{
-      {"-L matlab", "--licenses is not supported"},
+      {"-L matlab:none", "--licenses"},
       {"--no-such-option", "unrecognized option --no-such-option"},
       {"--cpus-per=3", "--cpus-per-task or --cpus-per-gpu"},
       {"hetjob", "heterogeneous"},
@@ -111,7 +111,7 @@ TEST(Directives, AreRefusedByNameAndLine) {
       {"--mem=1,5G", "no amount of memory"},
       {"--mem=1.500", "no amount of memory"},
       {"--mem=1G --mem-per-cpu=1G", "exclude each other"},
-      {"--gres=tmpdisk:100", "tmpdisk"},
+      {"--gres=tmpdisk:fast:100", "tmpdisk"},
       {"-d afterburstbuffer:4", "afterburstbuffer is not supported"},
       {"-d afterok:4?afterok:5", "not supported"},
       {"-C 'a|b'", "not supported"},

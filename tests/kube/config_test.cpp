@@ -207,7 +207,7 @@ TEST_F(Plugin, FailuresNameThePluginAndTheCause) {
   expectFailure(withScript("exit 3"), "exited with code 3");
   expectFailure(withScript("echo words"), "did not print an ExecCredential");
   expectFailure(withScript("answer ''"), "neither a token nor a certificate");
-  expectFailure(withScript("exec yes"), "more than 1 MiB");
+  expectFailure(withScript("exec yes"), "more than 8 MiB");
   const Config absent = withScript("", "installHint: get it from us");
   std::filesystem::remove(absent.exec->command);
   expectFailure(absent, "No such file or directory; get it from us");

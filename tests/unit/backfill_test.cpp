@@ -206,14 +206,17 @@ TEST_F(Maintenance, OnlyJobsThatEndInTimeStartBeforeIt) {
   reservation("repair", {.nodes = {"n1"}, .start = moment(100), .end = moment(200)});
   submit(normal("long").limit(101));
   submit(normal("short").limit(100));
-  EXPECT_EQ(why("long"), "Resources: Waits for reservation repair to end on n1.");
+  EXPECT_EQ(
+      why("long"),
+      "Resources: Reservation repair takes n1 at 1970-01-01T00:01:40Z, before its 1m41s would be over; a "
+      "time limit of 1m would fit.");
   EXPECT_EQ(forecast("long"), 200);
   finish();
   EXPECT_EQ(start("short"), 0);
   EXPECT_EQ(start("long"), 200);
 }
 
-TEST_F(Maintenance, ItDisplacesPreemptibleWork) {
+TEST_F(Maintenance, ItRequeuesWhatItCanAndFreezesNothing) {
   nodes(1, 2);
   submit(scavenger("s").limit(500));
   submit(stateful("l").limit(500));
@@ -221,7 +224,7 @@ TEST_F(Maintenance, ItDisplacesPreemptibleWork) {
   reservation("repair", {.nodes = {"n1"}, .start = moment(100), .end = moment(200)});
   finish();
   EXPECT_EQ(story("s"), "Started 0, Preempted 70, Started 200, Succeeded 700");
-  EXPECT_EQ(story("l"), "Started 0, Suspended 100, Resumed 200, Succeeded 600");
+  EXPECT_EQ(story("l"), "Started 0, Succeeded 500");  // a freeze would not survive the reboot
 }
 
 TEST_F(Maintenance, ADrainedNodeFinishesItsWorkAndTakesNoMore) {

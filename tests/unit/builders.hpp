@@ -24,6 +24,12 @@ struct JobBuilder {
   JobBuilder& cpus(int count) { return set(object.spec.resources.cpus, count); }
   JobBuilder& memory(int count) { return set(object.spec.resources.memory, gibi(count)); }
   JobBuilder& gpus(int count) { return set(object.spec.resources.gpus, count); }
+  JobBuilder& extra(const std::string& name, int count) {
+    return set(object.spec.resources.extra, NamedAmounts({{name, count}}));
+  }
+  JobBuilder& licenses(const std::string& name, int count) {
+    return set(object.spec.licenses, NamedAmounts({{name, count}}));
+  }
   JobBuilder& tasks(int count, int cpusEach = 1) {
     return set(object.spec.tasks, api::Tasks{count, cpusEach});
   }

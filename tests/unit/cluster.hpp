@@ -23,6 +23,12 @@ class Cluster {
   void tier(const std::string& name, const std::function<void(api::TierSpec&)>& change);
   void account(const std::string& name, api::AccountSpec spec = {});  // its namespace has the same name
   void reservation(const std::string& name, const api::ReservationSpec& spec);
+  void pool(const std::string& name, const api::PoolSpec& spec) {
+    simulation.apply(api::Pool{{.name = name}, spec});
+  }
+  void license(const std::string& name, int count) {
+    simulation.apply(api::License{{.name = name}, {count}});
+  }
 
   // Plays all that happens before that second. What is applied next happens then.
   void at(std::int64_t second) { simulation.runUntil(moment(second)); }

@@ -5,7 +5,7 @@ namespace giveway::test {
 namespace {
 
 struct AccountLimits : ClusterTest {
-  void limitTo(int cpus) { account("lab", {.limit = api::CpuCount{cpus}}); }
+  void limitTo(int cpus) { account("lab", {.limit = api::Bounds{cpus}}); }
 };
 
 TEST_F(AccountLimits, AnAccountsOwnScavengerGivesWayUnderItsLimit) {
@@ -65,7 +65,7 @@ TEST_F(AccountLimits, AFrozenJobFaresAsARunningOneWhenLimitsAreLowered) {
     cluster.at(10);
     cluster.submit(high("h").cpus(8));
     cluster.at(20);
-    cluster.account("lab", {.limit = api::CpuCount{4}});
+    cluster.account("lab", {.limit = api::Bounds{4}});
     cluster.tier("stateful", [](auto& spec) { spec.maxTimeLimit = secs(60); });
     if (restarts) cluster.restart();
     cluster.finish();
@@ -85,7 +85,7 @@ TEST_F(AccountLimits, WhatKeepsAJobFrozenAfterItsPreemptorIsNamed) {
   EXPECT_EQ(why("f"), "AccountLimit: Account lab may run at most 8 CPUs at once.");
   reservation("repair", {.nodes = {"n1"}});
   at(600);
-  EXPECT_THAT(why("f"), HasSubstr("Reservation repair sets n1 aside, with no end set."));
+  EXPECT_EQ(story("f"), "Started 0, Suspended 10, Resumed 520");  // not parked there for the reboot
 }
 
 TEST_F(AccountLimits, APromiseFarAheadLeavesTheLimitToJobsThatEndBeforeIt) {

@@ -110,7 +110,7 @@ TEST_F(NodeRanges, OnlyTheLeastIsWorthAVictim) {
 }
 
 TEST_F(NodeRanges, TheAccountsLimitCapsTheCount) {
-  account("a", {.limit = CpuCount{3}});
+  account("a", {.limit = api::Bounds{3}});
   nodes(4, 1);
   submit(normal("j").of("a").maxNodes(4));
   EXPECT_EQ(status("j").nodes.size(), 3);

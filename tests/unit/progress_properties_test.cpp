@@ -16,13 +16,31 @@ bool mayDelay(const World& world, JobId other, JobId id) {
 }
 
 // One that runs has taken its room already.
+bool wantsRoom(const api::Job& job) {
+  return !api::isFinal(job.status.phase) && (job.status.phase != Phase::Running || job.spec.array);
+}
+
 bool mayBeDelayed(const World& world, JobId id) {
   return std::ranges::any_of(world.jobs, [&](const auto& entry) {
-    const api::Job& job = entry.second.object;
-    const bool wantsRoom =
-        !api::isFinal(job.status.phase) && (job.status.phase != Phase::Running || job.spec.array);
-    return wantsRoom && mayDelay(world, entry.first, id);
+    return wantsRoom(entry.second.object) && mayDelay(world, entry.first, id);
   });
+}
+
+// The promise of a user who already runs as much in the tier goes to whoever is ahead in fair share.
+bool mayYieldToFairShare(const World& world, JobId id) {
+  const api::Job& job = world.jobs.at(id).object;
+  std::int64_t running = 0;
+  for (const auto& [key, run] : world.runs) {
+    const api::Job& other = world.jobs.at(key.job).object;
+    if (other.metadata.space != job.metadata.space || other.spec.tier != job.spec.tier) continue;
+    for (const api::Part& part : run.record.parts) running += part.resources.cpus;
+  }
+  return running >= scheduler::shapeOf(job.spec).least().cpus &&
+         std::ranges::any_of(world.jobs, [&](const auto& entry) {
+           const api::Job& other = entry.second.object;
+           return other.metadata.space != job.metadata.space && wantsRoom(other) &&
+                  world.tierOf(entry.first).priority == world.tierOf(id).priority;
+         });
 }
 
 // A late node can make it miss the gap that its account's limit has before another promised start.
@@ -54,9 +72,9 @@ TEST_P(Properties, APromiseIsKept) {
         const api::JobStatus& status = job.object.status;
         if (status.reserved) everPromised.insert(id);
         const bool waits = status.phase == Phase::Pending && status.reason != "BudgetExhausted";
-        if (!waits || job.object.spec.array || mayBeDelayed(world, id) ||
+        if (!waits || job.object.spec.array || mayBeDelayed(world, id) || mayYieldToFairShare(world, id) ||
             sharesALimitWithAPromise(world, id) ||
-            world.core->accountFigures(job.object.metadata.space).exhausted) {
+            world.core->accountFigures(job.object.metadata.space).lacksCpuTime) {
           promises.erase(id);
         } else if (promises.contains(id)) {
           require(world.now() <= promises.at(id) + world.lateness(), id,

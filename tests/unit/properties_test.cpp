@@ -214,8 +214,8 @@ TEST_P(Properties, AJobDisplacesOthersOnlyWithABudgetForItsRun) {
       if (!coverage.applies("budget", !told.insert(by).second || job.status.attempt > 0)) return;
       const Duration limit = job.spec.timeLimit.value_or(world.tierOf(by).defaultTimeLimit);
       const double cost = static_cast<double>(scheduler::shapeOf(job.spec).least().cpus) * seconds(limit);
-      require(world.core->accountFigures(job.metadata.space).usedCpuSeconds + cost <=
-                  seconds(budget->cpuTime) + 1e-6,
+      require(world.core->accountFigures(job.metadata.space).spent.cpuSeconds + cost <=
+                  seconds(*budget->cpuTime) + 1e-6,
               by, "its budget cannot pay for its run");
     };
   });
@@ -258,7 +258,7 @@ TEST_P(Properties, AnAccountsLimitNeverKeepsItsJobBehindWorkThatItPreempts) {
     World& world = input.world;
     Dice dice(seed);
     api::Account account{{.name = "lab", .uid = "lab"},
-                         {.members = {{"lab"}}, .limit = api::CpuCount{dice.between(4, 12)}}};
+                         {.members = {{"lab"}}, .limit = api::Bounds{dice.between(4, 12)}}};
     world.set(account);
     world.set(api::Node{{.name = "spare"}, {.pool = "spare"}, {true, {64, gibi(512).count}}});
     for (const std::uint32_t event : events) {
@@ -272,7 +272,7 @@ TEST_P(Properties, AnAccountsLimitNeverKeepsItsJobBehindWorkThatItPreempts) {
     }
     world.runUntil(moment(100));
     const JobBuilder urgent =
-        high("").of("lab").pools({"spare"}).cpus(dice.between(1, account.spec.limit->cpus));
+        high("").of("lab").pools({"spare"}).cpus(dice.between(1, *account.spec.limit->cpus));
     world.submit({urgent.object, secs(100)});
     const JobId id = world.jobs.rbegin()->first;
     const bool hasRoom =

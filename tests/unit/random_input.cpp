@@ -112,6 +112,8 @@ World::Job RandomInput::randomJob(Dice& dice) const {
   if (dice.oneIn(4) && features.arrays) job.array("0-3", dice.oneOf<std::optional<int>>({{}, 1, 2}));
   if (dice.oneIn(15) && features.changes) job.hold();
   if (features.options) addOptions(dice, job, world);
+  if (!world.licenses.empty() && dice.oneIn(3))
+    job.licenses(dice.among(world.licenses).first, dice.between(1, 2));
   const Duration work = dice.oneIn(2) ? secs(limit) : secs(dice.between(1, limit + limit / 8));
   const Duration stopDelay = secs(dice.oneOf({0, 1, 7, 30}));
   if (dice.oneIn(12) && !world.jobs.empty()) {
@@ -218,11 +220,31 @@ void RandomInput::addTheLadder() {
   world.set(tier);
 }
 
+void RandomInput::addTheTree() {
+  features.changes = false;
+  const auto randomBounds = [this] {
+    api::Bounds bounds;
+    if (dice_.oneIn(2)) bounds.cpus = dice_.between(6, 16);
+    if (dice_.oneIn(2)) bounds.memory = gibi(dice_.between(8, 24));
+    if (dice_.oneIn(2)) bounds.gpus = dice_.between(1, 3);
+    if (dice_.oneIn(2)) bounds.jobs = dice_.between(1, 4);
+    return bounds;
+  };
+  world.set(api::Account{{.name = "top", .uid = "top"}, {.limit = randomBounds()}});
+  for (const char* name : {"a", "b", "c"}) {
+    api::Account account = world.accounts.at(name);
+    if (!dice_.oneIn(3)) account.spec.parent = "top";
+    if (dice_.oneIn(2)) account.spec.userLimit = randomBounds();
+    world.set(account);
+  }
+  world.set(api::License{{.name = "solver"}, {dice_.between(2, 4)}});
+}
+
 void RandomInput::releaseEverything() {
   for (const char* name : {"r1", "r2"}) world.removeReservation(name);
   for (auto [name, account] : world.accounts) {
     account.spec.budget.reset();
-    account.spec.limit.reset();
+    account.spec.limit = account.spec.userLimit = std::nullopt;
     world.set(account);
   }
   for (auto [name, node] : world.nodes) {

@@ -27,6 +27,9 @@ class RandomInput {
   void removePrivileges();
   // Nodes measure memory, some have swap and stores, and jobs use a part of what they ask for.
   void addTheLadder();
+
+  // Accounts get a parent, limits of every kind, and a licence to share.
+  void addTheTree();
   // Takes away all that keeps jobs waiting on purpose, and plays to the end.
   void releaseEverything();
 

@@ -25,10 +25,12 @@ TEST(NamedResources, MustFitLikeAnyOther) {
   EXPECT_EQ(shape.slotsIn(withScratch(8, 100), withScratch(8, 100)), 3);
 }
 
-TEST(NamedResources, AQuotaCountsOnlyTheKindsThatItNames) {
-  const scheduler::Quota quota{withScratch(0, 50), withScratch(0, 1)};
-  EXPECT_TRUE(quota.covers(withScratch(1000, 50)));
-  EXPECT_EQ(quota.excessOf(withScratch(1000, 60)), withScratch(0, 10));
+TEST(Quota, CountsOnlyWhatItNamesAndWhatIsAskedFor) {
+  using scheduler::Amounts;
+  const scheduler::Quota quota = *scheduler::Quota::of(api::Bounds{.gpus = 4});
+  EXPECT_TRUE(quota.covers({1000, 1000, 4, 1}));
+  EXPECT_EQ(quota.excessOf({1000, 0, 6, 3}, {1, 0, 1, 1}), (Amounts{0, 0, 2, 0}));
+  EXPECT_EQ(quota.excessOf({1000, 0, 6, 3}, {1, 0, 0, 1}), Amounts{});
 }
 
 using Abilities = ClusterTest;

@@ -21,8 +21,8 @@ TEST_F(FairShare, TheAccountThatHasUsedLessGoesFirstEvenAfterARestart) {
   at(500);
   restart();
   finish();
-  EXPECT_EQ(start("heavy"), 1000);  // its reservation stays with it
-  EXPECT_EQ(start("fresh"), 1100);
+  EXPECT_EQ(start("fresh"), 1000);
+  EXPECT_EQ(start("heavy"), 1100);
 }
 
 TEST_F(FairShare, RunningJobsCountAgainstShares) {
@@ -40,8 +40,8 @@ TEST_F(FairShare, UsageHalvesInAHalfLifeButTheTotalStays) {
   nodes(1, 2);
   submit(normal("j").cpus(2));
   at(100 + kWeek);
-  EXPECT_NEAR(core().accountFigures("default").decayedCpuSeconds, 100, 0.1);
-  EXPECT_DOUBLE_EQ(core().accountFigures("default").usedCpuSeconds, 200);
+  EXPECT_NEAR(core().accountFigures("default").usage, 100, 0.1);
+  EXPECT_DOUBLE_EQ(core().accountFigures("default").spent.cpuSeconds, 200);
 }
 
 TEST_F(FairShare, ScavengingCostsNoPriority) {
@@ -54,9 +54,9 @@ TEST_F(FairShare, ScavengingCostsNoPriority) {
 using Floors = ClusterTest;
 
 TEST_F(Floors, AnAccountAboveItsFloorWaitsAndNothingLoops) {
-  account("a", {.floor = CpuCount{3}});
-  account("b", {.floor = CpuCount{3}});
-  account("c", {.floor = CpuCount{0}});
+  account("a", {.floor = api::Bounds{3}});
+  account("b", {.floor = api::Bounds{3}});
+  account("c", {.floor = api::Bounds{0}});
   nodes(1, 6);
   submit(scavenger("a1").of("a").cpus(5));
   submit(scavenger("c1").of("c"));
@@ -68,7 +68,7 @@ TEST_F(Floors, AnAccountAboveItsFloorWaitsAndNothingLoops) {
 }
 
 TEST_F(Floors, AHeavyUsersFirstJobGetsTheNextFreeCpuAndItsSecondWaits) {
-  account("a", {.floor = CpuCount{1}});
+  account("a", {.floor = api::Bounds{1}});
   account("b");
   nodes(1, 4);
   submit(normal("week").of("a").cpus(4).limit(kWeek));
@@ -83,8 +83,8 @@ TEST_F(Floors, AHeavyUsersFirstJobGetsTheNextFreeCpuAndItsSecondWaits) {
 }
 
 TEST_F(Floors, AJobWithinItsFloorDisplacesOnlyWhatIsAboveAnothers) {
-  account("a", {.floor = CpuCount{4}});
-  account("b", {.floor = CpuCount{3}});
+  account("a", {.floor = api::Bounds{4}});
+  account("b", {.floor = api::Bounds{3}});
   nodes(1, 4);
   submitMany(4, scavenger("b").of("b"));
   at(10);
@@ -97,8 +97,8 @@ TEST_F(Floors, AJobWithinItsFloorDisplacesOnlyWhatIsAboveAnothers) {
 }
 
 TEST_F(Floors, VictimsThatAreSlowToLeaveDoNotCountTowardsTheirFloor) {
-  account("a", {.floor = CpuCount{4}});
-  account("b", {.floor = CpuCount{3}});
+  account("a", {.floor = api::Bounds{4}});
+  account("b", {.floor = api::Bounds{3}});
   nodes(1, 4);
   submitMany(4, scavenger("b").of("b").limit(500).stopsIn(30));
   at(10);
@@ -108,7 +108,7 @@ TEST_F(Floors, VictimsThatAreSlowToLeaveDoNotCountTowardsTheirFloor) {
 }
 
 TEST_F(Floors, WorkInLowerTiersDoesNotUseUpTheFloor) {
-  account("a", {.floor = CpuCount{1}});
+  account("a", {.floor = api::Bounds{1}});
   nodes(2, 1);
   submit(scavenger("s").of("a").on("n1").limit(500));
   submit(stateful("other").on("n2").limit(500));
@@ -120,7 +120,7 @@ TEST_F(Floors, WorkInLowerTiersDoesNotUseUpTheFloor) {
 using Limits = ClusterTest;
 
 TEST_F(Limits, AnAccountRunsNoMoreAtOnceAndBlocksNobody) {
-  account("a", {.limit = CpuCount{2}});
+  account("a", {.limit = api::Bounds{2}});
   nodes(1, 4);
   submitMany(3, normal("a").of("a"));
   submit(normal("tooLarge").of("a").cpus(3));
@@ -133,7 +133,7 @@ TEST_F(Limits, AnAccountRunsNoMoreAtOnceAndBlocksNobody) {
 }
 
 TEST_F(Limits, SmallJobsDoNotKeepTheirAccountsLargeOneOut) {
-  account("a", {.limit = CpuCount{2}});
+  account("a", {.limit = api::Bounds{2}});
   nodes(1, 4);
   submit(normal("first").of("a"));
   submit(normal("large").of("a").cpus(2));
@@ -144,7 +144,7 @@ TEST_F(Limits, SmallJobsDoNotKeepTheirAccountsLargeOneOut) {
 }
 
 TEST_F(Limits, AnExclusiveJobCountsItsWholeNodes) {
-  account("a", {.limit = CpuCount{3}});
+  account("a", {.limit = api::Bounds{3}});
   nodes(1, 4);
   submit(normal("j").of("a").exclusive());
   EXPECT_EQ(why("j"), "AccountLimit: It needs 4 CPUs, but account a may run at most 3 at once.");
@@ -174,7 +174,7 @@ TEST_F(Budgets, AJobIsFrozenUntilTheBudgetIsRaised) {
   EXPECT_EQ(story("long"), "Started 0, Suspended 600, Resumed 2000, Succeeded 2300");
   EXPECT_EQ(status("long").attempt, 1);
   EXPECT_EQ(start("other"), 600);
-  EXPECT_DOUBLE_EQ(core().accountFigures("a").usedCpuSeconds, 1000);
+  EXPECT_DOUBLE_EQ(core().accountFigures("a").spent.cpuSeconds, 1000);
 }
 
 TEST_F(Budgets, RequeueFreesTheMemoryToo) {

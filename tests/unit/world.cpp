@@ -94,8 +94,10 @@ void World::set(const api::Tier& tier) {
 void World::set(const api::Account& account) {
   const api::AccountSpec& spec = account.spec;
   note(fmt::format("account {} floor={} limit={} budget={}", account.metadata.name,
-                   spec.floor.value_or(api::CpuCount{}).cpus, spec.limit.value_or(api::CpuCount{}).cpus,
-                   seconds(spec.budget.value_or(api::Budget{}).cpuTime)));
+                   spec.floor.value_or(api::Bounds{}).cpus.value_or(0),
+                   spec.limit.value_or(api::Bounds{}).cpus.value_or(0),
+                   seconds(spec.budget.value_or(api::Budget{}).cpuTime.value_or(Duration{}))));
+  if (!spec.parent.empty() || spec.userLimit || spec.members.empty()) note("  " + api::write(account));
   core->set(accounts[account.metadata.name] = account);
 }
 
@@ -112,6 +114,11 @@ void World::set(const api::Reservation& reservation) {
                    secondOf(spec.start.value_or(Time{})), secondOf(spec.end.value_or(kNever)),
                    fmt::join(spec.accounts, ",")));
   core->set(reservations[reservation.metadata.name] = reservation);
+}
+
+void World::set(const api::License& license) {
+  note(fmt::format("license {} count={}", license.metadata.name, license.spec.count));
+  core->set(licenses[license.metadata.name] = license);
 }
 
 void World::removeReservation(const std::string& name) {
@@ -158,9 +165,14 @@ void World::restart() {
   for (const auto& [name, tier] : tiers) core->set(tier);
   for (const auto& [name, node] : nodes) core->set(node);
   for (const auto& [name, reservation] : reservations) core->set(reservation);
+
+  for (const auto& [name, license] : licenses) core->set(license);
   for (auto& [name, account] : accounts) {
-    account.status.usedCpuSeconds = old->accountFigures(name).usedCpuSeconds;
-    account.status.decayedCpuSeconds = old->accountFigures(name).decayedCpuSeconds;
+    account.status.usedCpuSeconds = old->accountFigures(name).spent.cpuSeconds;
+    account.status.decayedByMember = old->usageByMember(name);
+    account.status.decayedCpuSeconds = 0;
+    for (const auto& [space, usage] : account.status.decayedByMember)
+      account.status.decayedCpuSeconds += usage;
     core->set(account);
   }
   for (const auto& [id, job] : jobs) core->add(job.object);
@@ -238,7 +250,7 @@ void World::play(const scheduler::Decision& decision) {
   const Phase phase = run.record.phase;
   if (phase == Phase::Running) run.holdsCpus = true;
   if (std::holds_alternative<scheduler::Started>(decision.what))
-    run.limitAtStart = accountOf(key.job).spec.limit.value_or(api::CpuCount{INT_MAX}).cpus;
+    run.limitAtStart = accountOf(key.job).spec.limit.value_or(api::Bounds{}).cpus.value_or(INT_MAX);
   if (phase == Phase::Suspended && run.holdsCpus) run.due = now() + delay(key);
   if (phase == Phase::Suspended && !run.holdsCpus && measuresMemory) run.due = now() + kWriting;
   if (phase == Phase::Running && measuresMemory) {

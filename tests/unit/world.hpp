@@ -48,6 +48,8 @@ class World {
   void set(const api::Account& account);
   void set(const api::Node& node);
   void set(const api::Reservation& reservation);
+
+  void set(const api::License& license);
   void removeReservation(const std::string& name);
   void submit(Job job);
   void update(JobId id, const api::JobSpec& spec);
@@ -69,6 +71,8 @@ class World {
   std::map<std::string, api::Account> accounts;  // each has the namespace of its own name
   std::map<std::string, api::Node> nodes;
   std::map<std::string, api::Reservation> reservations;
+
+  std::map<std::string, api::License> licenses;
   std::map<JobId, Job> jobs;
   std::map<scheduler::TaskKey, Run> runs;
   std::map<std::string, std::vector<scheduler::Stray>> strays;

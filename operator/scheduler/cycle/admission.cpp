@@ -10,15 +10,26 @@
 #include "operator/scheduler/cycle/single_tasks.hpp"
 #include "operator/scheduler/explain/words.hpp"
 #include "operator/scheduler/policy/eligibility.hpp"
+#include "operator/scheduler/policy/pools.hpp"
+#include "operator/scheduler/policy/quotas.hpp"
 #include "operator/scheduler/policy/size.hpp"
 
 namespace giveway::scheduler {
 namespace {
 
-// A job whose tasks have processes stays with the tier and the account that they are counted in.
-void bindTerms(Model& model, const Job& job) {
+const Holder* particularHolderOf(const Holder& member, const Account& own) {
+  if (member.limit) return &member;
+  const Account* account = &own;
+  while (account != nullptr && !account->limit && !account->floor && !account->spec.budget &&
+         account->ownNodes.empty())
+    account = account->above();
+  return account;
+}
+
+// A job whose tasks have processes stays with the tier and the account that they are counted in. Returns why
+// its pools refuse it, if they do.
+std::optional<Cause> bindTerms(Model& model, const Job& job) {
   Terms terms = job;
-  terms.group = model.groupFor(NodeFilter::of(job.spec));
   if (!job.hasProcesses()) {
     // The tier that it ran in may be gone; this makes a placeholder.
     if (job.status.startTime && job.spec.tier.empty()) model.tierNamed(job.status.tier);
@@ -30,13 +41,21 @@ void bindTerms(Model& model, const Job& job) {
     model.editStatus(job).user = person->login;
   model.editStatus(job).account = terms.account != nullptr ? terms.account->name : "";
   if (terms.tier != nullptr) terms.limit = limitIn(*terms.tier, job.spec).value_or(job.limit);
+  terms.member = terms.account != nullptr ? &model.memberOf(*terms.account, job) : nullptr;
+  terms.particular = terms.account != nullptr ? particularHolderOf(*terms.member, *terms.account) : nullptr;
+
+  PoolTerms pools = poolTermsFor(model, job, terms);
+  terms.group = model.groupFor(pools.filter);
+  terms.shape = std::move(pools.shape);
+  terms.limit = pools.limit;
   model.setTerms(job, terms);
+  return std::move(pools.obstacle);
 }
 
 // Its nodes without these, if it can do without them.
 std::shared_ptr<const NodeGroup> groupWithout(Model& model, const Job& job,
                                               const std::set<std::string>& nodes) {
-  NodeFilter filter = NodeFilter::of(job.spec);
+  NodeFilter filter = job.group->filter();
   filter.excluded.insert(nodes.begin(), nodes.end());
   auto group = model.groupFor(filter);
   return checkSize(model, job, *group) ? nullptr : group;
@@ -50,29 +69,30 @@ void chooseNodesAndSize(Model& model, const Job& job) {
   }
   terms.least = leastFor(model, job, *terms.group);
   model.setTerms(job, terms);
-  if (!job.shape.exclusive || job.status.startTime || job.status.resources == job.least) return;
+  const bool specSaysIt = !job.shape.exclusive && !job.status.resources && job.shape == shapeOf(job.spec);
+  if (specSaysIt || job.status.startTime || job.status.resources == job.least) return;
   model.editStatus(job).resources = job.least;
   model.journal().noteChange(job.id);
 }
 
 // spec.hold comes late, so that a held job has a forecast exactly when nothing else is in its way.
-std::optional<Cause> findObstacle(Model& model, const Job& job) {
+std::optional<Cause> findObstacle(Model& model, const Job& job, const std::optional<Cause>& ofPools) {
   std::optional<Cause> dependency = updateDependencies(model, job);
   if (dependency && dependency->kind == Because::DependencyEnded) return dependency;
   if (auto found = checkTerms(model, job)) return found;
+  if (ofPools) return ofPools;
   if (auto found = checkSize(model, job, *job.group)) {
     // Otherwise a node that comes and goes would change the status of every job in a chain, again and again.
     return dependency && reasonOf(*found) == Reason::NodesUnavailable ? dependency : found;
   }
   chooseNodesAndSize(model, job);
-  if (auto found = checkAccountLimit(job)) return found;
+  if (auto found = checkLimits(job, job.least)) return found;
   return dependency ? dependency : checkReadiness(model, job);
 }
 
 void admit(Model& model, const Job& job) {
   if (job.spec.cancel) return cancelJob(model, job);
-  bindTerms(model, job);
-  std::optional<Cause> obstacle = findObstacle(model, job);
+  std::optional<Cause> obstacle = findObstacle(model, job, bindTerms(model, job));
   model.setObstacle(job, obstacle);  // first, because the end of a cancelled task queues the next
   try {
     cancelTasks(model, job);
@@ -148,7 +168,7 @@ bool admitJobs(Model& model, AdmissionEffort& left) {
 }
 
 bool canAvoid(Model& model, const Job& job, const std::string& node) {
-  if (job.tier == nullptr || job.account == nullptr) return false;
+  if (job.tier == nullptr || job.account == nullptr || !job.group) return false;
   std::set<std::string> nodes = model.nodesAvoidedBy(job.metadata.space);
   nodes.insert(node);
   return groupWithout(model, job, nodes) != nullptr;

@@ -3,6 +3,7 @@
 #include "operator/scheduler/cycle/giving_way.hpp"
 #include "operator/scheduler/cycle/lifecycle.hpp"
 #include "operator/scheduler/cycle/queueing.hpp"
+#include "operator/scheduler/policy/order.hpp"
 #include "operator/scheduler/policy/quotas.hpp"
 #include "operator/scheduler/policy/set_asides.hpp"
 
@@ -38,21 +39,6 @@ Dispatcher::Dispatcher(Model& model, Planner& planner, PassProgress& progress)
       reruns_(progress.reruns),
       isResumed_(!progress.turnedAway.empty()) {}
 
-// Small jobs of one account must not keep its large one out for ever.
-void Dispatcher::guardLimits(const std::vector<const Line*>& lines) {
-  std::map<const Account*, const Task*> oldest;
-  for (const Line* line : lines) {
-    const Task& task = headOf(line);
-    if (!task.account().limit) continue;
-    const Task*& known = oldest[&task.account()];
-    if (known == nullptr || OlderFirst{}(&task, known)) known = &task;
-  }
-  for (const auto& [account, task] : oldest) {
-    const Time until = limitAllowsAt(scene_, *task);
-    if (until > scene_.now()) guards_.try_emplace(account, LimitGuard{task, until});
-  }
-}
-
 bool Dispatcher::mayGo(const Task& task) const {
   if (task.restsUntil > scene_.now()) return false;
   if (!limitCanHaveRoom(scene_, task)) {
@@ -61,16 +47,13 @@ bool Dispatcher::mayGo(const Task& task) const {
     return plan != nullptr &&
            limitAllowsAt(scene_, task) <= std::max({plan->start, plan->wasFor, scene_.now()}) + kLongestSlip;
   }
-  const auto guard = guards_.find(&task.account());
-  if (guard == guards_.end() || task.line == nullptr || guard->second.task == &task) return true;
-  return task.priority() > guard->second.task->priority() ||
-         scene_.now() + task.limitLeft() <= guard->second.until;
+  return guards_.allow(task);
 }
 
-// A plan may give a task more than its least.
 bool Dispatcher::isAllowed(const Task& task, const std::optional<Plan>& plan) const {
-  return plan && (task.frozen() || totalOf(plan->shares) == task.total ||
-                  limitHasRoom(scene_, task, totalOf(plan->shares)));
+  if (!plan || !isLimited(*task.job)) return plan.has_value();
+  const Resources total = totalUnder(task, *plan);
+  return total == task.total || limitHasRoom(scene_, task, total);
 }
 
 bool Dispatcher::startAtHome(const Bid& bid) {
@@ -99,6 +82,16 @@ bool Dispatcher::promise(Bid bid) {
   if (slips && shiftPromisesFrom(bid)) return follow(task, *scene_.calendar.planOf(task));
   if (slips && resetPromisesBehind(bid)) plan = planner_.earliest(bid, allowed);
   return isAllowed(task, plan) && follow(task, std::move(*plan));
+}
+
+bool Dispatcher::overtakePromises(const Bid& bid) {
+  std::vector<const Task*> behind = model_.queue().planned();
+  std::erase_if(behind, [&](const Task* other) { return !promiseYieldsTo(scene_, *other, bid.task); });
+  const Time allowed = behind.empty() ? kNever : limitAllowsAt(scene_, bid.task);
+  if (allowed == kNever || !isAllowed(bid.task, planner_.earliest(bid, allowed))) return false;
+  for (const Task* other : behind) sendBackToLine(model_, *other);
+  noteThatPlanMoved(bid.task);
+  return true;
 }
 
 // When a node confirms a moment late, the promises from this one on keep their nodes and their order in time.
@@ -178,7 +171,7 @@ bool Dispatcher::improve(const Bid& bid) {
 bool Dispatcher::follow(const Task& task, Plan plan) {
   const bool isDue = plan.claim || plan.start <= scene_.now();
   if (isDue && plan.victims.empty() && !task.holdsCpus && isFreeNow(scene_, plan.shares) &&
-      limitHasRoom(scene_, task, task.total)) {
+      (!isLimited(*task.job) || limitHasRoom(scene_, task, totalUnder(task, plan)))) {
     start(task, plan);
     return true;
   }
@@ -223,9 +216,7 @@ void Dispatcher::start(const Task& task, const Plan& plan) {
   effort_ += kEffortForDecision + 10 * std::ssize(plan.shares);
   const Time end = scene_.now() + task.remainingAt(scene_.now());
   // If the guarded task must now wait longer, more may run meanwhile.
-  const auto guard = guards_.find(&task.account());
-  if (guard != guards_.end() && guard->second.task != &task && end > guard->second.until)
-    reruns_.insert(Rerun::PlanMoved);
+  if (guards_.areDelayedBy(task, end)) reruns_.insert(Rerun::PlanMoved);
   // The plans that it runs into were made without it, and may have to tell it to go before any other event.
   for (const Share& share : task.shares) {
     // The node's owner had to respect the plan, and need not respect the run.

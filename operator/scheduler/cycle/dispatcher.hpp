@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "operator/scheduler/cycle/limit_guards.hpp"
 #include "operator/scheduler/cycle/pass.hpp"
 #include "operator/scheduler/placement/planner.hpp"
 
@@ -15,9 +16,9 @@ class Dispatcher {
   // Reasons to go over the queue again are added to `progress`.
   Dispatcher(Model& model, Planner& planner, PassProgress& progress);
 
-  // Whether its account's limit, and its rest after a displacement, let it go now.
+  // Whether its limits, and its rest after a displacement, let it go now.
   bool mayGo(const Task& task) const;
-  void guardLimits(const std::vector<const Line*>& lines);
+  void guardLimits(int priority) { guards_.guard(priority); }
 
   // Each may start the task, or book a plan and preempt for it, and returns whether it did.
   bool startAtHome(const Bid& bid);
@@ -25,16 +26,13 @@ class Dispatcher {
   bool promise(Bid bid);         // at the earliest time that it fits
   bool improve(const Bid& bid);  // for a task that has a plan, or is frozen
 
+  // Sends back to their lines the tasks whose promises yield to this one. Returns whether there were any.
+  bool overtakePromises(const Bid& bid);
+
   Time wake() const { return wake_; }  // when the next victim of a plan must be told
   std::int64_t effort() const { return planner_.effort() + effort_; }
 
  private:
-  // The oldest task that its account's limit holds back, and when the limit will let it go.
-  struct LimitGuard {
-    const Task* task;
-    Time until;
-  };
-
   bool isAllowed(const Task& task, const std::optional<Plan>& plan) const;
   bool shiftPromisesFrom(const Bid& bid);
   void unplace(const Task& task);
@@ -48,7 +46,7 @@ class Dispatcher {
   const Scene& scene_;
   std::set<Rerun>& reruns_;
   bool isResumed_;  // the pass had paused, and will not try again the tasks that it turned away
-  std::map<const Account*, LimitGuard> guards_;
+  LimitGuards guards_{scene_};
   Time wake_ = kNever;
   std::int64_t effort_ = 0;
 };

@@ -4,6 +4,7 @@
 #include "operator/scheduler/cycle/lifecycle.hpp"
 #include "operator/scheduler/explain/words.hpp"
 #include "operator/scheduler/policy/eligibility.hpp"
+#include "operator/scheduler/policy/extensions.hpp"
 #include "operator/scheduler/policy/ladder.hpp"
 #include "operator/scheduler/policy/quotas.hpp"
 
@@ -40,11 +41,10 @@ void applyTimeLimit(Model& model, const Task& task) {
 
 // A dump is begun early enough that the tier's own way is still in time if it fails.
 std::pair<Way, Duration> wayForMaintenance(const Model& model, const Task& task) {
-  const Way own = wayOf(task);
-  if (const Way dump = wayToDump(model, task); dump.isOffered()) return {dump, dump.notice + own.notice};
-  const bool awaitsItsOwnWay =
-      task.reason == Reason::Preempted && !task.record.dumpFailure.empty() && own.losesWork();
-  return {task.running() || awaitsItsOwnWay ? own : Way{}, own.notice};
+  const Way own = wayToLeave(*task.job);  // never a freeze: the node may be rebooted
+  const Way dump = wayToDump(model, task);
+  return {dump.isOffered() ? dump : own,
+          dump.notice + (own.isOffered() || !wayOf(task).keepsProcesses() ? own.notice : Duration{})};
 }
 
 Time clearForMaintenance(Model& model, const std::string& name, const api::ReservationSpec& spec) {
@@ -77,6 +77,18 @@ void dumpAllOn(Model& model, NodeIndex node) {
     if (const Way way = wayToDump(model, *task); way.isOffered())
       clearNode(model, *task, way, "the drain of " + model.nodes()[node].name);
   }
+}
+
+// What its status says of its nodes may change with no decision about it.
+void noteNewsOfNodes(Model& model, const Job& job) {
+  if (job.finished || !job.status.startTime) return;
+  const std::optional<Extension> extension = extensionOf(model, job);
+  const auto most = extension ? std::optional(extension->most) : std::nullopt;
+  const bool isOnSilentNode = silentNodeOf(model, job) != nullptr;
+  if (most == job.status.extendableTo && isOnSilentNode == job.isOnSilentNode) return;
+  model.editStatus(job).extendableTo = most;
+  model.noteSilentNode(job, isOnSilentNode);
+  model.journal().noteChange(job.id);
 }
 
 // For a task that waits, and can no longer go on from its dump.
@@ -114,14 +126,14 @@ void enforceBudget(Model& model, const Task& task) {
   if (action == api::OnExhaustion::Finish) return;
   const bool dumpHasFailed = task.reason == Reason::BudgetExhausted && !task.record.dumpFailure.empty();
   if (wayToDump(model, task).isOffered()) {
-    beginDump(model, task, budgetUsed(*job.account));
+    beginDump(model, task, *budgetUsed(job));
     announce(model, task, Suspended{});
   } else if (action == api::OnExhaustion::Requeue && (task.running() || dumpHasFailed)) {
-    const Cause cause =
-        job.mayRunAgain() ? budgetUsed(*job.account) : Cause{Because::BudgetUsedWithoutRequeue};
+    Cause cause = *budgetUsed(job);
+    if (!job.mayRunAgain()) cause.kind = Because::BudgetUsedWithoutRequeue;
     stop(model, task, verdictOf(api::Phase::Pending, cause, job), Warning::BySignal);
   } else if (task.running()) {
-    suspend(model, task, budgetUsed(*job.account));
+    suspend(model, task, *budgetUsed(job));
   }
 }
 
@@ -144,6 +156,7 @@ void updateJob(Model& model, const Job& job, const api::JobSpec& spec) {
 }
 
 void enforce(Model& model, const Job& job, const Restarts& requests) {
+  noteNewsOfNodes(model, job);
   std::vector<int> ordinals;  // a task that ends takes itself out of the job
   for (const auto& [ordinal, task] : job.tasks) {
     if (task.hasEverStarted()) ordinals.push_back(ordinal);

@@ -7,6 +7,7 @@
 #include "operator/scheduler/cycle/queueing.hpp"
 #include "operator/scheduler/explain/words.hpp"
 #include "operator/scheduler/policy/eligibility.hpp"
+#include "operator/scheduler/policy/extensions.hpp"
 
 namespace giveway::scheduler {
 namespace {
@@ -48,10 +49,11 @@ void recordStart(Model& model, const Task& task) {
   const Job& job = *task.job;
   api::JobStatus& status = model.editStatus(job);
   if (!status.startTime || (!job.spec.array && !task.record.dump)) status.startTime = model.now();
-  status.attempt = std::max(status.attempt, task.record.attempt);
+  status.count(task.record.attempt, task.record.failedLaunches);
   status.timeLimit = task.record.granted;
   if (!status.firstTimeLimit) status.firstTimeLimit = task.record.granted;
   status.owner = ownerOf(model, job);
+  if (const auto extension = extensionOf(model, job)) status.extendableTo = extension->most;
   status.resources = task.total;
   status.nodes.clear();
   for (const api::Part& part : task.record.parts) status.nodes.push_back(part.node);
@@ -68,6 +70,8 @@ void startAttempt(Model& model, const Task& task, const Plan& plan) {
   if (task.victimsToldAt) started.sinceVictimsTold = model.now() - *task.victimsToldAt;
   const bool restores = task.awaitsRestore();
   const Duration granted = task.record.ranFor + plan.granted;
+  const Duration fullLimit =
+      job.spec.timeLimit ? limitIn(*job.tier, job.spec).value_or(job.limit) : job.limit;
   model.beginRun(
       task,
       {.ordinal = task.record.ordinal,
@@ -76,14 +80,15 @@ void startAttempt(Model& model, const Task& task, const Plan& plan) {
        .phase = Phase::Running,
        .parts = model.partsOf(plan.shares),
        .granted = granted,
-       .shortened = restores ? task.record.shortened : granted < job.limit,
+       .shortened = restores ? task.record.shortened : granted < fullLimit,
        .ranFor = task.record.ranFor,
        .since = model.now(),
        .outOfTurn = outOfTurn,
        .overstays = outOfTurn && plan.overstays,
        .requeueable = job.spec.requeue.value_or((outOfTurn ? wayOutOfTurn(job) : wayOf(job)).startsAgain()),
        .restores = restores ? task.record.restores + 1 : 0,
-       .dump = task.record.dump},
+       .dump = task.record.dump,
+       .failedLaunches = task.record.failedLaunches},
       plan.shares);
   recordStart(model, task);
   restores ? announce(model, task, Resumed{}) : announce(model, task, started);

@@ -13,49 +13,68 @@ namespace {
 
 using Lines = std::vector<const Line*>;
 
-// The lines of one priority, by the rank of their heads. Ranks change whenever a task starts, but within one
-// account the oldest head is always first.
+// The lines of one priority, by the rank of their heads. A start can only make ranks worse, so each is worked
+// out again only when it comes to the front. Lines of a single member keep their order, and count as one.
 class LinesInOrder {
  public:
-  LinesInOrder(const Model& model, const Lines& lines) : model_(model) {
-    for (const Line* line : lines) byAccount_[&headOf(line).account()].push_back(line);
-    for (auto& [account, heap] : byAccount_) std::ranges::make_heap(heap, isYounger);
+  LinesInOrder(const Model& model, int priority) : model_(model) {
+    for (const Line* line : model.queue().linesAt(priority)) groupOf(line).push_back(line);
+    for (auto& [owner, group] : groups_) {
+      std::ranges::make_heap(group, isYounger);
+      order_.emplace(rankOf(group), &group);
+    }
   }
 
   const Line* takeFirst() {
-    std::optional<std::pair<QueueRank, Lines*>> best;
-    for (auto& [account, heap] : byAccount_) {
-      if (heap.empty()) continue;
-      const std::pair candidate(queueRank(model_, headOf(heap.front())), &heap);
-      if (!best || candidate < *best) best = candidate;
+    while (!order_.empty()) {
+      Lines& group = *order_.top().second;
+      order_.pop();
+      if (group.empty()) continue;
+      QueueRank rank = rankOf(group);
+      const bool isFirst = order_.empty() || rank <= order_.top().first;
+      order_.emplace(std::move(rank), &group);
+      ++effort_;
+      if (!isFirst) continue;
+      std::ranges::pop_heap(group, isYounger);
+      const Line* line = group.back();
+      group.pop_back();
+      taken_ = &group;
+      return line;
     }
-    if (!best) return nullptr;
-    std::ranges::pop_heap(*best->second, isYounger);
-    const Line* line = best->second->back();
-    best->second->pop_back();
-    return line;
+    return nullptr;
   }
 
-  void putBack(const Line* line) {
+  void putBack(const Line* line) {  // the last that was taken
     if (line->empty()) return;
-    Lines& heap = byAccount_[&headOf(line).account()];
-    heap.push_back(line);
-    std::ranges::push_heap(heap, isYounger);
+    taken_->push_back(line);
+    std::ranges::push_heap(*taken_, isYounger);
   }
 
   Lines rest() const {
     Lines lines;
-    for (const auto& [account, heap] : byAccount_) lines.insert(lines.end(), heap.begin(), heap.end());
+    for (const auto& [owner, group] : groups_) lines.insert(lines.end(), group.begin(), group.end());
     return lines;
   }
 
-  std::int64_t accounts() const { return std::ssize(byAccount_); }
+  std::int64_t takeEffort() { return std::exchange(effort_, 0); }
 
  private:
-  static bool isYounger(const Line* a, const Line* b) { return OlderFirst{}(&headOf(b), &headOf(a)); }
+  using Entry = std::pair<QueueRank, Lines*>;
+
+  static bool isYounger(const Line* a, const Line* b) { return OlderFirst{}(&b->oldest(), &a->oldest()); }
+  Lines& groupOf(const Line* line) {
+    const void* member = line->soleMember();
+    return groups_[member != nullptr ? member : line];
+  }
+  QueueRank rankOf(const Lines& group) const {
+    return rankInTree(model_, group.front()->head(model_.accounts()));
+  }
 
   const Model& model_;
-  std::map<const Account*, Lines> byAccount_;
+  std::map<const void*, Lines> groups_;
+  std::priority_queue<Entry, std::vector<Entry>, std::greater<>> order_;
+  Lines* taken_ = nullptr;
+  std::int64_t effort_ = 0;
 };
 
 class Pass {
@@ -70,7 +89,7 @@ class Pass {
   PassResult run() {
     model_.dropEmptyLines();
     const std::vector<int> priorities = model_.tiers().priorities();
-    for (const int priority : priorities) dispatcher_.guardLimits(model_.queue().linesAt(priority));
+    for (const int priority : priorities) dispatcher_.guardLimits(priority);
     // Owners come first, or a guest of a higher tier would start on their nodes only to be displaced.
     for (const int priority : priorities) startAtHome(priority);
     for (const int priority : priorities) {
@@ -122,7 +141,7 @@ class Pass {
 
   // Tasks that keep their account within its floor go first, whatever the account has used.
   void serveFloors(int priority) {
-    const auto hasFloor = [](const Task& task) { return task.account().floor.has_value(); };
+    const auto hasFloor = [](const Task& task) { return floorHolderOf(*task.job) != nullptr; };
     serveHeads(linesAt(priority, hasFloor), Step::Floor, [&](const Task& task) {
       const Bid bid{task, footingOf(scene_, task, true)};
       if (!bid.footing.withinFloor || !dispatcher_.mayGo(task)) return false;
@@ -133,33 +152,55 @@ class Pass {
   // In queue order, until a task is blocked and no promise is left for it. Returns the lines behind that
   // task.
   Lines serveInOrder(int priority) {
-    LinesInOrder lines(model_, model_.queue().linesAt(priority));
-    while (const Line* line = isPaused_ ? nullptr : lines.takeFirst()) {
-      const Task& task = headOf(line);
-      const bool mayPromise = hasPromiseToGive(priority, false);
-      if (!mayPromise && isBehindPromise(task)) {
-        lines.putBack(line);
-        break;
+    for (;;) {
+      Offer last = Offer::Served;
+      for (const Task* task : overdueInLine(model_, priority)) {
+        if (last == Offer::Served || last == Offer::Passed) last = offerInTurn(*task);
       }
-      const bool mayGo = dispatcher_.mayGo(task);
-      const bool served = offer(task, Step::InOrder, [&] {
-        effort_ += lines.accounts();
-        makeOutOfTurnRunsSafe(priority);
-        const Bid bid{task, footingOf(scene_, task, true)};
-        return mayGo && (dispatcher_.goNow(bid) || (mayPromise && dispatcher_.promise(bid)));
-      });
-      if (served) lines.putBack(line);
-      // A task that only its account's limit holds back does not block the others.
-      if (!served && mayGo && !mayPromise) break;
+      LinesInOrder lines(model_, priority);
+      while (const Line* line = !isPaused_ && (last == Offer::Served || last == Offer::Passed)
+                                    ? lines.takeFirst()
+                                    : nullptr) {
+        effort_ += lines.takeEffort();
+        last = offerInTurn(headOf(line));
+        if (last == Offer::Served || last == Offer::BehindPromise) lines.putBack(line);
+      }
+      if (last != Offer::Overtook) return lines.rest();
     }
-    return lines.rest();
   }
+
+  enum class Offer {
+    Served,
+    Overtook,  // it is served, and has sent others back to their lines
+    Passed,    // it waits, and the next may be tried
+    Blocked,
+    BehindPromise,
+  };
+
+  Offer offerInTurn(const Task& task) {
+    const bool mayPromise = hasPromiseToGive(task.priority(), false);
+    if (!mayPromise && isBehindPromise(task)) return Offer::BehindPromise;
+    const bool mayGo = dispatcher_.mayGo(task);
+    bool overtook = false;
+    const bool served = offer(task, Step::InOrder, [&] {
+      makeOutOfTurnRunsSafe(task.priority());
+      const Bid bid{task, footingOf(scene_, task, true)};
+      if (!mayGo || dispatcher_.goNow(bid)) return mayGo;
+      overtook = dispatcher_.overtakePromises(bid);
+      return (overtook && dispatcher_.goNow(bid)) || ((mayPromise || overtook) && dispatcher_.promise(bid));
+    });
+    if (overtook) return Offer::Overtook;
+    // A task that only a limit holds back does not block the others.
+    return served ? Offer::Served : mayGo && !mayPromise ? Offer::Blocked : Offer::Passed;
+  }
+
+  const Task& headOf(const Line* line) const { return line->head(model_.accounts()); }
 
   // Whatever fits now without delaying a plan.
   void backfill(Lines lines) {
     const std::int64_t comingFree = model_.nodes().totalCpus() - model_.heldCpus() + model_.leavingCpus();
     std::erase_if(lines, [&](const Line* line) {
-      const Task& task = headOf(line);
+      const Task& task = line->oldest();
       return task.total.cpus > comingFree &&
              task.total.cpus >
                  comingFree + mostDisplaceableCpus(model_, {task, footingOf(scene_, task, false)});
@@ -177,7 +218,7 @@ class Pass {
       oldest = oldest == nullptr || OlderFirst{}(task, oldest) ? task : oldest;
     };
     const Lines lines = model_.queue().linesAt(priority);
-    for (const Line* line : lines) consider(&headOf(line));
+    for (const Line* line : lines) consider(&line->oldest());
     effort_ += std::ssize(lines) + std::ssize(model_.outOfTurn());
     std::set<TaskKey> countedOn;
     const auto noteVictimsOf = [&](const Task* task) {
@@ -235,7 +276,7 @@ class Pass {
   template <class Wanted>
   Lines linesAt(int priority, Wanted wanted) const {
     Lines lines = model_.queue().linesAt(priority);
-    std::erase_if(lines, [&](const Line* line) { return !wanted(headOf(line)); });
+    std::erase_if(lines, [&](const Line* line) { return !wanted(line->oldest()); });
     return lines;
   }
 
@@ -247,8 +288,8 @@ class Pass {
         step == Step::Backfill && model_.settings().backfillOrder == BackfillOrder::ShortestFirst;
     using Head = std::tuple<Duration, QueueRank, const Line*>;
     const auto headFor = [&](const Line* line) {
-      return Head(shortestFirst ? headOf(line).job->limit : Duration{}, queueRank(model_, headOf(line)),
-                  line);
+      const Task& head = headOf(line);
+      return Head(shortestFirst ? head.job->limit : Duration{}, rankInTree(model_, head), line);
     };
     std::vector<Head> heads(lines.size());
     std::ranges::transform(lines, heads.begin(), headFor);

@@ -14,13 +14,12 @@ namespace {
 
 // Without its tasks. `flaw` is set if its spec can never run.
 Job jobOf(const api::Job& object, std::optional<Cause>& flaw) {
-  Job job{{},
+  Job job{{.shape = shapeOf(object.spec)},
           object.status.jobId.value(),
           object.metadata,
           "",
           object.spec,
           object.status,
-          shapeOf(object.spec),
           api::isFinal(object.status.phase)};
   job.least = job.shape.least();
   job.metadata.annotations.clear();  // kubectl keeps a copy of the whole manifest there
@@ -79,16 +78,19 @@ void restoreTask(Model& model, const Job& job, const api::TaskRecord& record) {
   Terms terms = job;
   terms.tier = &model.tierNamed(job.status.tier);
   terms.account = &model.accountNamed(job.status.owner->account);
+  terms.member = &model.memberOf(*terms.account, job);
   model.setTerms(job, terms);
   api::TaskRecord own = record;
   for (api::Part& part : own.parts)
     std::tie(part.kept, part.swapped) = std::pair(std::nullopt, Bytes{});  // its agent knows better
   model.beginRun(task, std::move(own), model.sharesOf(record.parts));
+  model.chargeGap(task);
 }
 
 }  // namespace
 
 void addJob(Model& model, const api::Job& object) {
+  if (!object.status.tasks.empty()) model.linkAccounts();  // for the limits that its tasks run under
   std::optional<Cause> flaw;
   Job made = jobOf(object, flaw);
   if (model.jobs().find(made.id) != nullptr) throw InputError("status.jobId belongs to another job");

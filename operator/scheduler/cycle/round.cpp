@@ -35,6 +35,7 @@ Round Rounds::run() {
 }
 
 void Rounds::catchUpWithCluster() {
+  model_.linkAccounts();
   model_.exhaustBudgets();
   const Scene& scene = planner_.scene();
   if (model_.clusterHasChanged() || headroomIsOccupied(scene)) model_.layOut(layOutSetAsides(scene));
@@ -76,7 +77,7 @@ Time Rounds::nextEvent() {
   Agenda& agenda = model_.agenda();
   const Time alarm = agenda.nextAlarmAfter(model_.now());
   const bool anyoneWaits = model_.queue().size() > 0 || !model_.frozen().empty();
-  return std::min({anyoneWaits ? alarm : kNever, model_.accounts().nextExhaustion(model_.now()),
+  return std::min({anyoneWaits ? alarm : kNever, model_.accounts().nextExhaustion(),
                    model_.nextReservationChange(),
                    agenda.deferred().empty() ? kNever : agenda.deferred().begin()->first});
 }

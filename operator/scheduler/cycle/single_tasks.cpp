@@ -47,16 +47,17 @@ void revive(Model& model, const Job& job, const std::vector<int>& ordinals) {
   ++status.revivals;
   status.revivalTime = model.now();
   const bool isWhole = std::ssize(ordinals) == job.taskCount();
-  if (isWhole) status.earlierAttempts = status.attempt;
+  if (isWhole) status.earlierAttempts = status.lastAttemptOnRecord();
   model.reopen(job, ordinals);
   if (job.spec.array && isWhole) return;
   const Cause cause{Because::Restarted};
   for (const int ordinal : ordinals) {
     model.rewrite(model.taskOf(job, ordinal),
                   {.ordinal = ordinal,
-                   .attempt = status.attempt,
+                   .attempt = status.lastAttemptOnRecord(),
                    .message = wordsFor(cause, job),
-                   .since = model.now()},
+                   .since = model.now(),
+                   .failedLaunches = status.failedLaunches},
                   reasonOf(cause));
   }
 }

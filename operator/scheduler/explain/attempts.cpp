@@ -40,7 +40,8 @@ api::Attempt attemptOf(const api::Job& job, int ordinal, std::optional<int> inde
       .pool = spec.pools.size() == 1 ? spec.pools.front() : "",
       .isScript = !spec.script.empty(),
       .workingDir = spec.workingDir,
-      .resources = spec.exclusive && status.resources ? *status.resources : totalAskedBy(shape),
+      .resources =
+          status.resources && (spec.exclusive || !status.startTime) ? *status.resources : totalAskedBy(shape),
       .nodeCount = nodes,
       .tasks = spec.tasks ? spec.tasks->count
                           : static_cast<int>(std::min<std::int64_t>(
@@ -48,13 +49,15 @@ api::Attempt attemptOf(const api::Job& job, int ordinal, std::optional<int> inde
       .timeLimit = spec.timeLimit.value_or(status.timeLimit.value_or(Duration{})),
       .submitted = submitted,
       .eligible = std::clamp(spec.notBefore.value_or(Time{}), submitted, submitted + kLongestRecordedDelay),
-      .cancelledBy = spec.cancelledBy};
+      .cancelledBy = spec.cancelledBy,
+      .licenses = spec.licenses};
 }
 
 api::Attempt attemptOf(const api::Job& job, const api::TaskRecord& task, std::optional<int> index) {
   api::Attempt attempt = attemptOf(job, task.ordinal, index);
   attempt.attempt = task.attempt;
   attempt.task = task;
+  attempt.failedLaunches = task.failedLaunches;
   if (task.attempt > 1 || !job.spec.array)
     attempt.eligible = std::max(attempt.eligible, job.status.revivalTime.value_or(Time{}));
   attempt.phase = task.phase == api::Phase::Pending ? api::Phase::Suspended : task.phase;  // it is in a dump

@@ -20,14 +20,22 @@ void Backlog::add(const Job& job, int tasks) {
   for (const auto& [capacity, count] : model_.nodes().membersOf(*job.group).sizesInService)
     slots += std::int64_t{job.shape.slotsIn(capacity, capacity)} * count;
   const std::int64_t byNodes = slots / job.shape.need.slots;
-  const auto& limit = job.account->limit;
-  const std::int64_t byLimit = limit ? limit->countedOf(job.least).timesIn(limit->amount) : byNodes;
+  std::int64_t byLimit = byNodes;
+  const Holder* tightest = nullptr;
+  forEachHolder(job, [&](const Holder& holder) {
+    const Amounts each =
+        holder.limit ? holder.amountOf(job, job.least).only(holder.limit->measures) : Amounts{};
+    for (std::size_t measure = 0; measure < kMeasures; ++measure) {
+      if (each[measure] > 0 && holder.limit->most[measure] / each[measure] < byLimit)
+        std::tie(byLimit, tightest) = std::pair(holder.limit->most[measure] / each[measure], &holder);
+    }
+  });
   const std::int64_t atOnce = std::min(byNodes, byLimit);
   // An array that keeps itself smaller than that leaves room for others.
   if (atOnce == 0 || (job.spec.array && job.spec.array->maxParallel.value_or(atOnce) < atOnce)) return;
   const double length = seconds(job.limit) * tasks / static_cast<double>(atOnce);
   if (byLimit < byNodes) {
-    limitSeconds_[job.account] += length;
+    limitSeconds_[tightest] += length;
   } else if (groupSeconds_.size() < kMostGroups || groupSeconds_.contains(job.group.get())) {
     groupSeconds_[job.group.get()] += length;
   }
@@ -41,9 +49,12 @@ Duration Backlog::delayFor(const Job& job) const {
   for (const auto& [group, length] : groupSeconds_) {
     if (cannotAvoid(job, *group)) onNodes += rounded(length);
   }
-  const auto underLimit = limitSeconds_.find(job.account);
-  return underLimit == limitSeconds_.end() ? onNodes
-                                           : std::max<Duration>(onNodes, rounded(underLimit->second));
+  Duration delay = onNodes;
+  forEachHolder(job, [&](const Holder& holder) {
+    if (limitSeconds_.contains(&holder))
+      delay = std::max<Duration>(delay, rounded(limitSeconds_.at(&holder)));
+  });
+  return delay;
 }
 
 bool Backlog::cannotAvoid(const Job& job, const NodeGroup& group) const {

@@ -22,7 +22,7 @@ class Backlog {
 
   const Model& model_;
   std::map<const NodeGroup*, double> groupSeconds_;
-  std::map<const Account*, double> limitSeconds_;
+  std::map<const Holder*, double> limitSeconds_;
 };
 
 }  // namespace giveway::scheduler

@@ -109,14 +109,17 @@ class Forecaster {
     // A stand-in may be behind the whole queue. Without any, the front of each line is enough.
     const bool needsWholeQueue = !entrants.empty();
     for (const Line* line : model_.queue().linesAt(priority)) {
-      int taken = 0;
-      for (const Task* task : *line) {
-        // A floor is soon used up, so only a line's head counts on it.
-        if (needsWholeQueue || taken < depth) {
+      const Task* head = &line->head(model_.accounts());
+      for (const TaskSet* own : line->byMember()) {
+        int taken = 0;
+        for (const Task* task : *own) {
+          if (!needsWholeQueue && taken++ >= depth) {
+            farBack_.push_back(task);
+            continue;
+          }
+          // A floor is soon used up, so only a line's head counts on it.
           entrants.push_back(
-              {taken++ > 0 || !staysWithinFloor(scene(), *task), queueRank(model_, *task), task});
-        } else {
-          farBack_.push_back(task);
+              {task != head || !staysWithinFloor(scene(), *task), queueRank(model_, *task), task});
         }
       }
     }
@@ -136,15 +139,16 @@ class Forecaster {
 
   // Returns whether it has a start.
   bool foreseeInLine(const Task& task, const Task* ahead) {
-    const bool isLimited = !limitCanHaveRoom(scene(), task);
+    const std::optional<Cause> atLimit = explainLimit(scene(), task);
     const Bid bid{task, footingOf(scene(), task, true)};
     draft_.book(task, planInTurn(bid));
     hasPencilled_ = true;
     const Plan* plan = draft_.planOf(task);
     const auto why = [&]() -> Cause {
-      if (isLimited) return atAccountLimit(task.account());
+      if (atLimit) return *atLimit;
       if (plan == nullptr) return explainNoPlan(planner_, bid);
       if (ahead == nullptr) return explainPlan(planner_, task);
+      if (const auto gap = explainGap(scene(), task); gap && gap->kind == Because::TooLongForGap) return *gap;
       return explainRestraint(planner_, bid)
           .value_or(Cause{.kind = Because::BehindJob, .job = ahead->name()});
     };
@@ -205,11 +209,21 @@ class Forecaster {
 
   // What a held job would get and cost.
   void addEstimate(api::Forecast& forecast, const Job& job, const Plan* plan) const {
-    const double rate = chargeFor(*job.tier, plan != nullptr ? totalOf(plan->shares) : job.least);
-    const double cost =
-        rate * seconds(plan != nullptr ? plan->granted : job.limit) * (job.taskCount() - job.doneCount);
-    forecast.priorityAfter = std::round(model_.accounts().fairShare(*job.account, cost) * 100) / 100;
-    forecast.withinBudget = cost == 0 || job.account->used + cost <= job.account->budget();
+    const Resources total = plan != nullptr ? totalOf(plan->shares) : job.least;
+    const double length =
+        seconds(plan != nullptr ? plan->granted : job.limit) * (job.taskCount() - job.doneCount);
+    const api::Spent cost = costOf(*job.tier, total.cpus, total.gpus) * length;
+    double weight = plan != nullptr ? 0 : static_cast<double>(total.cpus);
+    for (const Share& share : plan != nullptr ? plan->shares : std::vector<Share>())
+      weight += static_cast<double>(model_.nodes().weightOf(share.node, share.amount)) / 1000;
+    const double usage = weight * job.tier->spec.usageFactor * length;
+    forecast.priorityAfter = std::round(model_.accounts().fairShare(*job.account, usage) * 100) / 100;
+    forecast.withinBudget = true;
+    for (const Account* account = job.account; account != nullptr && cost.cpuSeconds > 0;
+         account = account->above()) {
+      const api::Spent left = account->leftAt(model_.now()) - cost;
+      if (left.cpuSeconds < 0 || (cost.gpuSeconds > 0 && left.gpuSeconds < 0)) forecast.withinBudget = false;
+    }
     if (plan == nullptr) return;
     std::vector<std::string> nodes;
     nodes.reserve(plan->shares.size());

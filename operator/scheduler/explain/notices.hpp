@@ -11,6 +11,8 @@ namespace giveway::scheduler {
 std::string tierNotice(const Model& model, const Tier& tier);
 std::string membershipNotice(const Model& model, const Account& account);
 std::string floorsNotice(const Model& model);
+std::string parentNotice(const Model& model, const Account& account);
+api::PoolStatus poolStatus(const Model& model, const std::string& name);
 api::ReservationStatus reservationStatus(const Model& model, const std::string& name);
 
 }  // namespace giveway::scheduler

@@ -6,6 +6,7 @@
 #include "operator/scheduler/explain/waiting.hpp"
 #include "operator/scheduler/explain/words.hpp"
 #include "operator/scheduler/policy/eligibility.hpp"
+#include "operator/scheduler/policy/extensions.hpp"
 #include "operator/scheduler/policy/quotas.hpp"
 
 namespace giveway::scheduler {
@@ -73,7 +74,7 @@ Explanation whyFrozen(Planner& planner, const Task& task) {
   if (task.holdsCpus || task.record.dumping || (preemptor != nullptr && !preemptor->finished)) return why;
   const Cause cause = explainFreeze(planner, task);
   // "It goes on when its CPUs and memory are free" would mislead where they are.
-  if (cause.kind == Because::AtAccountLimit || cause.kind == Because::NodeNotReady)
+  if (reasonOf(cause) == Reason::AccountLimit || cause.kind == Because::NodeNotReady)
     return explain(cause, job);
   add(why, cause, job);
   return why;
@@ -152,10 +153,12 @@ void addTasksAndPlans(api::JobStatus& status, const Scene& scene, const Job& job
 api::JobStatus statusOf(Planner& planner, const Job& job, const Prospect* prospect) {
   api::JobStatus status = job.status;
   status.extendableTo.reset();
+  status.extensionBound.clear();
   if (job.spec.array && !job.indices.empty()) status.array = arrayStatusOf(job);
   if (job.finished) return status;
-  if (status.firstTimeLimit && job.tier != nullptr && job.tier->spec.maxExtension)
-    status.extendableTo = *status.firstTimeLimit + *job.tier->spec.maxExtension;
+  if (const auto extension = extensionOf(planner.scene().model, job))
+    std::tie(status.extendableTo, status.extensionBound) =
+        std::pair(extension->most, wordsFor(extension->bound, job));
 
   const Task* leader = leadingTask(planner.scene().calendar, job);
   status.phase = phaseOf(job, leader);
@@ -165,6 +168,9 @@ api::JobStatus statusOf(Planner& planner, const Job& job, const Prospect* prospe
                         ? whyFrozen(planner, *leader)
                         : Explanation{leader->record.reason, leader->record.message};
   if (leader != nullptr) remarkOnDumpsAndParking(why, planner.scene(), *leader);
+  if (const Node* node = silentNodeOf(planner.scene().model, job);
+      node != nullptr && why.reason != textOf(Reason::NodesUnavailable))
+    add(why, {.kind = Because::NodeSilent, .node = node->name}, job);
   status.reason = why.reason;
   status.message = why.message;
   const bool waits = status.phase == Phase::Pending || status.phase == Phase::Suspended;

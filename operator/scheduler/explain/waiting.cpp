@@ -1,6 +1,7 @@
 #include "operator/scheduler/explain/waiting.hpp"
 
 #include "operator/scheduler/policy/quotas.hpp"
+#include "operator/scheduler/policy/set_asides.hpp"
 
 namespace giveway::scheduler {
 namespace {
@@ -45,10 +46,33 @@ std::optional<Cause> victimStillLeaving(const Scene& scene, const Task& task, co
     }
   }
   if (limitHasRoom(scene, task, task.total)) return std::nullopt;
-  for (const Task* own : task.account().active) {
-    if (own->holdsCpus && !own->running()) return leaving(*own, own->shares.front().node);
+  std::optional<Cause> cause;
+  forEachHolder(*task.job, [&](const Holder& holder) {
+    if (!holder.limit || cause) return;
+    const auto own = std::ranges::find_if(
+        holder.active, [](const Task* other) { return other->holdsCpus && !other->running(); });
+    if (own != holder.active.end()) cause = leaving(**own, (*own)->shares.front().node);
+  });
+  return cause;
+}
+
+// When the node has room for one part of the task, by the limits of the jobs that are there.
+Time whenRoomComes(const Scene& scene, const Task& task, NodeIndex node) {
+  const Resources wanted = task.job->shape.amount(1, scene.node(node).capacity);
+  Resources room = scene.idleOn(node);
+  std::multimap<Time, const Span*> ends;
+  for (const Span& span : scene.spans(node)) {
+    if (span.begin != kUnderWay) continue;
+    const bool givesWay = span.tag.task != nullptr && task.tier().preempts(span.tag.task->tier());
+    ends.emplace(givesWay ? scene.now() : scene.timeline().endOf(span), &span);
   }
-  return std::nullopt;
+  Time at = scene.now();
+  for (auto next = ends.begin(); !wanted.fitsIn(usable(room)); ++next) {
+    if (next == ends.end()) return kNever;
+    room += next->second->amount;
+    at = next->first;
+  }
+  return at;
 }
 
 }  // namespace
@@ -59,7 +83,8 @@ Cause explainPlan(Planner& planner, const Task& task) {
   if (plan.shares.empty()) return {Because::Room};
   if (auto found = plan.claim ? victimStillLeaving(scene, task, plan) : std::nullopt) return *found;
   if (auto found = explainRestraint(planner, {task, plan.footing})) return *found;
-  if (auto found = lastToLeave(scene, task, plan)) return *found;
+  if (auto found = lastToLeave(scene, task, plan))
+    return found->kind == Because::ReservationToEnd ? explainGap(scene, task).value_or(*found) : *found;
   if (!plan.victims.empty())
     return {.kind = Because::VictimProtected,
             .job = scene.model.jobs().at(plan.victims.front().task.job).name()};
@@ -83,7 +108,8 @@ Cause explainNoPlan(Planner& planner, const Bid& bid) {
       const SetAside* setAside = span.tag.setAside;
       const bool isOtherReservation =
           setAside != nullptr && !setAside->reservation.empty() && setAside->reservation != reservation;
-      if (isOtherReservation) return blockedBy(scene, span, demand.node(site));
+      if (isOtherReservation)
+        return explainGap(scene, bid.task).value_or(blockedBy(scene, span, demand.node(site)));
       if (span.tag.use == Use::Kept && !frozen) frozen = blockedBy(scene, span, demand.node(site));
     }
   }
@@ -95,7 +121,7 @@ Cause explainNoPlan(Planner& planner, const Bid& bid) {
 Cause explainFreeze(Planner& planner, const Task& task) {
   const Scene& scene = planner.scene();
   if (scene.calendar.planOf(task) != nullptr) return explainPlan(planner, task);
-  if (!limitCanHaveRoom(scene, task)) return atAccountLimit(task.account());
+  if (auto found = explainLimit(scene, task)) return *found;
   for (const Share& share : task.shares) {
     if (!scene.node(share.node).ready)
       return {.kind = Because::NodeNotReady, .node = scene.node(share.node).name};
@@ -109,8 +135,10 @@ std::optional<Cause> explainRestraint(Planner& planner, const Bid& bid) {
     funded.footing.mayDisplace = true;
     const auto claim = planner.claim(funded);
     if (!claim || claim->victims.empty()) return std::nullopt;
+    const Account* poor = accountTooPoorToDisplace(planner.scene(), bid.task);
     return Cause{.kind = Because::BudgetTooSmallToPreempt,
-                 .asked = firstStretchOf(bid.task, planner.scene().now())};
+                 .asked = firstStretchOf(bid.task, planner.scene().now()),
+                 .account = (poor != nullptr ? poor : bid.task.job->account)->name};
   }
   if (bid.task.frozen() || planner.claim(bid)) return std::nullopt;
   for (const Victim& victim : planner.victimsIfFreezingFreedAll(bid)) {
@@ -124,6 +152,48 @@ std::optional<Cause> explainRestraint(Planner& planner, const Bid& bid) {
                  .memory = {most}};
   }
   return std::nullopt;
+}
+
+std::optional<Cause> explainLimit(const Scene& scene, const Task& task) {
+  const Holder* holder = limitInTheWay(scene, task);
+  if (holder == nullptr) return std::nullopt;
+  return causeFromLimit(Because::AtAccountLimit, *holder, lackingUnder(scene, task, *holder), *task.job,
+                        task.total);
+}
+
+std::optional<Cause> explainGap(const Scene& scene, const Task& task) {
+  if (task.frozen() || scene.model.reservations().empty()) return std::nullopt;
+  // For each node: how long the task could run there, and what ends that.
+  std::vector<std::tuple<Duration, NodeIndex, const SetAside*>> gaps;
+  int openNodes = 0;
+  for (const NodeIndex node : scene.membersFor(*task.job).nodes) {
+    const SetAside* first = nullptr;
+    for (const SetAside& each : scene.node(node).setAsides) {
+      const bool keepsItOut =
+          cannotLeave(task, each) || (each.accounts.empty() && !wayOf(task).startsAgain());
+      if (keepsItOut && (first == nullptr || each.begin < first->begin)) first = &each;
+    }
+    if (!scene.node(node).takesWork() || (first != nullptr && first->begin <= scene.now())) continue;
+    const Time from = whenRoomComes(scene, task, node);
+    if (first != nullptr && from < kNever && first->begin < from + task.fullLength(scene.now())) {
+      gaps.emplace_back(first->begin - from - task.tier().spec.overtime, node, first);
+    } else if (from == scene.now()) {
+      ++openNodes;
+    }
+  }
+  const auto lacking = static_cast<std::size_t>(std::max(task.job->shape.need.minNodes - openNodes, 1));
+  if (gaps.empty()) return std::nullopt;
+  std::ranges::stable_sort(gaps, std::greater{}, [](const auto& gap) { return std::get<Duration>(gap); });
+  const auto& [length, node, setAside] = gaps[std::min(lacking, gaps.size()) - 1];
+  // Whole minutes or hours, so that the message is seldom written anew.
+  const Duration step = length > std::chrono::days{1} ? std::chrono::hours{1} : std::chrono::minutes{1};
+  return Cause{
+      .kind = length >= step && lacking <= gaps.size() ? Because::TooLongForGap : Because::ReservationAhead,
+      .node = scene.node(node).name,
+      .reservation = setAside->reservation,
+      .asked = task.limitLeft(),
+      .limit = std::max(length / step * step, Duration{}),
+      .time = setAside->begin};
 }
 
 }  // namespace giveway::scheduler

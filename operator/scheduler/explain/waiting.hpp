@@ -14,8 +14,9 @@ Cause explainFreeze(Planner& planner, const Task& task);
 // Set if it could start by displacing others, were it not for its budget or for what a freeze keeps.
 std::optional<Cause> explainRestraint(Planner& planner, const Bid& bid);
 
-inline Cause atAccountLimit(const Account& account) {
-  return {.kind = Because::AtAccountLimit, .amount = account.limit->amount};
-}
+std::optional<Cause> explainLimit(const Scene& scene, const Task& task);
+
+// Set if a Reservation that has yet to begin keeps it off one of the nodes that it could use.
+std::optional<Cause> explainGap(const Scene& scene, const Task& task);
 
 }  // namespace giveway::scheduler

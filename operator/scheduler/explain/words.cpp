@@ -32,9 +32,22 @@ constexpr auto kWordings = std::to_array<Wording>({
     {Because::BadIndices, Reason::InvalidSpec, "spec.array.indices: {detail}."},
     {Because::BadCancelledIndices, Reason::InvalidSpec, "A list of tasks in spec.array: {detail}."},
     {Because::AboveAccountLimit, Reason::AccountLimit,
-     "It needs {cpus}, but account {account} may run at most {count} at once."},
+     "It needs {needed}, but account {holder} may run at most {number} at once."},
+    {Because::AboveUserLimit, Reason::AccountLimit,
+     "It needs {needed}, but {user} may run at most {number} at once, by the userLimit in account "
+     "{account}."},
+    {Because::NoSuchLicense, Reason::Licenses, "There is no License named {holder}."},
+    {Because::TooFewLicenses, Reason::Licenses,
+     "It needs more licences of {holder} than the {count} that the cluster has."},
+    {Because::PoolRefusesAccount, Reason::PoolNotAllowed, "Account {account} may not use the pool {pool}."},
+    {Because::PoolRefusesTier, Reason::PoolNotAllowed,
+     "The pool {pool} does not take the tier {tier}; it takes: {names}."},
+    {Because::TooLongForPool, Reason::TimeLimitTooLong,
+     "It asks for {asked}, but the pool {pool} allows at most {limit}."},
+    {Because::TooWideForPool, Reason::TooLarge,
+     "It needs {request}, but the pool {pool} allows a job at most {nodes}."},
     {Because::BudgetUsed, Reason::BudgetExhausted,
-     "Account {account} has used its budget of {limit} of CPU time; raising it lets this job go on."},
+     "Account {holder} has used its budget of {limit} of {detail} time; raising it lets this job go on."},
     {Because::NoSuchReservation, Reason::Reservation, "There is no Reservation named {reservation}."},
     {Because::ReservationNotAllowed, Reason::Reservation,
      "Account {account} may not use reservation {reservation}."},
@@ -80,11 +93,15 @@ constexpr auto kWordings = std::to_array<Wording>({
     {Because::BehindOthers, Reason::Priority, "Waits behind other jobs in the queue."},
     {Because::BehindJob, Reason::Priority, "Waits behind {job}, which is ahead of it in the queue."},
     {Because::BehindPromise, Reason::Priority, "Waits behind {job}, which has been promised {node}."},
-    {Because::AtAccountLimit, Reason::AccountLimit, "Account {account} may run at most {cpus} at once."},
+    {Because::AtAccountLimit, Reason::AccountLimit, "Account {holder} may run at most {most} at once."},
+    {Because::AtUserLimit, Reason::AccountLimit,
+     "By the userLimit in account {account}, {user} may run at most {most} at once."},
+    {Because::LicensesInUse, Reason::Licenses,
+     "Waits for licences of {holder}, of which the cluster has {count}."},
     {Because::VictimLeaving, Reason::Preempting, "Starts as soon as {job} has given way on {node}."},
     {Because::VictimProtected, Reason::Resources, "Waits until {job} may be preempted."},
     {Because::BudgetTooSmallToPreempt, Reason::Resources,
-     "It preempts nobody, because account {account} has too little budget left for its first {asked}."},
+     "It preempts nobody, because account {holder} has too little budget left for its first {asked}."},
     {Because::JobToEnd, Reason::Resources, "Waits for {job} to end on {node}."},
     {Because::FrozenJobKeepsRoom, Reason::Resources,
      "Waits for memory or GPUs that the frozen job {job} keeps on {node}."},
@@ -96,6 +113,11 @@ constexpr auto kWordings = std::to_array<Wording>({
      "Freezing {job} would not free the memory and GPUs that this job needs, so nothing is frozen. It could "
      "give way with fallback: Requeue in its tier."},
     {Because::ReservationToEnd, Reason::Resources, "Waits for reservation {reservation} to end on {node}."},
+    {Because::ReservationAhead, Reason::Resources,
+     "Reservation {reservation} takes {node} at {time}, and there is no room for it before then."},
+    {Because::TooLongForGap, Reason::Resources,
+     "Reservation {reservation} takes {node} at {time}, before its {asked} would be over; a time limit of "
+     "{limit} would fit."},
     {Because::ReservationWithoutEnd, Reason::Resources,
      "Reservation {reservation} sets {node} aside, with no end set."},
     {Because::RoomInReservation, Reason::Resources,
@@ -118,6 +140,10 @@ constexpr auto kWordings = std::to_array<Wording>({
      "It may be requeued at {time} for {job}: a freeze would free too little, and the tier {tier} has "
      "fallback: Requeue."},
 
+    {Because::NodeSilent, Reason::None, "Its node {node} is not responding, so nothing new is known of it."},
+    {Because::ByTier, Reason::None, "by the maxExtension of its tier"},
+    {Because::ByPool, Reason::None, "by the maxTimeLimit of the pool {pool}"},
+    {Because::ByReservation, Reason::None, "because reservation {reservation} takes {node} at {time}"},
     {Because::FrozenFor, Reason::Preempted,
      "Frozen for {job}; it goes on when its CPUs and memory are free."},
     {Because::DumpedFor, Reason::Preempted, "Preempted by {job}; it loses no work."},
@@ -136,7 +162,7 @@ constexpr auto kWordings = std::to_array<Wording>({
     {Because::Restarted, Reason::Restarted, "Requeued by spec.restartRequest."},
     {Because::SuspendedByUser, Reason::SuspendedByUser, "Frozen by spec.suspend; set it to false to go on."},
     {Because::BudgetUsedWithoutRequeue, Reason::BudgetExhausted,
-     "Account {account} has used its budget; spec.requeue is false, so it ends."},
+     "Account {holder} has used its budget; spec.requeue is false, so it ends."},
     {Because::TimeLimitReached, Reason::TimeLimit, "It reached its time limit of {asked}."},
     {Because::TimeLimitRequeued, Reason::TimeLimit, "It reached its time limit of {asked}, and runs again."},
     {Because::TimeLimitFrozen, Reason::TimeLimit,
@@ -163,9 +189,12 @@ constexpr bool isInOrder() {
 static_assert(isInOrder(), "each kind of cause needs its wording, in the order of the enumeration");
 
 // "pools and nodeSelector": the fields that narrow its nodes.
-std::string filterOf(const api::JobSpec& spec) {
+std::string filterOf(const Job& job) {
+  const api::JobSpec& spec = job.spec;
   std::vector<const char*> fields;
   if (!spec.pools.empty()) fields.push_back("pools");
+  if (spec.pools.empty() && job.group && !job.group->filter().pools.empty()) fields.push_back("default pool");
+  if (job.group && !job.group->filter().closedPools.empty()) fields.push_back("rights to pools");
   if (!spec.nodeSelector.empty()) fields.push_back("nodeSelector");
   if (!spec.excludeNodes.empty()) fields.push_back("excludeNodes");
   if (!spec.resources.gpuType.empty()) fields.push_back("gpuType");
@@ -176,7 +205,8 @@ std::string filterOf(const api::JobSpec& spec) {
 
 std::string requestOf(const Shape& shape) {
   const Resources slot = shape.amount(1, {});
-  const std::string each = shape.wholeMemory && slot.gpus == 0 ? countOf(slot.cpus, "CPU") : describe(slot);
+  const std::string each =
+      shape.wholeMemory && slot.gpus == 0 && slot.extra.empty() ? countOf(slot.cpus, "CPU") : describe(slot);
   if (shape.mostPerNode == 1) return fmt::format("{} with {}", countOf(shape.need.slots, "node"), each);
   const auto& [slots, least, most, required] = shape.need;
   std::string nodes =
@@ -187,12 +217,17 @@ std::string requestOf(const Shape& shape) {
   return fmt::format("{} of {}{}", countOf(slots, "task"), each, nodes);
 }
 
+std::string inMeasure(std::int64_t amount, Measure measure) {
+  if (measure == kMemory) return formatQuantity({amount}) + " of memory";
+  return countOf(amount, measure == kCpus ? "CPU" : measure == kGpus ? "GPU" : "job");
+}
+
 std::string fact(std::string_view name, const Cause& cause, const Job& job) {
   constexpr auto kVerbs = api::spelled("succeed", "fail", "finish", "start", "succeed");
-  constexpr auto kFlaws =
-      api::spelled("", "does not exist", "is in its excludeNodes too", "is in none of its pools",
-                   "does not match its nodeSelector", "has no GPUs of its gpuType",
-                   "is not in its reservation", "lacks Apptainer or skopeo for its image");
+  constexpr auto kFlaws = api::spelled(
+      "", "does not exist", "is in its excludeNodes too", "is in none of its pools",
+      "does not match its nodeSelector", "has no GPUs of its gpuType", "is not in its reservation",
+      "lacks Apptainer or skopeo for its image", "is in a pool that does not take it");
   if (name == "job") return cause.job;
   if (name == "node") return cause.node;
   if (name == "reservation") return cause.reservation;
@@ -204,7 +239,12 @@ std::string fact(std::string_view name, const Cause& cause, const Job& job) {
   if (name == "time") return formatTime(cause.time);
   if (name == "count") return std::to_string(cause.count);
   if (name == "nodes") return countOf(cause.count, "node");
-  if (name == "cpus") return countOf(cause.amount.cpus, "CPU");
+  if (name == "holder") return cause.account;
+  if (name == "pool") return cause.pool;
+  if (name == "needed" || name == "most")
+    return inMeasure(name == "most" ? cause.count : cause.needed, cause.measure);
+  if (name == "number")
+    return cause.measure == kMemory ? formatQuantity({cause.count}) : std::to_string(cause.count);
   if (name == "amount") return describe(cause.amount);
   if (name == "memory") return roughly(cause.memory);
   if (name == "flaw") return std::string(kFlaws.at(static_cast<std::size_t>(cause.flaw)));
@@ -219,8 +259,8 @@ std::string fact(std::string_view name, const Cause& cause, const Job& job) {
   if (name == "canceller") return cause.kind == Because::Cancelled ? "spec.cancel" : "spec.array.cancelled";
   if (name == "tasks") return countOf(job.taskCount(), "task");
   if (name == "request") return requestOf(job.shape);
-  if (name == "filter") return filterOf(job.spec);
-  if (name == "within") return filterOf(job.spec).empty() ? "" : "within its " + filterOf(job.spec) + " ";
+  if (name == "filter") return filterOf(job);
+  if (name == "within") return filterOf(job).empty() ? "" : "within its " + filterOf(job) + " ";
   throw std::logic_error(fmt::format("a sentence names the unknown fact {}", name));
 }
 

@@ -1,110 +1,81 @@
 #include "operator/scheduler/model/accounts.hpp"
 
-#include <cmath>
-#include <numbers>
+#include <set>
 
 namespace giveway::scheduler {
-namespace {
 
-// A running job counts as if it had already run this long, so that accounts alternate on an empty cluster.
-constexpr Duration kLookAhead = std::chrono::hours{1};
-// Sums of doubles must not leave a budget unspent by a rounding error.
-constexpr double kNegligibleCpuSeconds = 1e-4;
-
-std::optional<Quota> quotaOf(const std::optional<api::CpuCount>& count) {
-  return count ? std::optional(Quota{{.cpus = count->cpus}}) : std::nullopt;
+bool Account::isAmong(const std::vector<std::string>& names) const {
+  return std::ranges::count(names, name) > 0 || (above() != nullptr && above()->isAmong(names));
 }
 
-// In UTC: the period that holds `time`, or one that many after it.
-Time startOfPeriod(api::Period period, Time time, int later = 0) {
-  using namespace std::chrono;
-  const int length = period == api::Period::Month ? 1 : period == api::Period::Quarter ? 3 : 12;
-  const year_month_day date{floor<days>(time)};
-  const int first = static_cast<int>(static_cast<unsigned>(date.month()) - 1) / length * length;
-  return sys_days{(date.year() / January + months{first + later * length}) / 1};
-}
-
-std::optional<api::Period> periodOf(const api::AccountSpec& spec) {
-  return spec.budget ? spec.budget->period : std::nullopt;
-}
-
-}  // namespace
-
-Resources Account::held() const {
-  Resources total;
-  for (const Holding& holding : holdings) total += holding.held;
-  return total;
-}
-
-double Accounts::fairShare(const Account& account, double moreCpuSeconds) const {
-  const double usage = countedUsage(account) + moreCpuSeconds;
-  if (account.spec.shares <= 0) return 0;
-  if (usage <= 0) return 1;
-  const double usageShare = usage / std::max(totalUsage_ + moreCpuSeconds, usage);
-  return std::exp2(-usageShare * totalShares_ / account.spec.shares);
-}
-
-Time Accounts::nextExhaustion(Time now) const {
-  Time next = kNever;
-  for (const auto& [name, account] : accounts_) {
-    // With nothing to renew, there is no need to wake.
-    if (const auto period = periodOf(account.spec);
-        period && (account.used != account.usedBeforePeriod || account.rate > 0))
-      next = std::min(next, startOfPeriod(*period, now, 1));
-    if (account.exhausted || !account.spec.budget || account.rate <= 0) continue;
-    const double left = (account.budget() - account.used - kNegligibleCpuSeconds) / account.rate;
-    if (left >= seconds(kNever - now)) continue;
-    next = std::min(next, now + Duration{std::max<std::int64_t>(std::llround(std::ceil(left * 1000)), 1)});
+const Account* Accounts::parentOf(const Account& account) const {
+  const auto next = [this](const Account& child) {
+    const auto found = accounts_.find(child.spec.parent);
+    return found != accounts_.end() && found->second.exists ? &found->second : nullptr;
+  };
+  std::set<const Account*> seen;
+  for (const Account* above = next(account); above != nullptr && seen.insert(above).second;
+       above = next(*above)) {
+    if (above == &account) return nullptr;
   }
-  return next;
+  return next(account);
+}
+
+std::vector<std::string> Accounts::withDescendants(const std::vector<std::string>& names) const {
+  std::vector<std::string> found = names;
+  for (std::size_t next = 0; next < found.size(); ++next) {
+    if (!accounts_.contains(found[next])) continue;
+    for (const Account* child : accounts_.at(found[next]).children) {
+      if (std::ranges::count(names, child->name) == 0) found.push_back(child->name);
+    }
+  }
+  return found;
 }
 
 const Account& Accounts::named(const std::string& name) {
-  return accounts_.try_emplace(name, Account{.name = name}).first->second;
+  return accounts_.try_emplace(name, Account{{Holder::Kind::Account, name, &root_}}).first->second;
 }
 
-bool Accounts::set(const api::Account& object, Time now) {
+const Holder& Accounts::memberOf(const Account& account, const std::string& space) {
+  auto& members = accounts_.at(account.name).members;
+  const auto [member, isNew] =
+      members.try_emplace(space, Holder{Holder::Kind::Member, space, &account, true});
+  if (isNew) member->second.limit = account.memberLimit;
+  if (isNew && !space.empty()) ++edit(account).sharesBelow;
+  return member->second;
+}
+
+bool Accounts::set(const api::Account& object) {
   Account& account = accounts_.at(named(object.metadata.name).name);
   const bool isNew = !account.exists || account.uid != object.metadata.uid;
   if (!isNew && account.spec == object.spec) return false;
   if (isNew) {
-    const Duration age = std::max(now - object.status.usageTime.value_or(now), Duration{});
     account.uid = object.metadata.uid;
     account.seniority = object.metadata.seniority();
-    account.used = object.status.usedCpuSeconds;
-    account.periodStart = object.status.periodStart;
-    account.usedBeforePeriod = object.status.cpuSecondsBeforePeriod;
-    account.decayed = object.status.decayedCpuSeconds * std::exp2(-seconds(age) / seconds(halfLife_));
+    loadUsage(account, object.status);
   }
-  for (const api::Correction& correction : object.spec.corrections) {
-    if (std::ranges::count(object.status.corrections, correction.name, &api::AppliedCorrection::name) == 0 &&
-        (isNew || std::ranges::count(account.spec.corrections, correction.name, &api::Correction::name) == 0))
-      correctUsage(account.name, correction.appliedTo(account.used));
-  }
-  if (!periodOf(object.spec))
-    std::tie(account.periodStart, account.usedBeforePeriod) = std::pair(std::nullopt, 0);
-  // Only an administrator or a new period ends exhaustion: a node's report must not thaw jobs for a moment.
-  if (isNew || account.spec.budget != object.spec.budget ||
-      account.spec.corrections != object.spec.corrections)
-    account.exhausted = false;
+  setBudget(account, object, isNew);
   account.spec = object.spec;
-  account.limit = quotaOf(object.spec.limit);
-  account.floor = quotaOf(object.spec.floor);
+  account.shares = object.spec.shares;
+  account.limit = Quota::of(object.spec.limit);
+  account.floor = Quota::of(object.spec.floor);
   account.exists = true;
   roster_.reset();
   users_.reset();
-  addUp();
+  isLinked_ = false;
   return true;
 }
 
 void Accounts::remove(const std::string& name) {
   Account& account = accounts_.at(named(name).name);
-  account.exists = account.exhausted = false;
+  account.exists = account.lacksCpuTime = account.lacksGpuTime = false;
   account.spec = {};
   account.limit = account.floor = std::nullopt;
+  loadUsage(account, {});
+  std::erase(budgeted_, &account);
   roster_.reset();
   users_.reset();
-  addUp();
+  isLinked_ = false;
 }
 
 void Accounts::setOwnNodes(const std::map<std::string, std::vector<NodeIndex>>& nodesByAccount) {
@@ -112,72 +83,34 @@ void Accounts::setOwnNodes(const std::map<std::string, std::vector<NodeIndex>>& 
   for (const auto& [name, nodes] : nodesByAccount) accounts_.at(named(name).name).ownNodes = nodes;
 }
 
-void Accounts::count(const Task& task, int sign) {
-  Account& account = accounts_.at(task.account().name);
-  sign > 0 ? void(account.active.insert(&task)) : void(account.active.erase(&task));
-  if (!task.holdsCpus) return;
-  auto holding = std::ranges::find(account.holdings, &task.tier(), &Holding::tier);
-  if (holding == account.holdings.end()) holding = account.holdings.insert(holding, {&task.tier()});
-  holding->held += task.total * sign;
-  if (!task.running()) holding->leaving += task.total * sign;
-
-  const double before = countedUsage(account);
-  account.rate = 0;
-  for (const Holding& each : account.holdings) account.rate += chargeFor(*each.tier, each.held);
-  if (account.exists) totalUsage_ += countedUsage(account) - before;
+bool Accounts::hasNewParents() const {
+  return !isLinked_ && std::ranges::any_of(accounts_, [this](const auto& entry) {
+    return entry.second.above() != parentOf(entry.second);
+  });
 }
 
-void Accounts::accrue(Duration elapsed) {
-  const double meanLife = seconds(halfLife_) / std::numbers::ln2;
-  const double faded = -std::expm1(-seconds(elapsed) / meanLife);
+void Accounts::link() {
+  const bool moves = hasNewParents();
+  if (std::exchange(isLinked_, true)) return;
+  root_.sharesBelow = 0;
   for (auto& [name, account] : accounts_) {
-    account.used += account.rate * seconds(elapsed);
-    account.decayed += (account.rate * meanLife - account.decayed) * faded;
+    account.children.clear();
+    account.sharesBelow = static_cast<double>(account.members.size() - account.members.count(""));
   }
-  addUp();
-}
-
-void Accounts::correctUsage(const std::string& name, double usedCpuSeconds) {
-  Account& account = accounts_.at(named(name).name);
-  account.decayed = std::max(account.decayed + usedCpuSeconds - account.used, 0.0);
-  account.used = usedCpuSeconds;
-  addUp();
-}
-
-bool Accounts::exhaustBudgets() {
-  bool any = false;
   for (auto& [name, account] : accounts_) {
-    if (account.exhausted || account.used + kNegligibleCpuSeconds < account.budget()) continue;
-    account.exhausted = any = true;
+    const Account* above = parentOf(account);
+    account.parent = above != nullptr ? above : &root_;
+    if (above != nullptr) accounts_.at(above->name).children.push_back(&account);
+    if (account.exists) edit(*account.parent).sharesBelow += account.shares;
   }
-  return any;
-}
-
-// A first period counts from now, since what the account used before has no dates here.
-bool Accounts::renewBudgets(Time now) {
-  bool any = false;
   for (auto& [name, account] : accounts_) {
-    const std::optional<api::Period> period = periodOf(account.spec);
-    if (!period || (account.periodStart && now < startOfPeriod(*period, *account.periodStart, 1))) continue;
-    account.periodStart = startOfPeriod(*period, now);
-    account.usedBeforePeriod = account.used;
-    account.exhausted = false;
-    any = true;
+    std::optional<Quota>& limit = account.memberLimit = std::nullopt;
+    for (const Account* each = &account; each != nullptr; each = each->above()) {
+      if (const auto more = Quota::of(each->spec.userLimit)) limit = more->narrowedTo(limit.value_or(*more));
+    }
+    for (auto& [space, member] : account.members) member.limit = limit;
   }
-  return any;
-}
-
-double Accounts::countedUsage(const Account& account) const {
-  return account.decayed + account.rate * seconds(std::min(kLookAhead, halfLife_));
-}
-
-void Accounts::addUp() {
-  totalUsage_ = totalShares_ = 0;
-  for (const auto& [name, account] : accounts_) {
-    if (!account.exists) continue;
-    totalUsage_ += countedUsage(account);
-    totalShares_ += account.spec.shares;
-  }
+  if (moves) sumUpUsage();
 }
 
 }  // namespace giveway::scheduler

@@ -7,9 +7,9 @@ const Plan* Calendar::planOf(const Task& task) const {
   return found == plans_.end() ? nullptr : found->second.get();
 }
 
-const TaskSet& Calendar::plannedIn(const Account& account) const {
+const TaskSet& Calendar::plannedIn(const Holder& holder) const {
   static const TaskSet kNone;
-  const auto found = planned_.find(&account);
+  const auto found = planned_.find(&holder);
   return found == planned_.end() ? kNone : found->second;
 }
 
@@ -66,7 +66,7 @@ void Calendar::book(const Task& task, std::optional<Plan> given) {
     for (const Share& share : old.mapped()->shares)
       timeline_.remove(share.node,
                        [&](const SpanTag& tag) { return tag.task == &task && tag.use == Use::Planned; });
-    planned_[&task.account()].erase(&task);
+    forEachHolder(*task.job, [&](const Holder& holder) { planned_[&holder].erase(&task); });
   }
   const Time end = given ? given->end : kNever;
   if (given) {
@@ -74,7 +74,7 @@ void Calendar::book(const Task& task, std::optional<Plan> given) {
     const Time begin = plan.claim ? timeline_.now() : plan.start;
     for (const Share& share : plan.shares)
       timeline_.add(share.node, {begin, end, share.amount, {Use::Planned, &task, &share, &plan}});
-    planned_[&task.account()].insert(&task);
+    forEachHolder(*task.job, [&](const Holder& holder) { planned_[&holder].insert(&task); });
   }
   if (task.frozen()) expectKeptUntil(task, end);
 }
@@ -84,6 +84,12 @@ void Calendar::expectKeptUntil(const Task& frozen, Time until) {
   vacate(frozen);
   until == kNever ? void(keptUntil_.erase(&frozen)) : void(keptUntil_[&frozen] = until);
   occupy(frozen);
+}
+
+void Calendar::refilePlans() {
+  planned_.clear();
+  for (const auto& entry : plans_)
+    forEachHolder(*entry.first->job, [&](const Holder& holder) { planned_[&holder].insert(entry.first); });
 }
 
 }  // namespace giveway::scheduler

@@ -6,6 +6,7 @@
 #include <optional>
 #include <unordered_map>
 
+#include "operator/scheduler/model/holder.hpp"
 #include "operator/scheduler/model/plan.hpp"
 #include "operator/scheduler/model/timeline.hpp"
 
@@ -34,7 +35,7 @@ class Calendar {
  public:
   const Timeline<SpanTag>& timeline() const { return timeline_; }
   const Plan* planOf(const Task& task) const;
-  const TaskSet& plannedIn(const Account& account) const;
+  const TaskSet& plannedIn(const Holder& holder) const;
   Time keptUntil(const Task& frozen) const;  // when it is expected to let go of what it keeps
 
   void advanceTo(Time now) { timeline_.advanceTo(now); }
@@ -49,12 +50,13 @@ class Calendar {
   // In place of the plan that it had. A frozen task is expected to keep its memory until its plan ends.
   void book(const Task& task, std::optional<Plan> plan);
   void expectKeptUntil(const Task& frozen, Time until);
+  void refilePlans();  // after the tree of accounts has changed
 
  private:
   Timeline<SpanTag> timeline_;  // a lane for each node
   std::unordered_map<const Task*, std::shared_ptr<const Plan>>
       plans_;  // shared, so that a copy's spans stay valid
-  std::unordered_map<const Account*, TaskSet> planned_;
+  std::unordered_map<const Holder*, TaskSet> planned_;
   std::unordered_map<const Task*, Time> keptUntil_;
 };
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "operator/scheduler/model/amounts.hpp"
 #include "operator/scheduler/model/nodes.hpp"
 
 namespace giveway::scheduler {
@@ -22,6 +23,13 @@ enum class Because {
   BadIndices,
   BadCancelledIndices,
   AboveAccountLimit,
+  AboveUserLimit,
+  NoSuchLicense,
+  TooFewLicenses,
+  PoolRefusesAccount,
+  PoolRefusesTier,
+  TooLongForPool,
+  TooWideForPool,
   BudgetUsed,
 
   // Admission: time and the user's wishes
@@ -61,6 +69,8 @@ enum class Because {
   BehindJob,
   BehindPromise,
   AtAccountLimit,
+  AtUserLimit,
+  LicensesInUse,
   VictimLeaving,
   VictimProtected,
   BudgetTooSmallToPreempt,
@@ -69,6 +79,8 @@ enum class Because {
   FreezeFreesNoMemory,
   FreezeFreesNoGpus,
   ReservationToEnd,
+  ReservationAhead,
+  TooLongForGap,
   ReservationWithoutEnd,
   RoomInReservation,
   RoomOnNode,
@@ -85,6 +97,12 @@ enum class Because {
   NoDumpStore,
   DumpFailed,
   FallbackAhead,
+  NodeSilent,
+
+  // How far a job may be extended
+  ByTier,
+  ByPool,
+  ByReservation,
 
   // Stopped or frozen
   FrozenFor,
@@ -132,6 +150,10 @@ struct Cause {
   NodeFilter::Flaw flaw{};
   api::DependencyCondition condition{};
   api::Phase phase{};
+  std::string account;  // or licence, whose limit or budget it is
+  std::string pool;
+  std::int64_t needed = 0;
+  Measure measure = kCpus;  // of that and of `count`
 
   bool operator==(const Cause&) const = default;
 };

@@ -22,7 +22,12 @@ class Audit {
     for (const auto& [id, job] : model_.jobs().all()) check(job);
     checkQueue();
     checkTotals();
-    for (const auto& [name, account] : model_.accounts().all()) check(account);
+    check(model_.accounts().root());
+    for (const auto& [name, license] : model_.licenses()) check(license);
+    for (const auto& [name, account] : model_.accounts().all()) {
+      check(account);
+      for (const auto& [space, member] : account.members) check(member);
+    }
     for (NodeIndex node = 0; node < model_.nodes().size(); ++node) checkNode(node);
   }
 
@@ -59,9 +64,13 @@ class Audit {
     rule(task.total == (task.waiting() ? task.job->least : totalOf(task.shares)), "its total");
     rule(task.running() ? task.holdsCpus : !task.waiting() || !task.holdsCpus, "holdsCpus");
     rule(plan == nullptr || task.waiting() || task.frozen(), "only a waiting or frozen task has a plan");
-    rule(task.line == nullptr || (task.waiting() && plan == nullptr && task.line->contains(&task)),
+    rule(task.line == nullptr ||
+             (task.waiting() && plan == nullptr &&
+              std::ranges::any_of(task.line->byMember(),
+                                  [&](const TaskSet* own) { return own->contains(&task); })),
          "its line");
-    rule(task.line == nullptr || lineKeyOf(headOf(task.line)) == lineKeyOf(task),
+    rule(task.line == nullptr || (lineKeyOf(task.line->oldest()) == lineKeyOf(task) &&
+                                  !OlderFirst{}(&task, &task.line->oldest())),
          "its line is of another kind");
     rule(!task.waiting() || (task.line == nullptr && plan == nullptr) || !task.job->obstacle,
          "it is queued, though its job may not start");
@@ -84,7 +93,7 @@ class Audit {
     }
     inLine_ += task.line != nullptr ? 1 : 0;
     if (plan != nullptr) {
-      planned_[&task.account()].insert(&task);
+      forEachHolder(*task.job, [&](const Holder& holder) { planned_[&holder].insert(&task); });
       if (task.waiting()) plannedAndWaiting_.insert(&task);
       for (const Share& share : plan->shares) ++spans_[share.node];
     }
@@ -92,7 +101,7 @@ class Audit {
   }
 
   void addUp(const Task& task) {
-    active_[&task.account()].insert(&task);
+    forEachHolder(*task.job, [&](const Holder& holder) { active_[&holder].insert(&task); });
     if (task.frozen()) frozen_.insert(&task);
     if (task.running()) runsByEnd_.emplace(task.expectedEnd(), &task);
     if (task.record.outOfTurn && !task.stopping()) outOfTurn_.insert(&task);
@@ -111,7 +120,17 @@ class Audit {
     const std::vector<const Task*>& planned = model_.queue().planned();
     std::size_t listed = 0;
     for (const int priority : model_.tiers().priorities()) {
-      for (const Line* line : model_.queue().linesAt(priority)) listed += line->size();
+      for (const Line* line : model_.queue().linesAt(priority)) {
+        const auto placeOf = [&](const Task& task) {
+          return std::tuple(model_.accounts().pathOf(*task.job->member, task.tier().isFree()), task.submitted,
+                            task.id);
+        };
+        const auto head = placeOf(line->head(model_.accounts()));
+        for (const TaskSet* own : line->byMember()) {
+          listed += own->size();
+          insist(head <= placeOf(**own->begin()), "the queue", "a line's head");
+        }
+      }
     }
     insist(listed == inLine_ && model_.queue().size() == inLine_ + plannedAndWaiting_.size(), "the queue",
            "its size");
@@ -129,22 +148,22 @@ class Audit {
       insist(tier.runningCpus == runningCpus_[&tier], name, "the tier's CPUs");
   }
 
-  void check(const Account& account) {
-    insist(account.active == active_[&account], account.name, "its active tasks");
-    insist(model_.calendar().plannedIn(account) == planned_[&account], account.name, "its planned tasks");
-    std::vector<Holding> left = account.holdings;
+  void check(const Holder& holder) {
+    insist(holder.active == active_[&holder], holder.name, "its active tasks");
+    insist(model_.calendar().plannedIn(holder) == planned_[&holder], holder.name, "its planned tasks");
+    Holder left = holder;
     double rate = 0;
-    for (const Task* task : account.active) {
-      if (!task->holdsCpus) continue;
-      const auto holding = std::ranges::find(left, &task->tier(), &Holding::tier);
-      insist(holding != left.end(), account.name, "a holding is missing");
-      holding->held -= task->total;
-      if (!task->running()) holding->leaving -= task->total;
-      rate += chargeFor(task->tier(), task->total);
+    for (const Task* task : holder.active) {
+      left.count(*task, -1);
+      if (task->holdsCpus && holder.kind != Holder::Kind::License)
+        rate += static_cast<double>(task->weight) / 1000 * task->tier().spec.usageFactor;
     }
-    for (const Holding& holding : left)
-      insist(holding.held == Resources{} && holding.leaving == Resources{}, account.name, "its holdings");
-    insist(std::abs(rate - account.rate) <= 1e-9 * rate, account.name, "its rate");
+    for (const Holding& holding : left.holdings) {
+      insist(holding.held == Amounts{} && holding.leaving == Amounts{} && holding.kept == Amounts{} &&
+                 holding.weight == 0,
+             holder.name, "its holdings");
+    }
+    insist(std::abs(rate - holder.rate) <= 1e-9 * rate, holder.name, "its rate");
   }
 
   void checkNode(NodeIndex index) {
@@ -168,8 +187,8 @@ class Audit {
   const Model& model_;
   std::vector<Resources> underWay_;  // by node
   std::vector<std::size_t> spans_;
-  std::map<const Account*, TaskSet> active_;
-  std::map<const Account*, TaskSet> planned_;
+  std::map<const Holder*, TaskSet> active_;
+  std::map<const Holder*, TaskSet> planned_;
   std::map<const Tier*, std::int64_t> runningCpus_;
   std::map<std::string, std::int64_t> dumped_;
   TaskSet plannedAndWaiting_;

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "operator/scheduler/model/amounts.hpp"
 #include "operator/scheduler/model/cause.hpp"
 #include "operator/scheduler/model/shape.hpp"
 #include "operator/scheduler/model/tiers.hpp"
@@ -16,6 +17,8 @@
 namespace giveway::scheduler {
 
 struct Account;
+struct Holder;
+class Line;
 struct Job;
 struct Task;
 
@@ -75,11 +78,12 @@ struct Task {
   Time submitted;
   Resources total;  // of its shares, or the least that it could get
   api::TaskRecord record;
-  Reason reason = Reason::None;           // record.reason
-  std::vector<Share> shares;              // while it has processes
-  bool holdsCpus = false;                 // until the agents confirm that it is frozen or gone
-  std::optional<Resources> limitAtStart;  // its account's; a new operator knows only the present one
-  const TaskSet* line = nullptr;          // while it waits without a plan
+  Reason reason = Reason::None;  // record.reason
+  std::vector<Share> shares;     // while it has processes
+  bool holdsCpus = false;        // until the agents confirm that it is frozen or gone
+  std::int64_t weight = 0;       // likewise: what it counts for in fair share, in thousandths of a CPU
+  std::vector<std::pair<const Holder*, Quota>> limitsAtStart;  // a new operator knows only the present ones
+  const Line* line = nullptr;                                  // while it waits without a plan
 
   std::optional<Time> victimsToldAt;  // when others began to give way to it
   std::map<JobId, int> freezes;       // how often it has frozen each task since then
@@ -129,9 +133,13 @@ enum class HeldBack : std::uint8_t { No, ByDependency, ByHold, BySuspension };
 struct Terms {
   const Tier* tier = nullptr;
   const Account* account = nullptr;
+  const Holder* member = nullptr;
+  const Holder* particular =
+      nullptr;  // its lowest holder with a limit, a floor, a budget or nodes of its own
   std::shared_ptr<const NodeGroup> group;  // none before its first admission, and after its end
   Duration limit{};
   Resources least;  // that a task can get
+  Shape shape;
   bool operator==(const Terms&) const = default;
 };
 
@@ -141,8 +149,9 @@ struct Job : Terms {
   std::string shownName;  // if messages do not call it NAMESPACE/NAME
   api::JobSpec spec;
   api::JobStatus status;  // its lasting parts; explain/status.cpp adds the rest
-  Shape shape;
   bool finished = false;
+  std::vector<const Holder*> licenses;
+  bool isOnSilentNode = false;            // as its status last said
   std::unique_ptr<const Cause> obstacle;  // why no task of it may start
 
   std::vector<bool> met;             // by position in spec.dependsOn

@@ -27,6 +27,7 @@ class Model {
   const Tiers& tiers() const { return tiers_; }
   const Accounts& accounts() const { return accounts_; }
   const Nodes& nodes() const { return nodes_; }
+  const std::map<std::string, Holder>& licenses() const { return licenses_; }
   const std::map<std::string, api::ReservationSpec>& reservations() const { return reservations_; }
   const Jobs& jobs() const { return jobs_; }
   const Queue& queue() const { return queue_; }
@@ -59,10 +60,15 @@ class Model {
   void setPerson(const std::string& space, const std::optional<api::Person>& person);
   void removeNode(const std::string& name);
   void removeReservation(const std::string& name);
+  void setPool(const std::string& name, const std::optional<api::PoolSpec>& spec);
+  void setLicense(const std::string& name, std::optional<int> count);
   void setAvoidedNodes(const std::map<std::string, std::set<std::string>>& nodes);
   void setStrays(const std::string& node, const std::vector<Stray>& strays);
   void setWriteRate(const std::string& node, Bytes rate) { nodes_.setWriteRate(nodeNamed(node), rate.count); }
-  void correctUsage(const std::string& account, double used) { accounts_.correctUsage(account, used); }
+  void correctUsage(const std::string& account, const api::Spent& spent) {
+    accounts_.correctUsage(account, spent);
+  }
+  void linkAccounts();
   void exhaustBudgets();
   bool clusterHasChanged() const { return clusterHasChanged_; }  // since the last layOut()
   void layOut(std::vector<std::vector<SetAside>> byNode);
@@ -70,17 +76,21 @@ class Model {
   // What a stored status names may be gone by now.
   const Tier& tierNamed(const std::string& name) { return tiers_.named(name); }
   const Account& accountNamed(const std::string& name) { return accounts_.named(name); }
+  const Holder& memberOf(const Account& account, const Job& job) {
+    return accounts_.memberOf(account, job.metadata.space);
+  }
   std::vector<Share> sharesOf(const std::vector<api::Part>& parts);
   std::shared_ptr<const NodeGroup> groupFor(const NodeFilter& filter) { return nodes_.groupFor(filter); }
 
   // Jobs (model_jobs.cpp).
-  const Job& add(Job job) { return jobs_.add(std::move(job)); }  // without tasks
+  const Job& add(Job job);  // without tasks
   void respecify(const Job& job, const api::JobSpec& spec);
   void noteDeletion(const Job& job, Time when) { edit(job).metadata.deletionTimestamp = when; }
   void setTerms(const Job& job, const Terms& terms);
   void setObstacle(const Job& job, const std::optional<Cause>& obstacle);
   void markMet(const Job& job, std::size_t dependency);
   void setNextInCycle(const Job& job, std::optional<JobId> next) { edit(job).nextInCycle = next; }
+  void noteSilentNode(const Job& job, bool isOnOne) { edit(job).isOnSilentNode = isOnOne; }
   api::JobStatus& editStatus(const Job& job) { return edit(job).status; }  // no index depends on it
   void finish(const Job& job);                                    // its tasks go, and their room is free
   void reopen(const Job& job, const std::vector<int>& ordinals);  // these tasks have ended, and wait again
@@ -105,6 +115,7 @@ class Model {
   void rewrite(const Task& task, api::TaskRecord record,
                Reason reason);  // it stays waiting, or stays with processes
   void releaseCpus(const Task& task);
+  void chargeGap(const Task& restored) { accounts_.chargeGap(restored); }
   void measure(const Task& task, std::size_t part, const api::MemoryUse& use);
   void endRun(const Task& task);  // it waits again, and keeps its ordinal, attempt, reason and dump
   void restUntil(const Task& task, Time time) { agenda_.setAlarm(edit(task).restsUntil = time); }
@@ -120,6 +131,8 @@ class Model {
   static Task& edit(const Task& task) { return const_cast<Task&>(task); }
 
   NodeIndex nodeNamed(const std::string& name);
+  Holder& licenseNamed(const std::string& name);
+  void recounting(const std::function<void()>& change);  // no task is counted meanwhile
   void rulesHaveChanged();
   void nodesHaveChanged();
   void occupy(const Task& task);
@@ -132,6 +145,7 @@ class Model {
   Tiers tiers_;
   Accounts accounts_;
   Nodes nodes_;
+  std::map<std::string, Holder> licenses_;
   std::map<std::string, api::ReservationSpec> reservations_;
   std::map<std::string, std::set<std::string>> avoidedNodes_;  // by namespace
   bool clusterHasChanged_ = false;

@@ -36,26 +36,19 @@ Time Model::nextReservationChange() const {
 void Model::advanceTo(Time time) {
   if (time <= now()) return;
   if (nextReservationChange() <= time) rulesHaveChanged();
-  accounts_.accrue(time - now());
+  accounts_.advanceTo(time);
   calendar_.advanceTo(time);
 }
 
 void Model::set(const api::Tier& object) {
   const Tier& tier = tiers_.named(object.metadata.name);
   if (tier.exists && tier.spec == object.spec) return;
-  std::vector<const Task*> active;
-  for (const auto& [name, account] : accounts_.all()) {
-    std::ranges::copy_if(account.active, std::back_inserter(active),
-                         [&](const Task* task) { return &task->tier() == &tier; });
-  }
-  for (const Task* task : active) vacate(*task);
-  tiers_.set(tier, object.spec);
-  for (const Task* task : active) occupy(*task);
+  recounting([&] { tiers_.set(tier, object.spec); });
   rulesHaveChanged();
 }
 
 void Model::set(const api::Account& object) {
-  if (accounts_.set(object, now())) rulesHaveChanged();
+  if (accounts_.set(object)) rulesHaveChanged();
 }
 
 void Model::set(const api::Node& object) {
@@ -98,6 +91,46 @@ void Model::removeReservation(const std::string& name) {
   rulesHaveChanged();
 }
 
+void Model::setPool(const std::string& name, const std::optional<api::PoolSpec>& spec) {
+  if (!nodes_.setPool(name, spec)) return;
+  recounting([] {});  // with its new weights
+  rulesHaveChanged();
+}
+
+void Model::setLicense(const std::string& name, std::optional<int> count) {
+  Holder& license = licenseNamed(name);
+  const Amounts most{0, 0, 0, count.value_or(0)};
+  if (license.exists == count.has_value() && license.limit->most == most) return;
+  license.exists = count.has_value();
+  license.limit->most = most;
+  rulesHaveChanged();
+}
+
+Holder& Model::licenseNamed(const std::string& name) {
+  const Holder unknown{.kind = Holder::Kind::License, .name = name, .limit = Quota{{}, 1 << kCount}};
+  return licenses_.try_emplace(name, unknown).first->second;
+}
+
+void Model::recounting(const std::function<void()>& change) {
+  const std::vector active(accounts_.root().active.begin(), accounts_.root().active.end());
+  for (const Task* task : active) vacate(*task);
+  change();
+  for (const Task* task : active) occupy(*task);
+}
+
+void Model::linkAccounts() {
+  if (!accounts_.hasNewParents()) return accounts_.link();
+  std::vector<const Task*> inLine;
+  for (const auto& [id, job] : jobs_.all()) {
+    for (const auto& [ordinal, task] : job.tasks) {
+      if (task.line != nullptr) queue_.leaveLine(edit(*inLine.emplace_back(&task)));
+    }
+  }
+  recounting([this] { accounts_.link(); });
+  calendar_.refilePlans();
+  for (const Task* task : inLine) joinLine(*task);
+}
+
 void Model::setAvoidedNodes(const std::map<std::string, std::set<std::string>>& nodes) {
   if (std::exchange(avoidedNodes_, nodes) != nodes) nodesHaveChanged();
 }
@@ -110,7 +143,7 @@ void Model::setStrays(const std::string& node, const std::vector<Stray>& strays)
 }
 
 void Model::exhaustBudgets() {
-  if (accounts_.renewBudgets(now())) rulesHaveChanged();
+  if (accounts_.renewBudgets()) rulesHaveChanged();
   if (accounts_.exhaustBudgets()) rulesHaveChanged();
 }
 

@@ -3,6 +3,11 @@
 
 namespace giveway::scheduler {
 
+const Job& Model::add(Job job) {
+  for (const auto& [name, count] : job.spec.licenses.all()) job.licenses.push_back(&licenseNamed(name));
+  return jobs_.add(std::move(job));
+}
+
 void Model::respecify(const Job& job, const api::JobSpec& spec) {
   std::vector<Task*> inLine;
   for (auto& [ordinal, task] : edit(job).tasks) {
@@ -150,6 +155,7 @@ void Model::withdraw(const Task& task) {
 }
 
 void Model::beginRun(const Task& waiting, api::TaskRecord record, std::vector<Share> shares) {
+  queue_.noteStart(waiting, *record.since);
   withdraw(waiting);
   Task& task = edit(waiting);
   setRecord(task, std::move(record));
@@ -164,8 +170,12 @@ void Model::beginRun(const Task& waiting, api::TaskRecord record, std::vector<Sh
   followOrders(task);
   task.warnedOfFallback = false;
   task.total = totalOf(task.shares);
-  const std::optional<Quota>& limit = task.account().limit;
-  task.limitAtStart = limit ? std::optional(Resources(limit->amount).raiseTo(task.total)) : std::nullopt;
+  task.limitsAtStart.clear();
+  forEachHolder(*task.job, [&](const Holder& holder) {
+    if (!holder.limit) return;
+    const Amounts most = holder.limit->most.raisedTo(holder.amountOf(*task.job, task.total));
+    task.limitsAtStart.emplace_back(&holder, Quota{most, holder.limit->measures});
+  });
   task.holdsCpus = true;
   task.victimsToldAt.reset();
   task.freezes.clear();
@@ -233,6 +243,7 @@ void Model::endRun(const Task& task) {
                          .reason = last.reason,
                          .message = last.message,
                          .since = now()};
+  record.failedLaunches = last.failedLaunches + (task.reason == Reason::LaunchFailed && !last.dump ? 1 : 0);
   if (last.dump) {
     std::tie(record.dump, record.restores, record.ranFor, record.granted, record.shortened) =
         std::tie(last.dump, last.restores, last.dump->ranFor, last.granted, last.shortened);
@@ -275,6 +286,8 @@ void Model::noteDisplacement(const Task& victim, const Task& preemptor, Time res
 
 void Model::occupy(const Task& task) {
   calendar_.occupy(task);
+  edit(task).weight = 0;
+  for (const Share& share : task.shares) edit(task).weight += nodes_.weightOf(share.node, share.amount);
   accounts_.enter(task);
   count(task, 1);
   if (task.frozen()) frozen_.insert(&task);
@@ -298,6 +311,7 @@ void Model::vacate(const Task& task) {
 }
 
 void Model::count(const Task& task, int sign) {
+  for (const Holder* license : task.job->licenses) licenses_.at(license->name).count(task, sign);
   const std::int64_t cpus = sign * task.total.cpus;
   tiers_.count(task.tier(), task.running() ? cpus : 0);
   if (task.holdsCpus) heldCpus_ += cpus;

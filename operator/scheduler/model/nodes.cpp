@@ -3,20 +3,19 @@
 #include <cctype>
 #include <utility>
 
+#include <cmath>
 #include "api/abilities.hpp"
+#include "operator/scheduler/model/scarcity.hpp"
 
 namespace giveway::scheduler {
 namespace {
 
-std::string betweenDashes(std::string words) {
-  for (char& letter : words) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return "-" + words + "-";
-}
-
 bool hasGpuType(const Node& node, const std::string& type) {
+  for (const auto& [name, count] : node.capacity.extra.all()) {
+    if (name.starts_with(kGpuPrefix) && isOfGpuType(name.substr(kGpuPrefix.size()), type)) return true;
+  }
   const auto label = node.labels.find(api::kGpuTypeLabel);
-  return label != node.labels.end() &&
-         betweenDashes(label->second).find(betweenDashes(type)) != std::string::npos;
+  return label != node.labels.end() && isOfGpuType(label->second, type);
 }
 
 }  // namespace
@@ -41,6 +40,7 @@ NodeFilter::Flaw NodeFilter::flawIn(const Node* node) const {
   if (node == nullptr || !node->exists) return Flaw::NoSuchNode;
   if (excluded.contains(node->name)) return Flaw::Excluded;
   if (!pools.empty() && std::ranges::count(pools, node->spec.pool) == 0) return Flaw::OtherPool;
+  if (closedPools.contains(node->spec.pool)) return Flaw::ClosedPool;
   if (!std::ranges::includes(node->labels, selector)) return Flaw::OtherLabels;
   if (!gpuType.empty() && !hasGpuType(*node, gpuType)) return Flaw::OtherGpus;
   if (!reservation.empty() && node->setAsideBy(reservation) == nullptr) return Flaw::OutsideReservation;
@@ -92,6 +92,9 @@ bool Nodes::set(NodeIndex index, const api::Node& object) {
                               status.ready, status.checkpoints);
   auto known = std::tie(node.labels, node.spec, node.capacity, node.abilities, node.ready, node.checkpoints);
   if (node.exists && known == given) return false;
+  isSurveyed_ = isSurveyed_ && node.exists && node.labels == object.metadata.labels &&
+                node.spec.pool == object.spec.pool && node.capacity == status.capacity &&
+                node.abilities == status.abilities;
   totalCpus_ += status.capacity.cpus - node.capacity.cpus;
   known = given;
   node.exists = true;
@@ -103,6 +106,7 @@ bool Nodes::set(NodeIndex index, const api::Node& object) {
 
 void Nodes::remove(NodeIndex index) {
   nodes_[index].exists = nodes_[index].ready = false;
+  isSurveyed_ = false;
   beingEmptied_.erase(index);
   ++version_;
 }
@@ -120,6 +124,39 @@ std::shared_ptr<const NodeGroup> Nodes::groupFor(const NodeFilter& filter) {
 void Nodes::regroup() {
   std::erase_if(groups_, [](const auto& entry) { return entry.second.use_count() == 1; });
   ++version_;
+  if (std::exchange(isSurveyed_, true)) return;
+  for (auto& [name, pool] : pools_) pool = {pool.spec};
+  for (const Node& node : nodes_) {
+    if (!node.exists) continue;
+    ++pools_[node.spec.pool].nodes;
+    pools_[node.spec.pool].largest.raiseTo(node.capacity);
+  }
+  rankByScarcity(nodes_);
+}
+
+bool Nodes::setPool(const std::string& name, const std::optional<api::PoolSpec>& spec) {
+  return std::exchange(pools_[name].spec, spec) != spec;
+}
+
+const api::PoolSpec* Nodes::rulesOf(const Node& node) const {
+  const auto pool = pools_.find(node.spec.pool);
+  return pool != pools_.end() && pool->second.spec ? &*pool->second.spec : nullptr;
+}
+
+std::int64_t Nodes::weightOf(NodeIndex index, const Resources& amount) const {
+  const auto real = [](std::int64_t number) { return static_cast<double>(number); };
+  const Resources& capacity = nodes_[index].capacity;
+  if (const api::PoolSpec* rules = rulesOf(nodes_[index]); rules != nullptr && rules->weights) {
+    const auto [cpus, memory, gpus] = *rules->weights;
+    return std::llround(1000 * (cpus * real(amount.cpus) + memory * real(amount.memory) / kGibibyte +
+                                gpus * real(amount.gpus)));
+  }
+  const auto inCpus = [&](std::int64_t Resources::* kind) {
+    return real(capacity.cpus) * real(amount.*kind) /
+           real(std::max({capacity.*kind, amount.*kind, std::int64_t{1}}));
+  };
+  return std::llround(1000 *
+                      std::max({real(amount.cpus), inCpus(&Resources::memory), inCpus(&Resources::gpus)}));
 }
 
 }  // namespace giveway::scheduler

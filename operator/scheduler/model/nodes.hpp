@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "operator/scheduler/decisions.hpp"
+#include "operator/scheduler/model/shape.hpp"
 
 namespace giveway::scheduler {
 
@@ -42,6 +43,7 @@ struct Node {
   bool ready = false;
   std::vector<SetAside> setAsides;
   std::vector<Stray> strays;
+  int scarcity = 0;  // its rank; 0 for the commonest kind of node
 
   bool takesWork() const { return exists && ready && !spec.drain; }
   // A job that takes whole nodes needs one like its last, and like nodes differ a little in memory.
@@ -63,7 +65,8 @@ struct NodeFilter {
     OtherLabels,
     OtherGpus,
     OutsideReservation,
-    Unable
+    Unable,
+    ClosedPool
   };
 
   api::Labels selector;
@@ -73,6 +76,8 @@ struct NodeFilter {
   std::string gpuType;
   std::string reservation;
   std::vector<std::string> abilities;
+
+  std::set<std::string> closedPools;
 
   static NodeFilter of(const api::JobSpec& spec);
   Flaw flawIn(const Node* node) const;
@@ -103,6 +108,13 @@ class NodeGroup {
   mutable std::int64_t version_ = -1;
 };
 
+// The nodes that have one spec.pool, and the ComputePool of that name if there is one.
+struct Pool {
+  std::optional<api::PoolSpec> spec;
+  int nodes = 0;
+  Resources largest;
+};
+
 class Nodes {
  public:
   std::size_t size() const { return nodes_.size(); }
@@ -112,11 +124,16 @@ class Nodes {
   std::int64_t totalCpus() const { return totalCpus_; }                      // also of those out of service
   const std::set<NodeIndex>& beingEmptied() const { return beingEmptied_; }  // drained with spec.checkpoint
   const Members& membersOf(const NodeGroup& group) const;
+  const std::map<std::string, Pool>& pools() const { return pools_; }
+  const api::PoolSpec* rulesOf(const Node& node) const;  // of its pool
+  // What that much of the node counts for in fair share, in thousandths of a CPU.
+  std::int64_t weightOf(NodeIndex index, const Resources& amount) const;
   std::int64_t version() const { return version_; }  // rises whenever groups may have changed
 
   NodeIndex named(const std::string& name);            // one that does not exist is made, as gone
   bool set(NodeIndex index, const api::Node& object);  // whether anything changed
   void remove(NodeIndex index);
+  bool setPool(const std::string& name, const std::optional<api::PoolSpec>& spec);  // likewise
   void setAside(NodeIndex index, std::vector<SetAside> setAsides);
   void setWriteRate(NodeIndex index, std::int64_t rate) { nodes_[index].writeRate = rate; }
   void setStrays(NodeIndex index, const std::vector<Stray>& strays) { nodes_[index].strays = strays; }
@@ -128,6 +145,8 @@ class Nodes {
   std::map<std::string, NodeIndex> indexes_;
   std::map<NodeFilter, std::shared_ptr<const NodeGroup>> groups_;
   std::set<NodeIndex> beingEmptied_;
+  std::map<std::string, Pool> pools_;
+  bool isSurveyed_ = true;  // the pools' sizes and the nodes' scarcities are up to date
   std::int64_t totalCpus_ = 0;
   std::int64_t version_ = 0;
 };

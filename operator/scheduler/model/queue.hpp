@@ -5,17 +5,15 @@
 #include <tuple>
 #include <vector>
 
+#include <functional>
 #include "operator/scheduler/model/job.hpp"
+#include "operator/scheduler/model/line.hpp"
 
 namespace giveway::scheduler {
 
-// Tasks that nothing but age tells apart stand in one line, and only its head is ever tried.
-using Line = TaskSet;
-using LineKey = std::tuple<const Account*, const NodeGroup*, Duration, decltype(Shape{}.key()),
-                           std::optional<Duration>, bool, bool, const Tier*, JobId>;
+using LineKey = std::tuple<const Holder*, const NodeGroup*, Duration, decltype(Shape{}.key()),
+                           std::optional<Duration>, bool, bool, const Tier*, JobId, NamedAmounts>;
 LineKey lineKeyOf(const Task& task);
-
-inline const Task& headOf(const Line* line) { return **line->begin(); }
 
 class Queue {
  public:
@@ -25,13 +23,28 @@ class Queue {
   }  // in the order in which they got a plan
   std::size_t size() const { return inLine_ + planned_.size(); }
 
+  // A task ages only while it is its member's oldest in its tier, so a backlog gains nothing from its depth.
+  Time firstSince(const Task& task) const;  // kNever if it is not
+  std::vector<const Task*> firstSinceBefore(Time time) const;
+
   void joinLine(Task& task);
   void leaveLine(Task& task);
-  void addPlanned(const Task& task) { planned_.push_back(&task); }
-  void removePlanned(const Task& task) { std::erase(planned_, &task); }
-  void dropEmptyLines();  // until this is called, pointers to lines stay valid
+  void addPlanned(const Task& task);
+  void removePlanned(const Task& task);
+  void noteStart(const Task& task, Time time);  // before it leaves its line or its plan
+  void dropEmptyLines();                        // until this is called, pointers to lines stay valid
 
  private:
+  struct OwnQueue {
+    TaskSet tasks;
+    Time lastStart{};  // of its oldest
+    std::optional<std::tuple<Time, JobId, const Task*>> first;
+  };
+
+  void changeOwnQueue(const Task& task, const std::function<void(OwnQueue&)>& change);
+
+  std::map<std::pair<const Holder*, const Tier*>, OwnQueue> ownQueues_;
+  std::set<std::tuple<Time, JobId, const Task*>> firsts_;
   std::map<const Tier*, std::map<LineKey, Line>> lines_;
   std::vector<LineKey> emptied_;
   std::size_t inLine_ = 0;

@@ -16,15 +16,43 @@ Resources Shape::amount(int slots, const Resources& capacity) const {
 
 int Shape::slotsIn(const Resources& room, const Resources& capacity) const {
   if (!amount(1, capacity).fitsIn(room)) return 0;
+  if (!capacity.extra.empty() && !gpusByType(room, capacity)) return 0;
   if (mostPerNode == 1) return 1;
   return static_cast<int>(std::min<std::int64_t>(mostPerNode, perSlot.timesIn(room - perNode)));
 }
 
-Shape shapeOf(const api::JobSpec& spec) {
-  const auto& [cpus, memory, gpus, gpuType] = spec.resources;
+// One type if that is enough, and the commonest first.
+std::optional<NamedAmounts> Shape::gpusByType(const Resources& room, const Resources& capacity) const {
+  std::int64_t lacking = perNode.gpus + perSlot.gpus;
+  std::vector<std::tuple<bool, std::int64_t, std::string>> types;
+  bool isMixed = false;
+  for (const auto& [name, count] : capacity.extra.all()) {
+    if (lacking == 0 || !name.starts_with(kGpuPrefix)) continue;
+    isMixed = true;
+    if (gpuType.empty() || isOfGpuType(name.substr(kGpuPrefix.size()), gpuType))
+      types.emplace_back(room.extra.of(name) < lacking, -count, name);
+  }
+  std::ranges::sort(types);
+  NamedAmounts::Map taken;
+  for (const auto& [isTooFew, rarity, name] : types)
+    lacking -= taken[name] = std::clamp<std::int64_t>(room.extra.of(name), 0, lacking);
+  return isMixed && lacking > 0 ? std::nullopt : std::optional(NamedAmounts(std::move(taken)));
+}
+
+bool isOfGpuType(const std::string& type, const std::string& wanted) {
+  const auto betweenDashes = [](std::string words) {
+    for (char& letter : words) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+    return "-" + words + "-";
+  };
+  return betweenDashes(type).find(betweenDashes(wanted)) != std::string::npos;
+}
+
+Shape shapeOf(const api::JobSpec& spec, std::optional<Bytes> memoryPerCpu) {
+  const auto& [cpus, memory, gpus, gpuType, extra] = spec.resources;
   Shape shape{.exclusive = spec.exclusive,
-              .wholeMemory = spec.exclusive && !memory && !(spec.tasks && spec.tasks->memory)};
-  const std::int64_t unstatedPerCpu = shape.wholeMemory ? 0 : kGibibyte;
+              .wholeMemory = spec.exclusive && !memory && !(spec.tasks && spec.tasks->memory),
+              .gpuType = gpuType};
+  const std::int64_t unstatedPerCpu = shape.wholeMemory ? 0 : memoryPerCpu.value_or(Bytes{kGibibyte}).count;
   const int named = static_cast<int>(std::set(spec.nodeNames.begin(), spec.nodeNames.end()).size());
   const int nodes = std::max(spec.nodes.value_or(1), named);
   if (const auto& tasks = spec.tasks) {
@@ -34,14 +62,14 @@ Shape shapeOf(const api::JobSpec& spec) {
         std::min(tasks->count - shape.need.minNodes + 1, tasks->maxPerNode.value_or(tasks->count));
     const Bytes unstated{memory ? 0 : tasks->cpus * unstatedPerCpu};
     shape.perSlot = {tasks->cpus, tasks->memory.value_or(unstated).count, 0};
-    shape.perNode = {0, memory.value_or(Bytes{}).count, gpus};
+    shape.perNode = {0, memory.value_or(Bytes{}).count, gpus, extra};
     return shape;
   }
   shape.need = {nodes, nodes, nodes, named};
   shape.spareNodes = std::max(spec.maxNodes.value_or(nodes) - nodes, 0);
   shape.tasksPerSlot = spec.tasksPerNode.value_or(1);
   const int cpusOnNode = cpus.value_or(shape.tasksPerSlot);
-  shape.perSlot = {cpusOnNode, memory.value_or(Bytes{cpusOnNode * unstatedPerCpu}).count, gpus};
+  shape.perSlot = {cpusOnNode, memory.value_or(Bytes{cpusOnNode * unstatedPerCpu}).count, gpus, extra};
   return shape;
 }
 

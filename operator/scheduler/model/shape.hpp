@@ -29,18 +29,26 @@ struct Shape {
   Resources perNode;
   bool exclusive = false;    // it takes all the CPUs of each node
   bool wholeMemory = false;  // and all its memory
+  std::string gpuType;
+
+  bool operator==(const Shape&) const = default;
 
   Resources least() const { return perSlot * need.slots + perNode * need.minNodes; }
   int mostNodes() const { return need.maxNodes + spareNodes; }
   Resources amount(int slots, const Resources& capacity) const;
   int slotsIn(const Resources& room, const Resources& capacity) const;
+  // The GPUs that it would take of that room, on a node that has several types. Nothing if they are lacking.
+  std::optional<NamedAmounts> gpusByType(const Resources& room, const Resources& capacity) const;
 
   auto key() const {
     return std::tuple(need, mostPerNode, spareNodes, perSlot.key(), perNode.key(), exclusive, wholeMemory);
   }
 };
 
-Shape shapeOf(const api::JobSpec& spec);
+Shape shapeOf(const api::JobSpec& spec, std::optional<Bytes> memoryPerCpu = {});
+
+// Whether `wanted` is one or more whole words of a GPU's type, as a100 is of nvidia-a100-sxm4-80gb.
+bool isOfGpuType(const std::string& type, const std::string& wanted);
 
 // Counts the slots on each site while they change. A site is a position in a list of nodes.
 class Tally {

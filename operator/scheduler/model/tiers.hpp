@@ -19,6 +19,7 @@ struct Tier {
   std::int64_t runningCpus = 0;
 
   bool preemptible() const { return spec.onPreemption != api::OnPreemption::Never; }
+  bool isFree() const { return spec.usageFactor == 0; }
   bool preempts(const Tier& other) const { return std::ranges::find(victims, &other) != victims.end(); }
 };
 

@@ -17,17 +17,33 @@ Candidates::Entry& Candidates::entryFor(const Task& task, const Gain& gain) {
   return entry;
 }
 
-void Candidates::addForLimit() {
-  const Task& task = query_.bid.task;
-  for (const Task* own : task.account().active) {
-    if (!own->running() || !task.tier().preempts(own->tier())) continue;
-    const NodeIndex node = own->shares.front().node;
-    for (const Span& span : scene_.spans(node)) {
-      if (span.tag.task != own || span.end <= at_) continue;
-      const Gain gain = gainFrom(scene_, query_, span, node, at_);
-      if (gain.right != Right::None) entryFor(*own, gain).freesLimit = true;
+void Candidates::addForLimits(const Shortfalls& shortfalls) {
+  shortfalls_ = shortfalls;
+  for (const auto& [holder, lacking] : shortfalls) {
+    const bool lacksWhatIsKept = holder->keptOf(lacking) != Amounts{};
+    for (const Task* other : holder->active) {
+      if (!(other->running() || lacksWhatIsKept) || !query_.bid.task.tier().preempts(other->tier())) continue;
+      const NodeIndex node = other->shares.front().node;
+      for (const Span& span : scene_.spans(node)) {
+        if (span.tag.task != other || span.end <= at_) continue;
+        const Gain gain = gainFrom(scene_, query_, span, node, at_);
+        if (gain.right != Right::None) entryFor(*other, gain).freesLimit = true;
+      }
     }
   }
+}
+
+std::vector<Draw> Candidates::freedUnderLimits(const Task& task, Rung rung, bool isGentlest) const {
+  std::vector<Draw> freed;
+  for (std::size_t position = 0; position < shortfalls_.size(); ++position) {
+    const Holder& holder = *shortfalls_[position].first;
+    if (!holder.covers(*task.job)) continue;
+    const Amounts whole = holder.amountOf(*task.job, task.total);
+    const Amounts kept = holder.keptOf(whole);
+    freed.push_back({position, (isGentlest && task.running() ? whole - kept : Amounts{}) +
+                                   (rung == kLeave ? kept : Amounts{})});
+  }
+  return freed;
 }
 
 void Candidates::addOn(std::size_t site, NodeIndex node) {
@@ -47,7 +63,8 @@ void Candidates::addOn(std::size_t site, NodeIndex node) {
 }
 
 void Candidates::describeTo(VictimProblem& problem) {
-  std::map<const Account*, std::size_t> allowances;
+  std::map<const Holder*, std::size_t> allowances;
+  for (const auto& [holder, lacking] : shortfalls_) problem.shortfalls.push_back(lacking);
   for (Entry& entry : entries_) {
     const Task& task = *entry.task;
     const std::size_t first = problem.candidates.size();
@@ -66,13 +83,15 @@ void Candidates::describeTo(VictimProblem& problem) {
            .swapped = swapped,
            .cpus = task.total.cpus,
            .frees = std::move(entry.frees.at(rung))});
+      if (entry.freesLimit)
+        problem.candidates.back().underLimits =
+            freedUnderLimits(task, rung, problem.candidates.size() == first + 1);
     }
     Candidate& gentlest = problem.candidates[first];
-    if (entry.freesLimit) gentlest.underLimit = task.total;
     if (!entry.byFloor || !task.running()) continue;
-    const auto [allowance, isNew] = allowances.try_emplace(&task.account(), problem.allowances.size());
-    if (isNew) problem.allowances.push_back(aboveFloor(task.account(), task.priority()));
-    gentlest.draws = {allowance->second, task.account().floor.value_or(Quota{}).countedOf(task.total)};
+    const auto [allowance, isNew] = allowances.try_emplace(&protectorOf(task), problem.allowances.size());
+    if (isNew) problem.allowances.push_back(aboveFloor(protectorOf(task), task.priority()).raisedTo({}));
+    gentlest.draws = {allowance->second, countedByFloor(task)};
   }
 }
 

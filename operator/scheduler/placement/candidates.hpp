@@ -3,6 +3,7 @@
 
 #include "operator/scheduler/placement/opening.hpp"
 #include "operator/scheduler/placement/victims.hpp"
+#include "operator/scheduler/policy/quotas.hpp"
 
 namespace giveway::scheduler {
 
@@ -10,7 +11,7 @@ class Candidates {
  public:
   Candidates(const Scene& scene, const Query& query, Time at) : scene_(scene), query_(query), at_(at) {}
 
-  void addForLimit();  // the account's own tasks in lower tiers, wherever they run
+  void addForLimits(const Shortfalls& shortfalls);  // the tasks of lower tiers under them, wherever they run
   void addOn(std::size_t site, NodeIndex node);
   void describeTo(VictimProblem& problem);
 
@@ -34,11 +35,13 @@ class Candidates {
   };
 
   Entry& entryFor(const Task& task, const Gain& gain);
+  std::vector<Draw> freedUnderLimits(const Task& task, Rung rung, bool isGentlest) const;
 
   const Scene& scene_;
   const Query& query_;
   Time at_;
   std::vector<Entry> entries_;
+  Shortfalls shortfalls_;
   std::map<const Task*, std::size_t> positions_;
   std::vector<std::pair<const Task*, Rung>> rungs_;  // of the problem's candidates
   std::map<const Task*, Rung, OlderFirst> chosen_;   // the lowest

@@ -1,6 +1,7 @@
 #include "operator/scheduler/placement/demand.hpp"
 
 #include "operator/scheduler/policy/eligibility.hpp"
+#include "operator/scheduler/policy/quotas.hpp"
 #include "operator/scheduler/policy/set_asides.hpp"
 
 namespace giveway::scheduler {
@@ -42,8 +43,9 @@ bool Demand::isOpen(std::size_t site) const {
     if (!target.canRestore(dump) || (target.name != dump.node && mustGoHome(scene_.model, dump)))
       return false;
   }
-  const auto& limit = task_.account().limit;
-  if (limit && !isFixed() && task_.job->shape.exclusive && !limit->covers(target.capacity)) return false;
+  const Shape& shape = task_.job->shape;
+  if (!isFixed() && shape.exclusive && checkLimits(*task_.job, shape.amount(1, target.capacity)))
+    return false;
   return task_.frozen() ? target.ready : target.takesWork();  // a drained node empties only if its jobs go on
 }
 
@@ -52,10 +54,13 @@ int Demand::slotsIn(std::size_t site, const Resources& room) const {
   return task_.job->shape.slotsIn(room, scene_.node(node(site)).capacity);
 }
 
-Share Demand::share(std::size_t site, int slots) const {
+Share Demand::share(std::size_t site, int slots, const Resources& room) const {
   if (isFixed()) return fixed_[site];
   const Shape& shape = task_.job->shape;
-  return {node(site), shape.amount(slots, scene_.node(node(site)).capacity), slots * shape.tasksPerSlot};
+  const Resources& capacity = scene_.node(node(site)).capacity;
+  Share share{node(site), shape.amount(slots, capacity), slots * shape.tasksPerSlot};
+  if (!capacity.extra.empty()) share.amount += {.extra = shape.gpusByType(room, capacity).value()};
+  return share;
 }
 
 }  // namespace giveway::scheduler

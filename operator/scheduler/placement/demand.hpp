@@ -24,7 +24,7 @@ class Demand {
   NodeIndex node(std::size_t site) const { return isFixed() ? fixed_[site].node : choice()[site]; }
   bool isOpen(std::size_t site) const;
   int slotsIn(std::size_t site, const Resources& room) const;
-  Share share(std::size_t site, int slots) const;
+  Share share(std::size_t site, int slots, const Resources& room) const;
 
  private:
   const std::vector<NodeIndex>& choice() const { return narrowed_ ? *narrowed_ : *group_; }

@@ -15,6 +15,7 @@ struct Preference {
   int asGuest = 0;               // its own nodes first, and other accounts' last
   bool isPoorForDumps = false;   // it can make none, or has failed to restore this one
   bool disturbs = false;
+  int scarcity = 0;
   Time gapEnd;  // the tightest gap before a plan; for one that will be displaced, the widest
   std::int64_t idleGpus = 0;
   std::int64_t idleCpus = 0;  // the fullest node, which leaves whole nodes for large jobs
@@ -42,9 +43,9 @@ class Placement {
 
   bool makeRoom() {
     if (query_.evict == Evict::Nobody) return limitHasRoom(scene_, task_, task_.total);
-    VictimProblem problem{.need = demand_.need(), .shortfall = shortfallUnderLimit(scene_, task_, from_)};
+    VictimProblem problem{.need = demand_.need()};
     problem.slotsIn = [&](std::size_t site, const Resources& free) { return slotsOn(sites_[site], free); };
-    if (problem.shortfall != Resources{}) candidates_.addForLimit();
+    candidates_.addForLimits(shortfallsUnderLimits(scene_, task_, from_));
     for (std::size_t site = 0; site < sites_.size(); ++site) {
       problem.free.push_back(sites_[site].opening.free);
       if (sites_[site].opening.displaceable != Resources{}) candidates_.addOn(site, sites_[site].node);
@@ -65,24 +66,20 @@ class Placement {
       if (slotsOn(site, site.opening.free) > 0) ranked.emplace_back(preference(site), &site);
     }
     std::ranges::sort(ranked);
-    std::vector<int> offers;
-    offers.reserve(ranked.size());
-    for (const auto& [rank, site] : ranked) offers.push_back(slotsOn(*site, site->opening.free));
-    std::vector<int> slots = spread(demand_.need(), offers);
+    std::vector<int> slots = spreadOver(ranked);
     takeSpareNodes(ranked, slots);
 
-    std::vector<std::pair<std::size_t, int>> taken;
+    std::vector<std::pair<const Site*, int>> taken;
     for (std::size_t offer = 0; offer < slots.size(); ++offer) {
-      if (slots[offer] > 0) taken.emplace_back(ranked[offer].second->index, slots[offer]);
+      if (slots[offer] > 0) taken.emplace_back(ranked[offer].second, slots[offer]);
     }
     // Shares are in the order of their nodes' names. So are sites, but for those that the job names.
     std::ranges::sort(taken);
     if (demand_.need().required > 0)
-      std::ranges::sort(taken, {},
-                        [&](const auto& entry) { return scene_.node(demand_.node(entry.first)).name; });
+      std::ranges::sort(taken, {}, [&](const auto& entry) { return scene_.node(entry.first->node).name; });
 
     Plan plan{.start = from_, .claim = query_.evict == Evict::FromNow, .footing = query_.bid.footing};
-    for (const auto& [site, count] : taken) plan.shares.push_back(demand_.share(site, count));
+    for (const auto& [site, count] : taken) plan.shares.push_back(shareOn(*site, count));
     if (candidates_.anyIsChosen()) plan.victims = candidates_.victims(spareMemoryBeside(plan.shares));
     if (plan.claim) plan.start = whenAllHaveLeft(plan);
     return plan;
@@ -100,11 +97,35 @@ class Placement {
     return demand_.slotsIn(site.index, site.opening.roomWith(free));
   }
 
+  Share shareOn(const Site& site, int slots) const {
+    const bool hasExtras = !scene_.node(site.node).capacity.extra.empty();
+    return demand_.share(site.index, slots,
+                         hasExtras ? site.opening.roomWith(site.opening.free) : Resources{});
+  }
+
+  // Tasks go to the largest offers, and a scarce node would often be that. So the common ones are tried
+  // alone.
+  std::vector<int> spreadOver(const Ranked& ranked) const {
+    std::vector<int> offers;
+    offers.reserve(ranked.size());
+    for (const auto& [rank, site] : ranked) offers.push_back(slotsOn(*site, site->opening.free));
+    for (std::size_t common = 1; common < ranked.size(); ++common) {
+      if (ranked[common].first.scarcity <= ranked[common - 1].first.scarcity ||
+          !ranked[common].first.isNotNamed)
+        continue;
+      std::vector<int> slots = spread(demand_.need(), std::span(offers).first(common));
+      if (slots.empty()) continue;
+      slots.resize(offers.size());
+      return slots;
+    }
+    return spread(demand_.need(), offers);
+  }
+
   Preference preference(const Site& site) const {
     const Node& node = scene_.node(site.node);
     const Resources idle = scene_.idleOn(site.node);
     return {.isNotNamed = std::cmp_greater_equal(site.index, demand_.need().required),
-            .chargedCpus = task_.job->shape.exclusive && task_.account().limit ? node.capacity.cpus : 0,
+            .chargedCpus = task_.job->shape.exclusive && isLimited(*task_.job) ? node.capacity.cpus : 0,
             .mustWait = query_.evict == Evict::FromNow && demand_.slotsIn(site.index, idle) == 0,
             .asGuest = node.setAsides.empty()                      ? 0
                        : isAtHome(scene_, task_, site.node, from_) ? -1
@@ -114,6 +135,7 @@ class Placement {
                 (!node.checkpoints ||
                  (task_.record.dump && std::ranges::count(task_.record.dump->failedOn, node.name) > 0)),
             .disturbs = site.opening.disturbs,
+            .scarcity = node.scarcity,
             .gapEnd = query_.yields ? Time{kNever - site.opening.nextPlan} : site.opening.nextPlan,
             .idleGpus = idle.gpus,
             .idleCpus = idle.cpus,
@@ -127,9 +149,7 @@ class Placement {
     if (left == 0 || query_.evict == Evict::ByThen ||
         (query_.bid.footing.withinFloor && candidates_.anyIsChosen()))
       return;
-    const auto amountOn = [&](std::size_t offer) {
-      return demand_.share(ranked[offer].second->index, 1).amount;
-    };
+    const auto amountOn = [&](std::size_t offer) { return shareOn(*ranked[offer].second, 1).amount; };
     Resources total;
     for (std::size_t offer = 0; offer < slots.size(); ++offer) total += amountOn(offer) * slots[offer];
     for (std::size_t offer = 0; offer < slots.size() && left > 0; ++offer) {

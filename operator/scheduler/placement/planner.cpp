@@ -189,11 +189,12 @@ std::optional<Plan> Planner::earliestIn(const Bid& bid, const Demand& demand, Ti
   std::vector<Time> alsoAt;
   // From the start that it was promised, it need not respect a claim that overstays.
   if (const Plan* own = scene_.calendar.planOf(bid.task)) alsoAt.push_back(own->start);
-  // Its account's plans hold the account's limit, also on nodes that this task cannot use.
-  if (bid.task.account().limit) {
-    for (const Task* other : scene_.calendar.plannedIn(bid.task.account()))
+  // Other plans hold its limits, also on nodes that this task cannot use.
+  forEachHolder(*bid.task.job, [&](const Holder& holder) {
+    if (!holder.limit) return;
+    for (const Task* other : scene_.calendar.plannedIn(holder))
       alsoAt.push_back(scene_.calendar.planOf(*other)->end);
-  }
+  });
   return search(bid, demand, Evict::ByThen, notBefore, [&](const Demand& nodes) {
     EarliestSearch search(scene_, bid, nodes, effort_);
     return scene_.timeline().earliestFit(notBefore, search, alsoAt);

@@ -70,7 +70,8 @@ class Assessor {
       if (span.tag.use == Use::Planned) nextPlan = std::min(nextPlan, span.begin);
     }
     constexpr std::int64_t kMost = 1 << 20;
-    const std::int64_t flags = (node_.setAsides.empty() ? 0 : 2) + (nextPlan < kNever ? 0 : 1);
+    const std::int64_t flags =
+        node_.scarcity * 4 + (node_.setAsides.empty() ? 0 : 2) + (nextPlan < kNever ? 0 : 1);
     return {.kind = (flags * kMost + room_.gpus) * kMost + room_.cpus,
             .order = nextPlan.time_since_epoch().count()};
   }

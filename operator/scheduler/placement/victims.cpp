@@ -20,7 +20,7 @@ class Trial {
       : problem_(problem),
         free_(problem.free),
         allowances_(problem.allowances),
-        shortfall_(problem.shortfall),
+        shortfalls_(problem.shortfalls),
         tally_(problem.need, problem.free.size()),
         taken_(problem.candidates.size()) {
     for (std::size_t site = 0; site < free_.size(); ++site)
@@ -34,16 +34,30 @@ class Trial {
   const Candidate& operator[](std::size_t index) const { return problem_.candidates[index]; }
   const Tally& tally() const { return tally_; }
   const std::vector<int>& priorities() const { return priorities_; }  // highest first
-  bool meetsLimit() const { return shortfall_.fitsIn({}); }
+  bool meetsLimit() const {
+    return std::ranges::all_of(shortfalls_, [](const Amounts& lacking) { return lacking.positive().none(); });
+  }
+  bool easesLimit(std::size_t index) const {
+    return std::ranges::any_of((*this)[index].underLimits, [&](const Draw& freed) {
+      return (freed.amount.positive() & shortfalls_[freed.position].positive()).any();
+    });
+  }
   bool isEnough() const { return meetsLimit() && tally_.enough(); }
   bool taken(std::size_t index) const { return taken_[index]; }
   bool allowed(std::size_t index) const {
     const Candidate& candidate = (*this)[index];
     if (isLowerRung(index) && !taken(index - 1)) return false;
-    return !candidate.draws || candidate.draws->amount.fitsIn(allowances_[candidate.draws->allowance]);
+    return !candidate.draws || candidate.draws->amount.fitsIn(allowances_[candidate.draws->position]);
   }
   bool maySpare(std::size_t index) const { return !isLowerRung(index + 1) || !taken(index + 1); }
   void take(std::size_t index) { shift(index, 1); }
+  void takeDownTo(std::size_t index) {
+    std::size_t rung = index;
+    while (isLowerRung(rung)) --rung;
+    for (; rung <= index; ++rung) {
+      if (!taken(rung)) take(rung);
+    }
+  }
   void spare(std::size_t index) { shift(index, -1); }
 
   Victims victims() const {
@@ -79,7 +93,7 @@ class Trial {
                        .free = free_,
                        .slotsIn = problem_.slotsIn,
                        .allowances = allowances_,
-                       .shortfall = shortfall_};
+                       .shortfalls = shortfalls_};
     for (const std::size_t index : candidates) rest.candidates.push_back((*this)[index]);
     return rest;
   }
@@ -116,8 +130,8 @@ class Trial {
   void shift(std::size_t index, int sign) {
     const Candidate& candidate = (*this)[index];
     taken_[index] = sign > 0;
-    shortfall_ -= candidate.underLimit * sign;
-    if (candidate.draws) allowances_[candidate.draws->allowance] -= candidate.draws->amount * sign;
+    for (const Draw& freed : candidate.underLimits) shortfalls_[freed.position] -= freed.amount * sign;
+    if (candidate.draws) allowances_[candidate.draws->position] -= candidate.draws->amount * sign;
     for (const auto& [site, amount] : candidate.frees) {
       free_[site] += amount * sign;
       tally_.set(site, problem_.slotsIn(site, free_[site]));
@@ -126,8 +140,8 @@ class Trial {
 
   const VictimProblem& problem_;
   std::vector<Resources> free_;
-  std::vector<Resources> allowances_;
-  Resources shortfall_;
+  std::vector<Amounts> allowances_;
+  std::vector<Amounts> shortfalls_;
   Tally tally_;
   std::vector<bool> taken_;
   std::vector<int> priorities_;
@@ -164,15 +178,15 @@ class ExactSearch {
     }
 
     const std::optional<Draw>& draw = trial_[index].draws;
-    if (draw && !draw->amount.fitsIn(allowances_[draw->allowance])) return;
-    if (draw) allowances_[draw->allowance] -= draw->amount;
+    if (draw && !draw->amount.fitsIn(allowances_[draw->position])) return;
+    if (draw) allowances_[draw->position] -= draw->amount;
     trial_.addHarm(harm, index);
     decide(depth + 1, std::move(harm));
-    if (draw) allowances_[draw->allowance] += draw->amount;
+    if (draw) allowances_[draw->position] += draw->amount;
   }
 
   Trial& trial_;
-  std::vector<Resources> allowances_;
+  std::vector<Amounts> allowances_;
   Victims order_;
   std::optional<Victims> best_;
   Harm leastHarm_;
@@ -192,7 +206,7 @@ class GreedySearch {
     for (const std::size_t index : order) {
       for (const Relief& relief : trial[index].frees) onSite_[relief.site].push_back(index);
       // These go first, because the nodes that they free may be enough.
-      if (!trial.meetsLimit() && trial[index].underLimit != Resources{}) trial.take(index);
+      if (trial.easesLimit(index)) trial.takeDownTo(index);
     }
   }
 

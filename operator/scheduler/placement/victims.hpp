@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "operator/scheduler/model/amounts.hpp"
 #include "operator/scheduler/model/shape.hpp"
 
 namespace giveway::scheduler {
@@ -14,10 +15,10 @@ struct Relief {
   Resources amount;
 };
 
-// A floor lets a task displace only so much of another account's work.
+// A part of one of the problem's allowances or shortfalls.
 struct Draw {
-  std::size_t allowance = 0;  // a position in the problem's allowances
-  Resources amount;
+  std::size_t position = 0;
+  Amounts amount;
 };
 
 // One rung of one task's ladder, with what it frees beyond the rungs above. A task's rungs stand in a row,
@@ -34,8 +35,8 @@ struct Candidate {
   std::int64_t swapped = 0;
   std::int64_t cpus = 0;
   std::vector<Relief> frees;
-  std::optional<Draw> draws;
-  Resources underLimit;  // what it frees of the preemptor's own limit
+  std::optional<Draw> draws;      // a floor lets a task displace only so much of another account's work
+  std::vector<Draw> underLimits;  // what it frees of the preemptor's limits
 };
 
 struct VictimProblem {
@@ -43,8 +44,8 @@ struct VictimProblem {
   std::vector<Resources> free;  // on each site, with no victim
   std::function<int(std::size_t site, const Resources& free)> slotsIn;
   std::vector<Candidate> candidates;
-  std::vector<Resources> allowances;
-  Resources shortfall;  // under the preemptor's limit
+  std::vector<Amounts> allowances;
+  std::vector<Amounts> shortfalls;  // under the preemptor's limits
 };
 
 // Positions in `candidates`, none of which could be spared; nothing if no choice makes room.

@@ -56,7 +56,7 @@ std::optional<Cause> checkReservation(const Model& model, const Job& job) {
   if (found == model.reservations().end())
     return Cause{.kind = Because::NoSuchReservation, .reservation = name};
   const api::ReservationSpec& spec = found->second;
-  if (std::ranges::count(spec.accounts, job.account->name) == 0)
+  if (!job.account->isAmong(spec.accounts))
     return Cause{.kind = Because::ReservationNotAllowed, .reservation = name};
   if (spec.end.value_or(kNever) <= model.now())
     return Cause{.kind = Because::ReservationEnded, .reservation = name};
@@ -102,15 +102,9 @@ std::optional<Cause> checkTerms(const Model& model, const Job& job) {
   return checkReservation(model, job);
 }
 
-std::optional<Cause> checkAccountLimit(const Job& job) {
-  const auto& limit = job.account->limit;
-  if (!limit || limit->covers(job.least)) return std::nullopt;
-  return Cause{.kind = Because::AboveAccountLimit, .count = limit->amount.cpus, .amount = job.least};
-}
-
 std::optional<Cause> checkReadiness(const Model& model, const Job& job) {
   if (job.spec.hold) return Cause{Because::Held};
-  if (isOutOfBudget(job)) return budgetUsed(*job.account);
+  if (auto used = budgetUsed(job)) return used;
   if (job.spec.suspend)
     return Cause{onlyTaskIfDumped(job) != nullptr ? Because::SuspendedByUser : Because::SuspendedBeforeStart};
   const Time start = earliestStartOf(model, job);
@@ -120,7 +114,13 @@ std::optional<Cause> checkReadiness(const Model& model, const Job& job) {
 }
 
 api::OnExhaustion budgetActionFor(const Job& job) {
-  return isOutOfBudget(job) ? job.account->spec.budget->onExhaustion : api::OnExhaustion::Finish;
+  api::OnExhaustion action = api::OnExhaustion::Finish;
+  // One account that lets its jobs finish does not overrule a parent that stops them.
+  for (const Account* account = accountOutOfBudget(job);
+       account != nullptr && action == api::OnExhaustion::Finish; account = account->above()) {
+    if (account->lacksBudgetFor(job)) action = account->spec.budget->onExhaustion;
+  }
+  return action;
 }
 
 Cause timeLimitReached(const Task& task) {
@@ -154,9 +154,18 @@ bool dumpStoreIsGone(const Model& model, const api::Dump& dump) {
 
 std::optional<Cause> whyParked(const Task& task) {
   if (task.reason == Reason::TimeLimit && task.record.ranFor >= task.allowed()) return timeLimitReached(task);
-  if (budgetActionFor(*task.job) != api::OnExhaustion::Finish) return budgetUsed(task.account());
+  if (budgetActionFor(*task.job) != api::OnExhaustion::Finish) return budgetUsed(*task.job);
   if (task.isSuspendedByUser()) return Cause{Because::SuspendedByUser};
   return std::nullopt;
+}
+
+const Node* silentNodeOf(const Model& model, const Job& job) {
+  for (const auto& [ordinal, task] : job.tasks) {
+    for (const Share& share : task.shares) {
+      if (!model.nodes()[share.node].ready) return &model.nodes()[share.node];
+    }
+  }
+  return nullptr;
 }
 
 }  // namespace giveway::scheduler

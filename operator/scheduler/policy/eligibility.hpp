@@ -19,7 +19,6 @@ Time latestStartOf(const Model& model, const Job& job);
 
 // Its tier, account, time limit and Reservation.
 std::optional<Cause> checkTerms(const Model& model, const Job& job);
-std::optional<Cause> checkAccountLimit(const Job& job);
 // spec.hold, its budget, spec.suspend and its earliest start.
 std::optional<Cause> checkReadiness(const Model& model, const Job& job);
 
@@ -28,6 +27,8 @@ api::OnExhaustion budgetActionFor(const Job& job);
 Cause timeLimitReached(const Task& task);
 // What keeps a frozen task frozen even if its room is free.
 std::optional<Cause> whyParked(const Task& task);
+
+const Node* silentNodeOf(const Model& model, const Job& job);  // of its tasks that have processes
 
 inline bool isDumpedAtItsLimit(const Task& task) {
   return task.awaitsRestore() && task.job->tier != nullptr &&

@@ -35,9 +35,8 @@ Way wayToLoseWork(const Task& victim, Right right) {
   if (right == Right::Harmless) return {};
   const Way way = wayOf(victim, right);
   if (!way.keepsProcesses()) return way;
-  const api::TierSpec& tier = victim.tier().spec;
-  const bool fallsBack = tier.fallback == api::Fallback::Requeue && victim.job->mayRunAgain();
-  return fallsBack ? Way{Action::Requeue, tier.gracePeriod} : Way{};
+  const Way fallback = wayToLeave(*victim.job);
+  return fallback.isOffered() ? fallback : Way{};
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// What an account's floor, limit and budget allow.
+// What floors, limits, licences and budgets allow.
 #pragma once
 
 #include "operator/scheduler/model/model.hpp"
@@ -7,27 +7,45 @@ namespace giveway::scheduler {
 
 // How far the account is above its floor, or below it. Work in lower tiers does not use up the floor, so that
 // filling idle nodes costs nothing. Nor does work that has been told to go.
-Resources aboveFloor(const Account& account, int priority);
+Amounts aboveFloor(const Holder& account, int priority);
+const Holder& protectorOf(const Task& task);  // the account whose floor protects it, or else its own
+Amounts countedByFloor(const Task& task);
 bool staysWithinFloor(const Scene& scene, const Task& task);
 
-// Whether the account's limit lets the task start now with `wanted`, beside the plans ahead of it that its
-// run would overlap.
-bool limitHasRoom(const Scene& scene, const Task& task, const Resources& wanted);
-// A limit is room like any other, so these two count on displacing the account's own work in lower tiers.
-bool limitCanHaveRoom(const Scene& scene, const Task& task);
-Time limitAllowsAt(const Scene& scene, const Task& task);
-// How much of the account's running work would have to give way for the task to start then.
-Resources shortfallUnderLimit(const Scene& scene, const Task& task, Time at);
+Resources totalUnder(const Task& task, const Plan& plan);  // which may give it more than its least
 
-inline bool isOutOfBudget(const Job& job) { return job.account->exhausted && job.tier->spec.usageFactor > 0; }
-inline Cause budgetUsed(const Account& account) {
-  return {.kind = Because::BudgetUsed, .limit = account.spec.budget.value_or(api::Budget{}).cpuTime};
+// Whether its limits let the task start now with `wanted`, beside the plans ahead of it that its run would
+// overlap.
+bool limitHasRoom(const Scene& scene, const Task& task, const Resources& wanted);
+
+// A limit is room like any other, so these count on displacing the holder's work in lower tiers.
+Measures lackingUnder(const Scene& scene, const Task& task, const Holder& holder);
+const Holder* limitInTheWay(const Scene& scene, const Task& task);  // the lowest
+inline bool limitCanHaveRoom(const Scene& scene, const Task& task) {
+  return limitInTheWay(scene, task) == nullptr;
 }
+Time limitAllowsAt(const Scene& scene, const Task& task);
+
+// How much of each holder's work would have to give way for the task to start then.
+using Shortfalls = std::vector<std::pair<const Holder*, Amounts>>;
+Shortfalls shortfallsUnderLimits(const Scene& scene, const Task& task, Time at);
+
+// Whether a task of that size could ever run under the job's limits. If not, it says which is too low.
+std::optional<Cause> checkLimits(const Job& job, const Resources& total);
+Cause causeFromLimit(Because kind, const Holder& holder, Measures lacking, const Job& job,
+                     const Resources& total);
+
+std::optional<Cause> budgetUsed(const Job& job);
+const Account* accountOutOfBudget(const Job& job);  // its own, or a parent
+inline bool isOutOfBudget(const Job& job) { return accountOutOfBudget(job) != nullptr; }
 
 // A job that its budget would stop at once must not cost others their work. So it displaces nobody unless the
 // budget covers its first hour, or its whole limit if that is shorter.
 Duration firstStretchOf(const Task& task, Time now);
-bool mayDisplace(const Scene& scene, const Task& task);
+const Account* accountTooPoorToDisplace(const Scene& scene, const Task& task);
+inline bool mayDisplace(const Scene& scene, const Task& task) {
+  return accountTooPoorToDisplace(scene, task) == nullptr;
+}
 
 inline Footing footingOf(const Scene& scene, const Task& task, bool inTurn) {
   return {.inTurn = inTurn,

@@ -28,10 +28,9 @@ Host hostOf(const Scene& scene, const Task& first, const Task& second, NodeIndex
 bool floorAllows(const Bid& bid, const Task& other) {
   if (!bid.footing.withinFloor || &bid.task.tier() != &other.tier() || !other.tier().preemptible())
     return false;
-  const Resources taken =
-      other.running() ? other.account().floor.value_or(Quota{}).countedOf(other.total) : Resources{};
-  return &bid.task.account() != &other.account() &&
-         taken.fitsIn(aboveFloor(other.account(), other.priority()));
+  const Amounts counted = countedByFloor(other);
+  const Amounts above = aboveFloor(protectorOf(other), other.priority()).only(counted.positive());
+  return !protectorOf(bid.task).covers(*other.job) && (other.running() ? counted : Amounts{}).fitsIn(above);
 }
 
 // An opportunistic job that has been displaced once is probably no short one, so only its first run may start

@@ -83,12 +83,13 @@ Layout layOutSetAsides(const Scene& scene) {
   for (NodeIndex index = 0; index < nodes.size(); ++index) {
     const Node& node = nodes[index];
     if (node.exists && !node.spec.owners.empty())
-      layout[index].push_back({.accounts = node.spec.owners, .amount = node.capacity});
+      layout[index].push_back(
+          {.accounts = scene.model.accounts().withDescendants(node.spec.owners), .amount = node.capacity});
   }
   for (const bool isHeadroom : {false, true}) {  // headroom takes what whole nodes leave
     for (const auto& [name, spec] : scene.model.reservations()) {
       SetAside setAside{.reservation = name,
-                        .accounts = spec.accounts,
+                        .accounts = scene.model.accounts().withDescendants(spec.accounts),
                         .begin = spec.start.value_or(Time{}),
                         .end = spec.end.value_or(kNever)};
       if (spec.headroom.has_value() != isHeadroom || setAside.end <= scene.now()) continue;
@@ -135,6 +136,11 @@ bool isAtHome(const Scene& scene, const Task& task, NodeIndex index, Time at) {
   });
 }
 
+bool cannotLeave(const Task& task, const SetAside& setAside) {
+  if (!setAside.whole || setAside.reservation.empty() || setAside.isFor(task.account().name)) return false;
+  return !(setAside.accounts.empty() ? wayToLeave(*task.job) : wayOf(task)).isOffered();
+}
+
 Resources guestLimit(const Scene& scene, const Task& task, NodeIndex index, Time from, Time until,
                      bool yields) {
   const Node& node = scene.node(index);
@@ -144,14 +150,13 @@ Resources guestLimit(const Scene& scene, const Task& task, NodeIndex index, Time
   for (const SetAside& setAside : node.setAsides) {
     if (setAside.end <= from || setAside.begin >= until || setAside.isFor(account)) continue;
     if (setAside.accounts.empty()) {
+      // One that would stay there anyhow had better run, and perhaps end, than be parked on such a node.
+      if (task.frozen() && !wayToLeave(*task.job).isOffered()) continue;
       const bool leavesInTime =
           task.frozen()
-              ? way.isOffered() && from < setAside.begin
+              ? from < setAside.begin
               : way.startsAgain() && from + task.tier().spec.minRuntime + way.notice < setAside.begin;
-      // But for the try at a dump, it would have run on.
-      const bool goesOnAsBefore = task.frozen() && !way.isOffered() && task.reason == Reason::Preempted &&
-                                  !task.record.dumpFailure.empty();
-      if ((yields && leavesInTime) || goesOnAsBefore) continue;
+      if (yields && leavesInTime) continue;
       return {};
     }
     // It was there before the node was set aside, and would otherwise keep its memory for ever.
@@ -189,7 +194,7 @@ Resources lastingLimit(const Job& job, const Node& node) {
   const SetAside* own = node.setAsideBy(job.spec.reservation);
   Resources most = own != nullptr ? usableIn(*own, node) : node.capacity;
   const auto& owners = node.spec.owners;
-  if (owners.empty() || std::ranges::count(owners, job.account->name) > 0) return most;
+  if (owners.empty() || job.account->isAmong(owners)) return most;
   return limitForGuest(wayOf(job), node, node.capacity, {}).cappedAt(most);
 }
 

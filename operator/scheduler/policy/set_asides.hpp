@@ -17,6 +17,9 @@ bool headroomIsOccupied(const Scene& scene);
 
 bool isAtHome(const Scene& scene, const Task& task, NodeIndex node, Time at);
 
+// Whether a task that has started would stay in the way of that, should it still be there.
+bool cannotLeave(const Task& task, const SetAside& setAside);
+
 // The most that the task may take of the node between two times, given what is set aside there for others.
 // With `yields`, it may run into maintenance that will displace it.
 Resources guestLimit(const Scene& scene, const Task& task, NodeIndex node, Time from, Time until,

@@ -26,6 +26,14 @@ inline Way wayOf(const Job& job) {
 
 inline Way wayOf(const Task& task) { return wayOf(*task.job); }
 
+// How it can be made to give up all that it holds, without a dump. A job that only freezes has no such way.
+inline Way wayToLeave(const Job& job) {
+  const Way way = wayOf(job);
+  if (!way.keepsProcesses()) return way;
+  const bool fallsBack = job.tier->spec.fallback == api::Fallback::Requeue && job.mayRunAgain();
+  return {fallsBack ? Action::Requeue : Action::None, job.tier->spec.gracePeriod};
+}
+
 // How a run that started out of turn gives way: always so that it comes back, whatever its tier.
 inline Way wayOutOfTurn(const Job& job) {
   const Way way = wayOf(job);
