@@ -228,7 +228,7 @@ class Pass {
     };
     for (const Task* planned : model_.queue().planned()) {
       if (planned->priority() == priority) consider(planned);
-      if (planned->priority() > priority) noteVictimsOf(planned);
+      if (planned->priority() >= priority) noteVictimsOf(planned);
     }
     std::ranges::for_each(model_.frozen(), noteVictimsOf);
     for (const Task* task : std::vector(model_.outOfTurn().begin(), model_.outOfTurn().end())) {

@@ -12,9 +12,9 @@ std::optional<Quota> limitFor(const Scene& scene, const Task& task, const Holder
   if (!holder.limit || !task.frozen()) return holder.limit;
   for (const JobId id : task.displacedBy) {
     const Job* job = scene.model.jobs().withTask(id);
-    if (job != nullptr && holder.covers(*job) &&
-        job->tasks.contains(static_cast<int>(number(id) - number(job->id))))
-      return holder.limit;
+    if (job == nullptr || !holder.covers(*job)) continue;
+    const auto other = job->tasks.find(static_cast<int>(number(id) - number(job->id)));
+    if (other != job->tasks.end() && !other->second.record.parkedSince) return holder.limit;
   }
   for (const auto& [then, limit] : task.limitsAtStart) {
     if (then == &holder)
