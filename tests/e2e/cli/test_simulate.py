@@ -280,3 +280,13 @@ def test_an_accounts_members_need_no_user() -> None:
 def test_the_largest_array_runs_in_the_default_tier() -> None:
     result = simulate("-f", "-", stdin=NODE + job("many", timeLimit="1s", array={"indices": "1-100000"}))
     assert (result["spanSeconds"], result["unfinished"]) == (50_000, [])
+
+
+def test_the_tree_example_shares_at_each_level() -> None:
+    events = apply_example("simulate/tree.yaml")["events"]
+    starts = [each["job"] for each in events if each["event"] == "Started"]
+    assert starts[:8] == ["physics", "teaching", "biology", "teaching"] * 2
+
+
+def test_the_licences_example_makes_one_job_wait() -> None:
+    assert story(apply_example("simulate/licences.yaml"), "second") == ["3600 Started", "7200 Succeeded"]

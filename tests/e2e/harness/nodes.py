@@ -107,7 +107,7 @@ def extra_node(site: Site, name: str, flags: Sequence[str] = DECLARED, prefix: S
         finally:
             node.kill()
             print(f"{name}.log:\n{last_lines(node.log)}")
-            if node.log:
+            if node.state.exists():
                 run(*node.prefix, PROGRAMS / "giveway-agent", "purge", "--state-dir", node.state)
             site.api.delete("ComputeNode", name)
 

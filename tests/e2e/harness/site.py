@@ -15,6 +15,7 @@ from harness.processes import is_alive, text_of
 from harness.waiting import wait_for
 
 STANDARD_TIERS = ("scavenger", "stateful", "normal", "high")
+RESOURCES = ("cpus", "memory", "gpus", "gpuType", "extra")
 NODE_LABEL = "test.giveway.dev/node"
 AS_IT_JOINED = {"metadata": {"labels": None, "annotations": None}, "spec": None}
 
@@ -31,8 +32,8 @@ class Site:
 
     def submit(self, name: str, shell: str = COUNT, *, user: str = "default", on: str = "",
                **spec: Any) -> Job:
-        """`shell` runs on every node. `cpus`, `memory` and `gpus` go into resources, the rest into spec."""
-        spec["resources"] = {key: spec.pop(key) for key in ("cpus", "memory", "gpus") if key in spec}
+        """`shell` runs on every node. The fields of resources go there, and the rest into spec."""
+        spec["resources"] = {key: spec.pop(key) for key in RESOURCES if key in spec}
         spec.setdefault("workingDir", str(self.folder))
         if "script" not in spec:
             spec.setdefault("command", ["sh", "-c", shell])

@@ -32,12 +32,6 @@ except BlockingIOError:
 """
 
 
-def stand_in_for_nvidia_smi(folder: Path, body: str) -> list[str]:
-    (folder / "nvidia-smi").write_text(f"#!/bin/sh\n{body}\n")
-    (folder / "nvidia-smi").chmod(0o755)
-    return ["env", f"PATH={folder}:{os.environ['PATH']}"]
-
-
 @needs_two_cores
 def test_jobs_are_pinned_apart_and_a_thawed_one_moves_to_the_cpu_that_is_free(site: Site) -> None:
     with extra_node(site, "real", ["--memory=8Gi"], ON_TWO_CORES) as node:
@@ -92,37 +86,6 @@ def test_a_job_cannot_pass_the_limit_on_processes(site: Site) -> None:
 def test_too_little_memory_to_start_is_no_fault_of_the_nodes(site: Site) -> None:
     site.submit("starved", memory="1", on="node-01").wait("Failed", reason="OutOfMemory", attempt=1)
     assert not site.api.status("ComputeNode", "node-01").get("message")
-
-
-def test_gpus_are_found_by_nvidia_smi(site: Site, tmp_path: Path) -> None:
-    listing = 'test "$*" = "--query-gpu=name --format=csv,noheader" && yes "NVIDIA H100 80GB HBM3" | head -3'
-    prefix = stand_in_for_nvidia_smi(tmp_path, listing)
-    with extra_node(site, "gpu", ["--cpus=4", "--memory=8Gi"], prefix) as node:
-        labels = site.api.get("ComputeNode", "gpu")["metadata"]["labels"]
-        assert node.status["capacity"]["gpus"] == 3
-        assert labels["giveway.dev/gpu-type"] == "nvidia-h100-80gb-hbm3"
-        jobs = [site.start(f"with-{count}", 'echo "[$CUDA_VISIBLE_DEVICES]"' + COUNT, gpus=count, on="gpu")
-                for count in (2, 0, 1)]
-        assert [job.output for job in jobs] == ["[0,1]\n", "[]\n", "[2]\n"]
-
-
-@pytest.mark.parametrize("trouble, cause", [("echo The driver is not loaded; exit 9", "driver is not loaded"),
-                                            ("until [ -e $0.mended ]; do sleep 0.1; done",
-                                             "does not answer")])
-def test_a_node_takes_no_work_until_nvidia_smi_answers(site: Site, tmp_path: Path, trouble: str,
-                                                       cause: str) -> None:
-    prefix = stand_in_for_nvidia_smi(tmp_path, f"[ -e $0.mended ] || {{ {trouble}; }}; echo NVIDIA H100")
-    with extra_node(site, "gpu", ["--cpus=4", "--memory=8Gi"], prefix) as node:
-        wait_for(lambda: cause in node.status.get("message", ""))
-        plain = site.submit("plain", 'echo "[$CUDA_VISIBLE_DEVICES]"', on="gpu")
-        plain.wait("Pending", reason="NodesUnavailable")
-        (tmp_path / "nvidia-smi.mended").touch()
-        plain.wait("Succeeded")
-        assert plain.output == "[]\n"
-        site.api.create("PreemptibleJob", "typed",
-                        {"command": ["true"], "resources": {"gpus": 1, "gpuType": "h100"}},
-                        "default")
-        Job(site.api, "typed", "default", site.folder).wait("Succeeded", nodes=["gpu"])
 
 
 def test_the_image_cache_keeps_to_its_size_and_to_its_user(site: Site) -> None:

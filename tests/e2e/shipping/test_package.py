@@ -80,6 +80,10 @@ def test_under_systemd_jobs_give_way_and_outlive_the_agent(package: Path, empty_
     server.run("systemctl", "enable", "--now", UNIT)
     scavenger = site.start("scavenger", tier="scavenger", cpus=4)
     pid = scavenger.pid()
+    # Only a subtree that systemd has delegated may be written to.
+    assert "/system.slice/giveway.scope/" in server.run("cat", f"/proc/{pid}/cgroup")
+    assert server.run("systemctl", "show", "--property=Delegate", "--value", "giveway.scope") == "yes\n"
+    server.run("systemctl", "daemon-reload")
 
     for command in (["systemctl", "restart", UNIT], ["systemctl", "kill", "--signal=KILL", UNIT],
                     ["dpkg", "--install", package.name]):
