@@ -274,7 +274,8 @@ std::vector<AccountGauges> Accounts::gauges() const {
   }
   // A site may have an account for each of thousands of users, and each has several series.
   const auto busy = [](const AccountGauges& account) {
-    return std::pair(account.figures.usage, account.figures.runningCpus);
+    const bool isNearlySpent = levelReached(account.spec, account.figures).percent > 0;
+    return std::tuple(isNearlySpent, account.figures.usage, account.figures.runningCpus);
   };
   std::ranges::stable_sort(gauges, std::greater{}, busy);
   gauges.resize(std::min(gauges.size(), kMostAccountsInMetrics));

@@ -297,6 +297,12 @@ class Pass {
     while (!order.empty() && !isPaused_) {
       const Line* line = std::get<const Line*>(order.top());
       order.pop();
+      // Each start makes its user's ranks worse.
+      if (Head fresh = headFor(line); !order.empty() && order.top() < fresh) {
+        order.push(std::move(fresh));
+        ++effort_;
+        continue;
+      }
       const Task& task = headOf(line);
       if (offer(task, step, [&] { return serve(task); }) && !line->empty()) order.push(headFor(line));
     }

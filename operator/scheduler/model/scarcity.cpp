@@ -2,11 +2,14 @@
 
 #include <cmath>
 
+#include "api/abilities.hpp"
+
 namespace giveway::scheduler {
 namespace {
 
 std::vector<std::string> traitsOf(const Node& node) {
   std::vector<std::string> traits = node.abilities;
+  std::erase(traits, api::kRunsProlog);  // no job asks for that
   traits.push_back("pool " + node.spec.pool);
   for (const auto& [key, value] : node.labels) traits.emplace_back(key).append("=").append(value);
   for (const auto& [name, count] : node.capacity.extra.all()) traits.push_back("extra " + name);
