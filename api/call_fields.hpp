@@ -240,6 +240,7 @@ void fields(Visitor& field, TreeRow& value) {
 template <class Visitor>
 void fields(Visitor& field, Precedence& value) {
   field("jobId", value.jobId);
+  field("promised", value.isPromised);
   field("withinFloor", value.isWithinFloor);
   field("overdue", value.isOverdue);
   field("fairShare", value.fairShare);

@@ -122,7 +122,12 @@ struct Client::Impl {
     try {
       auto response = sendWithRetries(connections, request, stop.get_token());
       if (response.status / 100 == 2) return {.status = response.status, .body = std::move(response.body)};
-      return {.status = response.status, .error = what + ": " + wordsOf(response)};
+      const std::string words = wordsOf(response);
+      // An admission policy's own sentence says it all.
+      const std::string denial = "' denied request: ";
+      const std::size_t at = words.find(denial);
+      return {.status = response.status,
+              .error = at != std::string::npos ? words.substr(at + denial.size()) : what + ": " + words};
     } catch (const std::exception& error) {
       const bool silent = dropped.stop_requested() || dynamic_cast<const net::Silence*>(&error) != nullptr;
       return {.error = what + ": " + (silent ? "no answer in time" : error.what()), .silent = silent};

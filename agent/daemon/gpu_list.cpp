@@ -8,6 +8,7 @@
 #include <set>
 #include <sstream>
 
+#include "agent/daemon/hardware.hpp"
 #include "api/indices.hpp"
 #include "input/file.hpp"
 #include "text/words.hpp"
@@ -140,9 +141,12 @@ Gpus gpusIn(const std::string& report, const std::string& listing, const Path& r
 
 Gpus declaredGpus(int count, const Path& root) {
   std::vector<Gpu> all(static_cast<std::size_t>(count));
+  const bool hasDriver =
+      std::filesystem::exists(root / "proc/driver/nvidia") || !findProgram("nvidia-smi").empty();
   for (std::size_t number = 0; number < all.size(); ++number) {
-    if (const auto device = deviceAt(root / fmt::format("dev/nvidia{}", number)))
-      all[number].devices = {*device};
+    const auto device = deviceAt(root / fmt::format("dev/nvidia{}", number));
+    if (device || hasDriver)
+      all[number].devices = {device.value_or(Device{kNvidiaMajor, static_cast<int>(number)})};
   }
   return withGuards(std::move(all), root);
 }

@@ -242,7 +242,11 @@ void RunTable::start(Run& run, Resources& free) {
   const bool unleased = run.launch.spec.mayRequeue && leaseUntil_ <= launcher_.now();
   if (want == Want::Frozen || unleased || !run.resources().fitsIn(free)) return;
 
-  const auto gpus = chooseGpus(hardware_.gpus, hardware_.cores, taken(), run.resources());
+  auto gpus = chooseGpus(hardware_.gpus, hardware_.cores, taken(), run.resources());
+  // The scheduler cannot know which types a run holds that began before they were told apart.
+  if (!gpus && run.launch.spec.spec.resources.gpuType.empty())
+    gpus =
+        chooseGpus(hardware_.gpus, hardware_.cores, taken(), {run.resources().cpus, 0, run.resources().gpus});
   if (!gpus) return;
   run.launch.gpus = *gpus;
   for (const int gpu : *gpus) {

@@ -1,6 +1,7 @@
 #include "agent/isolation/private_tmp.hpp"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -19,7 +20,7 @@ Path entryInTmp(const Path& path) {
 
 }  // namespace
 
-PrivateTmp::PrivateTmp(RunFolder folder, const std::vector<Path>& needed) : folder_(std::move(folder)) {
+PrivateTmp::PrivateTmp(const RunFolder& folder, const std::vector<Path>& needed) {
   const std::string failure = "cannot give the job its own /tmp";
   std::map<Path, Descriptor> kept;
   for (const Path& path : needed) {
@@ -30,7 +31,10 @@ PrivateTmp::PrivateTmp(RunFolder folder, const std::vector<Path>& needed) : fold
   // Only root can enter the outer folder, and nobody can know its name beforehand.
   std::string outer = kTmp / "giveway-tmp-XXXXXX";
   checked(::mkdtemp(outer.data()) != nullptr ? 0 : -1, failure);
-  std::filesystem::create_symlink(outer, folder_.privateTmp());
+  outer_ = outer;
+  lock_ = openFile(outer_, O_RDONLY | O_DIRECTORY);
+  checked(::flock(lock_.get(), LOCK_EX), failure);
+  std::filesystem::create_symlink(outer, folder.privateTmp());
   const Path inner = Path(outer) / "tmp";
   makeFolder(inner, 01777);
   checked(::mount(inner.c_str(), kTmp.c_str(), nullptr, MS_BIND, nullptr), failure);
@@ -46,7 +50,8 @@ PrivateTmp::PrivateTmp(RunFolder folder, const std::vector<Path>& needed) : fold
 
 // What was kept in sight must be unmounted before anything is removed.
 PrivateTmp::~PrivateTmp() {
-  if (::umount2(kTmp.c_str(), MNT_DETACH) == 0) removePrivateTmp(folder_);
+  std::error_code ignored;
+  if (::umount2(kTmp.c_str(), MNT_DETACH) == 0) std::filesystem::remove_all(outer_, ignored);
 }
 
 bool wouldBeInPrivateTmp(const Path& file) {
@@ -59,7 +64,9 @@ void removePrivateTmp(const RunFolder& folder) {
   const Path outer = std::filesystem::read_symlink(folder.privateTmp(), absent);
   // Once it is gone, as after a reboot, anyone could have made one of that name.
   struct stat facts{};
-  if (::lstat(outer.c_str(), &facts) == 0 && facts.st_uid == ::geteuid())
+  const Descriptor opened(::open(outer.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  if (opened && ::fstat(opened.get(), &facts) == 0 && facts.st_uid == ::geteuid() &&
+      ::flock(opened.get(), LOCK_EX | LOCK_NB) == 0)
     std::filesystem::remove_all(outer, absent);
 }
 

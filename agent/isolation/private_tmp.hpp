@@ -11,16 +11,17 @@ class PrivateTmp {
  public:
   // For a process that has a mount namespace of its own. What the node's /tmp has on the way to `needed`
   // stays in sight.
-  PrivateTmp(RunFolder folder, const std::vector<Path>& needed);
+  PrivateTmp(const RunFolder& folder, const std::vector<Path>& needed);
   PrivateTmp(const PrivateTmp&) = delete;
   PrivateTmp& operator=(const PrivateTmp&) = delete;
   ~PrivateTmp();
 
  private:
-  RunFolder folder_;
+  Path outer_;
+  Descriptor lock_;
 };
 
 bool wouldBeInPrivateTmp(const Path& file);
-void removePrivateTmp(const RunFolder& folder);  // if it has one
+void removePrivateTmp(const RunFolder& folder);  // if it has one that no supervisor looks after
 
 }  // namespace giveway::agent

@@ -76,10 +76,21 @@ void Children::bearIn(const ProcessSpace& space) {
   known_[space.init()] = {{}, [](const Exit& /*exit*/) {}};
 }
 
-pid_t Children::adoptSibling(std::function<void(const Exit&)> onExit) {
+pid_t Children::firstStranger() const {
   std::ifstream children(fmt::format("/proc/self/task/{}/children", ::getpid()));
   for (pid_t id = 0; children >> id;) {
-    if (known_.contains(id)) continue;
+    if (!known_.contains(id)) return id;
+  }
+  return 0;
+}
+
+void Children::ignoreStrangers() {
+  while (const pid_t id = firstStranger()) known_[id] = {{}, [](const Exit& /*exit*/) {}};
+  lastStranger_.reset();
+}
+
+pid_t Children::adoptSibling(std::function<void(const Exit&)> onExit) {
+  if (const pid_t id = firstStranger()) {
     known_[id] = {{}, std::move(onExit)};
     return id;
   }

@@ -48,6 +48,7 @@ class Children {
 
   void bearIn(const ProcessSpace& space);  // all children from now on
 
+  void ignoreStrangers();  // such as what a prolog has left running
   // Takes up the process that a child has made as its own sibling. Returns 0 if that has ended already.
   pid_t adoptSibling(std::function<void(const Exit&)> onExit);
 
@@ -59,6 +60,7 @@ class Children {
 
   [[noreturn]] void live(const User& user, const Child& child, int failure) const;
   void reap();
+  pid_t firstStranger() const;
 
   net::Callback onReaped_;
   rlimit inheritedFileLimit_{};

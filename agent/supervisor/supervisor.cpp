@@ -124,6 +124,7 @@ class Supervisor {
   }
 
   void prologEnded(const std::string& failure) {
+    if (!isLive()) hookFailure_ = failure;  // too late for the run, but not for the node
     if (!failure.empty()) return abort({Ending::LaunchFailed, {}, failure, true, run_.awaitsPeers});
     if (!isLive()) return;
     hasPassedProlog_ = true;
@@ -145,6 +146,7 @@ class Supervisor {
   void prepareOnceImageIsKnown() {
     const std::string& digest = command_.order.imageDigest;
     if (!hasPassedProlog_ || (run_.awaitsPeers && command_.order.peers.empty())) return;
+    mayBegin_ = true;
     if (!isLive() || image_ == Image::Requested || (api::hasMovingTag(run_.spec.image) && digest.empty()))
       return;
     image_ = Image::Requested;
@@ -152,6 +154,7 @@ class Supervisor {
       if (!isLive()) return;
       launching([&] {
         if (!exit.failure.empty()) throw std::runtime_error(exit.failure);
+        if (run_.restore) children_.ignoreStrangers();
         if (run_.restore) return workload_->restore([this](const Exit& end) { restoreEnded(end); });
         if (workload_->hasMain()) main_ = workload_->startMain([this](const Exit& end) { mainEnded(end); });
         steps_->open();
@@ -230,7 +233,7 @@ class Supervisor {
   }
 
   void tellAgent() {
-    status_.counting = hasPassedProlog_ && !hasGivenUpItsCpus();
+    status_.counting = mayBegin_ && !hasGivenUpItsCpus();
     // The agent hands a frozen run's CPUs on only once it has seen the freeze under the order's serial
     // number.
     const bool isAnswer =
@@ -463,7 +466,7 @@ class Supervisor {
     if (workload_) workload_->leave();
     sharedMemory_.reset();  // before its memory counts as free
     status_.state = *std::exchange(status_.result, std::nullopt);
-    status_.state.outcome->epilogFailure = epilogFailure;
+    status_.state.outcome->epilogFailure = epilogFailure.empty() ? hookFailure_ : epilogFailure;
     status_.lingering = !enclosure_->isEmpty();
     link_.publish(status_);
     linger();
@@ -485,7 +488,7 @@ class Supervisor {
   const api::RunSpec& run_ = launch_.spec;
   Command command_ = launch_.command;
   Status status_{.state = {.restoring = run_.restore.has_value()},
-                 .counting = launch_.site.prolog.path.empty(),
+                 .counting = launch_.site.prolog.path.empty() && !run_.awaitsPeers,
                  .at = sinceBoot(),
                  .cores = command_.cores,
                  .supervisor = ::getpid()};
@@ -512,6 +515,8 @@ class Supervisor {
   pid_t main_ = 0;
   bool hasHadProlog_ = false;  // so it is owed an epilog
   bool hasPassedProlog_ = false;
+  bool mayBegin_ = false;  // every node of the run has passed its prolog
+  std::string hookFailure_;
   pid_t dumper_ = 0;
   Duration warnedOf_{};   // the time limit for which the warning signal was sent
   api::Outcome outcome_;  // from Stopping on

@@ -61,10 +61,14 @@ std::string noticeOn(const api::Job& submitted) {
         "scheduled when the operator is back; that name works wherever an id does",
         formatDuration(kPatience), submitted.metadata.name);
   }
-  const Words lasting{"TooLarge",       "NoAccount",        "UnknownTier",
-                      "TierNotAllowed", "TimeLimitTooLong", "InvalidSpec"};
-  return contains(lasting, submitted.status.reason)
-             ? "the job cannot start as things are. " + submitted.status.message
+  const Words lasting{"TooLarge",         "NoAccount",   "UnknownTier",   "TierNotAllowed",
+                      "TimeLimitTooLong", "InvalidSpec", "PoolNotAllowed"};
+  // These two are also the reasons of a job that only waits for its turn.
+  const std::string& message = submitted.status.message;
+  const bool asksTooMuch = contains({"AccountLimit", "Licenses"}, submitted.status.reason) &&
+                           (message.starts_with("It needs") || message.starts_with("There is no"));
+  return asksTooMuch || contains(lasting, submitted.status.reason)
+             ? "the job cannot start as things are. " + message
              : "";
 }
 

@@ -93,6 +93,8 @@ std::string slurmReasonOf(const std::string& reason) {
 std::string JobRow::slurmReason() const {
   const auto says = [this](const char* word) { return job->status.message.find(word) != std::string::npos; };
   if (reason == "BudgetExhausted" && says(" of GPU time")) return "AssocGrpGRESMinutes";
+  if (reason == "TimeLimitTooLong" && says("the pool ")) return "PartitionTimeLimit";
+  if (reason == "Resources" && job->status.message.starts_with("Reservation ")) return "ReqNodeNotAvail";
   if (reason != "AccountLimit") return slurmReasonOf(reason);
   return says(" GPU")         ? "AssocGrpGRES"
          : says(" of memory") ? "AssocGrpMemLimit"
@@ -124,7 +126,8 @@ Priority JobRow::priority() const {
   return {.tier = ownTier != nullptr ? ownTier->spec.priority * kTierWeight : 0,
           .fairShare = std::llround(own.fairShare * kFactorWeight),
           .age = own.isOverdue ? 2 * kFactorWeight : 0,
-          .floor = own.isWithinFloor ? 4 * kFactorWeight : 0};
+          .floor = own.isWithinFloor ? 4 * kFactorWeight : 0,
+          .promise = own.isPromised ? 8 * kFactorWeight : 0};
 }
 
 Duration JobRow::timeLimit() const {

@@ -23,14 +23,15 @@ std::string exitStatusOf(api::Phase phase, const std::string& reason,
 std::string tresOf(const Resources& total, int nodes, const NamedAmounts& licenses = {});
 std::string gresTresOf(const Resources& total);  // ",gres/gpu=2,gres/scratch=10"
 
-// The scheduler's order as one number: the tier first, then a floor, a long wait and fair share.
+// The scheduler's order as one number: the tier first, then a promise, a floor, a long wait and fair share.
 struct Priority {
   std::int64_t tier = 0;
   std::int64_t fairShare = 0;
   std::int64_t age = 0;
   std::int64_t floor = 0;
+  std::int64_t promise = 0;
 
-  std::int64_t total() const { return tier + fairShare + age + floor; }
+  std::int64_t total() const { return tier + fairShare + age + floor + promise; }
 };
 
 struct JobRow : Entry {

@@ -114,7 +114,7 @@ const std::vector<Field<Group>> kFields{
 
 std::string usualFormat(const Arguments& arguments) {
   const bool isLong = arguments.has("long");
-  if (arguments.has("list-reasons")) return "%20E %9u %19H %N";
+  if (arguments.has("list-reasons")) return isLong ? "%20E %12u %19H %6t %N" : "%20E %9u %19H %N";
   if (arguments.has("summarize")) return "%#P %.5a %.10l %.16F %N";
   if (arguments.has("Node") && isLong) return "%#N   %.5D %.#P %.11T %4c %.8z %.6m %.8d %.6w %.8f %20E";
   if (arguments.has("Node")) return "%#N   %.5D %.#P %6t";

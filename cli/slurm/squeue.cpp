@@ -108,7 +108,7 @@ const std::vector<Field<JobRow>> kPriorityFields{
     {{'n', "", "QOSNAME"}, tierOf},
     {{'Y', "", "PRIORITY"}, priorityOf},
     {{'y', "", "PRIORITY"}, priorityFraction},
-    {{'S', "", "SITE"}, [](Row /*unused*/) { return std::string("0"); }},
+    {{'S', "", "SITE"}, [](Row row) { return std::to_string(row.priority().promise); }},
     {{'A', "", "AGE"}, [](Row row) { return std::to_string(row.priority().age); }},
     {{'B', "", "ASSOC"}, [](Row row) { return std::to_string(row.priority().floor); }},
     {{'F', "", "FAIRSHARE"}, [](Row row) { return std::to_string(row.priority().fairShare); }},

@@ -78,6 +78,7 @@ void Accounts::changed(const api::Account& account) {
   if (!isNew && entry.object.spec == account.spec) return;
   entry.object.spec = account.spec;
   entry.nextWrite = {};
+  mayHaveNewChildren_ = true;
   context_.changeCore().set(entry.object);
   correct(entry);
 }
@@ -124,6 +125,7 @@ void Accounts::removed(const std::string& uid) {
 }
 
 void Accounts::reported(const std::string& nodeUid, const std::map<std::string, api::Usage>& usage) {
+  if (mayHaveNewChildren_) correctCore();  // or their parents would begin to count after this report
   for (const auto& [accountUid, total] : usage) {
     const auto found = entries_.find(accountUid);
     if (found == entries_.end()) continue;
@@ -156,6 +158,7 @@ bool Accounts::isCharging() const {
 // Corrects the core's usage from the agents' reports. Between calls the core estimates usage itself, so that
 // it can stop a job at the moment when a budget runs out.
 void Accounts::correctCore() {
+  mayHaveNewChildren_ = false;
   std::map<const Entry*, api::Spent> unreported;
   std::map<const Entry*, std::map<std::string, api::Spent>> children;
   for (const auto& [entry, parent] : childrenFirst()) {

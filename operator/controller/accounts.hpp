@@ -51,6 +51,7 @@ class Accounts {
   Context& context_;
   std::map<std::string, Entry> entries_;
   std::map<std::string, std::string> uids_;  // by name
+  bool mayHaveNewChildren_ = false;
 };
 
 }  // namespace giveway::controller

@@ -64,6 +64,11 @@ void Recovery::hear(const api::Report& report) {
     try {
       const bool isDumped = run.fate && !run.fate->record.empty();
       attempts.push_back(api::read<api::Attempt>(api::parseJson(isDumped ? run.fate->record : run.record)));
+      // Otherwise its end would be taken for a loss.
+      if (auto& task = attempts.back().task; task && run.fate && !isDumped) {
+        std::tie(task->phase, task->next, task->reason, task->message) =
+            std::tuple(api::Phase::Stopping, run.fate->next, run.fate->reason, run.fate->message);
+      }
     } catch (const InputError&) {
       continue;  // Runs says so
     }

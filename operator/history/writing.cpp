@@ -148,7 +148,15 @@ class Scribe {
   static bool supersede(Attempt& earlier, const Attempt& later) {
     if (earlier.end || !later.start) return false;
     std::optional<Attempt> record = earlier;
-    merge(record, {.end = later.start, .phase = Phase::Pending, .certainty = Certainty::Guessed});
+    Attempt news{.end = later.start, .phase = Phase::Pending, .certainty = Certainty::Guessed};
+    for (const api::Part& part : earlier.task ? earlier.task->parts : std::vector<api::Part>()) {
+      news.uses.push_back({.restores = earlier.task->restores,
+                           .node = part.node,
+                           .cpus = part.resources.cpus,
+                           .ranFor = earlier.elapsed(*later.start),
+                           .isGuess = true});
+    }
+    merge(record, news);
     earlier = *record;
     return true;
   }

@@ -10,7 +10,8 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::size_t kSuspiciousFailures = 3;
-constexpr Duration kMemory = 1min;  // failures further apart are taken for separate mistakes
+constexpr std::ptrdiff_t kMostDrainedByOneUser = 4;  // a prolog may fail for one user on every node
+constexpr Duration kMemory = 1min;                   // failures further apart are taken for separate mistakes
 constexpr Duration kFirstRest = 30s;
 constexpr Duration kLongestRest = 1h;
 
@@ -29,7 +30,13 @@ bool Quarantine::blames(const std::string& node, const FailedLaunch& failure) {
   if (now > std::max(suspect.lastFailure, suspect.restsUntil) + kMemory) suspect.failed.clear();
   suspect.failed.insert(failure.task);
   suspect.lastFailure = now;
-  if (!suspect.resting || !suspect.provenCause) suspect.provenCause = failure.provenCause;
+  const auto isDrainedByUser = [&](const auto& other) {
+    return drains(other.first) && other.second.spaces == std::set{failure.space};
+  };
+  const bool mayDrain =
+      failure.space.empty() || std::ranges::count_if(suspects_, isDrainedByUser) < kMostDrainedByOneUser;
+  if (!suspect.resting || !suspect.provenCause)
+    suspect.provenCause = mayDrain ? failure.provenCause : std::nullopt;
   const bool isSuspicious = suspect.failed.size() >= kSuspiciousFailures && failure.canGoElsewhere;
   if (!failure.provenCause && !isSuspicious) return false;
 

@@ -158,6 +158,11 @@ void Desk::examine(bool namesMembers, const Reply& reply) {
                countOf(static_cast<std::int64_t>(context_.chronicle.waiting()), "record") + " must wait.",
            "The operator's log has the database's own words."});
     }
+    for (const api::Account& account : accounts_.objects()) {
+      const std::string& name = account.metadata.name;
+      if (const std::string notice = context_.core.accountFigures(name).parentNotice; !notice.empty())
+        view.findings.push_back({"Account " + name, notice, "Correct its spec.parent."});
+    }
     for (api::Finding finding : ofMembers) {
       if (!namesMembers) finding.problem = "Something is wrong with its members; a kubeconfig shows what.";
       view.findings.push_back(std::move(finding));

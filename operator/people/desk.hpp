@@ -14,6 +14,7 @@ class Desk {
        Directory& directory, Logs& logs)
       : context_(context),
         jobs_(jobs),
+        accounts_(accounts),
         fleet_(fleet),
         runs_(runs),
         directory_(directory),
@@ -42,6 +43,7 @@ class Desk {
 
   Context& context_;
   Jobs& jobs_;
+  const Accounts& accounts_;
   Fleet& fleet_;
   const Runs& runs_;
   Directory& directory_;

@@ -7,8 +7,8 @@ function(scheduler_part name)
 endfunction()
 
 scheduler_part(model USES giveway_api
-  SOURCES accounts budgets calendar holder invariants jobs line model_cluster model_jobs nodes queue scarcity shape
-          tiers usage users)
+  SOURCES accounts budgets calendar demands holder invariants jobs line model_cluster model_jobs nodes queue
+          scarcity shape tiers usage users)
 scheduler_part(policy USES giveway_model
   SOURCES dependencies dependency_cycles eligibility extensions ladder pools quotas rights set_asides size)
 scheduler_part(placement USES giveway_policy

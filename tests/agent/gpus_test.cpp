@@ -71,6 +71,11 @@ TEST_F(GpuList, MigInstancesCountAsGpusAndTheirCardDoesNot) {
   EXPECT_EQ(devicesDeniedTo(gpus, {}).size(), 7);
 }
 
+TEST_F(GpuList, DeclaredOnesAreGuardedBeforeTheDriverHasMadeTheirFiles) {
+  root.write("proc/driver/nvidia/version", "");
+  EXPECT_THAT(devicesDeniedTo(declaredGpus(2, root.path()), {0}), ElementsAre(Device{195, 1}));
+}
+
 TEST_F(GpuList, WhatCannotBeReadIsAnError) {
   EXPECT_THROW(gpusIn("No devices were found", "", root.path()), std::runtime_error);
   EXPECT_THROW(gpusIn(kReport, "", root.path()), std::runtime_error);

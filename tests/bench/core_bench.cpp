@@ -89,7 +89,7 @@ class Stage {
     core_.set(api::Account{{.name = "a0", .uid = "a0"}, {.members = {{"a0", 1000, 1000}}, .shares = shares}});
   }
 
-  void plantTree(int users, bool hasUserLimit) {
+  void plantTree(int users, const std::optional<api::Bounds>& userLimit) {
     const int branches =
         static_cast<int>(std::lround(std::pow(users, 0.2)));  // at each level, and users last
     std::map<std::string, api::AccountSpec> accounts;
@@ -100,7 +100,7 @@ class Stage {
         accounts[name].parent = level > 0 ? parent : "";
       }
       accounts[name].members.push_back({"u" + std::to_string(user), 1000, 1000});
-      if (hasUserLimit) accounts[name].userLimit = {.cpus = 2000};
+      accounts[name].userLimit = userLimit;
     }
     for (const auto& [name, spec] : accounts) core_.set(api::Account{{.name = name, .uid = name}, spec});
   }
@@ -203,10 +203,10 @@ void preemption(benchmark::State& run) {
 
 // The users are spread over a tree of accounts that is four deep, and 20,000 of their jobs wait for 1,000
 // nodes. An event is one job's end, and another's submission.
-void amongUsers(benchmark::State& run, const char* tier, bool hasUserLimit) {
+void amongUsers(benchmark::State& run, const char* tier, const std::optional<api::Bounds>& userLimit) {
   Stage stage(1000, {32, 128 * kGibibyte});
   const int users = static_cast<int>(run.range(0));
-  stage.plantTree(users, hasUserLimit);
+  stage.plantTree(users, userLimit);
   const auto submit = [&] {
     stage.submit(anyJob(stage.dice, tier).of("u" + std::to_string(stage.dice.between(0, users - 1))));
   };
@@ -301,9 +301,14 @@ void forFewAndManyUsers(benchmark::internal::Benchmark* benchmark) {
 BENCHMARK(submission)->Apply(atBothSizes);
 BENCHMARK(ending)->Apply(atBothSizes);
 BENCHMARK(preemption)->Apply(atBothSizes);
-BENCHMARK_CAPTURE(amongUsers, charged, "normal", false)->Apply(forFewAndManyUsers);
-BENCHMARK_CAPTURE(amongUsers, free, "scavenger", false)->Apply(forFewAndManyUsers);
-BENCHMARK_CAPTURE(amongUsers, limited, "normal", true)->Apply(forFewAndManyUsers);
+BENCHMARK_CAPTURE(amongUsers, charged, "normal", std::nullopt)->Apply(forFewAndManyUsers);
+BENCHMARK_CAPTURE(amongUsers, free, "scavenger", std::nullopt)->Apply(forFewAndManyUsers);
+BENCHMARK_CAPTURE(amongUsers, limited, "normal", api::Bounds{.cpus = 2000})->Apply(forFewAndManyUsers);
+BENCHMARK_CAPTURE(amongUsers, allAboveTheirLimit, "normal", api::Bounds{.jobs = 4})
+    ->Arg(50)
+    ->Arg(500)
+    ->Iterations(20)
+    ->Unit(benchmark::kMicrosecond);
 BENCHMARK(halfOfTheGpus)->Arg(100)->Arg(1'000)->Iterations(10)->Unit(benchmark::kMillisecond);
 BENCHMARK_CAPTURE(flapUnder, chain, true)->Apply(atBothLengths);
 BENCHMARK_CAPTURE(flapUnder, fan, false)->Apply(atBothLengths);

@@ -37,7 +37,19 @@ void Machine::start(const agent::Launch& launch) {
   runs_[launch.key] = {
       {launch, {.state = {.restoring = launch.spec.restore.has_value()}, .counting = true, .at = now()}},
       launch.command};
-  world_.after(Duration{1}, [this, key = launch.key] { advance(key); });
+  // With several nodes, a real one would have kept the others from beginning.
+  const bool prologFails = launch.spec.parts.size() == 1 && !launch.spec.restore && hookFails("prolog");
+  world_.after(Duration{1}, [this, prologFails, key = launch.key] {
+    if (!prologFails) return advance(key);
+    if (runs_.contains(key) && !runs_.at(key).status.hasEnded())
+      end(runs_.at(key), {Ending::LaunchFailed, {}, "the prolog failed", true, true});
+  });
+}
+
+bool Machine::hookFails(const std::string& hook) {
+  const bool fails = world_.isStormy && world_.dice.oneIn(60);
+  evidence_.rungs["failed " + hook] += fails ? 1 : 0;
+  return fails;
 }
 
 void Machine::command(const api::RunKey& key, const agent::Command& command) {
@@ -84,7 +96,8 @@ void Machine::advance(const api::RunKey& key) {
     return end(run, {Ending::Stopped, 143, "it was told to stop"});
   if (!run.exitsAt && !state.restoring && workLeft <= Duration{}) {
     evidence_.completed[key].insert(name_);
-    return end(run, {Ending::Exited, 0, "it is done"});
+    return end(
+        run, {Ending::Exited, 0, "it is done", false, false, hookFails("epilog") ? "the epilog failed" : ""});
   }
   state.unleased = lapsed;
   // One that is thawed only to leave is reported as frozen still.

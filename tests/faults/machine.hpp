@@ -62,6 +62,7 @@ class Machine : public agent::Launcher {
   const std::map<api::RunKey, Run>& runs() const { return runs_; }
 
  private:
+  bool hookFails(const std::string& hook);
   void advance(const api::RunKey& key);
   void account(Run& run);
   bool advanceRestore(Run& run);

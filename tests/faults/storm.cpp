@@ -233,8 +233,9 @@ class Storm {
         const bool hasLostDump =
             run.launch.spec.spec.checkpoint &&
             (evidence_.hit.contains({key.jobUid, key.ordinal}) || nodes_.back()->deleted);
-        require(key.attempt == 1 || run.launch.spec.mayRequeue || mayFallBack || hasLostDump, key.jobUid,
-                "may not be requeued, and runs again");
+        require(key.attempt - run.launch.spec.failedLaunches == 1 || run.launch.spec.mayRequeue ||
+                    mayFallBack || hasLostDump,
+                key.jobUid, "may not be requeued, and runs again");
       }
       require(held.fitsIn(kCapacity), node->metadata.name, "is oversubscribed");
     }

@@ -30,7 +30,8 @@ TEST_F(SimulatedFaults, NoJobIsLostOrRunsTwice) {
     for (const std::string& line : aftermath.story) std::cout << line << '\n';
   }
   if (chosen != nullptr) return;
-  for (const char* rung : {"swap", "full swap", "dump", "full store", "restore", "lost dump"}) {
+  for (const char* rung : {"swap", "full swap", "dump", "full store", "restore", "lost dump", "failed prolog",
+                           "failed epilog"}) {
     std::cout << rung << ": " << rungs[rung] << '\n';
     EXPECT_GT(rungs[rung], 0) << rung;
   }
@@ -53,9 +54,10 @@ TEST_F(SimulatedFaults, ASeedReplaysExactly) {
 }
 
 TEST_F(SimulatedFaults, ActingBeforeRecordingIsCaught) {
-  std::vector<std::string> violations;
-  for (std::uint32_t seed = 1; seed <= 60; ++seed) violations.push_back(runStorm(seed, false).violation);
-  EXPECT_THAT(violations, testing::Contains(testing::HasSubstr("started in two places")));
+  std::string violation;
+  for (std::uint32_t seed = 1; seed <= 300 && !violation.ends_with("started in two places"); ++seed)
+    violation = runStorm(seed, false).violation;
+  EXPECT_THAT(violation, testing::EndsWith("started in two places"));
 }
 
 }  // namespace

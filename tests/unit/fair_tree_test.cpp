@@ -129,6 +129,47 @@ TEST_F(FairTree, AHeavyUsersHugeJobRisesThroughAStreamOfNewcomers) {
   EXPECT_LE(start("huge"), 8 * kOneDay + 3 * kOneHour);
 }
 
+TEST_F(FairTree, ManyMembersWithOldJobsDoNotCrowdOutOtherAccounts) {
+  api::AccountSpec large;
+  for (int member = 0; member < 20; ++member) large.members.push_back({"m" + std::to_string(member)});
+  account("large", large);
+  account("b");
+  nodes(1, 1);
+  for (const api::Member& member : large.members)
+    submit(normal(member.space).of(member.space).array("0-2").limit(kOneDay));
+  at(8 * kOneDay + 5);
+  submit(normal("new").of("b").limit(kOneHour));
+  finish();
+  EXPECT_LE(start("new"), 10 * kOneDay);
+}
+
+TEST_F(FairTree, AJobThatAGpuLimitHoldsBackDoesNotKeepItsUsersOthersFromAgeing) {
+  account("heavy", {.limit = api::Bounds{.gpus = 1}});
+  nodes(1, 8, 128, 2);
+  submit(normal("running").of("heavy").gpus(1).limit(30 * kOneDay));
+  submit(normal("held").of("heavy").gpus(1).limit(kOneHour));
+  for (int hour = 1; hour < 10 * 24; ++hour) {
+    at(std::int64_t{hour} * kOneHour);
+    const std::string name = "u" + std::to_string(hour);
+    account(name);
+    submitMany(8, normal(name + "-").of(name).limit(kOneHour));
+    if (hour == 2) submit(normal("wide").of("heavy").cpus(7).limit(kOneHour));
+  }
+  EXPECT_THAT(start("wide"), testing::AllOf(testing::Gt(kOneDay), testing::Le(8 * kOneDay)));
+}
+
+TEST_F(FairTree, AParentsFloorDoesNotShieldOneChildFromAnothersFloor) {
+  account("top", {.floor = api::Bounds{8}});
+  account("a", {.floor = api::Bounds{2}, .parent = "top"});
+  account("b", {.parent = "top"});
+  nodes(1, 4);
+  submitMany(4, scavenger("b").of("b").limit(kOneDay));
+  at(5);
+  submit(scavenger("a").of("a"));
+  finish();
+  EXPECT_LE(start("a"), 60);
+}
+
 TEST_F(FairTree, APromiseToAJobLargerThanItsUserRunsIsKept) {
   account("b");
   nodes(1, 4);
@@ -193,7 +234,7 @@ TEST_F(Bounds, EachMemberHasItsOwnAndAParentsCoversAllBelow) {
   submitMany(2, normal("other").of("other"));
   EXPECT_EQ(
       why("one3"),
-      "AccountLimit: By the userLimit in account lab, the namespace one may run at most 2 jobs at once.");
+      "AccountLimit: By the userLimit in account top, the namespace one may run at most 2 jobs at once.");
   EXPECT_EQ(why("other2"), "AccountLimit: Account top may run at most 5Gi of memory at once.");
   EXPECT_EQ(cpusOf("top"), 5);
 }

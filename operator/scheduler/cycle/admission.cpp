@@ -17,8 +17,8 @@
 namespace giveway::scheduler {
 namespace {
 
-const Holder* particularHolderOf(const Holder& member, const Account& own) {
-  if (member.limit) return &member;
+const Holder* particularHolderOf(const Model& model, const Holder& member, const Account& own) {
+  if (model.demands().mayReachLimit(member)) return &member;
   const Account* account = &own;
   while (account != nullptr && !account->limit && !account->floor && !account->spec.budget &&
          account->ownNodes.empty())
@@ -42,7 +42,8 @@ std::optional<Cause> bindTerms(Model& model, const Job& job) {
   model.editStatus(job).account = terms.account != nullptr ? terms.account->name : "";
   if (terms.tier != nullptr) terms.limit = limitIn(*terms.tier, job.spec).value_or(job.limit);
   terms.member = terms.account != nullptr ? &model.memberOf(*terms.account, job) : nullptr;
-  terms.particular = terms.account != nullptr ? particularHolderOf(*terms.member, *terms.account) : nullptr;
+  terms.particular =
+      terms.account != nullptr ? particularHolderOf(model, *terms.member, *terms.account) : nullptr;
 
   PoolTerms pools = poolTermsFor(model, job, terms);
   terms.group = model.groupFor(pools.filter);
@@ -87,6 +88,7 @@ std::optional<Cause> findObstacle(Model& model, const Job& job, const std::optio
   }
   chooseNodesAndSize(model, job);
   if (auto found = checkLimits(job, job.least)) return found;
+  model.noteDemand(job);
   return dependency ? dependency : checkReadiness(model, job);
 }
 

@@ -155,7 +155,10 @@ class Pass {
     for (;;) {
       Offer last = Offer::Served;
       for (const Task* task : overdueInLine(model_, priority)) {
-        if (last == Offer::Served || last == Offer::Passed) last = offerInTurn(*task);
+        const Time nextTurn = model_.now() + pauseAfterOverdue(model_, *task);
+        last = offerInTurn(*task);
+        if (task->line == nullptr) model_.deferOverdue(priority, nextTurn);
+        if (last != Offer::Passed) break;
       }
       LinesInOrder lines(model_, priority);
       while (const Line* line = !isPaused_ && (last == Offer::Served || last == Offer::Passed)

@@ -76,6 +76,8 @@ class TreeWalk {
         const Amounts held = holder->held();
         row.held = {held[kCpus], held[kMemory], held[kGpus]};
         row.usage = accounts_.usageOf(*holder);
+        const double counted = accounts_.countedUsage(*holder);
+        row.ofUsage = counted > 0 ? counted / std::max(accounts_.countedUsage(parent), counted) : 0;
       }
       inOrder.emplace(holder != nullptr ? accounts_.turnOf(*holder, false) : Turn{},
                       Entry(std::move(row), account));
@@ -100,7 +102,6 @@ class TreeWalk {
     for (auto entry = inOrder.rbegin(); entry != inOrder.rend(); ++entry) {
       api::TreeRow& row = entry->second.first;
       row.ofShares = row.shares / shares;
-      row.ofUsage = row.usage > 0 ? row.usage / std::max(accounts_.usageOf(parent), row.usage) : 0;
       left_.push_back(std::move(entry->second));
     }
   }
@@ -135,6 +136,7 @@ std::vector<api::Precedence> precedencesOf(const Model& model, const std::vector
     precedence.isWithinFloor =
         plan != nullptr ? plan->footing.withinFloor
                         : model.queue().firstSince(task) < kNever && staysWithinFloor(Scene(model), task);
+    precedence.isPromised = plan != nullptr && !promiseMayYield(Scene(model), task);
     precedence.isOverdue = isOverdue(model, task);
   }
   return found;

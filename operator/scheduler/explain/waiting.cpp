@@ -157,8 +157,11 @@ std::optional<Cause> explainRestraint(Planner& planner, const Bid& bid) {
 std::optional<Cause> explainLimit(const Scene& scene, const Task& task) {
   const Holder* holder = limitInTheWay(scene, task);
   if (holder == nullptr) return std::nullopt;
-  return causeFromLimit(Because::AtAccountLimit, *holder, lackingUnder(scene, task, *holder), *task.job,
-                        task.total);
+  // What is in use says more than what is kept for the jobs ahead.
+  const Measures lacking = lackingUnder(scene, task, *holder);
+  const Amounts asked = holder->amountOf(*task.job, task.total);
+  const Measures full = lacking & holder->limit->excessOf(holder->held() + asked, asked).positive();
+  return causeFromLimit(Because::AtAccountLimit, *holder, full.any() ? full : lacking, *task.job, task.total);
 }
 
 std::optional<Cause> explainGap(const Scene& scene, const Task& task) {

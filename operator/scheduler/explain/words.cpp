@@ -35,7 +35,7 @@ constexpr auto kWordings = std::to_array<Wording>({
      "It needs {needed}, but account {holder} may run at most {number} at once."},
     {Because::AboveUserLimit, Reason::AccountLimit,
      "It needs {needed}, but {user} may run at most {number} at once, by the userLimit in account "
-     "{account}."},
+     "{holder}."},
     {Because::NoSuchLicense, Reason::Licenses, "There is no License named {holder}."},
     {Because::TooFewLicenses, Reason::Licenses,
      "It needs more licences of {holder} than the {count} that the cluster has."},
@@ -95,7 +95,7 @@ constexpr auto kWordings = std::to_array<Wording>({
     {Because::BehindPromise, Reason::Priority, "Waits behind {job}, which has been promised {node}."},
     {Because::AtAccountLimit, Reason::AccountLimit, "Account {holder} may run at most {most} at once."},
     {Because::AtUserLimit, Reason::AccountLimit,
-     "By the userLimit in account {account}, {user} may run at most {most} at once."},
+     "By the userLimit in account {holder}, {user} may run at most {most} at once."},
     {Because::LicensesInUse, Reason::Licenses,
      "Waits for licences of {holder}, of which the cluster has {count}."},
     {Because::VictimLeaving, Reason::Preempting, "Starts as soon as {job} has given way on {node}."},

@@ -86,6 +86,8 @@ class Accounts {
 
   // Fair share (usage.cpp).
   double usageOf(const Holder& holder) const;  // weighted CPU seconds, fading by the half-life
+
+  double countedUsage(const Holder& holder) const;
   Turn turnOf(const Holder& holder, bool isFree) const;
   TreePath pathOf(const Holder& holder, bool isFree) const;
   // Among its siblings: 1 with no usage, 0.5 when usage matches shares, and towards 0 beyond.
@@ -123,7 +125,6 @@ class Accounts {
 
   const Roster& roster() const;
   void count(const Task& task, int sign);
-  double countedUsage(const Holder& holder) const;
   void addUsage(const Holder& member, double cpuSeconds);
   void loadUsage(Account& account, const api::AccountStatus& status);
   void sumUpUsage();

@@ -134,8 +134,8 @@ struct Terms {
   const Tier* tier = nullptr;
   const Account* account = nullptr;
   const Holder* member = nullptr;
-  const Holder* particular =
-      nullptr;  // its lowest holder with a limit, a floor, a budget or nodes of its own
+  // Its lowest holder with a limit that matters, a floor, a budget or nodes of its own.
+  const Holder* particular = nullptr;
   std::shared_ptr<const NodeGroup> group;  // none before its first admission, and after its end
   Duration limit{};
   Resources least;  // that a task can get

@@ -11,6 +11,7 @@
 #include "operator/scheduler/model/accounts.hpp"
 #include "operator/scheduler/model/agenda.hpp"
 #include "operator/scheduler/model/calendar.hpp"
+#include "operator/scheduler/model/demands.hpp"
 #include "operator/scheduler/model/jobs.hpp"
 #include "operator/scheduler/model/queue.hpp"
 
@@ -31,6 +32,7 @@ class Model {
   const std::map<std::string, api::ReservationSpec>& reservations() const { return reservations_; }
   const Jobs& jobs() const { return jobs_; }
   const Queue& queue() const { return queue_; }
+  const Demands& demands() const { return demands_; }
   const Calendar& calendar() const { return calendar_; }
   const Agenda& agenda() const { return agenda_; }
   Agenda& agenda() { return agenda_; }
@@ -104,6 +106,8 @@ class Model {
   void markDone(const Task& waiting, bool failed);  // and erase it
 
   // A waiting or frozen task's place.
+  void noteDemand(const Job& job) { agenda_.admit(demands_.note(job)); }
+  void deferOverdue(int priority, Time until) { queue_.deferOverdue(priority, until); }
   void joinLine(const Task& task) { queue_.joinLine(edit(task)); }
   void dropEmptyLines() { queue_.dropEmptyLines(); }
   void book(const Task& task, Plan plan);
@@ -152,6 +156,7 @@ class Model {
 
   Jobs jobs_;
   Queue queue_;
+  Demands demands_;
   Calendar calendar_;
   TaskSet frozen_;
   TaskSet outOfTurn_;

@@ -52,6 +52,7 @@ void Model::finish(const Job& job) {
     if (!task.waiting()) endRun(task);
     erase(task);
   }
+  demands_.forget(job.id);
   jobs_.finish(job);
   journal_.noteChange(job.id);
 }
@@ -95,6 +96,7 @@ void Model::remove(const Job& job) {
     std::ranges::for_each(frozen_, dropVictims);
   }
   journal_.forget(job.id);
+  demands_.forget(job.id);
   jobs_.remove(job);
 }
 
@@ -244,6 +246,9 @@ void Model::endRun(const Task& task) {
                          .message = last.message,
                          .since = now()};
   record.failedLaunches = last.failedLaunches + (task.reason == Reason::LaunchFailed && !last.dump ? 1 : 0);
+  // The cause may be the job's after all, and it must not keep node after node at rest.
+  if (record.failedLaunches > std::max(last.failedLaunches, 2))
+    restUntil(task, now() + std::chrono::seconds{5 << std::min(record.failedLaunches - 3, 8)});
   if (last.dump) {
     std::tie(record.dump, record.restores, record.ranFor, record.granted, record.shortened) =
         std::tie(last.dump, last.restores, last.dump->ranFor, last.granted, last.shortened);

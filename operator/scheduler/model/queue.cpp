@@ -72,7 +72,7 @@ void Queue::noteStart(const Task& task, Time time) {
 }
 
 Time Queue::firstSince(const Task& task) const {
-  const auto own = ownQueues_.find({task.job->member, &task.tier()});
+  const auto own = ownQueues_.find(ownKeyOf(task));
   const bool isFirst = own != ownQueues_.end() && own->second.first && *own->second.tasks.begin() == &task;
   return isFirst ? std::get<Time>(*own->second.first) : kNever;
 }
@@ -87,7 +87,7 @@ std::vector<const Task*> Queue::firstSinceBefore(Time time) const {
 }
 
 void Queue::changeOwnQueue(const Task& task, const std::function<void(OwnQueue&)>& change) {
-  OwnQueue& own = ownQueues_[{task.job->member, &task.tier()}];
+  OwnQueue& own = ownQueues_[ownKeyOf(task)];
   if (own.first) firsts_.erase(*std::exchange(own.first, std::nullopt));
   change(own);
   if (own.tasks.empty()) return;

@@ -1,11 +1,11 @@
 // The waiting tasks. Each stands in a line, or has a plan.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <tuple>
 #include <vector>
 
-#include <functional>
 #include "operator/scheduler/model/job.hpp"
 #include "operator/scheduler/model/line.hpp"
 
@@ -17,16 +17,19 @@ LineKey lineKeyOf(const Task& task);
 
 class Queue {
  public:
-  std::vector<const Line*> linesAt(int priority) const;  // none is empty
-  const std::vector<const Task*>& planned() const {
-    return planned_;
-  }  // in the order in which they got a plan
+  std::vector<const Line*> linesAt(int priority) const;                 // none is empty
+  const std::vector<const Task*>& planned() const { return planned_; }  // by when they got a plan
   std::size_t size() const { return inLine_ + planned_.size(); }
 
   // A task ages only while it is its member's oldest in its tier, so a backlog gains nothing from its depth.
+  // Those with GPUs or licences age apart, because a limit on these must hold back no other.
   Time firstSince(const Task& task) const;  // kNever if it is not
   std::vector<const Task*> firstSinceBefore(Time time) const;
+  Time nextOverdueTurn(int priority) const {
+    return overdueTurns_.contains(priority) ? overdueTurns_.at(priority) : Time{};
+  }
 
+  void deferOverdue(int priority, Time until) { overdueTurns_[priority] = until; }
   void joinLine(Task& task);
   void leaveLine(Task& task);
   void addPlanned(const Task& task);
@@ -41,9 +44,14 @@ class Queue {
     std::optional<std::tuple<Time, JobId, const Task*>> first;
   };
 
+  using OwnKey = std::tuple<const Holder*, const Tier*, bool, std::vector<const Holder*>>;
+  static OwnKey ownKeyOf(const Task& task) {
+    return {task.job->member, &task.tier(), task.job->spec.resources.gpus > 0, task.job->licenses};
+  }
   void changeOwnQueue(const Task& task, const std::function<void(OwnQueue&)>& change);
 
-  std::map<std::pair<const Holder*, const Tier*>, OwnQueue> ownQueues_;
+  std::map<OwnKey, OwnQueue> ownQueues_;
+  std::map<int, Time> overdueTurns_;  // by priority
   std::set<std::tuple<Time, JobId, const Task*>> firsts_;
   std::map<const Tier*, std::map<LineKey, Line>> lines_;
   std::vector<LineKey> emptied_;

@@ -89,9 +89,10 @@ void Candidates::describeTo(VictimProblem& problem) {
     }
     Candidate& gentlest = problem.candidates[first];
     if (!entry.byFloor || !task.running()) continue;
-    const auto [allowance, isNew] = allowances.try_emplace(&protectorOf(task), problem.allowances.size());
-    if (isNew) problem.allowances.push_back(aboveFloor(protectorOf(task), task.priority()).raisedTo({}));
-    gentlest.draws = {allowance->second, countedByFloor(task)};
+    const Holder& protector = protectorOf(task, query_.bid.task);
+    const auto [allowance, isNew] = allowances.try_emplace(&protector, problem.allowances.size());
+    if (isNew) problem.allowances.push_back(aboveFloor(protector, task.priority()).raisedTo({}));
+    gentlest.draws = {allowance->second, countedByFloor(protector, task)};
   }
 }
 

@@ -7,16 +7,29 @@
 
 namespace giveway::scheduler {
 
-// So that nobody waits for ever: it has been its member's oldest for a half-life.
-inline bool isOverdue(const Model& model, const Task& task) {
+inline bool hasWaitedLong(const Model& model, const Task& task) {
   return model.queue().firstSince(task) <= model.now() - model.settings().halfLife;
 }
 
+// So that nobody waits for ever, it goes ahead of fair share.
+inline bool isOverdue(const Model& model, const Task& task) {
+  return hasWaitedLong(model, task) && model.queue().nextOverdueTurn(task.priority()) <= model.now();
+}
+
 inline std::vector<const Task*> overdueInLine(const Model& model, int priority) {
+  if (model.queue().nextOverdueTurn(priority) > model.now()) return {};
   std::vector<const Task*> tasks = model.queue().firstSinceBefore(model.now() - model.settings().halfLife);
   std::erase_if(tasks,
                 [&](const Task* task) { return task->line == nullptr || task->priority() != priority; });
   return tasks;
+}
+
+// Overdue tasks get about an eighth of the cluster, or a large account's many members would take it all.
+inline Duration pauseAfterOverdue(const Model& model, const Task& task) {
+  const double share = static_cast<double>(task.total.cpus) /
+                       static_cast<double>(std::max(model.nodes().totalCpus(), task.total.cpus));
+  const double pause = std::min(8 * share * seconds(task.limitLeft()), seconds(model.settings().halfLife));
+  return std::chrono::duration_cast<Duration>(std::chrono::duration<double>(pause));
 }
 
 // Lower comes first.
@@ -41,17 +54,20 @@ inline QueueRank queueRank(const Model& model, const Task& task) {
 
 // Otherwise a backlog would hand its room on from one of its tasks to the next, whoever else waited. A task
 // that is larger than all that its member has running keeps its promise, or it might never start.
-inline bool promiseYieldsTo(const Scene& scene, const Task& promised, const Task& other) {
+inline bool promiseMayYield(const Scene& scene, const Task& promised) {
   const Plan& plan = *scene.calendar.planOf(promised);
   const Holder& member = *promised.job->member;
   if (plan.claim || plan.footing.withinFloor || promised.victimsToldAt ||
-      promised.priority() != other.priority() || &member == other.job->member ||
-      isOverdue(scene.model, promised))
+      hasWaitedLong(scene.model, promised))
     return false;
   const auto own = std::ranges::find(member.holdings, &promised.tier(), &Holding::tier);
   const Amounts asked = member.amountOf(*promised.job, promised.total).only((1 << kCpus) | (1 << kGpus));
-  return own != member.holdings.end() && asked.fitsIn(own->held - own->leaving) &&
-         queueRank(scene.model, other) < queueRank(scene.model, promised);
+  return own != member.holdings.end() && asked.fitsIn(own->held - own->leaving);
+}
+
+inline bool promiseYieldsTo(const Scene& scene, const Task& promised, const Task& other) {
+  return promised.priority() == other.priority() && promised.job->member != other.job->member &&
+         promiseMayYield(scene, promised) && queueRank(scene.model, other) < queueRank(scene.model, promised);
 }
 
 }  // namespace giveway::scheduler

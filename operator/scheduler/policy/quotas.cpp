@@ -162,20 +162,20 @@ Amounts aboveFloor(const Holder& account, int priority) {
   return (staying - floor.most).only(floor.measures);
 }
 
-const Holder& protectorOf(const Task& task) {
+const Holder& protectorOf(const Task& task, const Task& against) {
   const Holder* holder = floorHolderOf(*task.job);
-  return holder != nullptr ? *holder : task.account();
+  // A floor that they share loses nothing by the exchange.
+  return holder != nullptr && !holder->covers(*against.job) ? *holder : *task.job->member;
 }
 
-Amounts countedByFloor(const Task& task) {
-  const Holder& protector = protectorOf(task);
+Amounts countedByFloor(const Holder& protector, const Task& task) {
   return protector.amountOf(*task.job, task.total).only(protector.floor.value_or(Quota{}).measures);
 }
 
 bool staysWithinFloor(const Scene& scene, const Task& task) {
   const Holder* account = floorHolderOf(*task.job);
   if (account == nullptr) return false;
-  Amounts coming = countedByFloor(task);
+  Amounts coming = countedByFloor(*account, task);
   // A floor of GPUs does nothing for a job that has none.
   const Measures asked = coming.positive();
   for (const Task* other : scene.calendar.plannedIn(*account)) {
@@ -255,8 +255,14 @@ Cause causeFromLimit(Because kind, const Holder& holder, Measures lacking, const
               .needed = holder.amountOf(job, total)[measure],
               .measure = static_cast<Measure>(measure)};
   const bool isForEver = kind == Because::AboveAccountLimit;
-  if (holder.kind == Holder::Kind::Member)
+  if (holder.kind == Holder::Kind::Member) {
     cause.kind = isForEver ? Because::AboveUserLimit : Because::AtUserLimit;
+    for (const Account* each = job.account; each != nullptr; each = each->above()) {
+      const auto set = Quota::of(each->spec.userLimit);
+      if (set && set->measures[measure] && set->most[measure] <= holder.limit->most[measure])
+        cause.account = each->name;
+    }
+  }
   if (holder.kind == Holder::Kind::License)
     cause.kind = !holder.exists ? Because::NoSuchLicense
                  : isForEver    ? Because::TooFewLicenses

@@ -8,8 +8,9 @@ namespace giveway::scheduler {
 // How far the account is above its floor, or below it. Work in lower tiers does not use up the floor, so that
 // filling idle nodes costs nothing. Nor does work that has been told to go.
 Amounts aboveFloor(const Holder& account, int priority);
-const Holder& protectorOf(const Task& task);  // the account whose floor protects it, or else its own
-Amounts countedByFloor(const Task& task);
+// The account whose floor protects it, or else its member.
+const Holder& protectorOf(const Task& task, const Task& against);
+Amounts countedByFloor(const Holder& protector, const Task& task);
 bool staysWithinFloor(const Scene& scene, const Task& task);
 
 Resources totalUnder(const Task& task, const Plan& plan);  // which may give it more than its least

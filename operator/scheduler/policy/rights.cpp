@@ -28,9 +28,11 @@ Host hostOf(const Scene& scene, const Task& first, const Task& second, NodeIndex
 bool floorAllows(const Bid& bid, const Task& other) {
   if (!bid.footing.withinFloor || &bid.task.tier() != &other.tier() || !other.tier().preemptible())
     return false;
-  const Amounts counted = countedByFloor(other);
-  const Amounts above = aboveFloor(protectorOf(other), other.priority()).only(counted.positive());
-  return !protectorOf(bid.task).covers(*other.job) && (other.running() ? counted : Amounts{}).fitsIn(above);
+  const Holder* own = floorHolderOf(*bid.task.job);
+  const Holder& protector = protectorOf(other, bid.task);
+  const Amounts counted = countedByFloor(protector, other);
+  const Amounts above = aboveFloor(protector, other.priority()).only(counted.positive());
+  return own != nullptr && !own->covers(*other.job) && (other.running() ? counted : Amounts{}).fitsIn(above);
 }
 
 // An opportunistic job that has been displaced once is probably no short one, so only its first run may start

@@ -1,5 +1,6 @@
 """A site's prolog, epilog and health check, and a job's own /tmp."""
 
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -72,6 +73,18 @@ def test_a_job_is_cancelled_in_its_prolog_and_the_epilog_still_runs(site: Site, 
         job.wait("Cancelled")
         assert (tmp_path / "epilog.ran").exists() and not list(site.folder.glob("job.*.pid"))
         assert not node.status.get("message")
+
+
+def test_a_prolog_that_fails_for_one_user_leaves_nodes_to_the_others(site: Site, tmp_path: Path) -> None:
+    site.add_account("full")
+    flag = program(tmp_path, "prolog", '[ $SLURM_JOB_ACCOUNT != full ] || { echo over quota; exit 1; }')
+    with ExitStack() as stack:
+        nodes = [stack.enter_context(extra_node(site, f"n{number}", [*DECLARED, flag])) for number in range(6)]
+        for node in nodes:
+            site.submit(f"on-{node.name}", user="full", on=node.name)
+            wait_for(lambda: node.status.get("message"))
+        assert ["over quota" in node.status["message"] for node in nodes] == [True] * 4 + [False] * 2
+        site.submit("other", "true", on="n5").wait("Succeeded")
 
 
 def test_an_epilog_that_fails_drains_the_node_and_leaves_the_result(site: Site, tmp_path: Path) -> None:

@@ -207,7 +207,9 @@ def test_a_parents_budget_counts_its_children_once_across_a_restart(site: Site) 
 
     wait_for(lambda: least <= agreed_total() <= most, "science to count all that its children have used")
     tree = shares(administrator(site))
-    assert int(tree["science"]["RawUsage"]) == pytest.approx(agreed_total(), abs=2)
+    usage = {name: int(tree[name]["RawUsage"]) for name in ("science", *children)}
+    assert usage["science"] == pytest.approx(usage["physics"] + usage["biology"], abs=2)
+    assert least <= usage["science"] <= most
     change(site, "science", budget={"cpuTime": f"{int(least)}s"})
     stopped = site.submit("stopped", user="biology").wait("Pending", reason="BudgetExhausted")
     assert "Account science has used its budget" in stopped["message"]
@@ -222,6 +224,7 @@ def test_a_bad_tree_is_named_and_stops_nobody(site: Site) -> None:
     for user in (*parents, "default"):
         site.submit("works", "true", user=user).wait("Succeeded")
     assert shares(administrator(site)).keys() >= parents.keys()
+    assert "Account orphan: " in administrator(site).run("giveway check").stdout
 
     site.api.create("Account", "nobody", {})
     change(site, "egg", parent=None)
