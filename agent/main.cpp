@@ -83,6 +83,30 @@ struct Service {
   Session session;
 };
 
+Site siteOf(const Options& options, const std::optional<CgroupTree>& cgroups) {
+  Site site{.bootId = bootId(),
+            .stateFolder = options.stateFolder,
+            .spoolFolder = options.spoolFolder,
+            .authority = options.authority,
+            .apptainer = findProgram("apptainer"),
+            .imageCacheSize = *options.imageCacheSize,
+            .maxProcesses = options.maxProcesses,
+            .cgroup = cgroups ? cgroups->folders() : CgroupFolders{},
+            .killTimeout = options.killTimeout,
+            .allowSetuid = options.allowSetuid,
+            .skopeo = findProgram("skopeo"),
+            .privateSharedMemory = canHavePrivateSharedMemory({options.stateFolder, options.spoolFolder}),
+            .prolog = options.prolog,
+            .epilog = options.epilog,
+            .privateTmp = options.privateTmp,
+            .confinesDevices = cgroups && cgroups->confinesDevices()};
+  if (site.privateTmp && !site.privateSharedMemory)
+    throw InputError("--private-tmp needs an agent that is root, and may make namespaces and mounts");
+  if (options.swap > Bytes{} && site.cgroup.memory.empty())
+    throw InputError("--swap needs the memory controller of cgroups; see --cgroup");
+  return site;
+}
+
 void serve(Options& options) {
   log::info("starting", {{"version", version()}, {"node", options.node}});
   const Path installed = std::filesystem::read_symlink("/proc/self/exe").parent_path();
@@ -114,26 +138,7 @@ void serve(Options& options) {
                    {{"uid", std::to_string(::geteuid())}});
   }
   rememberBelongings(state, spool, cgroups ? cgroups->roots() : std::vector<Path>());
-  Site site{.bootId = bootId(),
-            .stateFolder = state.path,
-            .spoolFolder = spool.path,
-            .authority = options.authority,
-            .apptainer = findProgram("apptainer"),
-            .imageCacheSize = *options.imageCacheSize,
-            .maxProcesses = options.maxProcesses,
-            .cgroup = cgroups ? cgroups->folders() : CgroupFolders{},
-            .killTimeout = options.killTimeout,
-            .allowSetuid = options.allowSetuid,
-            .skopeo = findProgram("skopeo"),
-            .privateSharedMemory = canHavePrivateSharedMemory({state.path, spool.path}),
-            .prolog = options.prolog,
-            .epilog = options.epilog,
-            .privateTmp = options.privateTmp,
-            .confinesDevices = cgroups && cgroups->confinesDevices()};
-  if (site.privateTmp && !site.privateSharedMemory)
-    throw InputError("--private-tmp needs an agent that is root, and may make namespaces and mounts");
-  if (options.swap > Bytes{} && site.cgroup.memory.empty())
-    throw InputError("--swap needs the memory controller of cgroups; see --cgroup");
+  Site site = siteOf(options, cgroups);
   std::optional<api::DumpStore> checkpoints;
   if (!options.checkpointFolder.empty()) checkpoints = prepareForDumps(options, site);
 

@@ -168,7 +168,7 @@ const pools = [
     description: "Those that jobs hold, under how many there are.",
     queries: {
       "{{license}}": gauge("license_used", "license"),
-      "{{license}} total": gauge("license_count", "license"),
+      "{{license}} total": gauge("license_capacity", "license"),
     },
     reference: ".* total",
     width: 7,

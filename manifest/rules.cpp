@@ -1,5 +1,6 @@
 #include "manifest/rules.hpp"
 
+#include <fmt/format.h>
 #include <set>
 
 namespace giveway::manifest {
@@ -16,8 +17,8 @@ void checkCounts(const NamedAmounts& counts, const std::string& path, std::int64
   require(counts.all().size() <= 16, path + " may have at most 16 names");
   for (const auto& [name, count] : counts.all()) {
     require(api::isCountedName(name),
-            path + ": " + name + " is no name of lower-case letters, digits, dots and dashes");
-    require(count > 0 && count <= most, path + "." + name + " must be from 1 to " + std::to_string(most));
+            fmt::format("{}: {} is no name of lower-case letters, digits, dots and dashes", path, name));
+    require(count > 0 && count <= most, fmt::format("{}.{} must be from 1 to {}", path, name, most));
   }
 }
 

@@ -26,14 +26,14 @@ std::optional<Path> delegatedPlaceFor(const Path& place) {
   const auto find = [&] {
     return askSystemd("systemctl", {"show", "--property=ControlGroup", "--value", unit});
   };
-  if (const std::string found = find(); !found.empty()) return found;
+  if (std::string found = find(); !found.empty()) return found;
   askSystemd("systemd-run",
              {"--quiet", "--scope", "--collect", "--unit=" + unit, "--description=Giveway's jobs",
               "--property=Delegate=yes", "--property=TasksMax=infinity",
               // At a shutdown, jobs are stopped while their files are still there.
               "--property=After=network.target remote-fs.target", "sh", "-c",
               "setsid sleep infinity <&- >&- 2>&- &"});
-  const std::string made = find();
+  std::string made = find();
   if (made.empty()) throw std::runtime_error("systemd has no cgroup for " + unit);
   return made;
 }

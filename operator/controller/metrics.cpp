@@ -229,7 +229,7 @@ std::string Metrics::render(const Gauges& gauges) const {
                  figures.dumped.count);
   }
   for (const auto& [license, counts] : gauges.licenses) {
-    snapshot.set("license_count", "Licences that the cluster has.", {{"license", license}}, counts.first);
+    snapshot.set("license_capacity", "Licences that the cluster has.", {{"license", license}}, counts.first);
     snapshot.set("license_used", "Licences that jobs hold.", {{"license", license}}, counts.second);
   }
   for (const auto& [node, hasProblem] : gauges.nodeProblems)

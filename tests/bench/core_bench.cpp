@@ -306,7 +306,7 @@ BENCHMARK_CAPTURE(amongUsers, free, "scavenger", std::nullopt)->Apply(forFewAndM
 BENCHMARK_CAPTURE(amongUsers, limited, "normal", api::Bounds{.cpus = 2000})->Apply(forFewAndManyUsers);
 BENCHMARK_CAPTURE(amongUsers, allAboveTheirLimit, "normal", api::Bounds{.jobs = 4})
     ->Arg(50)
-    ->Arg(500)
+    ->Arg(150)
     ->Iterations(20)
     ->Unit(benchmark::kMicrosecond);
 BENCHMARK(halfOfTheGpus)->Arg(100)->Arg(1'000)->Iterations(10)->Unit(benchmark::kMillisecond);

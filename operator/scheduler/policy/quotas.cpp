@@ -71,7 +71,8 @@ class LimitView {
       if (keptUntil < kNever) freed[std::max(keptUntil, now + Duration{1})] += holder_.keptOf(amount);
     }
     for (const auto& [time, amount] : freed) {
-      if (excessWith(held -= amount, time, task_.total) == Amounts{}) return time;
+      held -= amount;
+      if (excessWith(held, time, task_.total) == Amounts{}) return time;
     }
     return kNever;
   }

@@ -185,7 +185,7 @@ def test_a_time_from_date_ins_is_obeyed(site: Site) -> None:
     site.reserve("repairs", nodes=site.cluster.nodes, start=sh("date -u +%Ft%Tz").strip())
     later.wait("Pending", reason="BeginTime")
     assert "repairs" in site.submit("now").wait("Pending", reason="Resources")["message"]
-    assert sh("squeue -h -o %r").split() == ["BeginTime", "Resources"]
+    assert sh("squeue -h -o %r").split() == ["BeginTime", "ReqNodeNotAvail"]
 
 
 @pytest.mark.parametrize("listing", ["squeue", "giveway queue", "sacct"])

@@ -26,7 +26,7 @@ def wait_for_message(node: ExtraNode, words: str) -> None:
 
 
 def test_prolog_and_epilog_run_as_root_around_the_job(site: Site, tmp_path: Path) -> None:
-    note = f"echo $SLURM_SCRIPT_CONTEXT $(id -u) $SLURM_JOB_ID $SLURM_JOB_UID ${{SECRET-}} >> {site.folder}/log"
+    note = f"echo $SLURM_SCRIPT_CONTEXT $(id -u) $SLURM_JOB_ID $SLURM_JOB_UID $SECRET >> {site.folder}/log"
     (site.folder / "log").touch()
     (site.folder / "log").chmod(0o666)
     flags = [*DECLARED, program(tmp_path, "prolog", note), program(tmp_path, "epilog", note)]
@@ -79,7 +79,7 @@ def test_a_prolog_that_fails_for_one_user_leaves_nodes_to_the_others(site: Site,
     site.add_account("full")
     flag = program(tmp_path, "prolog", '[ $SLURM_JOB_ACCOUNT != full ] || { echo over quota; exit 1; }')
     with ExitStack() as stack:
-        nodes = [stack.enter_context(extra_node(site, f"n{number}", [*DECLARED, flag])) for number in range(6)]
+        nodes = [stack.enter_context(extra_node(site, f"n{each}", [*DECLARED, flag])) for each in range(6)]
         for node in nodes:
             site.submit(f"on-{node.name}", user="full", on=node.name)
             wait_for(lambda: node.status.get("message"))
@@ -88,7 +88,8 @@ def test_a_prolog_that_fails_for_one_user_leaves_nodes_to_the_others(site: Site,
 
 
 def test_an_epilog_that_fails_drains_the_node_and_leaves_the_result(site: Site, tmp_path: Path) -> None:
-    with extra_node(site, "dirty", [*DECLARED, program(tmp_path, "epilog", "echo GPU 3 hangs; exit 1")]) as node:
+    flag = program(tmp_path, "epilog", "echo GPU 3 hangs; exit 1")
+    with extra_node(site, "dirty", [*DECLARED, flag]) as node:
         site.submit("job", "true", on="dirty").wait("Succeeded")
         wait_for_message(node, "GPU 3 hangs")
         site.submit("next", "true", on="dirty").wait("Pending", reason="NodesUnavailable")

@@ -8,11 +8,10 @@ import pytest
 
 from harness.cluster import public_folder
 from harness.images import Image
-from harness.job import COUNT, Job
+from harness.job import COUNT
 from harness.nodes import DECLARED, cgroup_folder, extra_node
 from harness.processes import text_of
 from harness.site import Site
-from harness.waiting import wait_for
 
 pytestmark = pytest.mark.needs_root
 
