@@ -23,7 +23,8 @@ class AgentPort::Connection : public Link {
 
   void send(const api::Message& message) override {
     if (channel_->queuedBytes() < kMostQueuedBytes) return channel_->send(api::encode(message));
-    timer_.after({}, [this] { drop("it does not read"); });
+    // Only once, or a peer that goes on talking would put it off for ever.
+    if (!std::exchange(closing_, true)) timer_.after({}, [this] { drop("it does not read"); });
   }
 
   void close() override {

@@ -50,7 +50,7 @@ def test_a_user_in_several_accounts_chooses(campus: Campus) -> None:
     assert [campus.sbatch("ada", f"{choice} {show}").output for choice in ("", "-A zeiss")] == [
         "physics\n", "zeiss\n"]
     assert "yours are physics, zeiss" in ada.fails("sbatch -A biology --wrap true")
-    assert ada("sshare -U -n -P -o Account,User").split() == ["physics|ada", "zeiss|ada"]
+    assert sorted(ada("sshare -U -n -P -o Account,User").split()) == ["physics|ada", "zeiss|ada"]
     (ada.folder / "job.yaml").write_text(
         "{apiVersion: giveway.dev/v1, kind: PreemptibleJob, metadata: {name: j},"
         " spec: {command: [id], account: biology}}")
