@@ -24,7 +24,7 @@ class AgentPort::Connection : public Link {
   void send(const api::Message& message) override {
     if (channel_->queuedBytes() < kMostQueuedBytes) return channel_->send(api::encode(message));
     // Only once, or a peer that goes on talking would put it off for ever.
-    if (!std::exchange(closing_, true)) timer_.after({}, [this] { drop("it does not read"); });
+    if (!std::exchange(isDeaf_, true)) timer_.after({}, [this] { drop("it does not read"); });
   }
 
   void close() override {
@@ -61,6 +61,7 @@ class AgentPort::Connection : public Link {
   std::unique_ptr<net::Channel> channel_;
   net::Timer timer_;
   bool closing_ = false;
+  bool isDeaf_ = false;
 };
 
 AgentPort::AgentPort(net::EventLoop& loop, const net::Endpoint& endpoint, const net::TlsSettings& settings,
