@@ -154,8 +154,10 @@ void Jobs::takeUp(Entry& entry, JobId id) {
     context_.changeCore().add(job);
   } catch (const InputError& error) {
     caughtUp_.erase(job.metadata.uid);
+    entry.isUnreadable = true;
     return unreadable(job.metadata, error.what());
   }
+  entry.isUnreadable = false;
   entry.id = id;
   byId_[id] = &entry;
   bySpace_[{job.metadata.space, id}] = &job;
@@ -215,7 +217,7 @@ void Jobs::adopt(Entry& entry, api::JobStatus status) {
   std::tie(status.firstUid, status.firstCreationTimestamp) =
       std::tie(job.status.firstUid, job.status.firstCreationTimestamp);
   job.status = std::move(status);
-  caughtUp_.insert(job.metadata.uid);
+  if (!entry.isUnreadable) caughtUp_.insert(job.metadata.uid);  // or all would wait for a record of it
   if (!entry.id) return;
   context_.changeCore().replace(job);
   runs_.forget(job.metadata.uid);
