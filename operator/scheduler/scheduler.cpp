@@ -397,7 +397,7 @@ std::set<std::string> Scheduler::takeChangedSharedNodes() {
       if (nodes[index].pods) names.insert(nodes[index].name);
     }
   };
-  lanes ? add(*lanes) : add(nodes.sharedWithPods());
+  add(lanes);
   add(std::exchange(impl_->remeasured, {}));
   return names;
 }

@@ -1,10 +1,13 @@
 """The measures, for whichever scheduler's sbatch is on PATH. Jobs report their own clocks through a pipe."""
 
+import json
 import os
 import random
 import select
 import shutil
 import subprocess
+import sys
+import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -15,6 +18,8 @@ from harness.guest import MEMORY_USER
 NODES = 20
 TASKS = 1000
 LOOPS = 4
+QUEUED = 40
+LISTED = 10_000
 PATIENCE_SECONDS = 120
 WHOLE_NODE = ["--cpus-per-task=32", "--mem=1G", "--time=60"]
 
@@ -28,6 +33,7 @@ SCRIPTS = {
     "freezer": """echo "start $EPOCHREALTIME" > clock; sleep 2.3
         echo > "nudge-$SLURMD_NODENAME"; echo "end $EPOCHREALTIME" > clock""",
     "filler": 'echo "filled $EPOCHREALTIME" > clock; exec sleep 3000',
+    "napper": "sleep 0.5",
     "hoarder": """./memory_user heap 4096 |
         { read -r; echo "filled $EPOCHREALTIME" > clock; exec cat > /dev/null; }""",
 }
@@ -134,9 +140,34 @@ class Bench:
     def array(self) -> dict[str, list[float]]:
         return {"array": self.rate(lambda: self.submit("normal", "hello", f"--array=1-{TASKS}"))}
 
+    def submit_in_loops(self, count: int, *options: str) -> None:
+        loop = f"for _ in $(seq {count // LOOPS}); do sbatch -p normal {' '.join(options)} hello; done &"
+        self.run("bash", "-c", LOOPS * loop + "wait")
+
     def loops(self) -> dict[str, list[float]]:
-        loop = f"for _ in $(seq {TASKS // LOOPS}); do sbatch --partition=normal hello; done &"
-        return {"loops": self.rate(lambda: self.run("bash", "-c", LOOPS * loop + "wait"))}
+        return {"loops": self.rate(lambda: self.submit_in_loops(TASKS))}
+
+    def queue(self) -> dict[str, list[float]]:
+        """For the count of writes: each job needs the whole cluster, and ends long before its limit."""
+        for _ in range(QUEUED):
+            self.submit("normal", "napper", *WHOLE_NODE, f"--nodes={NODES}")
+        self.clear([])
+        return {}
+
+    def listing(self) -> dict[str, list[float]]:
+        """It comes last, and leaves the queue as it is for whoever measures next."""
+        if not self.run("squeue", "--noheader"):
+            self.fill("normal", "filler", NODES)
+            self.submit_in_loops(LISTED, "--cpus-per-task=32", "--time=60")
+        assert len(self.run("squeue", "--noheader", "--states=PENDING").splitlines()) == LISTED
+
+        def time_of(command: str) -> float:
+            time.sleep(random.uniform(0.1, 0.5))
+            began = time.perf_counter()
+            subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+            return time.perf_counter() - began
+
+        return {command: [time_of(command) for _ in range(self.samples // 2)] for command in ("squeue", "sinfo")}
 
 
 def memory_of(pid: int) -> float:
@@ -147,3 +178,9 @@ def memory_of(pid: int) -> float:
 def cpu_seconds_of(pid: int) -> float:
     fields = Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as scratch:
+        Path(scratch).chmod(0o755)
+        print(json.dumps(getattr(Bench(Path(scratch) / "jobs", int(sys.argv[1])), sys.argv[2])()))

@@ -1,17 +1,22 @@
 """Runs Giveway and Slurm in turn, and prints them side by side."""
 
 import argparse
+import json
 import os
+import subprocess
 import sys
 from statistics import median
-from unittest.mock import patch
 
+import measures
 from floor import describe_floor, writes_so_far
-from harness.cluster import local_cluster, public_folder
-from measures import TASKS, Bench, memory_of
+from harness.cluster import public_folder
+from harness.people import Campus, campus_cluster
+from harness.shell import Shell
+from measures import LISTED, QUEUED, TASKS, memory_of
 from slurm import measure_in_slurm
 
-MEASURES = ["idle", "freeze", "large", "requeue", "array", "loops"]
+MEASURES = ["idle", "freeze", "large", "requeue", "array", "loops", "queue", "listing"]
+ONLY_GIVEWAYS = ("large", "queue")
 # The title and the unit.
 ROWS = {
     "sbatch": ("`sbatch` to first instruction, idle cluster", "ms"),
@@ -22,23 +27,42 @@ ROWS = {
     "srun": ("`srun` to first instruction, idle cluster", "ms"),
     "array": ("1,000 trivial tasks as an array", "a second"),
     "loops": ("1,000 trivial jobs from four loops of `sbatch`", "a second"),
+    "squeue": (f"`squeue`, with {LISTED:,} jobs waiting", "ms"),
+    "sinfo": ("`sinfo`, likewise", "ms"),
     "memory": ("resident memory of an idle agent", "MB"),
 }
 
+Results = dict[str, list[float]]
 
-def measure_in_giveway(samples: int, measures: list[str]) -> tuple[dict[str, list[float]], list[str]]:
-    with local_cluster() as cluster:
-        results = {"memory": [memory_of(cluster.pid_of("node-01"))]}
+
+def run_as(shell: Shell, measure: str, samples: int) -> Results:
+    """In a process of the user's own, so that becoming the user is not counted."""
+    command = [*shell.prefix, sys.executable, "-B", measures.__file__, str(samples), measure]
+    env = {**shell.env, "PYTHONPATH": os.path.abspath("tests/e2e")}
+    return dict(json.loads(subprocess.run(command, env=env, check=True, stdout=subprocess.PIPE).stdout))
+
+
+def measure_in_giveway(options: argparse.Namespace) -> tuple[list[Results], list[str]]:
+    with campus_cluster() as started:
+        campus = Campus(*started)
+        cluster = campus.cluster
+        campus.sbatch("ada", "--wait --wrap true")
+        with_kubeconfig = campus.with_kubeconfig(campus.namespace_of("ada"))
+        with_kubeconfig.env = {name: with_kubeconfig.env[name] for name in ("PATH", "HOME", "KUBECONFIG")}
+        ways = {"the socket": campus.login("ada"), "a kubeconfig": with_kubeconfig}
+        results: list[Results] = [{"memory": [memory_of(cluster.pid_of("node-01"))]}, {}]
         remarks = []
-        bench = Bench(cluster.home / "jobs", samples)
-        with patch.dict(os.environ, {name: cluster.env[name] for name in ("PATH", "KUBECONFIG")}):
-            for measure in measures:
-                print(f"Giveway: {measure}", file=sys.stderr)
-                before = writes_so_far(cluster, ("preemptiblejobs", "events"))
-                results.update(getattr(bench, measure)())
-                if jobs := {"idle": 2 * samples, "array": TASKS, "loops": TASKS}.get(measure):
-                    writes = writes_so_far(cluster, ("preemptiblejobs", "events")) - before
-                    remarks.append(f"Writes for each job or task ({measure}): {writes / jobs:.2f}.")
+        for measure in options.only:
+            for (way, shell), figures in zip(ways.items(), results[:1] if options.socket_only else results):
+                if measure in ONLY_GIVEWAYS and shell is with_kubeconfig:
+                    continue
+                print(f"Giveway, through {way}: {measure}", file=sys.stderr)
+                before = writes_so_far(cluster, ("preemptiblejobs",))
+                figures.update(run_as(shell, measure, options.samples))
+                writes = writes_so_far(cluster, ("preemptiblejobs",)) - before
+                jobs = {"idle": 2 * options.samples, "array": TASKS, "loops": TASKS, "queue": QUEUED}
+                if measure in jobs and shell is not with_kubeconfig:
+                    remarks.append(f"Writes for each job or task ({measure}): {writes / jobs[measure]:.2f}.")
         cluster.stop("operator")
         return results, [*remarks, describe_floor(cluster)]
 
@@ -49,28 +73,37 @@ def cell(values: list[float], unit: str) -> str:
     return f"{values[0]:.1f} {unit}"
 
 
+def print_table(theirs: Results, ways: list[Results]) -> None:
+    print("| Measure | Slurm | Giveway | Times better | With a kubeconfig | Times better |")
+    print("|---|---|---|---|---|---|")
+    for name, (title, unit) in ROWS.items():
+        if name not in ways[0]:
+            continue
+        cells = [title, cell(theirs[name], unit) if name in theirs else ""]
+        for ours in ways:
+            cells += [cell(ours[name], unit) if name in ours else "", ""]
+            if name in ours and name in theirs:
+                ratio = median(theirs[name]) / median(ours[name])
+                cells[-1] = f"{1 / ratio if unit == 'a second' else ratio:.2f}"
+        print(f"| {' | '.join(cells)} |")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/bench versus", description=__doc__)
     parser.add_argument("--samples", type=int, default=50, help="for each latency; default 50")
     parser.add_argument("--only", action="append", choices=MEASURES, help="repeatable")
     parser.add_argument("--without-slurm", action="store_true")
+    parser.add_argument("--socket-only", action="store_true", help="leave out the figures with a kubeconfig")
     options = parser.parse_args()
-    # sbatch sends its environment with each job, so both get the same small one.
+    options.only = [measure for measure in MEASURES if measure in (options.only or MEASURES)]
+    # sbatch sends its environment with each job, so both get as small a one.
     for name in set(os.environ) - {"PATH", "HOME", "PYTHONPATH", "GIVEWAY_BIN"}:
         del os.environ[name]
-    chosen = options.only or MEASURES
-    ours, remarks = measure_in_giveway(options.samples, chosen)
+    ways, remarks = measure_in_giveway(options)
     with public_folder() as folder:
-        shared = [measure for measure in chosen if measure != "large"]
+        shared = [measure for measure in options.only if measure not in ONLY_GIVEWAYS]
         theirs = {} if options.without_slurm else measure_in_slurm(folder, options.samples, shared)
-
-    print("| Measure | Slurm | Giveway | Times better |\n|---|---|---|---|")
-    for name, (title, unit) in ROWS.items():
-        if name in ours and name in theirs:
-            ratio = (median(theirs[name]) / median(ours[name])) ** (-1 if unit == "a second" else 1)
-            print(f"| {title} | {cell(theirs[name], unit)} | {cell(ours[name], unit)} | {ratio:.2f} |")
-        elif name in ours:
-            print(f"| {title} | | {cell(ours[name], unit)} | |")
+    print_table(theirs, ways)
     print("", *remarks, sep="\n")
 
 

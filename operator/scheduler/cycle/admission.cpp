@@ -153,6 +153,7 @@ bool admitNext(Model& model, AdmissionEffort& left) {
   if (isReview) agenda.noteReviewed(id);
   const Job* job = model.jobs().find(id);
   if (job == nullptr) return true;
+  for (const auto& [ordinal, task] : job->tasks) model.touch(task);
   const Restarts restarts = takeRestarts(model, *job);
   if (!job->finished) admit(model, *job);
   restorePlans(model, *job);

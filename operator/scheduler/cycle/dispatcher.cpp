@@ -81,7 +81,11 @@ bool Dispatcher::promise(Bid bid) {
       task.waiting() && old != nullptr && plan && plan->start > std::max(old->start, scene_.now());
   if (slips && shiftPromisesFrom(bid)) return follow(task, *scene_.calendar.planOf(task));
   if (slips && resetPromisesBehind(bid)) plan = planner_.earliest(bid, allowed);
-  return isAllowed(task, plan) && follow(task, std::move(*plan));
+  if (!isAllowed(task, plan)) return false;
+  const bool isAhead = nextStepOf(*plan) > scene_.now();
+  follow(task, std::move(*plan));
+  if (isAhead) model_.confirmPlan(task);
+  return true;
 }
 
 bool Dispatcher::overtakePromises(const Bid& bid) {
@@ -151,6 +155,11 @@ bool Dispatcher::improve(const Bid& bid) {
   const Task& task = bid.task;
   if (task.holdsCpus) return promise(bid);  // it is not yet frozen, so it cannot be thawed
   const Plan* old = scene_.calendar.planOf(task);
+  if (planner_.isSettled(bid)) {
+    if (!old->victims.empty()) wake_ = std::min(wake_, nextStepOf(*old));
+    model_.confirmPlan(task);
+    return true;
+  }
   const bool hasClaim = old != nullptr && old->claim;
   auto claim = hasClaim ? planner_.confirmClaim(bid) : std::nullopt;
   // Room that its own victims have just opened elsewhere is no reason to move, and so to waste the others.

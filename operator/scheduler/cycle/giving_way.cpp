@@ -141,8 +141,8 @@ void measure(Model& model, const Task& task, std::size_t part, const api::Memory
     stopSwapping(model, task, part);
 }
 
-void callOffNeedlessSwaps(Model& model) {
-  for (const Task* task : std::vector(model.frozen().begin(), model.frozen().end())) {
+void callOffNeedlessSwaps(Model& model, const std::vector<const Task*>& frozen) {
+  for (const Task* task : frozen) {
     for (std::size_t part = 0; part < task->shares.size() && !task->record.dumping; ++part) {
       const Share& share = task->shares[part];
       if (share.memory.goingToSwap() == 0) continue;

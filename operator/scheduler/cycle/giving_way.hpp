@@ -25,7 +25,7 @@ void beginDump(Model& model, const Task& task, const Cause& cause);
 void measure(Model& model, const Task& task, std::size_t part, const api::MemoryUse& use);
 
 // Those whose preemptors have gone, be they jobs or pods.
-void callOffNeedlessSwaps(Model& model);
+void callOffNeedlessSwaps(Model& model, const std::vector<const Task*>& frozen);
 
 // A node that lacks a mount or a library must not cost a job its work, so a whole dump is tried again.
 void failRestore(Model& model, const Task& task);

@@ -11,7 +11,11 @@ void LimitGuards::guard(int priority) {
   for (const Task* task : overdueInLine(model, priority)) {
     if (isLimited(*task->job)) limited.emplace_back(queueRank(model, *task), task);
   }
-  for (const Line* line : model.queue().linesAt(priority)) {
+  const auto mayBeHeldBack = [&](const Holder* holder) {
+    while (holder != nullptr && !holder->limit) holder = holder->parent;
+    return holder != nullptr || !model.licenses().empty();
+  };
+  for (const Line* line : model.queue().linesAt(priority, mayBeHeldBack)) {
     if (!isLimited(*line->oldest().job)) continue;
     const Task& head = line->head(model.accounts());
     limited.emplace_back(rankInTree(model, head), &head);

@@ -43,9 +43,9 @@ Time warnOrEnd(Model& model, const Task& task) {
 
 }  // namespace
 
-Time enforceParking(Model& model) {
+Time enforceParking(Model& model, const std::vector<const Task*>& frozen) {
   Time next = kNever;
-  for (const Task* task : std::vector(model.frozen().begin(), model.frozen().end())) {
+  for (const Task* task : frozen) {
     noteWhetherParked(model, *task, whyParked(*task).has_value());
     if (!task->record.parkedSince || task->record.dumping) continue;
     enforceBudget(model, *task);

@@ -7,6 +7,6 @@
 namespace giveway::scheduler {
 
 // Notes which tasks are parked, warns them and ends them. Returns when to look again.
-Time enforceParking(Model& model);
+Time enforceParking(Model& model, const std::vector<const Task*>& frozen);
 
 }  // namespace giveway::scheduler

@@ -3,6 +3,7 @@
 #include <queue>
 
 #include "operator/scheduler/cycle/dispatcher.hpp"
+#include "operator/scheduler/cycle/line_order.hpp"
 #include "operator/scheduler/cycle/queueing.hpp"
 #include "operator/scheduler/policy/eligibility.hpp"
 #include "operator/scheduler/policy/order.hpp"
@@ -11,79 +12,12 @@
 namespace giveway::scheduler {
 namespace {
 
-using Lines = std::vector<const Line*>;
-
-// The lines of one priority, by the rank of their heads. A start can only make ranks worse, so each is worked
-// out again only when it comes to the front. Lines of a single member keep their order, and count as one.
-class LinesInOrder {
- public:
-  LinesInOrder(const Model& model, int priority) : model_(model) {
-    for (const Line* line : model.queue().linesAt(priority)) groupOf(line).push_back(line);
-    for (auto& [owner, group] : groups_) {
-      std::ranges::make_heap(group, comesLater);
-      order_.emplace(rankOf(group), &group);
-    }
-  }
-
-  const Line* takeFirst() {
-    while (!order_.empty()) {
-      Lines& group = *order_.top().second;
-      order_.pop();
-      if (group.empty()) continue;
-      QueueRank rank = rankOf(group);
-      const bool isFirst = order_.empty() || rank <= order_.top().first;
-      order_.emplace(std::move(rank), &group);
-      ++effort_;
-      if (!isFirst) continue;
-      std::ranges::pop_heap(group, comesLater);
-      const Line* line = group.back();
-      group.pop_back();
-      taken_ = &group;
-      return line;
-    }
-    return nullptr;
-  }
-
-  void putBack(const Line* line) {  // the last that was taken
-    if (line->empty()) return;
-    taken_->push_back(line);
-    std::ranges::push_heap(*taken_, comesLater);
-  }
-
-  Lines rest() const {
-    Lines lines;
-    for (const auto& [owner, group] : groups_) lines.insert(lines.end(), group.begin(), group.end());
-    return lines;
-  }
-
-  std::int64_t takeEffort() { return std::exchange(effort_, 0); }
-
- private:
-  using Entry = std::pair<QueueRank, Lines*>;
-
-  static bool comesLater(const Line* a, const Line* b) {
-    const auto order = a->oldest().job->spec.nice <=> b->oldest().job->spec.nice;
-    return std::is_eq(order) ? OlderFirst{}(&b->oldest(), &a->oldest()) : std::is_gt(order);
-  }
-  Lines& groupOf(const Line* line) {
-    const void* member = line->soleMember();
-    return groups_[member != nullptr ? member : line];
-  }
-  QueueRank rankOf(const Lines& group) const {
-    return rankInTree(model_, group.front()->head(model_.accounts()));
-  }
-
-  const Model& model_;
-  std::map<const void*, Lines> groups_;
-  std::priority_queue<Entry, std::vector<Entry>, std::greater<>> order_;
-  Lines* taken_ = nullptr;
-  std::int64_t effort_ = 0;
-};
-
 class Pass {
  public:
-  Pass(Model& model, Planner& planner, PassProgress& progress, const PassOptions& options)
+  Pass(Model& model, Planner& planner, Watch& watch, PassProgress& progress, const PassOptions& options)
       : model_(model),
+        planner_(planner),
+        watch_(watch),
         scene_(planner.scene()),
         dispatcher_(model, planner, progress),
         progress_(progress),
@@ -91,6 +25,7 @@ class Pass {
 
   PassResult run() {
     model_.dropEmptyLines();
+    watch_.catchUp();
     const std::vector<int> priorities = model_.tiers().priorities();
     for (const int priority : priorities) dispatcher_.guardLimits(priority);
     // Owners come first, or a guest of a higher tier would start on their nodes only to be displaced.
@@ -101,29 +36,31 @@ class Pass {
       serveFloors(priority);
       improvePlans(beyondFloors);
       if (isPaused_ || (!progress_.reruns.empty() && !options_.isLast)) break;
-      backfill(serveInOrder(priority));
+      backfill(priority, serveInOrder(priority));
       makeOutOfTurnRunsSafe(priority);
     }
     if (isPaused_) progress_.turnedAway.insert(turnedAway_.begin(), turnedAway_.end());
-    return {!isPaused_, effort_, dispatcher_.wake()};
+    return {!isPaused_, effort_, std::min(dispatcher_.wake(), watch_.nextVictimOfThaw())};
   }
 
  private:
   void startAtHome(int priority) {
-    const auto hasHome = [](const Task& task) { return !task.account().ownNodes.empty(); };
-    serveHeads(linesAt(priority, hasHome), Step::AtHome, [&](const Task& task) {
+    Lines lines = model_.queue().awakeAt(priority);
+    std::erase_if(lines, [](const Line* line) { return line->oldest().account().ownNodes.empty(); });
+    serveHeads(lines, Step::AtHome, [&](const Task& task) {
       return dispatcher_.mayGo(task) && dispatcher_.startAtHome({task, footingOf(scene_, task, true)});
     });
   }
 
   // Frozen tasks come before all that wait in their priority.
   void thaw(int priority) {
-    for (const Task* task : std::vector(model_.frozen().begin(), model_.frozen().end())) {
-      if (task->priority() != priority || !task->frozen()) continue;
+    for (const Task* task = watch_.nextRestlessFrozen(priority, nullptr); task != nullptr;
+         task = watch_.nextRestlessFrozen(priority, task)) {
       const Bid bid{*task, footingOf(scene_, *task, !task->record.outOfTurn)};
       const bool thawsOrHasPlan =
           !task->record.dumping && !whyParked(*task) && dispatcher_.mayGo(*task) && dispatcher_.improve(bid);
       if (!thawsOrHasPlan) model_.withdraw(*task);
+      watch_.noteLookAt(*task);
     }
   }
 
@@ -144,18 +81,23 @@ class Pass {
 
   // Tasks that keep their account within its floor go first, whatever the account has used.
   void serveFloors(int priority) {
-    const auto hasFloor = [](const Task& task) { return floorHolderOf(*task.job) != nullptr; };
-    serveHeads(linesAt(priority, hasFloor), Step::Floor, [&](const Task& task) {
+    Lines lines = model_.queue().linesAt(priority, [priority](const Holder* holder) {
+      while (holder != nullptr && !holder->floor) holder = holder->parent;
+      return holder != nullptr && (aboveFloor(*holder, priority) * -1).positive().any();
+    });
+    std::erase_if(lines, [this](const Line* line) { return !staysWithinFloor(scene_, line->oldest()); });
+    serveHeads(lines, Step::Floor, [&](const Task& task) {
       const Bid bid{task, footingOf(scene_, task, true)};
       if (!bid.footing.withinFloor || !dispatcher_.mayGo(task)) return false;
       return dispatcher_.goNow(bid) || (hasPromiseToGive(priority, true) && dispatcher_.promise(bid));
     });
   }
 
-  // In queue order, until a task is blocked and no promise is left for it. Returns the lines behind that
-  // task.
-  Lines serveInOrder(int priority) {
+  // In queue order, until a task is blocked and no promise is left for it. Returns the lines that were turned
+  // away.
+  std::set<const Line*> serveInOrder(int priority) {
     for (;;) {
+      std::set<const Line*> tried;
       Offer last = Offer::Served;
       for (const Task* task : overdueInLine(model_, priority)) {
         const Time nextTurn = model_.now() + pauseAfterOverdue(model_, *task);
@@ -169,9 +111,10 @@ class Pass {
                                     : nullptr) {
         effort_ += lines.takeEffort();
         last = offerInTurn(headOf(line));
-        if (last == Offer::Served || last == Offer::BehindPromise) lines.putBack(line);
+        if (last == Offer::Served) lines.putBack();
+        if (last == Offer::Passed || last == Offer::Blocked) tried.insert(line);
       }
-      if (last != Offer::Overtook) return lines.rest();
+      if (last != Offer::Overtook) return tried;
     }
   }
 
@@ -203,29 +146,41 @@ class Pass {
   const Task& headOf(const Line* line) const { return line->head(model_.accounts()); }
 
   // Whatever fits now without delaying a plan.
-  void backfill(Lines lines) {
-    const std::int64_t comingFree = model_.nodes().totalCpus() - model_.heldCpus() + model_.leavingCpus();
-    std::erase_if(lines, [&](const Line* line) {
-      const Task& task = line->oldest();
-      return task.total.cpus > comingFree &&
-             task.total.cpus >
-                 comingFree + mostDisplaceableCpus(model_, {task, footingOf(scene_, task, false)});
-    });
-    serveHeads(lines, Step::Backfill, [&](const Task& task) {
-      return dispatcher_.mayGo(task) && dispatcher_.goNow({task, footingOf(scene_, task, false)});
-    });
+  void backfill(int priority, const std::set<const Line*>& triedInTurn) {
+    const std::size_t changeCount = scene_.timeline().changeCount();
+    watch_.catchUp();
+    LinesInBatches batches(planner_, priority, watch_.newsFor(priority));
+    for (Lines lines; !isPaused_ && !(lines = batches.takeBatch()).empty();) {
+      for (const Line* line : lines) model_.wake(*line);
+      std::erase_if(lines, [&](const Line* line) { return triedInTurn.contains(line); });
+      serveHeads(lines, Step::Backfill, [&](const Task& task) {
+        const Bid bid{task, footingOf(scene_, task, false)};
+        if (dispatcher_.mayGo(task) && dispatcher_.goNow(bid)) return true;
+        if (lacksOnlyRoom(bid)) model_.sendToSleep(*task.line, wantOf(task));
+        return false;
+      });
+    }
+    if (!isPaused_) watch_.noteBackfill(priority, changeCount);
+  }
+
+  // Of a task that has been turned away: it will be again, until some node changes.
+  bool lacksOnlyRoom(const Bid& bid) const {
+    const Task& task = bid.task;
+    if (task.awaitsRestore() || task.victimsToldAt) return false;
+    if (dependsOnNodesAlone(task, scene_.now())) return true;
+    return task.account().ownNodes.empty() &&
+           !planner_.vacancies().suffice(task.tier(), wantOf(task), task.job->limit);
   }
 
   // A run that started out of turn is safe once no older task waits, unless a plan counts on its room.
   void makeOutOfTurnRunsSafe(int priority) {
     if (model_.outOfTurn().empty()) return;
-    const Task* oldest = nullptr;
+    const Task* oldest = model_.queue().oldestInLine(priority);
     const auto consider = [&](const Task* task) {
       oldest = oldest == nullptr || OlderFirst{}(task, oldest) ? task : oldest;
     };
-    const Lines lines = model_.queue().linesAt(priority);
-    for (const Line* line : lines) consider(&line->oldest());
-    effort_ += std::ssize(lines) + std::ssize(model_.outOfTurn());
+    if (oldest != nullptr && OlderFirst{}(oldest, *model_.outOfTurn().begin())) return;
+    effort_ += std::ssize(model_.outOfTurn());
     std::set<TaskKey> countedOn;
     const auto noteVictimsOf = [&](const Task* task) {
       const Plan* plan = scene_.calendar.planOf(*task);
@@ -279,25 +234,12 @@ class Pass {
     });
   }
 
-  template <class Wanted>
-  Lines linesAt(int priority, Wanted wanted) const {
-    Lines lines = model_.queue().linesAt(priority);
-    std::erase_if(lines, [&](const Line* line) { return !wanted(line->oldest()); });
-    return lines;
-  }
-
   // Offers `serve` the first of all the lines' heads, again and again. A line whose head is turned away is
   // dropped.
   template <class Serve>
   void serveHeads(const Lines& lines, Step step, Serve serve) {
-    const bool shortestFirst =
-        step == Step::Backfill && model_.settings().backfillOrder == BackfillOrder::ShortestFirst;
-    using Head = std::tuple<int, Duration, QueueRank, const Line*>;
-    const auto headFor = [&](const Line* line) {
-      const Task& head = headOf(line);
-      return Head(head.job->spec.nice, shortestFirst ? head.job->limit : Duration{}, rankInTree(model_, head),
-                  line);
-    };
+    using Head = std::pair<QueueRank, const Line*>;
+    const auto headFor = [&](const Line* line) { return Head(rankInTree(model_, headOf(line)), line); };
     std::vector<Head> heads(lines.size());
     std::ranges::transform(lines, heads.begin(), headFor);
     std::priority_queue order(std::greater<Head>{}, std::move(heads));
@@ -329,6 +271,8 @@ class Pass {
   }
 
   Model& model_;
+  Planner& planner_;
+  Watch& watch_;
   const Scene& scene_;
   Dispatcher dispatcher_;
   PassProgress& progress_;
@@ -340,8 +284,9 @@ class Pass {
 
 }  // namespace
 
-PassResult runPass(Model& model, Planner& planner, PassProgress& progress, const PassOptions& options) {
-  return Pass(model, planner, progress, options).run();
+PassResult runPass(Model& model, Planner& planner, Watch& watch, PassProgress& progress,
+                   const PassOptions& options) {
+  return Pass(model, planner, watch, progress, options).run();
 }
 
 }  // namespace giveway::scheduler

@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "operator/scheduler/cycle/watch.hpp"
 #include "operator/scheduler/placement/planner.hpp"
 
 namespace giveway::scheduler {
@@ -28,6 +29,7 @@ struct PassResult {
   Time wake = kNever;       // when the next victim of a plan must be told
 };
 
-PassResult runPass(Model& model, Planner& planner, PassProgress& progress, const PassOptions& options);
+PassResult runPass(Model& model, Planner& planner, Watch& watch, PassProgress& progress,
+                   const PassOptions& options);
 
 }  // namespace giveway::scheduler

@@ -19,8 +19,8 @@ Round Rounds::run() {
   AdmissionEffort admission{model_.settings().roundEffort, model_.settings().roundEffort};
   Outcome outcome;
   if (admitJobs(model_, admission)) {
-    const Time parkingDue = enforceParking(model_);
-    callOffNeedlessSwaps(model_);
+    const Time parkingDue = enforceParking(model_, watch_.restlessFrozen());
+    callOffNeedlessSwaps(model_, watch_.restlessFrozen());
     enforceMaintenance(model_);
     const Time podsDue = enforcePods(model_);
     outcome = makePasses(admission);
@@ -48,7 +48,8 @@ void Rounds::catchUpWithCluster() {
 Rounds::Outcome Rounds::makePasses(AdmissionEffort& admission) {
   Outcome outcome;
   for (std::int64_t effort = model_.settings().roundEffort; effort > 0 && admitJobs(model_, admission);) {
-    const PassResult pass = runPass(model_, planner_, progress_, {effort, passes_ + 1 >= kMostPasses});
+    const PassResult pass =
+        runPass(model_, planner_, watch_, progress_, {effort, passes_ + 1 >= kMostPasses});
     effort -= pass.effort;
     outcome.wake = pass.wake;
     isPaused_ = !pass.finished;

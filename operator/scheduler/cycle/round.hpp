@@ -30,6 +30,7 @@ class Rounds {
 
   Model& model_;
   Planner& planner_;
+  Watch watch_{model_};
   PassProgress progress_;
   Time wake_ = kNever;  // its coming counts as input
   int passes_ = 0;      // that have ended since the last round that finished

@@ -4,7 +4,7 @@ namespace giveway::scheduler {
 
 const Plan* Calendar::planOf(const Task& task) const {
   const auto found = plans_.find(&task);
-  return found == plans_.end() ? nullptr : found->second.get();
+  return found == plans_.end() ? nullptr : found->second.plan.get();
 }
 
 const TaskSet& Calendar::plannedIn(const Holder& holder) const {
@@ -18,6 +18,50 @@ Time Calendar::keptUntil(const Task& frozen) const {
   if (found != keptUntil_.end()) return found->second;
   const Time ends = frozen.frozen() ? frozen.parkedUntil() : kNever;
   return ends < kNever ? ends + frozen.tier().spec.gracePeriod : kNever;
+}
+
+// Whether a task of several nodes may be frozen depends on the plans on all of them.
+std::vector<NodeIndex> Calendar::changedSince(std::size_t count) const {
+  std::vector<NodeIndex> nodes = timeline_.changedSince(count);
+  TaskSet wide;
+  for (const NodeIndex node : nodes) {
+    for (const Span& span : timeline_.spans(node)) {
+      const Task* task = span.tag.task;
+      if (span.begin == kUnderWay && task != nullptr && task->shares.size() > 1 &&
+          task->tier().spec.onPreemption == api::OnPreemption::Suspend)
+        wide.insert(task);
+    }
+  }
+  for (const Task* task : wide) {
+    for (const Share& share : task->shares) {
+      if (!timeline_.hasChangedSince(count, share.node)) nodes.push_back(share.node);
+    }
+  }
+  return nodes;
+}
+
+std::optional<std::size_t> Calendar::confirmationOf(const Task& task) const {
+  const auto found = plans_.find(&task);
+  return found == plans_.end() ? std::nullopt : found->second.confirmation;
+}
+
+void Calendar::advanceTo(Time now) {
+  timeline_.advanceTo(now);
+  for (; !toTouch_.empty() && toTouch_.begin()->first <= now; toTouch_.erase(toTouch_.begin())) {
+    for (const NodeIndex node : toTouch_.begin()->second) timeline_.touch(node);
+  }
+}
+
+void Calendar::touch(const Task& task) {
+  for (const Share& share : task.shares) timeline_.touch(share.node);
+  const Plan* plan = planOf(task);
+  if (plan == nullptr) return;
+  for (const Share& share : plan->shares) timeline_.touch(share.node);
+}
+
+void Calendar::touchAt(Time time, const Task& task) {
+  std::vector<NodeIndex>& nodes = toTouch_.emplace(time, task.shares.size())->second;
+  std::ranges::transform(task.shares, nodes.begin(), &Share::node);
 }
 
 void Calendar::showSetAsides(NodeIndex index, const Node& node) {
@@ -68,14 +112,14 @@ void Calendar::vacate(const Task& task) {
 
 void Calendar::book(const Task& task, std::optional<Plan> given) {
   if (const auto old = plans_.extract(&task)) {
-    for (const Share& share : old.mapped()->shares)
+    for (const Share& share : old.mapped().plan->shares)
       timeline_.remove(share.node,
                        [&](const SpanTag& tag) { return tag.task == &task && tag.use == Use::Planned; });
     forEachHolder(*task.job, [&](const Holder& holder) { planned_[&holder].erase(&task); });
   }
   const Time end = given ? given->end : kNever;
   if (given) {
-    const Plan& plan = *(plans_[&task] = std::make_shared<Plan>(std::move(*given)));
+    const Plan& plan = *(plans_[&task].plan = std::make_shared<Plan>(std::move(*given)));
     const Time begin = plan.claim ? timeline_.now() : plan.start;
     for (const Share& share : plan.shares)
       timeline_.add(share.node, {begin, end, share.amount, {Use::Planned, &task, &share, &plan}});

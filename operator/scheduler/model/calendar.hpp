@@ -2,6 +2,7 @@
 // plans into the copy.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <unordered_map>
@@ -39,7 +40,16 @@ class Calendar {
   const TaskSet& plannedIn(const Holder& holder) const;
   Time keptUntil(const Task& frozen) const;  // when it is expected to let go of what it keeps
 
-  void advanceTo(Time now) { timeline_.advanceTo(now); }
+  // The nodes on which a task may fare otherwise than it did when the timeline had that many changes.
+  std::vector<NodeIndex> changedSince(std::size_t count) const;
+  // That count for when the task's plan was last found to be the earliest, if it has been.
+  std::optional<std::size_t> confirmationOf(const Task& task) const;
+
+  void advanceTo(Time now);
+  // For a change that no span shows: to its nodes and to those of its plan, now or at a later time.
+  void touch(const Task& task);
+  void touchAt(Time time, const Task& task);
+  void touchAll() { timeline_.touchAll(); }
   void addNode() { timeline_.addLane(); }
   void showSetAsides(NodeIndex index, const Node& node);
   void showStrays(NodeIndex index, const Node& node);
@@ -51,13 +61,19 @@ class Calendar {
 
   // In place of the plan that it had. A frozen task is expected to keep its memory until its plan ends.
   void book(const Task& task, std::optional<Plan> plan);
+  void confirm(const Task& planned) { plans_.at(&planned).confirmation = timeline_.changeCount(); }
   void expectKeptUntil(const Task& frozen, Time until);
   void refilePlans();  // after the tree of accounts has changed
 
  private:
+  struct Booking {
+    std::shared_ptr<const Plan> plan;  // shared, so that a copy's spans stay valid
+    std::optional<std::size_t> confirmation;
+  };
+
   Timeline<SpanTag> timeline_;  // a lane for each node
-  std::unordered_map<const Task*, std::shared_ptr<const Plan>>
-      plans_;  // shared, so that a copy's spans stay valid
+  std::unordered_map<const Task*, Booking> plans_;
+  std::multimap<Time, std::vector<NodeIndex>> toTouch_;
   std::unordered_map<const Holder*, TaskSet> planned_;
   std::unordered_map<const Task*, Time> keptUntil_;
 };

@@ -134,7 +134,29 @@ class Audit {
     }
     insist(listed == inLine_ && model_.queue().size() == inLine_ + plannedAndWaiting_.size(), "the queue",
            "its size");
+    for (const auto& [tier, shelf] : model_.queue().shelves()) check(*tier, shelf);
     insist(TaskSet(planned.begin(), planned.end()) == plannedAndWaiting_, "the queue", "its planned tasks");
+  }
+
+  static void check(const Tier& tier, const Queue::Shelf& shelf) {
+    std::multiset<const Line*> lines;
+    TaskSet inLines;
+    for (const auto& [holder, ofHolder] : shelf.byHolder) {
+      for (const auto& [key, line] : ofHolder) {
+        if (!line.empty()) lines.insert(&line);
+        for (const TaskSet* own : line.byMember()) inLines.insert(own->begin(), own->end());
+      }
+    }
+    std::multiset<const Line*> filed(shelf.awake.begin(), shelf.awake.end());
+    for (const auto& [want, asleep] : shelf.asleep) {
+      for (const auto& [limit, line] : asleep) filed.insert(line);
+    }
+    TaskSet byNice;
+    for (const auto& [nice, all] : shelf.byNice) {
+      for (const TaskSet* own : all.byMember()) byNice.insert(own->begin(), own->end());
+    }
+    insist(filed == lines, tier.name, "each line is either awake or asleep");
+    insist(byNice == inLines, tier.name, "its tasks in order");
   }
 
   void checkTotals() {

@@ -179,6 +179,8 @@ struct Job : Terms {
   int nextOrdinal = 0;        // every task before it is done, held back or in `tasks`
   std::map<int, Task> tasks;  // those under way, and the next to start
 
+  bool standsForAll = false;  // it is no real job, and has the best chances that any of its tier could have
+
   int taskCount() const { return static_cast<int>(done.size()); }
   bool isDone(int ordinal) const { return done[static_cast<std::size_t>(ordinal)]; }
   HeldBack whyHeldBack(int ordinal) const {
@@ -192,7 +194,8 @@ struct Job : Terms {
   }
   bool mayRunAgain() const { return spec.requeue.value_or(true); }
   bool shunsUserOf(const Job& other) const {
-    return (spec.exclusiveUser || other.spec.exclusiveUser) && metadata.space != other.metadata.space;
+    return (spec.exclusiveUser || other.spec.exclusiveUser) && !standsForAll &&
+           metadata.space != other.metadata.space;
   }
   bool hasMetAny() const { return std::ranges::count(met, true) > 0; }
   bool isBlocked(Because kind) const { return obstacle && obstacle->kind == kind; }

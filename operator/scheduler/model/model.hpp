@@ -122,7 +122,11 @@ class Model {
   void deferOverdue(int priority, Time until) { queue_.deferOverdue(priority, until); }
   void joinLine(const Task& task) { queue_.joinLine(edit(task)); }
   void dropEmptyLines() { queue_.dropEmptyLines(); }
+  void sendToSleep(const Line& line, const Want& want) { queue_.sendToSleep(line, want); }
+  void wake(const Line& line) { queue_.wake(line); }
   void book(const Task& task, Plan plan);
+  void confirmPlan(const Task& task) { calendar_.confirm(task); }
+  void touch(const Task& task) { calendar_.touch(task); }
   void withdraw(const Task& task);  // from its line or its plan
   void expectKeptUntil(const Task& frozen, Time until) { calendar_.expectKeptUntil(frozen, until); }
 
@@ -135,7 +139,9 @@ class Model {
   void measure(const Task& task, std::size_t part, const api::MemoryUse& use);
   void endRun(const Task& task);  // it waits again, and keeps its ordinal, attempt, reason and dump
   void restUntil(const Task& task, Time time) { agenda_.setAlarm(edit(task).restsUntil = time); }
-  void noteFailedDump(const Task& task, Time retryAt) { edit(task).dumpRestsUntil = retryAt; }
+  void noteFailedDump(const Task& task, Time retryAt) {
+    calendar_.touchAt(edit(task).dumpRestsUntil = retryAt, task);
+  }
   void noteStoreGone(const Task& task, Time since) { edit(task).storeGoneSince = since; }
   void noteParkingWarnings(const Task& task, int count) { edit(task).parkingWarnings = count; }
   void noteFallbackWarning(const Task& task) { edit(task).warnedOfFallback = true; }

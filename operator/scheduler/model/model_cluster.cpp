@@ -203,6 +203,8 @@ void Model::layOut(std::vector<std::vector<SetAside>> byNode) {
   if (!std::exchange(clusterHasChanged_, false)) return;
   tiers_.link();
   nodes_.regroup();
+  calendar_.touchAll();
+  queue_.wakeAll();
 }
 
 NodeIndex Model::nodeNamed(const std::string& name) {

@@ -168,6 +168,7 @@ void Model::markDone(const Task& waiting, bool failed) {
 
 void Model::book(const Task& task, Plan plan) {
   const Plan* old = calendar_.planOf(task);
+  if (old != nullptr && *old == plan) return;
   const bool isOnRecord = plan.claim || task.victimsToldAt;  // the status then lists its nodes
   if (old == nullptr || old->claim != plan.claim || old->footing.promised != plan.footing.promised ||
       (isOnRecord && old->shares != plan.shares))
@@ -239,7 +240,7 @@ void Model::rewrite(const Task& task, api::TaskRecord record, Reason reason) {
   if (task.running() && moves)
     std::tie(own.victimsToldAt, own.freezes) = std::pair(std::nullopt, std::map<JobId, int>{});
   if (task.running()) own.holdsCpus = true;
-  if (!task.record.outOfTurn) outOfTurn_.erase(&task);
+  if (!task.record.outOfTurn && outOfTurn_.erase(&task) > 0) calendar_.touch(task);
   if (moves) occupy(task);
 }
 
@@ -265,6 +266,8 @@ void Model::measure(const Task& task, std::size_t part, const api::MemoryUse& us
   if (movesSpans) calendar_.vacate(task);
   share.memory = memory;
   if (movesSpans) calendar_.occupy(task);
+  if (task.tier().spec.onPreemption == api::OnPreemption::Suspend || task.job->spec.checkpoint)
+    calendar_.touch(task);
 }
 
 void Model::endRun(const Task& task) {
@@ -301,6 +304,8 @@ void Model::setRecord(Task& task, api::TaskRecord record) {
       if (bytes == 0) dumpedBytes_.erase((*dump)->store);
     }
   };
+  // The room in a store decides whether a task on any of its nodes can be dumped.
+  if (record.dump != task.record.dump || record.dumping != task.record.dumping) calendar_.touchAll();
   countDumps(-1);
   task.record = std::move(record);
   countDumps(1);
@@ -339,7 +344,9 @@ void Model::occupy(const Task& task) {
   // At these ages it loses some protection, and no event would say so.
   const Duration ran = task.ranAt(now());
   for (const Duration age : {task.tier().spec.minRuntime, task.record.outOfTurn ? kFirstTry : Duration{}}) {
-    if (ran < age) agenda_.setAlarm(now() + age - ran);
+    if (ran >= age) continue;
+    agenda_.setAlarm(now() + age - ran);
+    calendar_.touchAt(now() + age - ran, task);
   }
 }
 

@@ -28,6 +28,8 @@ struct Way {
   Action action = Action::None;
   Duration notice{};  // from being told until its room is free, at most
 
+  bool operator==(const Way&) const = default;
+
   bool isOffered() const { return action != Action::None; }
   bool keepsProcesses() const { return action == Action::Freeze || action == Action::SwapOut; }
   bool startsAgain() const { return action == Action::Requeue; }
@@ -39,6 +41,8 @@ struct Victim {
   TaskKey task;
   Way way;
   std::map<NodeIndex, std::int64_t> toSwap;  // bytes
+
+  bool operator==(const Victim&) const = default;
 };
 
 struct Plan {
@@ -53,6 +57,15 @@ struct Plan {
   bool overstays = false;  // it runs into a plan whose task may displace it
   Time wasFor{};           // of a promise that waits for a place: the start that it had
   Footing footing;
+
+  bool operator==(const Plan&) const = default;
 };
+
+// When its first victim is to be told, or else it is to start.
+inline Time nextStepOf(const Plan& plan) {
+  Time next = plan.start;
+  for (const Victim& victim : plan.victims) next = std::min(next, plan.start - victim.way.notice);
+  return next;
+}
 
 }  // namespace giveway::scheduler

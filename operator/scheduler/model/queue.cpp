@@ -17,39 +17,101 @@ LineKey lineKeyOf(const Task& task) {
 }
 
 std::vector<const Line*> Queue::linesAt(int priority) const {
+  return linesAt(priority, [](const Holder* /*particular*/) { return true; });
+}
+
+std::vector<const Line*> Queue::linesAt(int priority,
+                                        const std::function<bool(const Holder*)>& isWanted) const {
   std::vector<const Line*> found;
-  for (const auto& [tier, lines] : lines_) {
+  for (const auto& [tier, shelf] : shelves_) {
     if (tier->spec.priority != priority) continue;
-    for (const auto& [key, line] : lines) {
-      if (!line.empty()) found.push_back(&line);
+    for (const auto& [holder, lines] : shelf.byHolder) {
+      if (!isWanted(holder)) continue;
+      for (const auto& [key, line] : lines) {
+        if (!line.empty()) found.push_back(&line);
+      }
     }
   }
   return found;
 }
 
+std::vector<const Line*> Queue::awakeAt(int priority) const {
+  std::vector<const Line*> found;
+  for (const auto& [tier, shelf] : shelves_) {
+    if (tier->spec.priority == priority) found.insert(found.end(), shelf.awake.begin(), shelf.awake.end());
+  }
+  return found;
+}
+
+const Task* Queue::oldestInLine(int priority) const {
+  const Task* oldest = nullptr;
+  for (const auto& [tier, shelf] : shelves_) {
+    for (const auto& [nice, all] : shelf.byNice) {
+      if (tier->spec.priority == priority && (oldest == nullptr || OlderFirst{}(&all.oldest(), oldest)))
+        oldest = &all.oldest();
+    }
+  }
+  return oldest;
+}
+
 void Queue::joinLine(Task& task) {
-  Line& line = lines_[&task.tier()][lineKeyOf(task)];
+  Shelf& shelf = shelves_[&task.tier()];
+  Line& line = shelf.byHolder[task.job->particular][lineKeyOf(task)];
   line.insert(task);
+  wake(line);
+  shelf.awake.insert(&line);
+  shelf.byNice[task.job->spec.nice].insert(task);
   changeOwnQueue(task, [&](OwnQueue& own) { own.tasks.insert(&task); });
   task.line = &line;
   ++inLine_;
 }
 
 void Queue::leaveLine(Task& task) {
-  if (std::exchange(task.line, nullptr) == nullptr) return;
-  LineKey key = lineKeyOf(task);
-  Line& line = lines_.at(&task.tier()).at(key);
+  if (task.line == nullptr) return;
+  Shelf& shelf = shelves_.at(&task.tier());
+  auto& line = const_cast<Line&>(*std::exchange(task.line, nullptr));  // the queue owns every line
+  wake(line);
   line.erase(task);
+  const auto all = shelf.byNice.find(task.job->spec.nice);
+  all->second.erase(task);
+  if (all->second.empty()) shelf.byNice.erase(all);
   changeOwnQueue(task, [&](OwnQueue& own) { own.tasks.erase(&task); });
-  if (line.empty()) emptied_.push_back(std::move(key));
   --inLine_;
+  if (!line.empty()) return;
+  shelf.awake.erase(&line);
+  emptied_.push_back(lineKeyOf(task));
 }
 
 void Queue::dropEmptyLines() {
   for (const LineKey& key : std::exchange(emptied_, {})) {
-    auto& lines = lines_.at(std::get<const Tier*>(key));
-    if (const auto line = lines.find(key); line != lines.end() && line->second.empty()) lines.erase(line);
+    auto& byHolder = shelves_.at(std::get<const Tier*>(key)).byHolder;
+    const auto lines = byHolder.find(std::get<const Holder*>(key));
+    if (lines == byHolder.end()) continue;
+    if (const auto line = lines->second.find(key); line != lines->second.end() && line->second.empty())
+      lines->second.erase(line);
+    if (lines->second.empty()) byHolder.erase(lines);
   }
+}
+
+void Queue::sendToSleep(const Line& line, const Want& want) {
+  Shelf& shelf = shelves_.at(&line.oldest().tier());
+  if (shelf.awake.erase(&line) == 0) return;
+  const Bed bed{&shelf, shelf.asleep.try_emplace(want).first, line.oldest().job->limit};
+  bed.want->second.emplace(bed.limit, &line);
+  beds_.emplace(&line, bed);
+}
+
+void Queue::wake(const Line& line) {
+  const auto found = beds_.extract(&line);
+  if (!found) return;
+  const Bed& bed = found.mapped();
+  bed.want->second.erase({bed.limit, &line});
+  if (bed.want->second.empty()) bed.shelf->asleep.erase(bed.want);
+  bed.shelf->awake.insert(&line);
+}
+
+void Queue::wakeAll() {
+  while (!beds_.empty()) wake(*beds_.begin()->first);
 }
 
 void Queue::addPlanned(const Task& task) {

@@ -3,7 +3,9 @@
 
 #include <functional>
 #include <map>
+#include <set>
 #include <tuple>
+#include <unordered_map>
 #include <vector>
 
 #include "operator/scheduler/model/job.hpp"
@@ -15,9 +17,40 @@ using LineKey = std::tuple<const Holder*, const NodeGroup*, Duration, decltype(S
                            std::optional<Duration>, bool, bool, const Tier*, JobId, NamedAmounts, int, bool>;
 LineKey lineKeyOf(const Task& task);
 
+// What a sleeping line waits for: so many nodes with room for a slot, for at least its time limit or
+// `timeMin`.
+struct Want {
+  Resources slot;
+  const NodeGroup* group = nullptr;
+  int nodes = 1;
+  bool hasFirstTry = false;
+  std::optional<Duration> timeMin;
+  int nice = 0;
+
+  auto key() const {
+    return std::tie(slot.cpus, slot.memory, slot.gpus, slot.extra, group, nodes, hasFirstTry, timeMin, nice);
+  }
+  bool operator<(const Want& other) const { return key() < other.key(); }
+};
+
+// A line that has been turned away for lack of room sleeps, and is passed over until a node has what it
+// wants. One that gains or loses a task wakes.
 class Queue {
  public:
-  std::vector<const Line*> linesAt(int priority) const;                 // none is empty
+  using ByLimit = std::set<std::pair<Duration, const Line*>>;
+  // The lines of one tier. Some may be empty.
+  struct Shelf {
+    std::map<const Holder*, std::map<LineKey, Line>> byHolder;  // by Terms::particular
+    std::map<int, Line> byNice;                                 // every task in a line is in one of these too
+    std::set<const Line*> awake;
+    std::map<Want, ByLimit> asleep;
+  };
+
+  const std::map<const Tier*, Shelf>& shelves() const { return shelves_; }
+  std::vector<const Line*> linesAt(int priority) const;  // none is empty, here and in the next two
+  std::vector<const Line*> linesAt(int priority, const std::function<bool(const Holder*)>& isWanted) const;
+  std::vector<const Line*> awakeAt(int priority) const;
+  const Task* oldestInLine(int priority) const;
   const std::vector<const Task*>& planned() const { return planned_; }  // by when they got a plan
   std::size_t size() const { return inLine_ + planned_.size(); }
 
@@ -36,6 +69,9 @@ class Queue {
   void removePlanned(const Task& task);
   void noteStart(const Task& task, Time time);  // before it leaves its line or its plan
   void dropEmptyLines();                        // until this is called, pointers to lines stay valid
+  void sendToSleep(const Line& line, const Want& want);
+  void wake(const Line& line);
+  void wakeAll();
 
  private:
   struct OwnQueue {
@@ -53,7 +89,13 @@ class Queue {
   std::map<OwnKey, OwnQueue> ownQueues_;
   std::map<int, Time> overdueTurns_;  // by priority
   std::set<std::tuple<Time, JobId, const Task*>> firsts_;
-  std::map<const Tier*, std::map<LineKey, Line>> lines_;
+  std::map<const Tier*, Shelf> shelves_;
+  struct Bed {
+    Shelf* shelf;
+    std::map<Want, ByLimit>::iterator want;
+    Duration limit;
+  };
+  std::unordered_map<const Line*, Bed> beds_;
   std::vector<LineKey> emptied_;
   std::size_t inLine_ = 0;
   std::vector<const Task*> planned_;

@@ -29,17 +29,20 @@ class Timeline {
 
   Time now() const { return now_; }
   void advanceTo(Time now) { now_ = now; }
-  void addLane() { lanes_.emplace_back(); }
+  void addLane() {
+    lanes_.emplace_back();
+    touch(lanes_.size() - 1);
+  }
 
   void add(std::size_t lane, const Span& span) {
-    noteChange(lane);
+    touch(lane);
     lanes_[lane].spans.push_back(span);
     if (span.begin == kUnderWay) lanes_[lane].underWay += span.amount;
   }
 
   template <class Match>
   void remove(std::size_t lane, Match matches) {
-    noteChange(lane);
+    touch(lane);
     std::erase_if(lanes_[lane].spans, [&](const Span& span) {
       if (!matches(span.tag)) return false;
       if (span.begin == kUnderWay) lanes_[lane].underWay -= span.amount;
@@ -50,11 +53,32 @@ class Timeline {
   const std::vector<Span>& spans(std::size_t lane) const { return lanes_[lane].spans; }
   const Resources& underWay(std::size_t lane) const { return lanes_[lane].underWay; }
 
-  // The lanes that have changed since changeCount() was `count`, unless that is too long ago.
+  // Counts the lane as changed, so that whatever was worked out from it is worked out again.
+  void touch(std::size_t lane) {
+    if (changes_.size() >= 2 * lanes_.size()) {
+      changes_.erase(changes_.begin(), changes_.begin() + std::ssize(lanes_));
+      forgotten_ += lanes_.size();
+    }
+    changes_.push_back(lane);
+    lanes_[lane].changedAt = changeCount();
+  }
+  void touchAll() {
+    for (std::size_t lane = 0; lane < lanes_.size(); ++lane) touch(lane);
+  }
   std::size_t changeCount() const { return forgotten_ + changes_.size(); }
-  std::optional<std::span<const std::size_t>> changedSince(std::size_t count) const {
-    if (count < forgotten_) return std::nullopt;
-    return std::span(changes_).subspan(count - forgotten_);
+  bool hasChangedSince(std::size_t count, std::size_t lane) const { return lanes_[lane].changedAt > count; }
+
+  // The lanes that have changed since changeCount() was `count`, each once.
+  std::vector<std::size_t> changedSince(std::size_t count) const {
+    std::vector<std::size_t> changed;
+    for (std::size_t lane = 0; count < forgotten_ && lane < lanes_.size(); ++lane) {
+      if (hasChangedSince(count, lane)) changed.push_back(lane);
+    }
+    for (; count >= forgotten_ && count < changeCount(); ++count) {
+      const std::size_t lane = changes_[count - forgotten_];
+      if (lanes_[lane].changedAt == count + 1) changed.push_back(lane);
+    }
+    return changed;
   }
 
   // An overdue span is expected to take as long again, so that nobody waits for ever on one that is stuck.
@@ -106,15 +130,8 @@ class Timeline {
   struct Lane {
     std::vector<Span> spans;
     Resources underWay;
+    std::size_t changedAt = 0;
   };
-
-  void noteChange(std::size_t lane) {
-    if (changes_.size() >= 4 * lanes_.size()) {
-      changes_.erase(changes_.begin(), changes_.begin() + 2 * std::ssize(lanes_));
-      forgotten_ += 2 * lanes_.size();
-    }
-    changes_.push_back(lane);
-  }
 
   Time now_{};
   std::vector<std::size_t> changes_;

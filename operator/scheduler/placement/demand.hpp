@@ -14,6 +14,7 @@ class Demand {
   Demand(const Scene& scene, const Task& task, std::vector<Share> shares);
 
   void keepToHome() { onlyAtHome_ = true; }
+  bool keepsToHome() const { return onlyAtHome_; }
   Demand narrowedTo(const std::vector<std::size_t>& sites) const;  // in rising order
   Demand narrowedToNodesOf(const std::vector<Share>& shares) const;
   Demand forPiece(const Piece& piece,

@@ -6,7 +6,8 @@
 namespace giveway::scheduler {
 namespace {
 
-constexpr std::int64_t kEffortForVictims = 2000;  // about what the exact search can take
+constexpr std::int64_t kEffortForVictims = 2000;
+// about what the exact search can take
 
 // Of one call of place(). Each piece is placed, and matched with those after it.
 std::int64_t effortToPlace(const Task& task, const Demand& demand) {
@@ -91,10 +92,21 @@ class EarliestSearch {
   }
 
   void measure(std::size_t site, Time at) {
-    ++effort_;
-    if (demand_.isOpen(site))
-      tally_.set(site,
-                 demand_.slotsIn(site, openingOn(scene_, query_, lane(site), at, at + length_).mostRoom()));
+    if (demand_.isOpen(site)) tally_.set(site, slotsAt(site, at));
+  }
+
+  bool hasSlotBy(std::size_t site, Time latest) {
+    bool found = false;
+    const auto tryAt = [&](Time at) {
+      found = found || (at >= scene_.now() && at <= latest && slotsAt(site, at) > 0);
+    };
+    tryAt(latest);
+    tryAt(scene_.now());
+    for (const Span& span : scene_.spans(lane(site))) {
+      tryAt(scene_.timeline().endOf(span));
+      moments(span, tryAt);
+    }
+    return found;
   }
 
   std::optional<Plan> attempt(Time at) {
@@ -103,6 +115,11 @@ class EarliestSearch {
   }
 
  private:
+  int slotsAt(std::size_t site, Time at) {
+    ++effort_;
+    return demand_.slotsIn(site, openingOn(scene_, query_, lane(site), at, at + length_).mostRoom());
+  }
+
   const Scene& scene_;
   Query query_;
   const Demand& demand_;
@@ -191,6 +208,37 @@ std::optional<Plan> Planner::earliest(const Bid& bid, Time notBefore) {
   return earliestIn(bid, Demand(scene_, bid.task), notBefore);
 }
 
+// Limits and the choice among switches or pieces depend on more than the nodes. So do some rights over
+// victims, who are therefore chosen afresh before they are told.
+bool Planner::isSettled(const Bid& bid) {
+  const Task& task = bid.task;
+  const Job& job = *task.job;
+  const std::optional<std::size_t> confirmed = scene_.calendar.confirmationOf(task);
+  if (!confirmed || task.frozen() || isLimited(job) || job.spec.switches || !job.arrangements.empty())
+    return false;
+  const Plan& plan = *scene_.calendar.planOf(task);
+  if (plan.footing != bid.footing || nextStepOf(plan) <= scene_.now()) return false;
+  const auto hasChanged = [&](const Share& share) {
+    return scene_.timeline().hasChangedSince(*confirmed, share.node);
+  };
+  if (std::ranges::any_of(plan.shares, hasChanged)) return false;
+
+  std::vector<std::size_t> sites;
+  for (const NodeIndex node : scene_.calendar.changedSince(*confirmed)) {
+    if (std::ranges::count(job.account->ownNodes, node) > 0) return false;
+    if (const std::uint32_t site = scene_.membersFor(job).siteOf(node); site != Members::kNone)
+      sites.push_back(site);
+  }
+  if (sites.empty()) return true;
+  if (std::ranges::any_of(sites, vacancies_.testFor(bid, Evict::FromNow))) return false;
+  const Demand changed = Demand(scene_, task).narrowedTo(sites);
+  EarliestSearch search(scene_, bid, changed, effort_);
+  for (std::size_t site = 0; site < sites.size(); ++site) {
+    if (changed.isOpen(site) && search.hasSlotBy(site, plan.start)) return false;
+  }
+  return true;
+}
+
 std::optional<Plan> Planner::earliestOn(const Bid& bid, const std::vector<Share>& shares, Time notBefore) {
   return earliestIn(bid, Demand(scene_, bid.task, shares), notBefore);
 }
@@ -230,10 +278,12 @@ std::optional<Plan> Planner::planBy(const Bid& bid, const Demand& whole, Evict e
   if (!whole.isFixed()) {
     const bool hasShortlist = shortlists_.canServe(bid, whole, evict);
     const auto fewest = static_cast<std::size_t>(whole.need().minNodes);
+    const std::size_t many =
+        hasShortlist ? 2 * fewest + scene_.model.settings().mostNodesScanned / 8 : whole.size() + 1;
     const std::vector<std::size_t> sites =
-        vacancies_.sitesFor(bid, evict, hasShortlist ? fewest : whole.size());
+        whole.keepsToHome() ? vacancies_.ownSitesOf(task) : vacancies_.sitesFor(bid, evict, start, many);
     if (sites.size() < fewest) return std::nullopt;
-    if (!hasShortlist) vacant.emplace(whole.narrowedTo(sites));
+    if (sites.size() < many || whole.keepsToHome()) vacant.emplace(whole.narrowedTo(sites));
   }
   const auto attempt = [&](Duration length, bool yields) {
     const auto placeOn = [&](const Demand& nodes) {
@@ -255,7 +305,7 @@ std::optional<Plan> Planner::planBy(const Bid& bid, const Demand& whole, Evict e
 std::optional<Plan> Planner::search(const Bid& bid, const Demand& demand, Evict evict, Time from,
                                     const Shortlists::Attempt& attempt) {
   if (!shortlists_.canServe(bid, demand, evict)) return attempt(demand);
-  return shortlists_.tryInTurn(bid.task, demand, evict, from, attempt);
+  return shortlists_.tryInTurn(bid, demand, evict, from, attempt);
 }
 
 std::optional<Plan> Planner::placeIn(const Query& query, const Demand& demand, Time from, Time until) {

@@ -14,6 +14,7 @@ class Planner {
 
   const Scene& scene() const { return scene_; }
   std::int64_t effort() const { return effort_; }  // spent so far, in the unit of Settings::roundEffort
+  Vacancies& vacancies() { return vacancies_; }
 
   // In room that is free this moment.
   std::optional<Plan> startNow(const Bid& bid);
@@ -27,6 +28,9 @@ class Planner {
 
   // At the first time that it fits, if everyone runs to their limit.
   std::optional<Plan> earliest(const Bid& bid, Time notBefore);
+  // Whether the promise that it has is still its best plan, since no node has changed in a way that could
+  // matter.
+  bool isSettled(const Bid& bid);
   // The same, on the nodes and with the amounts of `shares`.
   std::optional<Plan> earliestOn(const Bid& bid, const std::vector<Share>& shares, Time notBefore);
 
@@ -45,7 +49,7 @@ class Planner {
   const Scene scene_;
   std::int64_t effort_ = 0;
   Vacancies vacancies_{scene_, effort_};
-  Shortlists shortlists_{scene_, effort_};
+  Shortlists shortlists_{scene_, vacancies_, effort_};
 };
 
 bool isFreeNow(const Scene& scene, const Task& task, const std::vector<Share>& shares);

@@ -6,17 +6,26 @@ namespace giveway::scheduler {
 namespace {
 
 constexpr std::size_t kMostRankings = 128;
+constexpr std::int64_t kMuchForOneCpu = 4 * kGibibyte;  // with less, it is seldom memory that a job waits for
 
-// Memory is rounded down, so that few rankings serve many shapes.
-RankingKey keyOf(const Task& task) {
+// Each ranking must hear of every change, so few serve many shapes: slots are rounded down, and one serves
+// all that start in free room.
+RankingKey keyOf(const Bid& bid, Evict evict) {
+  const Task& task = bid.task;
+  if (evict == Evict::Nobody) return {.group = task.job->group.get(), .cpus = 1};
   const Shape& shape = task.job->shape;
   const Resources slot = shape.amount(1, {});
+  const auto roundedDown = [](std::int64_t amount) {
+    return static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(amount)));
+  };
+  const std::int64_t cpus = roundedDown(slot.cpus);
   return {task.job->group.get(),
           &task.tier(),
-          slot.cpus,
-          static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(slot.memory))),
+          cpus,
+          slot.memory >= cpus * kMuchForOneCpu ? roundedDown(slot.memory) : 0,
           slot.gpus,
-          shape.exclusive};
+          shape.exclusive,
+          bid.footing.withinFloor && task.tier().preemptible()};
 }
 
 // When the run would have begun, had it never been frozen.
@@ -32,8 +41,12 @@ class Assessor {
         room_(scene.idleOn(node)) {}
 
   std::optional<Standing> run() {
-    if (!node_.takesWork()) return std::nullopt;
+    const auto keepsGuestsOut = [&](const SetAside& setAside) {
+      return setAside.reservation.empty() && key_.tier != nullptr && !key_.tier->preemptible();
+    };
+    if (!node_.takesWork() || std::ranges::any_of(node_.setAsides, keepsGuestsOut)) return std::nullopt;
     if (fits()) return whenIdle();
+    if (key_.tier == nullptr) return std::nullopt;
     std::vector<const Span*> victims;
     std::vector<const Span*> others;
     for (const Span& span : spans_) {
@@ -60,7 +73,8 @@ class Assessor {
   bool mayGiveWay(const Span& span) const {
     const Task* task = span.tag.task;
     return task != nullptr &&
-           (task->record.outOfTurn || task->record.parkedSince || key_.tier->preempts(task->tier()));
+           (task->record.outOfTurn || task->record.parkedSince || key_.tier->preempts(task->tier()) ||
+            (key_.withinFloor && key_.tier == &task->tier()));
   }
 
   // Idle nodes are of one kind if they agree in all that placement prefers a node by.
@@ -108,9 +122,9 @@ struct Shortlist {
 };
 
 // The first `quota` of each kind that could serve now, and as many of those that could serve later.
-Shortlist draw(const std::set<Standing>& standings, Evict evict, std::size_t quota, int required) {
-  Shortlist list;
-  for (int site = 0; site < required; ++site) list.sites.push_back(static_cast<std::size_t>(site));
+Shortlist draw(const std::set<Standing>& standings, Evict evict, std::size_t quota,
+               std::vector<std::size_t> always, const std::function<bool(std::size_t site)>& mayFit) {
+  Shortlist list{std::move(always)};
   const auto end = standings.end();
   const auto isEligible = [&](const Standing& standing) {
     return evict == Evict::ByThen || (standing.freeAt == Standing::kNow &&
@@ -121,8 +135,10 @@ Shortlist draw(const std::set<Standing>& standings, Evict evict, std::size_t quo
                              ? end
                              : standings.lower_bound({next->freeAt, next->victims, next->kind + 1,
                                                       std::numeric_limits<std::int64_t>::min()});
-    for (std::size_t taken = 0; next != kindEnd && taken < quota; ++taken)
-      list.sites.push_back((next++)->site);
+    for (const std::size_t full = list.sites.size() + quota; next != kindEnd && list.sites.size() < full;
+         ++next) {
+      if (mayFit(next->site)) list.sites.push_back(next->site);
+    }
     if (next != kindEnd && !list.bestLeftOut) list.bestLeftOut = *next;
     next = kindEnd;
   }
@@ -140,26 +156,23 @@ bool cannotBeBeaten(const Scene& scene, const Plan& plan, const Standing& leftOu
 
 }  // namespace
 
-// A ranking knows the rights of tiers, not those of owners and floors, and nothing of switches or pieces.
+// A ranking knows nothing of switches or pieces.
 bool Shortlists::canServe(const Bid& bid, const Demand& demand, Evict evict) const {
-  const bool hasOtherRights =
-      !bid.task.account().ownNodes.empty() || (bid.footing.withinFloor && evict != Evict::Nobody);
   const bool caresForSwitches = scene_.model.nodes().knowsSwitches() && demand.need().maxNodes > 1 &&
                                 (evict == Evict::Nobody || bid.task.job->spec.switches);
-  return !demand.isFixed() && bid.task.job->arrangements.empty() && !caresForSwitches && !hasOtherRights &&
+  return !demand.isFixed() && bid.task.job->arrangements.empty() && !caresForSwitches &&
          demand.size() > scene_.model.settings().mostNodesScanned;
 }
 
-const std::set<Standing>& Shortlists::standingsFor(const Task& task) {
+const std::set<Standing>& Shortlists::standingsFor(const Bid& bid, Evict evict) {
   const std::int64_t version = scene_.model.nodes().version();
   if (std::exchange(nodesVersion_, version) != version) rankings_.clear();
-  const RankingKey key = keyOf(task);
+  const RankingKey key = keyOf(bid, evict);
   if (rankings_.size() >= kMostRankings && !rankings_.contains(key))
     rankings_.erase(
         std::ranges::min_element(rankings_, {}, [](const auto& entry) { return entry.second.changesSeen; }));
-  const auto [entry, isNew] = rankings_.try_emplace(key);
-  Ranking& ranking = entry->second;
-  const Members& members = scene_.membersFor(*task.job);
+  Ranking& ranking = rankings_[key];
+  const Members& members = scene_.membersFor(*bid.task.job);
   const auto assess = [&](NodeIndex node) {
     const std::uint32_t site = members.siteOf(node);
     if (site == Members::kNone) return;
@@ -172,20 +185,23 @@ const std::set<Standing>& Shortlists::standingsFor(const Task& task) {
     ranking.standings.insert(*standing);
   };
   ranking.ofSite.resize(members.nodes.size());
-  const auto changed = scene_.timeline().changedSince(ranking.changesSeen);
-  std::ranges::for_each(isNew || !changed ? std::span<const NodeIndex>(members.nodes) : *changed, assess);
+  std::ranges::for_each(scene_.timeline().changedSince(ranking.changesSeen), assess);
   ranking.changesSeen = scene_.timeline().changeCount();
   return ranking.standings;
 }
 
-std::optional<Plan> Shortlists::tryInTurn(const Task& task, const Demand& demand, Evict evict, Time from,
+std::optional<Plan> Shortlists::tryInTurn(const Bid& bid, const Demand& demand, Evict evict, Time from,
                                           const Attempt& attempt) {
-  const std::set<Standing>& standings = standingsFor(task);
-  const Shape& shape = task.job->shape;
+  const std::set<Standing>& standings = standingsFor(bid, evict);
+  const Shape& shape = bid.task.job->shape;
+  const std::vector<std::size_t> always =
+      vacancies_.ownSitesOf(bid.task);  // a ranking sees it as a guest everywhere
+  const std::function<bool(std::size_t)> mayFit =
+      evict == Evict::ByThen ? [](std::size_t /*site*/) { return true; } : vacancies_.testFor(bid, evict);
   for (std::size_t quota = shape.spareNodes > 0 ? demand.size()
                                                 : static_cast<std::size_t>(shape.need.maxNodes);
        ; quota *= 4) {
-    const Shortlist list = draw(standings, evict, quota, shape.need.required);
+    const Shortlist list = draw(standings, evict, quota, always, mayFit);
     const bool isEnough = std::cmp_greater_equal(list.sites.size(), shape.need.minNodes);
     std::optional<Plan> plan = isEnough ? attempt(demand.narrowedTo(list.sites)) : std::nullopt;
     if (!list.bestLeftOut || (plan && cannotBeBeaten(scene_, *plan, *list.bestLeftOut, evict, from)))

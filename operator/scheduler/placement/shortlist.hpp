@@ -9,10 +9,11 @@
 #include <set>
 
 #include "operator/scheduler/placement/placement.hpp"
+#include "operator/scheduler/placement/vacancies.hpp"
 
 namespace giveway::scheduler {
 
-// How soon and how cheaply a node can offer one kind of slot to one tier. Like Vacancies, it is hopeful.
+// How soon and how cheaply a node can offer one kind of slot to one tier. It is hopeful.
 struct Standing {
   static constexpr Time kNow = Time::min();
   static constexpr int kIdle = std::numeric_limits<int>::min();
@@ -28,11 +29,12 @@ struct Standing {
 
 struct RankingKey {
   const NodeGroup* group = nullptr;
-  const Tier* tier = nullptr;
-  std::int64_t cpus = 0;  // of one slot, like the next two
+  const Tier* tier = nullptr;  // none for room that is free
+  std::int64_t cpus = 0;       // of one slot, like the next two
   std::int64_t memory = 0;
   std::int64_t gpus = 0;
   bool exclusive = false;
+  bool withinFloor = false;
   auto operator<=>(const RankingKey&) const = default;
 };
 
@@ -40,11 +42,12 @@ class Shortlists {
  public:
   using Attempt = std::function<std::optional<Plan>(const Demand&)>;
 
-  Shortlists(const Scene& scene, std::int64_t& effort) : scene_(scene), effort_(effort) {}
+  Shortlists(const Scene& scene, Vacancies& vacancies, std::int64_t& effort)
+      : scene_(scene), vacancies_(vacancies), effort_(effort) {}
 
   bool canServe(const Bid& bid, const Demand& demand, Evict evict) const;
   // `attempt` places the task, by `evict`, at `from` or (for Evict::ByThen) as soon after as it can.
-  std::optional<Plan> tryInTurn(const Task& task, const Demand& demand, Evict evict, Time from,
+  std::optional<Plan> tryInTurn(const Bid& bid, const Demand& demand, Evict evict, Time from,
                                 const Attempt& attempt);
 
  private:
@@ -54,9 +57,10 @@ class Shortlists {
     std::size_t changesSeen = 0;  // of the timeline's
   };
 
-  const std::set<Standing>& standingsFor(const Task& task);
+  const std::set<Standing>& standingsFor(const Bid& bid, Evict evict);
 
   const Scene& scene_;
+  Vacancies& vacancies_;
   std::int64_t& effort_;
   std::map<RankingKey, Ranking> rankings_;
   std::int64_t nodesVersion_ = -1;

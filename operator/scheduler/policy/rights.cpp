@@ -28,16 +28,13 @@ Host hostOf(const Scene& scene, const Task& first, const Task& second, NodeIndex
 bool floorAllows(const Bid& bid, const Task& other) {
   if (!bid.footing.withinFloor || &bid.task.tier() != &other.tier() || !other.tier().preemptible())
     return false;
+  if (bid.task.job->standsForAll) return true;
   const Holder* own = floorHolderOf(*bid.task.job);
   const Holder& protector = protectorOf(other, bid.task);
   const Amounts counted = countedByFloor(protector, other);
   const Amounts above = aboveFloor(protector, other.priority()).only(counted.positive());
   return own != nullptr && !own->covers(*other.job) && (other.running() ? counted : Amounts{}).fitsIn(above);
 }
-
-// An opportunistic job that has been displaced once is probably no short one, so only its first run may start
-// in too short a gap.
-bool wantsFirstTry(const Task& task) { return isOpportunistic(*task.job) && !task.hasEverStarted(); }
 
 bool turnAllows(Time now, const Bid& bid, const Task& other, Time at) {
   if (!other.record.outOfTurn || bid.task.priority() < other.priority()) return false;

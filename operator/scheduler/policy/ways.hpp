@@ -45,6 +45,10 @@ inline bool isOpportunistic(const Job& job) {
   return job.spec.opportunistic && (job.mayRunAgain() || wayOf(job).keepsProcesses());
 }
 
+// An opportunistic job that has been displaced once is probably no short one, so only its first run may start
+// in too short a gap.
+inline bool wantsFirstTry(const Task& task) { return isOpportunistic(*task.job) && !task.hasEverStarted(); }
+
 // The most that could stay taken of an amount that a task has, or is to have.
 inline Resources leftBy(const Way& way, const Resources& amount) {
   return !way.isOffered() ? amount : way.keepsProcesses() ? amount.frozenAt(amount.memory) : Resources{};

@@ -26,6 +26,7 @@ def settings_of(folder: Path, nodes: int, gang: bool) -> dict[str, object]:
         "SlurmctldDebug": "error", "SlurmdDebug": "error", "MailProg": "/bin/true", "MinJobAge": 10,
         "AuthInfo": f"socket={folder}/munge.socket,cred_expire=5", "SlurmdParameters": "config_overrides",
         "ProctrackType": "proctrack/linuxproc", "TaskPlugin": "task/none", "ReturnToService": 2,
+        "MaxJobCount": 20_000,
         "SelectType": "select/cons_tres", "SelectTypeParameters": "CR_Core_Memory", "DefMemPerCPU": 1024,
         "SchedulerParameters": "batch_sched_delay=0,sched_min_interval=0,sched_interval=1,"
                                "default_queue_depth=1000,bf_interval=1,bf_continue,bf_max_job_test=100",
