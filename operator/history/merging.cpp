@@ -54,6 +54,20 @@ bool overrules(const api::Attempt& news, const api::Attempt& record) {
 
 }  // namespace
 
+std::vector<api::PartUse> guessedUsesOf(const api::Attempt& open, Time end) {
+  std::vector<api::PartUse> uses;
+  if (!open.task) return uses;
+  uses.reserve(open.task->parts.size());
+  for (const api::Part& part : open.task->parts) {
+    uses.push_back({.restores = open.task->restores,
+                    .node = part.node,
+                    .cpus = part.resources.cpus,
+                    .ranFor = open.elapsed(end),
+                    .isGuess = true});
+  }
+  return uses;
+}
+
 void merge(std::optional<api::Attempt>& record, const api::Attempt& news) {
   if (!record || (!record->start && news.start)) {
     record = news;
@@ -70,6 +84,8 @@ void merge(std::optional<api::Attempt>& record, const api::Attempt& news) {
     if (!news.cancelledBy.empty()) record->cancelledBy = news.cancelledBy;
     if (!record->end || !news.uses.empty()) record->end = std::max(*news.end, record->start.value_or(Time{}));
   }
+  // Its nodes may never tell.
+  if (record->start && record->uses.empty()) record->uses = guessedUsesOf(*record, *record->end);
   record->task.reset();
   endPause(*record, *record->end);
 }

@@ -6,5 +6,6 @@
 namespace giveway::history {
 
 void merge(std::optional<api::Attempt>& record, const api::Attempt& news);
+std::vector<api::PartUse> guessedUsesOf(const api::Attempt& open, Time end);
 
 }  // namespace giveway::history

@@ -149,13 +149,7 @@ class Scribe {
     if (earlier.end || !later.start) return false;
     std::optional<Attempt> record = earlier;
     Attempt news{.end = later.start, .phase = Phase::Pending, .certainty = Certainty::Guessed};
-    for (const api::Part& part : earlier.task ? earlier.task->parts : std::vector<api::Part>()) {
-      news.uses.push_back({.restores = earlier.task->restores,
-                           .node = part.node,
-                           .cpus = part.resources.cpus,
-                           .ranFor = earlier.elapsed(*later.start),
-                           .isGuess = true});
-    }
+    news.uses = guessedUsesOf(earlier, *later.start);
     merge(record, news);
     earlier = *record;
     return true;
