@@ -53,7 +53,7 @@ int Step::run() {
 }
 
 void Step::loop() {
-  while (!printer_ || tasksLeft_ > 0) {
+  while (!isOver()) {
     const bool wantsInput = mayRead_ && state_ != steps::JobState::Paused;
     const bool mustWait = wantsInput && !inputFile_ && !terminal_.isRaw() && Terminal::isInBackground();
     const int input = !wantsInput || mustWait ? -1 : inputFile_ ? inputFile_.get() : STDIN_FILENO;
@@ -128,7 +128,8 @@ void Step::hear(const steps::Message& message) {
   if (std::holds_alternative<steps::InputTaken>(message)) mayRead_ = !inputHasEnded_;
   if (const auto* failure = std::get_if<steps::Failure>(&message)) throw std::runtime_error(failure->reason);
   if (const auto* started = std::get_if<steps::Started>(&message)) begin(*started);
-  if (const auto* news = std::get_if<steps::Notice>(&message)) notice(*news);
+  // The job's end may come in the same read as the step's, and has then not cut it short.
+  if (const auto* news = std::get_if<steps::Notice>(&message); news && !isOver()) notice(*news);
   if (const auto* end = std::get_if<steps::TaskEnded>(&message)) ended(*end);
   if (const auto* cut = std::get_if<steps::Cut>(&message)) {
     cutWith_ = cut->code;

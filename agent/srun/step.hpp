@@ -53,6 +53,7 @@ class Step {
   struct Left {};  // before the step's end
 
   void loop();
+  bool isOver() const { return printer_ && tasksLeft_ == 0; }
   void send(steps::Message message);
   void takeSignals();
   void take(const Signals::Caught& signal);
