@@ -46,126 +46,120 @@ spec:
                 (has(self.spec.array) && has(self.spec.array.restartRequests))))
               fieldPath: .spec.cancel
               message: cancel cannot be undone; once the job has ended, requeue it
+            # A rule on the field itself would not run when it is added or removed. The API server runs every rule on
+            # each write of the status too, and each look at a field of the spec costs it microseconds. So there are
+            # two rules for all fields, which end at once if the phase differs: such a write cannot change the spec.
             - rule: >-
-                !has(oldSelf.status) || !has(oldSelf.status.startTime) ||
-                (has(self.spec.displayName) ? has(oldSelf.spec.displayName) && self.spec.displayName == oldSelf.spec.displayName : !has(oldSelf.spec.displayName))
-              fieldPath: .spec.displayName
-              message: displayName is immutable once the job has started
+                (has(self.status) && has(self.status.phase) &&
+                (!has(oldSelf.status) || !has(oldSelf.status.phase) || self.status.phase != oldSelf.status.phase)) ||
+                (has(self.spec.command) ? has(oldSelf.spec.command) && self.spec.command == oldSelf.spec.command : !has(oldSelf.spec.command)) &&
+                (has(self.spec.script) ? has(oldSelf.spec.script) && self.spec.script == oldSelf.spec.script : !has(oldSelf.spec.script)) &&
+                (has(self.spec.image) ? has(oldSelf.spec.image) && self.spec.image == oldSelf.spec.image : !has(oldSelf.spec.image)) &&
+                (has(self.spec.workingDir) ? has(oldSelf.spec.workingDir) && self.spec.workingDir == oldSelf.spec.workingDir : !has(oldSelf.spec.workingDir)) &&
+                (has(self.spec.output) ? has(oldSelf.spec.output) && self.spec.output == oldSelf.spec.output : !has(oldSelf.spec.output)) &&
+                (has(self.spec.error) ? has(oldSelf.spec.error) && self.spec.error == oldSelf.spec.error : !has(oldSelf.spec.error)) &&
+                (has(self.spec.signal) ? has(oldSelf.spec.signal) && self.spec.signal == oldSelf.spec.signal : !has(oldSelf.spec.signal)) &&
+                (has(self.spec.array) ? has(oldSelf.spec.array) && self.spec.array.indices == oldSelf.spec.array.indices : !has(oldSelf.spec.array)) &&
+                (has(self.spec.args) ? has(oldSelf.spec.args) && self.spec.args == oldSelf.spec.args : !has(oldSelf.spec.args)) &&
+                ((has(self.spec.checkpoint) && self.spec.checkpoint) == (has(oldSelf.spec.checkpoint) && oldSelf.spec.checkpoint)) &&
+                (has(self.spec.requeue) ? has(oldSelf.spec.requeue) && self.spec.requeue == oldSelf.spec.requeue : !has(oldSelf.spec.requeue)) &&
+                (has(self.spec.sealedEnv) ? has(oldSelf.spec.sealedEnv) && self.spec.sealedEnv == oldSelf.spec.sealedEnv : !has(oldSelf.spec.sealedEnv)) &&
+                (has(self.spec.umask) ? has(oldSelf.spec.umask) && self.spec.umask == oldSelf.spec.umask : !has(oldSelf.spec.umask)) &&
+                (has(self.spec.ulimits) ? has(oldSelf.spec.ulimits) && self.spec.ulimits == oldSelf.spec.ulimits : !has(oldSelf.spec.ulimits)) &&
+                (has(self.spec.interactive) ? has(oldSelf.spec.interactive) && self.spec.interactive == oldSelf.spec.interactive : !has(oldSelf.spec.interactive)) &&
+                (has(self.spec.switches) ? has(oldSelf.spec.switches) && self.spec.switches == oldSelf.spec.switches : !has(oldSelf.spec.switches)) &&
+                (has(self.spec.mounts) ? has(oldSelf.spec.mounts) && self.spec.mounts == oldSelf.spec.mounts : !has(oldSelf.spec.mounts)) &&
+                (has(self.spec.imagePullSecrets) ? has(oldSelf.spec.imagePullSecrets) && self.spec.imagePullSecrets == oldSelf.spec.imagePullSecrets : !has(oldSelf.spec.imagePullSecrets)) &&
+                (has(self.spec.input) ? has(oldSelf.spec.input) && self.spec.input == oldSelf.spec.input : !has(oldSelf.spec.input)) &&
+                (has(self.spec.loginEnv) ? has(oldSelf.spec.loginEnv) && self.spec.loginEnv == oldSelf.spec.loginEnv : !has(oldSelf.spec.loginEnv)) &&
+                (has(self.spec.exclusiveUser) ? has(oldSelf.spec.exclusiveUser) && self.spec.exclusiveUser == oldSelf.spec.exclusiveUser : !has(oldSelf.spec.exclusiveUser)) &&
+                (has(self.spec.nodeMinimums) ? has(oldSelf.spec.nodeMinimums) && self.spec.nodeMinimums == oldSelf.spec.nodeMinimums : !has(oldSelf.spec.nodeMinimums)) &&
+                (has(self.spec.components) ? has(oldSelf.spec.components) && self.spec.components == oldSelf.spec.components : !has(oldSelf.spec.components)) &&
+                (self.spec.openMode == oldSelf.spec.openMode) &&
+                (self.spec.exclusive == oldSelf.spec.exclusive) &&
+                (self.spec.opportunistic == oldSelf.spec.opportunistic)
+              fieldPath: .spec
+              messageExpression: >-
+                (!(has(self.spec.interactive) ? has(oldSelf.spec.interactive) && self.spec.interactive == oldSelf.spec.interactive : !has(oldSelf.spec.interactive)) ? 'interactive' :
+                !(has(self.spec.command) ? has(oldSelf.spec.command) && self.spec.command == oldSelf.spec.command : !has(oldSelf.spec.command)) ? 'command' :
+                !(has(self.spec.script) ? has(oldSelf.spec.script) && self.spec.script == oldSelf.spec.script : !has(oldSelf.spec.script)) ? 'script' :
+                !(has(self.spec.image) ? has(oldSelf.spec.image) && self.spec.image == oldSelf.spec.image : !has(oldSelf.spec.image)) ? 'image' :
+                !(has(self.spec.workingDir) ? has(oldSelf.spec.workingDir) && self.spec.workingDir == oldSelf.spec.workingDir : !has(oldSelf.spec.workingDir)) ? 'workingDir' :
+                !(has(self.spec.output) ? has(oldSelf.spec.output) && self.spec.output == oldSelf.spec.output : !has(oldSelf.spec.output)) ? 'output' :
+                !(has(self.spec.error) ? has(oldSelf.spec.error) && self.spec.error == oldSelf.spec.error : !has(oldSelf.spec.error)) ? 'error' :
+                !(has(self.spec.signal) ? has(oldSelf.spec.signal) && self.spec.signal == oldSelf.spec.signal : !has(oldSelf.spec.signal)) ? 'signal' :
+                !(has(self.spec.array) ? has(oldSelf.spec.array) && self.spec.array.indices == oldSelf.spec.array.indices : !has(oldSelf.spec.array)) ? 'array.indices' :
+                !(has(self.spec.args) ? has(oldSelf.spec.args) && self.spec.args == oldSelf.spec.args : !has(oldSelf.spec.args)) ? 'args' :
+                !((has(self.spec.checkpoint) && self.spec.checkpoint) == (has(oldSelf.spec.checkpoint) && oldSelf.spec.checkpoint)) ? 'checkpoint' :
+                !(has(self.spec.requeue) ? has(oldSelf.spec.requeue) && self.spec.requeue == oldSelf.spec.requeue : !has(oldSelf.spec.requeue)) ? 'requeue' :
+                !(has(self.spec.sealedEnv) ? has(oldSelf.spec.sealedEnv) && self.spec.sealedEnv == oldSelf.spec.sealedEnv : !has(oldSelf.spec.sealedEnv)) ? 'sealedEnv' :
+                !(has(self.spec.umask) ? has(oldSelf.spec.umask) && self.spec.umask == oldSelf.spec.umask : !has(oldSelf.spec.umask)) ? 'umask' :
+                !(has(self.spec.ulimits) ? has(oldSelf.spec.ulimits) && self.spec.ulimits == oldSelf.spec.ulimits : !has(oldSelf.spec.ulimits)) ? 'ulimits' :
+                !(has(self.spec.switches) ? has(oldSelf.spec.switches) && self.spec.switches == oldSelf.spec.switches : !has(oldSelf.spec.switches)) ? 'switches' :
+                !(has(self.spec.mounts) ? has(oldSelf.spec.mounts) && self.spec.mounts == oldSelf.spec.mounts : !has(oldSelf.spec.mounts)) ? 'mounts' :
+                !(has(self.spec.imagePullSecrets) ? has(oldSelf.spec.imagePullSecrets) && self.spec.imagePullSecrets == oldSelf.spec.imagePullSecrets : !has(oldSelf.spec.imagePullSecrets)) ? 'imagePullSecrets' :
+                !(has(self.spec.input) ? has(oldSelf.spec.input) && self.spec.input == oldSelf.spec.input : !has(oldSelf.spec.input)) ? 'input' :
+                !(has(self.spec.loginEnv) ? has(oldSelf.spec.loginEnv) && self.spec.loginEnv == oldSelf.spec.loginEnv : !has(oldSelf.spec.loginEnv)) ? 'loginEnv' :
+                !(has(self.spec.exclusiveUser) ? has(oldSelf.spec.exclusiveUser) && self.spec.exclusiveUser == oldSelf.spec.exclusiveUser : !has(oldSelf.spec.exclusiveUser)) ? 'exclusiveUser' :
+                !(has(self.spec.nodeMinimums) ? has(oldSelf.spec.nodeMinimums) && self.spec.nodeMinimums == oldSelf.spec.nodeMinimums : !has(oldSelf.spec.nodeMinimums)) ? 'nodeMinimums' :
+                !(has(self.spec.components) ? has(oldSelf.spec.components) && self.spec.components == oldSelf.spec.components : !has(oldSelf.spec.components)) ? 'components' :
+                !(self.spec.openMode == oldSelf.spec.openMode) ? 'openMode' :
+                !(self.spec.exclusive == oldSelf.spec.exclusive) ? 'exclusive' :
+                'opportunistic') + ' is immutable'
             - rule: >-
+                (has(self.status) && has(self.status.phase) &&
+                (!has(oldSelf.status) || !has(oldSelf.status.phase) || self.status.phase != oldSelf.status.phase)) ||
                 !has(oldSelf.status) || !has(oldSelf.status.startTime) ||
-                (has(self.spec.tier) ? has(oldSelf.spec.tier) && self.spec.tier == oldSelf.spec.tier : !has(oldSelf.spec.tier))
-              fieldPath: .spec.tier
-              message: tier is immutable once the job has started
-            - rule: >-
-                !has(oldSelf.status) || !has(oldSelf.status.startTime) ||
-                (has(self.spec.account) ? has(oldSelf.spec.account) && self.spec.account == oldSelf.spec.account : !has(oldSelf.spec.account))
-              fieldPath: .spec.account
-              message: account is immutable once the job has started
-            - rule: >-
-                !has(oldSelf.status) || !has(oldSelf.status.startTime) ||
-                (has(self.spec.nodes) ? has(oldSelf.spec.nodes) && self.spec.nodes == oldSelf.spec.nodes : !has(oldSelf.spec.nodes))
-              fieldPath: .spec.nodes
-              message: nodes is immutable once the job has started
-            - rule: >-
-                !has(oldSelf.status) || !has(oldSelf.status.startTime) ||
-                (has(self.spec.maxNodes) ? has(oldSelf.spec.maxNodes) && self.spec.maxNodes == oldSelf.spec.maxNodes : !has(oldSelf.spec.maxNodes))
-              fieldPath: .spec.maxNodes
-              message: maxNodes is immutable once the job has started
-            - rule: >-
-                !has(oldSelf.status) || !has(oldSelf.status.startTime) ||
-                (has(self.spec.tasksPerNode) ? has(oldSelf.spec.tasksPerNode) && self.spec.tasksPerNode == oldSelf.spec.tasksPerNode : !has(oldSelf.spec.tasksPerNode))
-              fieldPath: .spec.tasksPerNode
-              message: tasksPerNode is immutable once the job has started
-            - rule: >-
-                !has(oldSelf.status) || !has(oldSelf.status.startTime) ||
-                (has(self.spec.resources) ? has(oldSelf.spec.resources) && self.spec.resources == oldSelf.spec.resources : !has(oldSelf.spec.resources))
-              fieldPath: .spec.resources
-              message: resources is immutable once the job has started
-            - rule: >-
-                !has(oldSelf.status) || !has(oldSelf.status.startTime) ||
-                (has(self.spec.licenses) ? has(oldSelf.spec.licenses) && self.spec.licenses == oldSelf.spec.licenses : !has(oldSelf.spec.licenses))
-              fieldPath: .spec.licenses
-              message: licenses is immutable once the job has started
-            - rule: >-
-                !has(oldSelf.status) || !has(oldSelf.status.startTime) ||
-                (has(self.spec.tasks) ? has(oldSelf.spec.tasks) && self.spec.tasks == oldSelf.spec.tasks : !has(oldSelf.spec.tasks))
-              fieldPath: .spec.tasks
-              message: tasks is immutable once the job has started
-            - rule: >-
-                !has(oldSelf.status) || !has(oldSelf.status.startTime) ||
-                (has(self.spec.env) ? has(oldSelf.spec.env) && self.spec.env == oldSelf.spec.env : !has(oldSelf.spec.env))
-              fieldPath: .spec.env
-              message: env is immutable once the job has started
-            - rule: >-
-                !has(oldSelf.status) || !has(oldSelf.status.startTime) ||
-                (has(self.spec.notBefore) ? has(oldSelf.spec.notBefore) && self.spec.notBefore == oldSelf.spec.notBefore : !has(oldSelf.spec.notBefore))
-              fieldPath: .spec.notBefore
-              message: notBefore is immutable once the job has started
-            - rule: >-
-                !has(oldSelf.status) || !has(oldSelf.status.startTime) ||
-                (has(self.spec.deadline) ? has(oldSelf.spec.deadline) && self.spec.deadline == oldSelf.spec.deadline : !has(oldSelf.spec.deadline))
-              fieldPath: .spec.deadline
-              message: deadline is immutable once the job has started
-            - rule: >-
-                !has(oldSelf.status) || !has(oldSelf.status.startTime) ||
-                (has(self.spec.timeMin) ? has(oldSelf.spec.timeMin) && self.spec.timeMin == oldSelf.spec.timeMin : !has(oldSelf.spec.timeMin))
-              fieldPath: .spec.timeMin
-              message: timeMin is immutable once the job has started
-            - rule: >-
-                !has(oldSelf.status) || !has(oldSelf.status.startTime) ||
-                (has(self.spec.nodeSelector) ? has(oldSelf.spec.nodeSelector) && self.spec.nodeSelector == oldSelf.spec.nodeSelector : !has(oldSelf.spec.nodeSelector))
-              fieldPath: .spec.nodeSelector
-              message: nodeSelector is immutable once the job has started
-            - rule: >-
-                !has(oldSelf.status) || !has(oldSelf.status.startTime) ||
-                (has(self.spec.nodeSelectors) ? has(oldSelf.spec.nodeSelectors) && self.spec.nodeSelectors == oldSelf.spec.nodeSelectors : !has(oldSelf.spec.nodeSelectors))
-              fieldPath: .spec.nodeSelectors
-              message: nodeSelectors is immutable once the job has started
-            - rule: >-
-                !has(oldSelf.status) || !has(oldSelf.status.startTime) ||
-                (has(self.spec.sameSelector) ? has(oldSelf.spec.sameSelector) && self.spec.sameSelector == oldSelf.spec.sameSelector : !has(oldSelf.spec.sameSelector))
-              fieldPath: .spec.sameSelector
-              message: sameSelector is immutable once the job has started
-            - rule: >-
-                !has(oldSelf.status) || !has(oldSelf.status.startTime) ||
-                (has(self.spec.nodeNames) ? has(oldSelf.spec.nodeNames) && self.spec.nodeNames == oldSelf.spec.nodeNames : !has(oldSelf.spec.nodeNames))
-              fieldPath: .spec.nodeNames
-              message: nodeNames is immutable once the job has started
-            - rule: >-
-                !has(oldSelf.status) || !has(oldSelf.status.startTime) ||
-                (has(self.spec.excludeNodes) ? has(oldSelf.spec.excludeNodes) && self.spec.excludeNodes == oldSelf.spec.excludeNodes : !has(oldSelf.spec.excludeNodes))
-              fieldPath: .spec.excludeNodes
-              message: excludeNodes is immutable once the job has started
-            - rule: >-
-                !has(oldSelf.status) || !has(oldSelf.status.startTime) ||
-                (has(self.spec.pools) ? has(oldSelf.spec.pools) && self.spec.pools == oldSelf.spec.pools : !has(oldSelf.spec.pools))
-              fieldPath: .spec.pools
-              message: pools is immutable once the job has started
-            - rule: >-
-                !has(oldSelf.status) || !has(oldSelf.status.startTime) ||
-                (has(self.spec.reservation) ? has(oldSelf.spec.reservation) && self.spec.reservation == oldSelf.spec.reservation : !has(oldSelf.spec.reservation))
-              fieldPath: .spec.reservation
-              message: reservation is immutable once the job has started
-            - rule: >-
-                !has(oldSelf.status) || !has(oldSelf.status.startTime) ||
-                (has(self.spec.dependsOn) ? has(oldSelf.spec.dependsOn) && self.spec.dependsOn == oldSelf.spec.dependsOn : !has(oldSelf.spec.dependsOn))
-              fieldPath: .spec.dependsOn
-              message: dependsOn is immutable once the job has started
-            - rule: >-
-                !has(oldSelf.status) || !has(oldSelf.status.startTime) ||
-                (has(self.spec.anyDependency) ? has(oldSelf.spec.anyDependency) && self.spec.anyDependency == oldSelf.spec.anyDependency : !has(oldSelf.spec.anyDependency))
-              fieldPath: .spec.anyDependency
-              message: anyDependency is immutable once the job has started
-            - rule: >-
-                !has(oldSelf.status) || !has(oldSelf.status.startTime) ||
-                (has(self.spec.singleton) ? has(oldSelf.spec.singleton) && self.spec.singleton == oldSelf.spec.singleton : !has(oldSelf.spec.singleton))
-              fieldPath: .spec.singleton
-              message: singleton is immutable once the job has started
-            - rule: >-
-                !has(oldSelf.status) || !has(oldSelf.status.startTime) ||
+                (has(self.spec.displayName) ? has(oldSelf.spec.displayName) && self.spec.displayName == oldSelf.spec.displayName : !has(oldSelf.spec.displayName)) &&
+                (has(self.spec.tier) ? has(oldSelf.spec.tier) && self.spec.tier == oldSelf.spec.tier : !has(oldSelf.spec.tier)) &&
+                (has(self.spec.account) ? has(oldSelf.spec.account) && self.spec.account == oldSelf.spec.account : !has(oldSelf.spec.account)) &&
+                (has(self.spec.nodes) ? has(oldSelf.spec.nodes) && self.spec.nodes == oldSelf.spec.nodes : !has(oldSelf.spec.nodes)) &&
+                (has(self.spec.maxNodes) ? has(oldSelf.spec.maxNodes) && self.spec.maxNodes == oldSelf.spec.maxNodes : !has(oldSelf.spec.maxNodes)) &&
+                (has(self.spec.tasksPerNode) ? has(oldSelf.spec.tasksPerNode) && self.spec.tasksPerNode == oldSelf.spec.tasksPerNode : !has(oldSelf.spec.tasksPerNode)) &&
+                (has(self.spec.resources) ? has(oldSelf.spec.resources) && self.spec.resources == oldSelf.spec.resources : !has(oldSelf.spec.resources)) &&
+                (has(self.spec.licenses) ? has(oldSelf.spec.licenses) && self.spec.licenses == oldSelf.spec.licenses : !has(oldSelf.spec.licenses)) &&
+                (has(self.spec.tasks) ? has(oldSelf.spec.tasks) && self.spec.tasks == oldSelf.spec.tasks : !has(oldSelf.spec.tasks)) &&
+                (has(self.spec.env) ? has(oldSelf.spec.env) && self.spec.env == oldSelf.spec.env : !has(oldSelf.spec.env)) &&
+                (has(self.spec.notBefore) ? has(oldSelf.spec.notBefore) && self.spec.notBefore == oldSelf.spec.notBefore : !has(oldSelf.spec.notBefore)) &&
+                (has(self.spec.deadline) ? has(oldSelf.spec.deadline) && self.spec.deadline == oldSelf.spec.deadline : !has(oldSelf.spec.deadline)) &&
+                (has(self.spec.timeMin) ? has(oldSelf.spec.timeMin) && self.spec.timeMin == oldSelf.spec.timeMin : !has(oldSelf.spec.timeMin)) &&
+                (has(self.spec.nodeSelector) ? has(oldSelf.spec.nodeSelector) && self.spec.nodeSelector == oldSelf.spec.nodeSelector : !has(oldSelf.spec.nodeSelector)) &&
+                (has(self.spec.nodeSelectors) ? has(oldSelf.spec.nodeSelectors) && self.spec.nodeSelectors == oldSelf.spec.nodeSelectors : !has(oldSelf.spec.nodeSelectors)) &&
+                (has(self.spec.sameSelector) ? has(oldSelf.spec.sameSelector) && self.spec.sameSelector == oldSelf.spec.sameSelector : !has(oldSelf.spec.sameSelector)) &&
+                (has(self.spec.nodeNames) ? has(oldSelf.spec.nodeNames) && self.spec.nodeNames == oldSelf.spec.nodeNames : !has(oldSelf.spec.nodeNames)) &&
+                (has(self.spec.excludeNodes) ? has(oldSelf.spec.excludeNodes) && self.spec.excludeNodes == oldSelf.spec.excludeNodes : !has(oldSelf.spec.excludeNodes)) &&
+                (has(self.spec.pools) ? has(oldSelf.spec.pools) && self.spec.pools == oldSelf.spec.pools : !has(oldSelf.spec.pools)) &&
+                (has(self.spec.reservation) ? has(oldSelf.spec.reservation) && self.spec.reservation == oldSelf.spec.reservation : !has(oldSelf.spec.reservation)) &&
+                (has(self.spec.dependsOn) ? has(oldSelf.spec.dependsOn) && self.spec.dependsOn == oldSelf.spec.dependsOn : !has(oldSelf.spec.dependsOn)) &&
+                (has(self.spec.anyDependency) ? has(oldSelf.spec.anyDependency) && self.spec.anyDependency == oldSelf.spec.anyDependency : !has(oldSelf.spec.anyDependency)) &&
+                (has(self.spec.singleton) ? has(oldSelf.spec.singleton) && self.spec.singleton == oldSelf.spec.singleton : !has(oldSelf.spec.singleton)) &&
                 (has(self.spec.nice) ? has(oldSelf.spec.nice) && self.spec.nice == oldSelf.spec.nice : !has(oldSelf.spec.nice))
-              fieldPath: .spec.nice
-              message: nice is immutable once the job has started
+              fieldPath: .spec
+              messageExpression: >-
+                (!(has(self.spec.displayName) ? has(oldSelf.spec.displayName) && self.spec.displayName == oldSelf.spec.displayName : !has(oldSelf.spec.displayName)) ? 'displayName' :
+                !(has(self.spec.tier) ? has(oldSelf.spec.tier) && self.spec.tier == oldSelf.spec.tier : !has(oldSelf.spec.tier)) ? 'tier' :
+                !(has(self.spec.account) ? has(oldSelf.spec.account) && self.spec.account == oldSelf.spec.account : !has(oldSelf.spec.account)) ? 'account' :
+                !(has(self.spec.nodes) ? has(oldSelf.spec.nodes) && self.spec.nodes == oldSelf.spec.nodes : !has(oldSelf.spec.nodes)) ? 'nodes' :
+                !(has(self.spec.maxNodes) ? has(oldSelf.spec.maxNodes) && self.spec.maxNodes == oldSelf.spec.maxNodes : !has(oldSelf.spec.maxNodes)) ? 'maxNodes' :
+                !(has(self.spec.tasksPerNode) ? has(oldSelf.spec.tasksPerNode) && self.spec.tasksPerNode == oldSelf.spec.tasksPerNode : !has(oldSelf.spec.tasksPerNode)) ? 'tasksPerNode' :
+                !(has(self.spec.resources) ? has(oldSelf.spec.resources) && self.spec.resources == oldSelf.spec.resources : !has(oldSelf.spec.resources)) ? 'resources' :
+                !(has(self.spec.licenses) ? has(oldSelf.spec.licenses) && self.spec.licenses == oldSelf.spec.licenses : !has(oldSelf.spec.licenses)) ? 'licenses' :
+                !(has(self.spec.tasks) ? has(oldSelf.spec.tasks) && self.spec.tasks == oldSelf.spec.tasks : !has(oldSelf.spec.tasks)) ? 'tasks' :
+                !(has(self.spec.env) ? has(oldSelf.spec.env) && self.spec.env == oldSelf.spec.env : !has(oldSelf.spec.env)) ? 'env' :
+                !(has(self.spec.notBefore) ? has(oldSelf.spec.notBefore) && self.spec.notBefore == oldSelf.spec.notBefore : !has(oldSelf.spec.notBefore)) ? 'notBefore' :
+                !(has(self.spec.deadline) ? has(oldSelf.spec.deadline) && self.spec.deadline == oldSelf.spec.deadline : !has(oldSelf.spec.deadline)) ? 'deadline' :
+                !(has(self.spec.timeMin) ? has(oldSelf.spec.timeMin) && self.spec.timeMin == oldSelf.spec.timeMin : !has(oldSelf.spec.timeMin)) ? 'timeMin' :
+                !(has(self.spec.nodeSelector) ? has(oldSelf.spec.nodeSelector) && self.spec.nodeSelector == oldSelf.spec.nodeSelector : !has(oldSelf.spec.nodeSelector)) ? 'nodeSelector' :
+                !(has(self.spec.nodeSelectors) ? has(oldSelf.spec.nodeSelectors) && self.spec.nodeSelectors == oldSelf.spec.nodeSelectors : !has(oldSelf.spec.nodeSelectors)) ? 'nodeSelectors' :
+                !(has(self.spec.sameSelector) ? has(oldSelf.spec.sameSelector) && self.spec.sameSelector == oldSelf.spec.sameSelector : !has(oldSelf.spec.sameSelector)) ? 'sameSelector' :
+                !(has(self.spec.nodeNames) ? has(oldSelf.spec.nodeNames) && self.spec.nodeNames == oldSelf.spec.nodeNames : !has(oldSelf.spec.nodeNames)) ? 'nodeNames' :
+                !(has(self.spec.excludeNodes) ? has(oldSelf.spec.excludeNodes) && self.spec.excludeNodes == oldSelf.spec.excludeNodes : !has(oldSelf.spec.excludeNodes)) ? 'excludeNodes' :
+                !(has(self.spec.pools) ? has(oldSelf.spec.pools) && self.spec.pools == oldSelf.spec.pools : !has(oldSelf.spec.pools)) ? 'pools' :
+                !(has(self.spec.reservation) ? has(oldSelf.spec.reservation) && self.spec.reservation == oldSelf.spec.reservation : !has(oldSelf.spec.reservation)) ? 'reservation' :
+                !(has(self.spec.dependsOn) ? has(oldSelf.spec.dependsOn) && self.spec.dependsOn == oldSelf.spec.dependsOn : !has(oldSelf.spec.dependsOn)) ? 'dependsOn' :
+                !(has(self.spec.anyDependency) ? has(oldSelf.spec.anyDependency) && self.spec.anyDependency == oldSelf.spec.anyDependency : !has(oldSelf.spec.anyDependency)) ? 'anyDependency' :
+                !(has(self.spec.singleton) ? has(oldSelf.spec.singleton) && self.spec.singleton == oldSelf.spec.singleton : !has(oldSelf.spec.singleton)) ? 'singleton' :
+                'nice') + ' is immutable once the job has started'
           properties:
             apiVersion: {type: string}
             kind: {type: string}
@@ -1134,85 +1128,6 @@ spec:
                 - rule: "!has(self.input) || !has(self.interactive)"
                   fieldPath: .input
                   message: input is not for an interactive job
-                # These stand here because a rule on the field itself does not run when it is added or removed.
-                - rule: "has(self.command) ? has(oldSelf.command) && self.command == oldSelf.command : !has(oldSelf.command)"
-                  fieldPath: .command
-                  message: command is immutable
-                - rule: "has(self.script) ? has(oldSelf.script) && self.script == oldSelf.script : !has(oldSelf.script)"
-                  fieldPath: .script
-                  message: script is immutable
-                - rule: "has(self.image) ? has(oldSelf.image) && self.image == oldSelf.image : !has(oldSelf.image)"
-                  fieldPath: .image
-                  message: image is immutable
-                - rule: "has(self.workingDir) ? has(oldSelf.workingDir) && self.workingDir == oldSelf.workingDir : !has(oldSelf.workingDir)"
-                  fieldPath: .workingDir
-                  message: workingDir is immutable
-                - rule: "has(self.output) ? has(oldSelf.output) && self.output == oldSelf.output : !has(oldSelf.output)"
-                  fieldPath: .output
-                  message: output is immutable
-                - rule: "has(self.error) ? has(oldSelf.error) && self.error == oldSelf.error : !has(oldSelf.error)"
-                  fieldPath: .error
-                  message: error is immutable
-                - rule: "has(self.signal) ? has(oldSelf.signal) && self.signal == oldSelf.signal : !has(oldSelf.signal)"
-                  fieldPath: .signal
-                  message: signal is immutable
-                - rule: "has(self.array) ? has(oldSelf.array) && self.array.indices == oldSelf.array.indices : !has(oldSelf.array)"
-                  fieldPath: .array.indices
-                  message: array.indices is immutable
-                - rule: "has(self.args) ? has(oldSelf.args) && self.args == oldSelf.args : !has(oldSelf.args)"
-                  fieldPath: .args
-                  message: args is immutable
-                - rule: "(has(self.checkpoint) && self.checkpoint) == (has(oldSelf.checkpoint) && oldSelf.checkpoint)"
-                  fieldPath: .checkpoint
-                  message: checkpoint is immutable
-                - rule: "has(self.requeue) ? has(oldSelf.requeue) && self.requeue == oldSelf.requeue : !has(oldSelf.requeue)"
-                  fieldPath: .requeue
-                  message: requeue is immutable
-                - rule: "has(self.sealedEnv) ? has(oldSelf.sealedEnv) && self.sealedEnv == oldSelf.sealedEnv : !has(oldSelf.sealedEnv)"
-                  fieldPath: .sealedEnv
-                  message: sealedEnv is immutable
-                - rule: "has(self.umask) ? has(oldSelf.umask) && self.umask == oldSelf.umask : !has(oldSelf.umask)"
-                  fieldPath: .umask
-                  message: umask is immutable
-                - rule: "has(self.ulimits) ? has(oldSelf.ulimits) && self.ulimits == oldSelf.ulimits : !has(oldSelf.ulimits)"
-                  fieldPath: .ulimits
-                  message: ulimits is immutable
-                - rule: "has(self.interactive) ? has(oldSelf.interactive) && self.interactive == oldSelf.interactive : !has(oldSelf.interactive)"
-                  fieldPath: .interactive
-                  message: interactive is immutable
-                - rule: "has(self.switches) ? has(oldSelf.switches) && self.switches == oldSelf.switches : !has(oldSelf.switches)"
-                  fieldPath: .switches
-                  message: switches is immutable
-                - rule: "has(self.mounts) ? has(oldSelf.mounts) && self.mounts == oldSelf.mounts : !has(oldSelf.mounts)"
-                  fieldPath: .mounts
-                  message: mounts is immutable
-                - rule: "has(self.imagePullSecrets) ? has(oldSelf.imagePullSecrets) && self.imagePullSecrets == oldSelf.imagePullSecrets : !has(oldSelf.imagePullSecrets)"
-                  fieldPath: .imagePullSecrets
-                  message: imagePullSecrets is immutable
-                - rule: "has(self.input) ? has(oldSelf.input) && self.input == oldSelf.input : !has(oldSelf.input)"
-                  fieldPath: .input
-                  message: input is immutable
-                - rule: "has(self.loginEnv) ? has(oldSelf.loginEnv) && self.loginEnv == oldSelf.loginEnv : !has(oldSelf.loginEnv)"
-                  fieldPath: .loginEnv
-                  message: loginEnv is immutable
-                - rule: "has(self.exclusiveUser) ? has(oldSelf.exclusiveUser) && self.exclusiveUser == oldSelf.exclusiveUser : !has(oldSelf.exclusiveUser)"
-                  fieldPath: .exclusiveUser
-                  message: exclusiveUser is immutable
-                - rule: "has(self.nodeMinimums) ? has(oldSelf.nodeMinimums) && self.nodeMinimums == oldSelf.nodeMinimums : !has(oldSelf.nodeMinimums)"
-                  fieldPath: .nodeMinimums
-                  message: nodeMinimums is immutable
-                - rule: "has(self.components) ? has(oldSelf.components) && self.components == oldSelf.components : !has(oldSelf.components)"
-                  fieldPath: .components
-                  message: components is immutable
-                - rule: "self.openMode == oldSelf.openMode"
-                  fieldPath: .openMode
-                  message: openMode is immutable
-                - rule: "self.exclusive == oldSelf.exclusive"
-                  fieldPath: .exclusive
-                  message: exclusive is immutable
-                - rule: "self.opportunistic == oldSelf.opportunistic"
-                  fieldPath: .opportunistic
-                  message: opportunistic is immutable
             status:
               description: What has become of the job. Only the operator writes it.
               type: object

@@ -4,4 +4,4 @@ configure_file(crds.cpp.in crds.cpp @ONLY)
 
 add_library(giveway_manifest STATIC
   job_file.cpp partitions.cpp rules.cpp schema.cpp submission.cpp ${CMAKE_CURRENT_BINARY_DIR}/crds.cpp)
-target_link_libraries(giveway_manifest PUBLIC giveway_input)
+target_link_libraries(giveway_manifest PUBLIC giveway_input PRIVATE giveway_text)

@@ -8,6 +8,7 @@
 #include "api/units.hpp"
 #include "input/documents.hpp"
 #include "manifest/crds.hpp"
+#include "text/words.hpp"
 
 namespace giveway::manifest {
 namespace {
@@ -127,6 +128,18 @@ void admit(Json& value, const Json& schema, const std::string& path) {
   }
 }
 
+// The rule for them names each in quotes, in the expression for its message.
+Words immutableFieldsOf(const std::string& kind) {
+  Words paths;
+  for (const Json& rule : memberOf(schemaOf(kind), kRules)) {
+    const Words pieces = split(rule.value("messageExpression", ""), "'");
+    if (!contains(pieces, " is immutable")) continue;
+    for (std::size_t quoted = 1; pieces[quoted] != " is immutable"; quoted += 2)
+      paths.push_back("spec." + pieces[quoted]);
+  }
+  return paths;
+}
+
 }  // namespace
 
 void checkNames(const api::Metadata& metadata) {
@@ -151,9 +164,7 @@ void admitSpec(const std::string& kind, Json& object) {
 }
 
 void checkImmutableFields(const std::string& kind, const Json& before, const Json& after) {
-  for (const Json& rule : memberOf(schemaOf(kind).at("properties").at("spec"), kRules)) {
-    if (!rule.value("message", "").ends_with(" is immutable")) continue;
-    const std::string path = "spec" + rule.at("fieldPath").get<std::string>();
+  for (const std::string& path : immutableFieldsOf(kind)) {
     std::string steps = "/" + path;
     std::ranges::replace(steps, '.', '/');
     const Json::json_pointer field(steps);

@@ -39,3 +39,10 @@ def test_it_has_a_default_and_cannot_be_changed(campus: Campus) -> None:
                    {"interactive": None, "command": ["true"]}):
         assert "interactive is immutable" in campus.cluster.kubectl(
             "patch", "pjob", "job", "--type=merge", "-p", json.dumps({"spec": change}), fails=True)
+
+
+def test_a_phase_sent_along_does_not_get_a_change_past_the_rules(campus: Campus) -> None:
+    campus.api.create(KIND, "job", {**HOLDS_NODES, "hold": True}, "default")
+    change = {"spec": {"interactive": {"abandonAfter": "1h"}}, "status": {"phase": "Running"}}
+    assert "interactive is immutable" in campus.cluster.kubectl(
+        "patch", "pjob", "job", "--type=merge", "-p", json.dumps(change), fails=True)
