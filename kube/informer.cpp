@@ -8,6 +8,7 @@
 #include <stdexcept>
 #include <thread>
 
+#include <future>
 #include <nlohmann/json.hpp>
 
 #include "kube/pause.hpp"
@@ -78,13 +79,17 @@ struct Informer::Impl {
   void list(const std::stop_token& stop) {
     std::set<std::string> listed;
     std::string listVersion;
-    std::string next;
-    do {
-      const Reply reply = client.list(
-          kind, "limit=" + std::to_string(pageSize) + "&continue=" + net::percentEncode(next) + selection,
-          stop);
+    const auto fetch = [&](const std::string& from) {
+      const std::string query = "limit=" + std::to_string(pageSize) + "&continue=" + net::percentEncode(from);
+      return client.list(kind, query + selection, stop);
+    };
+    for (auto coming = std::async(std::launch::deferred, fetch, ""); coming.valid();) {
+      const Reply reply = coming.get();
       if (!reply.ok()) throw std::runtime_error(reply.error);
       json page = json::parse(reply.body);
+      // The server makes the next page while this one is taken in.
+      if (const std::string next = metadataField(page, "continue"); !next.empty())
+        coming = std::async(std::launch::async, fetch, next);
       std::string itemKind = page.value("kind", "");
       if (itemKind.ends_with("List")) itemKind.resize(itemKind.size() - 4);
       for (json& object : page.at("items")) {
@@ -96,8 +101,7 @@ struct Informer::Impl {
         update(object);
       }
       listVersion = metadataField(page, "resourceVersion");
-      next = metadataField(page, "continue");
-    } while (!next.empty());
+    }
 
     for (auto entry = known.begin(); entry != known.end();) {
       const std::string key = (entry++)->first;

@@ -1,5 +1,6 @@
 # The part that needs no event loop, which the static client has too.
-add_library(giveway_tls STATIC certificates.cpp endpoint.cpp join_token.cpp openssl.cpp sealing.cpp tls_stream.cpp)
+add_library(giveway_tls STATIC certificates.cpp endpoint.cpp join_token.cpp openssl.cpp sealing.cpp tls_stream.cpp
+  warm_up.cpp)
 target_link_libraries(giveway_tls PRIVATE Boost::headers OpenSSL::SSL)
 
 add_library(giveway_net STATIC acceptor.cpp channel_pair.cpp connection.cpp event_loop.cpp subprocess.cpp tls.cpp)

@@ -13,6 +13,7 @@
 #include "agent/supervisor/log_reader.hpp"
 #include "agent/supervisor/supervisor.hpp"
 #include "agent/system/unix_socket.hpp"
+#include "net/warm_up.hpp"
 
 namespace giveway::agent {
 namespace {
@@ -55,6 +56,7 @@ constexpr Duration kLongestRead = std::chrono::seconds{20};
   const int nothing = ::open("/dev/null", O_RDWR);
   for (int stream = 0; stream < kRequests; ++stream) ::dup2(nothing, stream);
   ::closefrom(kRequests + 1);
+  net::warmUpTls();  // once, for all the supervisors that it forks
   while (const std::optional<Parcel> request = receiveParcel(kRequests)) {
     if (::fork() == 0) serve(*request);
   }

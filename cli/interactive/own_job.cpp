@@ -1,11 +1,13 @@
 #include "cli/interactive/own_job.hpp"
 
 #include <fmt/format.h>
+#include <thread>
 
 #include "cli/client/entries.hpp"
 #include "cli/client/interrupt.hpp"
 #include "cli/client/submission.hpp"
 #include "cli/sbatch/notation.hpp"
+#include "net/warm_up.hpp"
 
 namespace giveway::cli {
 namespace {
@@ -133,7 +135,9 @@ std::optional<int> OwnJob::visit(steps::Purpose purpose, const srun::Signals& si
 int OwnJob::run(const api::Variables& inherited, steps::Purpose purpose, const srun::Signals& signals,
                 const Work& work) {
   std::optional<Interrupt> interrupt(std::in_place);
+  std::jthread warming(net::warmUpTls);  // for the visit, while the job is being stored
   job_ = submit(cluster_, job_, inherited, Naming::WithSuffix, interrupt->token());
+  warming.join();
   std::optional<int> code;
   try {
     if (!job_.status.jobId && !Interrupt::happened()) say(manner_.program, noticeOn(job_));
