@@ -184,6 +184,8 @@ using Call = std::variant<UnknownCall, ListUsers, ListObjects, ListJobs, ListLoa
 // Raise this when a call or a view changes its meaning.
 inline constexpr int kCallsVersion = 1;
 
+std::uint32_t layoutOfViews();
+
 struct Question {
   Call call;
   std::string jobUid;  // of the job in which the command runs, since one uid may serve several namespaces
@@ -192,6 +194,7 @@ struct Question {
   // It proves that for an hour, and comes from a JobRequest in that namespace. An administrator's is derived
   // from the sealing key.
   std::string pass;
+  std::uint32_t layout = layoutOfViews();  // an operator that has the same may answer with a packed View
 };
 
 struct User {
@@ -278,6 +281,7 @@ inline constexpr const char* kSocketName = "socket";  // beside the commands tha
 std::string encode(const Question& question);
 Question decodeQuestion(const std::string& text);
 std::string encode(const View& view);
-View decodeView(const std::string& text);
+std::string pack(const View& view);      // it begins with a NUL, which JSON never holds
+View decodeView(std::string_view text);  // in either form
 
 }  // namespace giveway::api

@@ -43,7 +43,7 @@ auto Reader::parsed(Parse parse) {
   try {
     return parse(text);
   } catch (const InputError& error) {
-    throw InputError(fmt::format("{}: {}", path_, error.what()));
+    throw InputError(fmt::format("{}: {}", path(), error.what()));
   }
 }
 
@@ -72,27 +72,32 @@ void Reader::into(IntOrString member) {
   member.value = parsed([](const std::string& text) { return text; });
 }
 
-Reader Reader::child(const Json& value, const std::string& name) const {
-  return {value, path_.empty() ? name : path_ + "." + name, unknown_};
+std::string Reader::path() const {
+  if (parent_ == nullptr) return "";
+  const std::string above = parent_->path();
+  if (const auto* position = std::get_if<std::size_t>(&step_)) return fmt::format("{}[{}]", above, *position);
+  return fmt::format("{}{}{}", above, above.empty() ? "" : ".", std::get<std::string_view>(step_));
 }
 
-const Json* Reader::take(const char* name, Presence presence) {
-  if (unknown_ == UnknownFields::Refuse) known_.emplace_back(name);
-  const auto found = json_.find(name);
+const Json* Reader::take(std::string_view name, Presence presence) {
+  if (unknown_ == UnknownFields::Refuse) known_.push_back(name);
+  const auto found = found_ < json_.size() ? json_.find(name) : json_.end();
+  found_ += found != json_.end() ? 1 : 0;
   if (found != json_.end() && !found->is_null()) return &*found;
-  if (presence == Presence::Required) throw InputError(child(json_, name).path_ + " is missing");
+  if (presence == Presence::Required) throw InputError(child(json_, name).path() + " is missing");
   return nullptr;
 }
 
-void Reader::expect(bool holds, const std::string& what) const {
-  if (!holds) throw InputError(fmt::format("{} must be {}", path_.empty() ? "the object" : path_, what));
+void Reader::expect(bool holds, std::string_view what) const {
+  if (!holds)
+    throw InputError(fmt::format("{} must be {}", parent_ == nullptr ? "the object" : path(), what));
 }
 
 void Reader::refuseUnknownFields() const {
   if (unknown_ == UnknownFields::Ignore) return;
   for (auto item = json_.begin(); item != json_.end(); ++item) {
     if (std::ranges::find(known_, item.key()) == known_.end()) {
-      throw InputError(fmt::format("{} is no known field", child(*item, item.key()).path_));
+      throw InputError(fmt::format("{} is no known field", child(*item, item.key()).path()));
     }
   }
 }
@@ -120,7 +125,9 @@ void Writer::put(const std::string& value) {
     return letter >= ' ' && letter <= '~' && letter != '"' && letter != '\\';
   };
   if (std::ranges::all_of(value, isPlain)) {  // nearly all are, and a serializer is slow to set up
-    text_.append(1, '"').append(value).append(1, '"');
+    text_ += '"';
+    text_ += value;
+    text_ += '"';
     return;
   }
   text_ += Json(value).dump(-1, ' ', false, Json::error_handler_t::replace);
@@ -134,6 +141,13 @@ void Writer::key(const std::string& name) {
   separate();
   put(name);
   text_ += ':';
+}
+
+void Writer::plainKey(std::string_view name) {
+  separate();
+  text_ += '"';
+  text_ += name;
+  text_ += "\":";
 }
 
 }  // namespace giveway::api

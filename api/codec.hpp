@@ -47,15 +47,14 @@ enum class Presence { Optional, Required };
 
 class Reader {
  public:
-  Reader(const Json& json, std::string path, UnknownFields unknown)
-      : json_(json), path_(std::move(path)), unknown_(unknown) {}
+  Reader(const Json& json, UnknownFields unknown) : json_(json), unknown_(unknown) {}
 
   template <class T>
-  void operator()(const char* name, T&& member, Presence presence = Presence::Optional) {
+  void operator()(std::string_view name, T&& member, Presence presence = Presence::Optional) {
     if (const Json* value = take(name, presence)) child(*value, name).into(member);
   }
 
-  void skip(const char* name) { take(name, Presence::Optional); }
+  void skip(std::string_view name) { take(name, Presence::Optional); }
 
   template <class T>
   void into(T& value) {
@@ -77,9 +76,8 @@ class Reader {
   template <class T>
   void into(std::vector<T>& values) {
     expect(json_.is_array(), "a list");
-    for (const Json& item : json_) {
-      Reader(item, path_ + "[" + std::to_string(values.size()) + "]", unknown_).appendTo(values);
-    }
+    values.reserve(json_.size());
+    for (const Json& item : json_) child(item, values.size()).appendTo(values);
   }
   template <class T>
   void into(std::map<std::string, T>& values) {
@@ -114,9 +112,16 @@ class Reader {
   void appendTo(std::vector<T>& values) {
     into(values.emplace_back());
   }
-  Reader child(const Json& value, const std::string& name) const;
-  const Json* take(const char* name, Presence presence);
-  void expect(bool holds, const std::string& what) const;
+  using Step = std::variant<std::string_view, std::size_t>;  // a member's name, or a position in a list
+
+  Reader child(const Json& value, Step step) const {
+    Reader reader(value, unknown_);
+    std::tie(reader.parent_, reader.step_) = std::pair(this, step);
+    return reader;
+  }
+  std::string path() const;  // only an error needs it
+  const Json* take(std::string_view name, Presence presence);
+  void expect(bool holds, std::string_view what) const;
   void refuseUnknownFields() const;
   std::int64_t integer(std::int64_t least, std::int64_t most) const;
   std::size_t positionIn(const std::string_view* names, std::size_t count) const;
@@ -124,8 +129,10 @@ class Reader {
   auto parsed(Parse parse);
 
   const Json& json_;
-  std::string path_;
   UnknownFields unknown_;
+  const Reader* parent_ = nullptr;
+  Step step_;
+  std::size_t found_ = 0;  // of its members
   std::vector<std::string_view> known_;
 };
 
@@ -133,9 +140,9 @@ class Reader {
 class Writer {
  public:
   template <class T>
-  void operator()(const char* name, const T& member, Presence presence = Presence::Optional) {
+  void operator()(std::string_view name, const T& member, Presence presence = Presence::Optional) {
     if (presence == Presence::Optional && isAbsent(member)) return;
-    key(name);
+    plainKey(name);
     put(member);
   }
   void skip(const char* /*unused*/) {}
@@ -209,6 +216,7 @@ class Writer {
   }
   void separate();
   void key(const std::string& name);
+  void plainKey(std::string_view name);
 
   std::string text_;
 };
@@ -216,7 +224,7 @@ class Writer {
 template <class T>
 T fromJson(const Json& json, UnknownFields unknown = UnknownFields::Ignore) {
   T value{};
-  Reader(json, "", unknown).into(value);
+  Reader(json, unknown).into(value);
   return value;
 }
 
@@ -240,7 +248,8 @@ std::string variantToText(const std::variant<Ts...>& message) {
 template <class... Ts>
 void variantFromJson(const Json& json, std::variant<Ts...>& message) {
   if (!json.contains("type") || !json.contains("body")) throw InputError("a message needs a type and a body");
-  static_cast<void>(((json["type"] == Ts::kType && (message = fromJson<Ts>(json["body"]), true)) || ...));
+  const std::string type = json["type"].is_string() ? json["type"].get<std::string>() : "";
+  static_cast<void>(((type == Ts::kType && (message = fromJson<Ts>(json["body"]), true)) || ...));
 }
 
 }  // namespace giveway::api

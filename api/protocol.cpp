@@ -4,11 +4,18 @@
 
 namespace giveway::api {
 
-std::string encode(const Message& message) { return variantToText(message); }
+// A packed view follows the JSON as it is.
+std::string encode(const Message& message) {
+  const auto* answer = std::get_if<RelayedAnswer>(&message);
+  if (answer == nullptr || !answer->body.starts_with('\0')) return variantToText(message);
+  return variantToText(Message(RelayedAnswer{answer->request, answer->status})) + answer->body;
+}
 
 Message decode(const std::string& text) {
+  const std::size_t end = std::min(text.find('\0'), text.size());
   Message message;
-  variantFromJson(parseJson(text), message);
+  variantFromJson(parseJson(std::string_view(text).substr(0, end)), message);
+  if (auto* answer = std::get_if<RelayedAnswer>(&message)) answer->body.append(text, end);
   return message;
 }
 

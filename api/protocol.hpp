@@ -111,6 +111,10 @@ struct Order {
   std::optional<Bytes> keep;  // Part::keep
   bool dump = false;          // while frozen, to a folder that is named as the run is
   std::optional<Fate> fate;
+  // It is frozen for that run. If that ends by itself, the agent thaws it in the room that this frees,
+  // unasked.
+  std::optional<RunKey> thawsAfter;
+
   bool operator==(const Order&) const = default;
 };
 

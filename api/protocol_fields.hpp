@@ -79,6 +79,7 @@ void fields(Visitor& field, Order& value) {
   field("dump", value.dump);
   field("fate", value.fate);
   field("imageDigest", value.imageDigest);
+  field("thawsAfter", value.thawsAfter);
 }
 
 template <class Visitor>

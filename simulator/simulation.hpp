@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -100,7 +101,7 @@ class Simulation {
   std::map<std::string, api::Node> nodes_;
   std::map<std::string, Bytes> writeRates_;
   std::map<std::string, std::map<std::string, api::Pod>> pods_;  // by node, and then by name
-  std::map<std::string, std::size_t> nodeEntries_;               // in history_.nodes
+  std::unordered_map<std::string, std::size_t> nodeEntries_;     // in history_.nodes
   std::map<std::string, api::Reservation> reservations_;
   std::map<std::string, api::UnixUser> users_;
   std::map<std::string, api::Pool> pools_;

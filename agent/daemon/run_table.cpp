@@ -54,7 +54,10 @@ RunTable::RunTable(Launcher& launcher, Hardware hardware, std::function<void()> 
 void RunTable::connected(const std::string& nodeUid, const std::string& address) {
   informed_ = false;
   address_ = address;
-  for (auto& [key, run] : runs_) run.told = false;
+  for (auto& [key, run] : runs_) {
+    run.told = false;
+    run.thawsAfter.reset();  // a new operator may give the room to another
+  }
   if (std::exchange(ledger_.nodeUid, nodeUid) == nodeUid) return;
   ledger_.cpuSeconds.clear();
   ledger_.gpuSeconds.clear();
@@ -127,17 +130,41 @@ bool RunTable::assign(const api::Assignment& assignment) {
     if (assigned.order.fate) run.fate = assigned.order.fate;
     run.wanted.installation = run.launch.installation =
         installation_;  // a reinstalled operator may adopt the run
-    run.wanted.order = assigned.order;
+    follow(run, assigned.order);
   }
   for (auto& [key, run] : runs_) {
     // Another installation knows nothing of this run, which is no reason to destroy it.
     const bool foreign = run.started && run.launch.installation != installation_;
     if (!run.listed)
-      run.wanted.order = {.want = foreign ? Want::Frozen : Want::Stopped,
-                          .timeLimit = Duration{kNever.time_since_epoch()}};
+      follow(run, {.want = foreign ? Want::Frozen : Want::Stopped,
+                   .timeLimit = Duration{kNever.time_since_epoch()}});
   }
   reconcile();
   return true;
+}
+
+void RunTable::follow(Run& run, api::Order order) {
+  run.isThawedUnasked = run.isThawedUnasked && order.thawsAfter && order.thawsAfter == run.thawsAfter;
+  run.thawsAfter = std::exchange(order.thawsAfter, std::nullopt);
+  if (run.isThawedUnasked) std::tie(order.want, order.note) = std::pair(Want::Running, "");
+  if (order.want == Want::Running && !run.isThawedUnasked) run.unaskedSerial = -1;
+  run.wanted.order = std::move(order);
+}
+
+// Only into the room that it has left: the operator may already have given away any other.
+void RunTable::thawVictimsOf(const Run& ended) {
+  if (!ended.listed || ended.wanted.order.want != Want::Running || ended.status.lingering) return;
+  Resources room = ended.resources();
+  for (auto& [key, run] : runs_) {
+    const Resources lacking = run.resources() - run.held();
+    if (run.thawsAfter != ended.launch.key || run.status.hasEnded() || lacking.cpus == 0 ||
+        !lacking.fitsIn(room))
+      continue;
+    room -= lacking;
+    run.isThawedUnasked = true;
+    run.unaskedSerial = std::max(run.wanted.serial, run.status.serial) + 1;
+    std::tie(run.wanted.order.want, run.wanted.order.note) = std::pair(Want::Running, "");
+  }
 }
 
 bool RunTable::stopAll() {
@@ -165,14 +192,15 @@ void RunTable::signal(const api::SendSignal& signal) {
 void RunTable::heard(const api::RunKey& key, const Status& status) {
   const auto run = runs_.find(key);
   if (run == runs_.end()) return;
-  if (status.hasEnded() && !run->second.status.hasEnded()) {
-    log::info("a run has ended", {{"job", run->second.launch.spec.job.qualifiedName()},
-                                  {"run", key.text()},
-                                  {"outcome", status.state.outcome->message}});
-  }
+  const bool hasJustEnded = status.hasEnded() && !run->second.status.hasEnded();
+  const std::string job = run->second.launch.spec.job.qualifiedName();
   run->second.status = status;
+  if (hasJustEnded) thawVictimsOf(run->second);
   onChange_();
   reconcile();
+  if (hasJustEnded)
+    log::info("a run has ended",
+              {{"job", job}, {"run", key.text()}, {"outcome", status.state.outcome->message}});
 }
 
 void RunTable::reconcile() {
@@ -366,6 +394,8 @@ api::Report RunTable::report() {
     if (run.told || (!run.started && run.status.state.phase == RunPhase::Running)) continue;
     api::ReportedRun& told = report.runs.emplace_back(
         api::ReportedRun{key, run.status.state, spec.job.qualifiedName(), run.resources(), spec.gracePeriod});
+    // Or the operator would take the room that it was thawed into for free.
+    if (run.isThawing()) told.state.phase = RunPhase::Running;
     if (run.started && run.status.hasEnded() && run.status.state.outcome->ending != api::Ending::Lost)
       told.endedAgo = std::max(launcher_.now() - run.status.at, Duration{});
     if (informed_ && run.listed) continue;

@@ -62,12 +62,18 @@ class RunTable {
     std::int64_t thawSerial = -1;  // of the last command that let it run
     std::pair<std::int64_t, Bytes> lastGrant{-1, {}};  // with its serial
     std::optional<api::Fate> fate;
-    bool told = false;    // of its result, since it was last listed, and on this connection
-    bool stored = false;  // by the history
+    std::optional<api::RunKey> thawsAfter;
+    std::int64_t unaskedSerial = -1;  // of the last command that thawed it unasked
+    bool isThawedUnasked = false;     // and its order still lets it be
+    bool told = false;                // of its result, since it was last listed, and on this connection
+    bool stored = false;              // by the history
 
     bool isOver() const { return !listed && status.hasEnded() && !status.lingering; }
 
     const Resources& resources() const { return launch.spec.part().resources; }
+    bool isThawing() const {
+      return sent && status.state.phase == api::RunPhase::Frozen && status.serial <= unaskedSerial;
+    }
     Resources held() const;
     api::Usage usage(Duration now) const;
   };
@@ -77,6 +83,8 @@ class RunTable {
   void believe(const api::Assignment& assignment);
   void forgetResults();
   void heard(const api::RunKey& key, const Status& status);
+  void follow(Run& run, api::Order order);
+  void thawVictimsOf(const Run& ended);
   void reconcile();
   void reconcile(Run& run, Resources& free);
   void start(Run& run, Resources& free);

@@ -70,10 +70,11 @@ const api::Tier* Cluster::tierNamed(const std::string& name) {
   return found;
 }
 
-std::vector<std::string> Cluster::pools() {
+const std::vector<std::string>& Cluster::pools() {
+  if (poolNames_) return *poolNames_;
   std::set<std::string> names;
   for (const api::Node& node : nodes()) names.insert(node.spec.pool);
-  return {names.begin(), names.end()};
+  return poolNames_.emplace(names.begin(), names.end());
 }
 
 const std::vector<api::Pool>& Cluster::poolObjects() {
@@ -85,8 +86,10 @@ const std::vector<api::Reservation>& Cluster::reservations() {
                        : reservations_.emplace(gateway_->objects("reservations").reservations);
 }
 
+const api::Pool* Cluster::poolNamed(const std::string& name) { return objectNamed(poolObjects(), name); }
+
 api::PoolSpec Cluster::rulesOfPool(const std::string& name) {
-  const api::Pool* pool = objectNamed(poolObjects(), name);
+  const api::Pool* pool = poolNamed(name);
   return pool != nullptr ? pool->spec : api::PoolSpec{};
 }
 

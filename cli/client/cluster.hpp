@@ -33,7 +33,8 @@ class Cluster {
   const api::Node* nodeNamed(const std::string& name);
   const api::Tier* tierNamed(const std::string& name);  // the default tier for no name
   const api::Account* accountNamed(const std::string& name);
-  std::vector<std::string> pools();
+  const std::vector<std::string>& pools();
+  const api::Pool* poolNamed(const std::string& name);
   api::PoolSpec rulesOfPool(const std::string& name);
   std::vector<std::string> poolsOf(const api::JobSpec& spec);  // those that it names, or the default, or all
   const api::Reservation* maintenanceOn(const api::Node& node);  // that is under way
@@ -72,6 +73,7 @@ class Cluster {
   std::optional<std::vector<api::Tier>> tiers_;
   std::optional<std::vector<api::Account>> accounts_;
   std::optional<std::vector<api::Pool>> pools_;
+  std::optional<std::vector<std::string>> poolNames_;
   std::optional<std::vector<api::Reservation>> reservations_;
   std::optional<std::string> precedenceSpace_;  // whose are known; empty for everyone's
   std::map<JobId, api::Precedence> precedences_;

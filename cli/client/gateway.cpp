@@ -18,16 +18,23 @@ Answer Gateway::askWithin(Duration patience, const api::Call& call) {
 
 std::vector<api::Job> Gateway::allPages(api::ListJobs query,
                                         const std::function<api::View(const api::Call&)>& ask) {
-  for (std::vector<api::Job> jobs;;) {
+  std::vector<std::vector<api::Job>> pages;
+  std::size_t count = 0;
+  for (std::optional<JobId> from = query.from; from;) {
+    query.from = *from;
     api::View page = ask(query);
-    std::ranges::move(page.jobs, std::back_inserter(jobs));
-    if (!page.next) return jobs;
-    query.from = *page.next;
+    count += pages.emplace_back(std::move(page.jobs)).size();
+    from = page.next;
   }
+  std::vector<api::Job> jobs;
+  jobs.reserve(count);
+  for (std::vector<api::Job>& page : pages)
+    std::ranges::move(std::exchange(page, {}), std::back_inserter(jobs));
+  return jobs;
 }
 
-Answer answerOf(int status, const std::string& body) {
-  if (status != api::status::kDone) return {.status = status, .error = input::trimmed(body)};
+Answer answerOf(int status, std::string_view body) {
+  if (status != api::status::kDone) return {.status = status, .error = input::trimmed(std::string(body))};
   try {
     return {status, api::decodeView(body)};
   } catch (const InputError& error) {

@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <memory>
+#include <span>
 #include <stop_token>
 
 #include "api/calls.hpp"
@@ -68,6 +69,8 @@ class Gateway {
   virtual api::View objects(const std::string& plural) = 0;
   virtual bool hasPool(const std::string& name) = 0;
   virtual JobList jobs(const api::ListJobs& query) = 0;
+  virtual void freshenOutlooks(
+      std::span<api::Job> jobs) = 0;              // of those that wait, if they came from the API server
   virtual std::optional<api::Loads> loads() = 0;  // nothing if they must be added up from jobs
 
   // Nothing if the name is taken.
@@ -100,7 +103,7 @@ class Gateway {
                                         const std::function<api::View(const api::Call&)>& ask);
 };
 
-Answer answerOf(int status, const std::string& body);
+Answer answerOf(int status, std::string_view body);
 
 // By the socket if GIVEWAY_SOCKET is set, unless the command names or needs a kubeconfig. Inside a job,
 // KUBECONFIG does not count as naming one: it is only inherited.

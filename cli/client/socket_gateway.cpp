@@ -77,6 +77,7 @@ class SocketGateway : public Gateway {
     return {allPages(query, [this](const api::Call& call) { return ask(call); }), query.space.empty()};
   }
 
+  void freshenOutlooks(std::span<api::Job> /*jobs*/) override {}
   std::optional<api::Loads> loads() override { return ask(api::ListLoads{}).loads; }
 
   std::optional<api::Job> create(api::Job job, const api::Variables& inherited,
@@ -158,7 +159,7 @@ class SocketGateway : public Gateway {
     const auto status = text ? wholeNumber(text->substr(0, kStatusDigits)) : std::nullopt;
     if (!status || text->size() < kStatusDigits)
       return {.status = api::status::kInDoubt, .error = "the connection to this node's agent broke"};
-    return answerOf(static_cast<int>(*status), text->substr(kStatusDigits));
+    return answerOf(static_cast<int>(*status), std::string_view(*text).substr(kStatusDigits));
   }
 
   api::View askHistory(const api::Call& call, Reach /*reach*/) override {

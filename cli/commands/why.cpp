@@ -274,7 +274,8 @@ Words storyOf(Cluster& cluster, const Entry& task) {
 
 int explain(const Common& common, const std::string& text) {
   Cluster cluster(common.access);
-  const auto [job, index, tasks, isGone] = findJob(cluster, text, Purpose::Read);
+  auto [job, index, tasks, isGone] = findJob(cluster, text, Purpose::Read);
+  cluster.gateway().freshenOutlooks({&job, 1});
   Words lines;
   bool isWaiting = false;
   for (const Entry& task : index ? taskEntriesOf(job, Waiting::OneByOne) : std::vector<Entry>{}) {

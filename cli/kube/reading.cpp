@@ -194,6 +194,28 @@ JobList KubeGateway::jobs(const api::ListJobs& query) {
   return list;
 }
 
+// While the operator is away, the stored ones must do.
+void KubeGateway::freshenOutlooks(std::span<api::Job> jobs) {
+  std::map<JobId, api::JobStatus*> waiting;
+  for (api::Job& job : jobs) {
+    if (job.status.jobId && contains({"Priority", "Resources"}, job.status.reason) &&
+        job.status.phase == api::Phase::Pending)
+      waiting[*job.status.jobId] = &job.status;
+  }
+  if (waiting.empty()) return;
+  api::ListJobs query{.unfinished = true, .from = waiting.begin()->first};
+  if (waiting.size() == 1) query.id = query.from;
+  for (const api::Job& latest :
+       allPages(query, [this](const api::Call& call) { return askWithin(2s, call).view; })) {
+    const auto found = waiting.find(latest.status.jobId.value_or(JobId{}));
+    if (found == waiting.end() || latest.status.phase != api::Phase::Pending) continue;
+    api::JobStatus& status = *found->second;
+    std::tie(status.reason, status.forecast, status.reserved) =
+        std::tie(latest.status.reason, latest.status.forecast, latest.status.reserved);
+    status.message = valueOr(latest.status.message, status.message);
+  }
+}
+
 std::optional<api::Loads> KubeGateway::loads() {
   Answer answer = askWithin(kPatienceForView, api::ListLoads{});
   return answer.ok() ? std::optional(std::move(answer.view.loads)) : std::nullopt;

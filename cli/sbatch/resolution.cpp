@@ -29,9 +29,8 @@ std::string tierNames(Cluster& cluster) {
 
 // A ComputePool may have no nodes yet, as before pilots bring any.
 bool isPool(const std::string& name, Cluster& cluster) {
-  const auto hasName = [&](const api::Pool& pool) { return pool.metadata.name == name; };
   return cluster.gateway().hasPool(name) ||
-         (cluster.tierNamed(name) == nullptr && std::ranges::any_of(cluster.poolObjects(), hasName));
+         (cluster.tierNamed(name) == nullptr && cluster.poolNamed(name) != nullptr);
 }
 
 void resolvePartitions(Request& request, api::JobSpec& whole, Cluster& cluster) {

@@ -56,16 +56,21 @@ bool anyIn(const Words& wanted, const Words& offered) {
 }
 
 bool matches(const JobRow& row, const Selection& selection) {
-  const auto allows = [](const Words& wanted, const Words& offered) {
-    return wanted.empty() || anyIn(wanted, offered);
+  const auto allows = [](const Words& wanted, const auto& offered) {
+    return wanted.empty() || anyIn(wanted, offered());
   };
   const State state = row.state();
-  return allows(selection.users, {row.user(), row.job->metadata.space}) &&
-         allows(selection.names, {displayName(*row.job)}) &&
-         allows(selection.states, {"ALL", state.name, state.code}) && allows(selection.tiers, {row.tier()}) &&
-         allows(selection.nodes, row.nodes()) &&
-         (selection.accounts.empty() || contains(selection.accounts, row.account())) &&
-         (allows(selection.partitions, {row.tier()}) || anyIn(selection.partitions, row.pools()));
+  const auto isOfState = [&](const std::string& wanted) {
+    return wanted == state.code || wanted == state.name || wanted == "ALL";
+  };
+  return (selection.states.empty() || std::ranges::any_of(selection.states, isOfState)) &&
+         allows(selection.users, [&] { return Words{row.user(), row.job->metadata.space}; }) &&
+         allows(selection.names, [&] { return Words{displayName(*row.job)}; }) &&
+         allows(selection.tiers, [&] { return Words{row.tier()}; }) &&
+         allows(selection.nodes, [&] { return row.nodes(); }) &&
+         allows(selection.accounts, [&] { return Words{row.account()}; }) &&
+         (allows(selection.partitions, [&] { return Words{row.tier()}; }) ||
+          anyIn(selection.partitions, row.pools()));
 }
 
 }  // namespace
@@ -88,6 +93,8 @@ Listing::Listing(Cluster& cluster, Selection selection, Waiting waiting) {
   for (std::string& job : selection.jobs) job = withoutComponent(job);
   selection.users = namespacesOf(selection.users, cluster);
   jobs_ = fetch(cluster, selection);
+  cluster.gateway().freshenOutlooks(jobs_);
+  rows_.reserve(jobs_.size());
   for (const api::Job& job : jobs_) {
     const bool isOurs = !selection.jobs.empty() && job.metadata.space == cluster.space();
     const bool whole = selection.jobs.empty() || contains(selection.jobs, entryOf(job).id()) ||

@@ -47,6 +47,12 @@ void takeWidth(std::string_view& text, Column& column) {
 
 std::string fitted(const std::string& text, const Column& column) {
   if (column.width == 0) return text;
+  const auto width = static_cast<std::size_t>(column.width);
+  if (std::ranges::all_of(text,
+                          [](char letter) { return (letter & 0x80) == 0; })) {  // so each byte is one wide
+    std::string cell = text.substr(0, width);
+    return cell.insert(column.onTheRight ? 0 : cell.size(), width - cell.size(), ' ');
+  }
   return column.onTheRight ? fmt::format("{:>{}.{}}", text, column.width, column.width)
                            : fmt::format("{:<{}.{}}", text, column.width, column.width);
 }
@@ -54,9 +60,10 @@ std::string fitted(const std::string& text, const Column& column) {
 // Each of `marks` is written as an escape, as a control character is, so that it cannot be taken for a
 // column's end.
 std::string cellOf(const std::string& text, const Column& column, std::string_view marks) {
+  if (!column.isUsersText || marks.empty()) return printable(text);
   std::string cell;
   for (const char letter : printable(text)) {
-    const bool isMark = column.isUsersText && marks.find(letter) != marks.npos;
+    const bool isMark = marks.find(letter) != marks.npos;
     cell += isMark ? fmt::format("\\x{:02x}", static_cast<unsigned char>(letter)) : std::string(1, letter);
   }
   return cell;
@@ -156,11 +163,12 @@ void printFormatted(Columns columns, const Table& table, const Arguments& argume
   for (const Column& column : columns) marks += column.before + column.after;
   std::erase_if(marks, [](char letter) { return letter != '|' && letter != ',' && letter != ';'; });
   for (auto row = table.begin() + (arguments.has("noheader") ? 1 : 0); row != table.end(); ++row) {
+    std::string line;
     for (std::size_t column = 0; column < columns.size(); ++column)
-      std::cout << columns[column].before
-                << fitted(cellOf((*row)[column], columns[column], marks), columns[column])
-                << columns[column].after;
-    std::cout << '\n';
+      line.append(columns[column].before)
+          .append(fitted(cellOf((*row)[column], columns[column], marks), columns[column]))
+          .append(columns[column].after);
+    std::cout << line << '\n';
   }
 }
 

@@ -84,6 +84,7 @@ FieldNames namesOf(const std::vector<Field<Row>>& fields) {
 template <class Row>
 Table tabulate(const std::vector<Field<Row>>& fields, const Columns& columns, const std::vector<Row>& rows) {
   Table table(rows.size() + 1);
+  for (Words& cells : table) cells.reserve(columns.size());
   for (const Column& column : columns) {
     const Field<Row>& field = fields[column.field];
     table.front().emplace_back(field.names.heading.empty() ? field.names.name : field.names.heading);

@@ -229,7 +229,10 @@ class Controller::Impl {
     context.recorder.flush();
     wakeAtSteady(placeholders.work());
     if (reviewWanted_ || accounts.isCharging()) {
-      if (mayReview) review();
+      // A new job's first status should have its forecast, or that would take a write of its own.
+      if (mayReview || (std::ranges::any_of(round.changed, std::bind_front(&Jobs::isNew, &jobs)) &&
+                        context.clock.steady() >= nextHastyReview_))
+        review();
       wakeAtSteady(nextReview_);
     }
     for (const JobId id : round.changed) jobs.mark(id, Urgency::Change, delay);
@@ -251,6 +254,7 @@ class Controller::Impl {
     for (const scheduler::Rerun why : round.reruns)
       log::debug("another pass over the queue", {{"because", std::string(api::nameOf(why))}});
     reviewWanted_ = true;
+    runs.withdrawThaws();
     return round;
   }
 
@@ -268,7 +272,8 @@ class Controller::Impl {
       forecastAt_ = began;
     }
     accounts.review();
-    nextReview_ = began + std::max(kReviewPace, (context.clock.steady() - began) * kForecastDutyCycle);
+    nextHastyReview_ = began + (context.clock.steady() - began) * kForecastDutyCycle;
+    nextReview_ = std::max(began + kReviewPace, nextHastyReview_);
   }
 
   std::map<std::string, std::string> firstUids_;
@@ -276,6 +281,7 @@ class Controller::Impl {
   bool awaitsWitnesses_ = false;
   Time coreWake_{};
   Time nextReview_{};
+  Time nextHastyReview_{};
   Time forecastAt_{};
   bool reviewWanted_ = false;
   bool held_ = false;

@@ -15,9 +15,6 @@ namespace {
 
 using api::Phase;
 
-// A forecast of "now" is written this far ahead, and renewed before it has passed.
-constexpr Duration kForecastLead = std::chrono::seconds{8};
-constexpr Duration kRenewalMargin = std::chrono::seconds{2};
 constexpr int kMostCalledOffSingly = 20;  // of an array's tasks that never ran; the others share a record
 constexpr int kArrivalsAtOnce = 2000;     // small jobs; a large one counts as several
 
@@ -30,13 +27,6 @@ std::optional<Time> waitingForRoomSince(const api::Job& job) {
   std::optional<Time> since = std::max(job.metadata.creationTimestamp, job.spec.notBefore);
   for (const api::TaskRecord& task : job.status.tasks) since = std::max(since, task.since);
   return since;
-}
-
-Time published(Time start, const std::optional<api::Forecast>& recorded, Time now) {
-  if (start > now + kRenewalMargin) return std::chrono::ceil<std::chrono::seconds>(start);
-  const Time standing = recorded ? recorded->startTime.value_or(now) : now;
-  const bool stillGood = standing > now + kRenewalMargin && standing <= now + kForecastLead;
-  return stillGood ? standing : std::chrono::floor<std::chrono::seconds>(now + kForecastLead);
 }
 
 }  // namespace
@@ -141,7 +131,7 @@ bool Jobs::removed(const std::string& uid) {
     return false;
   }
   const api::JobStatus& status = entry->second.object.status;
-  if (!status.tasks.empty() && context_.leadership.hasGoneBack()) deletedWithRuns_.insert(uid);
+  if (!status.tasks.empty() && context_.leadership.hasGoneBack()) runs_.noteDeletion(uid);
   caughtUp_.erase(uid);
   listAsSurplus(entry->second, std::nullopt);
   if (const auto id = entry->second.id) {
@@ -246,7 +236,7 @@ void Jobs::hearOfSources() {
 // A restore may also have forgotten that an ended job was requeued.
 bool Jobs::knows(const api::RunKey& run) const {
   const auto entry = entries_.find(run.jobUid);
-  if (entry == entries_.end()) return deletedWithRuns_.contains(run.jobUid);
+  if (entry == entries_.end()) return false;
   const api::JobStatus& status = entry->second.object.status;
   return !api::isFinal(status.phase) || run.attempt <= status.lastAttemptOnRecord();
 }
@@ -254,7 +244,7 @@ bool Jobs::knows(const api::RunKey& run) const {
 std::set<std::string> Jobs::unfinishedUids() const {
   std::set<std::string> uids;
   for (const auto& [uid, entry] : entries_) {
-    if (!api::isFinal(entry.object.status.phase)) uids.insert(uids.end(), uid);
+    if (!api::isFinal(entry.object.status.phase)) uids.insert(uid);
   }
   return uids;
 }
@@ -323,9 +313,19 @@ Draft Jobs::compose(Entry& entry) {
   api::JobStatus status = context_.core.status(*entry.id);
   if (status.forecast && status.forecast->startTime) {
     status.forecast->startTime =
-        published(*status.forecast->startTime, entry.object.status.forecast, context_.core.now());
+        publishedStart(*status.forecast->startTime, entry.object.status.forecast, context_.core.now());
   }
   status.summary = context_.recorder.stamp(entry.object.metadata.uid, summaryOf(status));
+  const Time outdatedAt = entry.recordedAt + kLifeOfOutlook;
+  const bool canWait = entry.hasStoredId && context_.core.now() < outdatedAt &&
+                       !caughtUp_.contains(entry.object.metadata.uid) &&
+                       staysTrue(entry.object.status, status, context_.core.now());
+  if (canWait && Outlook::of(status) != entry.outlook.value_or(Outlook::of(entry.object.status))) {
+    entry.outlook = Outlook::of(status);
+    noteNews(entry);
+    forecastsDue_.set(entry.object.metadata.uid,
+                      std::min({outdatedAt, renewalOf(entry.object.status), renewalOf(status)}));
+  }
   return {api::write(status),
           [this, &entry, status, drafts = context_.post.draftsOf(entry.object)]() mutable {
             context_.post.release(entry.object, status, drafts);
@@ -334,7 +334,8 @@ Draft Jobs::compose(Entry& entry) {
             entry.hasStoredId = true;
             caughtUp_.erase(entry.object.metadata.uid);
             recorded(entry);
-          }};
+          },
+          canWait};
 }
 
 void Jobs::recorded(Entry& entry) {
@@ -347,8 +348,9 @@ void Jobs::recorded(Entry& entry) {
   countAsUnfinished(entry, !api::isFinal(job.status.phase));
   job.status.tasks.empty() ? void(withTasks_.erase(&job)) : void(withTasks_.insert(&job));
   noteNews(entry);
-  const std::optional<Time> foreseen = job.status.forecast ? job.status.forecast->startTime : std::nullopt;
-  forecastsDue_.set(job.metadata.uid, foreseen ? *foreseen - kRenewalMargin : kNever);
+  entry.outlook.reset();
+  entry.recordedAt = context_.core.now();
+  forecastsDue_.set(job.metadata.uid, renewalOf(job.status));
   entry.isInHistory = false;
   if (api::isFinal(job.status.phase)) chronicleEnd(entry, false);
   setExpiry(entry);
@@ -423,8 +425,9 @@ bool Jobs::isOutdated(const api::Job& job) const {
   const std::optional<JobId> id = entries_.at(job.metadata.uid).id;
   if (!id) return false;
   const api::JobStatus latest = context_.core.status(*id);
-  return latest.phase != job.status.phase || latest.reason != job.status.reason ||
-         latest.array != job.status.array;
+  const std::optional<Outlook>& outlook = outlookOf(job);
+  return latest.phase != job.status.phase ||
+         latest.reason != (outlook ? outlook->reason : job.status.reason) || latest.array != job.status.array;
 }
 
 manifest::Backlog Jobs::backlogOf(const std::string& space) const {
@@ -446,7 +449,7 @@ void Jobs::count(Gauges& gauges) const {
     gauges.keptJobs +=
         api::isFinal(status.phase) && entry->isApplied && !entry->object.spec.ttlAfterFinished ? 1 : 0;
     if (!status.reason.empty() && (status.phase == Phase::Pending || status.phase == Phase::Suspended))
-      ++gauges.waiting[status.reason];
+      ++gauges.waiting[entry->outlook ? entry->outlook->reason : status.reason];
     if (const std::optional<Time> since = waitingForRoomSince(entry->object)) {
       gauges.longestWaits[tier] = std::max(gauges.longestWaits[tier], context_.core.now() - *since);
       auto& [count, longest] = gauges.accountWaits[entry->object.account()];

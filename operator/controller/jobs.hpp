@@ -5,10 +5,12 @@
 #include <map>
 #include <set>
 #include <string>
+#include <unordered_map>
 
 #include "api/loads.hpp"
 #include "manifest/submission.hpp"
 #include "operator/controller/agenda.hpp"
+#include "operator/controller/outlook.hpp"
 #include "operator/nodes/runs.hpp"
 
 namespace giveway::controller {
@@ -47,7 +49,14 @@ class Jobs {
   const api::Job* find(const std::string& qualifiedName) const;
   const api::Job* withUid(const std::string& uid) const;
   bool hasId(const api::Job& job) const { return entries_.at(job.metadata.uid).hasStoredId; }
+  bool isNew(JobId id) const { return byId_.contains(id) && !byId_.at(id)->hasStoredId; }
   std::int64_t revisionOf(const api::Job& job) const { return entries_.at(job.metadata.uid).revision; }
+  const std::optional<Outlook>& outlookOf(const api::Job& job) const {
+    return entries_.at(job.metadata.uid).outlook;
+  }
+  std::int64_t bytesOf(const api::Job& job) const {
+    return entries_.at(job.metadata.uid).bytes;
+  }  // as it arrived
   const api::Job* firstFrom(JobId id, const std::string& space) const;  // in any namespace for none
   const api::Job* withTask(JobId id) const;
   bool isOutdated(const api::Job& job) const;  // the core has it in another phase, or for another reason
@@ -62,6 +71,8 @@ class Jobs {
     std::optional<JobId> id;
     std::vector<int> indices;
     bool hasStoredId = false;
+    Time recordedAt{};
+    std::optional<Outlook> outlook;  // if it is newer than the recorded one
     std::int64_t revision = 0;
     bool isUnreadable = false;
     bool unfinished = false;                  // it is counted so in backlogs_
@@ -105,7 +116,7 @@ class Jobs {
   Context& context_;
   Runs& runs_;
   std::map<std::string, manifest::Backlog> backlogs_;  // by namespace
-  std::map<std::string, Entry> entries_;               // by UID
+  std::unordered_map<std::string, Entry> entries_;     // by UID
   std::map<JobId, Entry*> byId_;
   std::map<std::pair<std::string, JobId>, const api::Job*> bySpace_;
   std::set<const api::Job*> withTasks_;
@@ -121,7 +132,6 @@ class Jobs {
   int deleting_ = 0;
   Time nextDeletion_{};
   std::set<std::string> caughtUp_;
-  std::set<std::string> deletedWithRuns_;  // only where a restore could be taken to have forgotten them
   std::set<JobId> missingTargets_;
   bool isRecalling_ = false;
   Time nextRecall_{};

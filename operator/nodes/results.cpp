@@ -88,8 +88,8 @@ void Runs::hearOfStray(const std::string& node, Seen& seen) {
                       std::tie(attempt.jobUid, attempt.ordinal, attempt.attempt) ==
                           std::tie(key.jobUid, key.ordinal, key.attempt);
   const bool isKnown = isKnown_(key);
-  const bool isForgotten =
-      isOurs && !isKnown && !report.fate && context_.leadership.hasForgotten(report.mark);
+  const bool isForgotten = isOurs && !isKnown && !deletedJobs_.contains(key.jobUid) && !report.fate &&
+                           context_.leadership.hasForgotten(report.mark);
   if (isForgotten && !std::exchange(seen.forgotten, attempt)) changedNodes_.insert(node);
   if (!report.state.outcome) return;
   seen.isTakenIn = true;

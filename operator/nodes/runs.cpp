@@ -181,6 +181,12 @@ void Runs::reported(const std::string& name, const std::vector<api::ReportedRun>
   }
   for (const RunKey& key : changed) evaluate(key);
   countStrays(name);
+  // Last, since a node that thaws a run by itself does so in room that this same report has freed.
+  for (const RunKey& key : changed) {
+    if (node.seen.at(key).report.state.phase != api::RunPhase::Running || latestRecordOf(key) == nullptr)
+      continue;
+    context_.changeCore().noteThaw({*runs_.at(key).job->status.jobId, key.ordinal});
+  }
 }
 
 // Most reports say no more than that a running job's memory has moved, which seldom calls for a round.
@@ -285,6 +291,31 @@ void Runs::evaluate(const RunKey& key) {
   if (judgement.last) noteEnd(key, run, judgement);
 }
 
+// Both runs must be on record as the core has them. A thaw that is still being recorded stands.
+std::optional<RunKey> Runs::thawsAfter(const RunKey& key) const {
+  const Run& run = runs_.at(key);
+  const api::TaskRecord* latest = run.record.phase == Phase::Suspended ? latestRecordOf(key) : nullptr;
+  if (latest == nullptr || latest->serial != run.record.serial) return std::nullopt;
+  if (latest->phase == Phase::Running) return run.thawsAfter;
+  const auto preemptor = context_.core.thawsAfter({*run.job->status.jobId, key.ordinal});
+  if (!preemptor || run.record.parkedSince) return std::nullopt;
+  for (const RunKey& other : nodes_.at(run.record.parts.front().node).assigned) {
+    const Run& its = runs_.at(other);
+    if (*preemptor == scheduler::TaskKey{*its.job->status.jobId, other.ordinal} &&
+        its.record.phase == Phase::Running)
+      return other;
+  }
+  return std::nullopt;
+}
+
+void Runs::withdrawThaws() {
+  std::erase_if(thawingUnasked_,
+                [this](const RunKey& key) { return !runs_.contains(key) || !runs_.at(key).thawsAfter; });
+  for (const RunKey& key : thawingUnasked_) {
+    if (thawsAfter(key) != runs_.at(key).thawsAfter) touch(runs_.at(key));
+  }
+}
+
 // Processes of deleted jobs and of superseded attempts hold their room until they have stopped.
 void Runs::countStrays(const std::string& name) {
   Node& node = nodes_[name];
@@ -320,7 +351,9 @@ api::Assignment Runs::assignmentFor(const std::string& name) {
                              .idLimit = context_.installation.limit()};
   std::size_t specBytes = 0;
   for (const RunKey& key : node.assigned) {
-    const Run& run = runs_.at(key);
+    Run& run = runs_.at(key);
+    run.thawsAfter = thawsAfter(key);
+    if (run.thawsAfter) thawingUnasked_.insert(key);
     const bool known = node.seen.contains(key);
     if (known) node.seen.at(key).isTakenIn = false;  // a run that is listed again must be released again
     if (!known && run.deletedNodes.contains(name)) continue;
@@ -356,7 +389,8 @@ api::Order Runs::orderFor(const RunKey& key, const Run& run, const std::string& 
                    .imageDigest = run.imageDigest,
                    .serial = record.serial,
                    .keep = std::ranges::find(record.parts, name, &api::Part::node)->keep,
-                   .dump = record.dumping.has_value()};
+                   .dump = record.dumping.has_value(),
+                   .thawsAfter = run.thawsAfter};
   if (record.phase == Phase::Suspended) {
     order.want = api::Want::Frozen;
     order.note = record.message;

@@ -45,6 +45,7 @@ class Runs {
   // By node, the runs of these tasks, or of all for no indices.
   std::vector<std::pair<std::string, api::RunKey>> runsOf(const std::string& jobUid,
                                                           const std::vector<int>& indices) const;
+  void noteDeletion(const std::string& jobUid) { deletedJobs_.insert(jobUid); }
   void setKnownJobs(std::function<bool(const api::RunKey&)> isKnown) { isKnown_ = std::move(isKnown); }
   api::PartUse guessedUseOf(const api::RunKey& key, const api::Part& part, Duration ranFor);
   void releaseResults();  // that the history has, once the Lease has been renewed since
@@ -56,6 +57,7 @@ class Runs {
   // would then thaw the run while another attempt may be starting, so none may be sent.
   bool mustStayUninformed(const std::string& node) const;
   api::Assignment assignmentFor(const std::string& node);
+  void withdrawThaws();  // that nodes may make unasked, and that the core no longer wants
   void resendWhatAwaitsTheKey() {
     changedNodes_.merge(awaitingKey_);
     awaitingKey_.clear();
@@ -72,7 +74,8 @@ class Runs {
     std::map<std::string, Contact> deletedNodes;  // a later node of the same name may be another machine
     bool givenUp = false;
     std::string imageDigest;
-    std::optional<api::Attempt> ending;  // one that was given up; it is true only once it is recorded
+    std::optional<api::RunKey> thawsAfter;  // as its node was last told
+    std::optional<api::Attempt> ending;     // one that was given up; it is true only once it is recorded
   };
   struct Seen {
     api::ReportedRun report;
@@ -109,6 +112,7 @@ class Runs {
   bool takeIfOnlyMemory(const std::string& node, api::RunState before, const api::ReportedRun& report);
   const api::TaskRecord* latestRecordOf(const api::RunKey& key) const;
   bool blames(const std::string& node, const api::RunKey& key, const api::Outcome& outcome);
+  std::optional<api::RunKey> thawsAfter(const api::RunKey& key) const;
   void evaluate(const api::RunKey& key);
 
   // For the history (results.cpp).
@@ -130,12 +134,14 @@ class Runs {
   std::map<api::RunKey, Run> runs_;
   std::map<std::string, Node> nodes_;
   std::set<std::string> changedNodes_;
+  std::set<api::RunKey> thawingUnasked_;
   std::set<std::string> awaitingKey_;      // nodes with a run whose variables cannot be opened yet
   std::set<std::string> awaitingSources_;  // or whose Secrets are being read
   std::deque<StoredResult> storedResults_;
   std::set<std::string> leftAlone_;
   bool removesDumps_ = false;
   std::function<bool(const api::RunKey&)> isKnown_;
+  std::set<std::string> deletedJobs_;       // since a restore, whose runs must not pass for forgotten ones
   std::set<api::RunKey> forgottenAndOver_;  // one part has ended them, or a later attempt has begun
   std::map<std::string, std::set<std::string>> neededDumps_;  // by job UID; also those that may yet be made
 };

@@ -12,7 +12,7 @@ constexpr Duration kCostOfCall{2};
 constexpr Duration kCostOfWrite{12};
 constexpr Duration kCostOfExamination{1000};           // it is the site's user database that pays
 constexpr std::size_t kBytesForMillisecond = 4000;     // of a question or a view
-constexpr std::size_t kOutputForMillisecond = 32'000;  // which is only passed on
+constexpr std::size_t kOutputForMillisecond = 32'000;  // which is only passed on, like a packed view
 constexpr int kShareOfLoop = 10;  // whatever a user asks, it gets at most a tenth of the operator's time
 constexpr std::size_t kLargestAnswer = api::kMaxMessageBytes / 3;  // escapes may double it
 
@@ -50,7 +50,8 @@ void Desk::heard(const std::string& node, const api::RelayedCall& relayed) {
   enqueue(visit, [this, visit, node, relayed] {
     turns_.charge(visit.line, Duration{relayed.question.size() / kBytesForMillisecond});
     api::Question question = questionIn(relayed.question);
-    serve(visit, directory_.identify(node, relayed.caller, question.jobUid), std::move(question.call));
+    serve({visit.line, visit.reply, visit.cameAt, question.layout == api::layoutOfViews()},
+          directory_.identify(node, relayed.caller, question.jobUid), std::move(question.call));
   });
 }
 
@@ -62,7 +63,8 @@ void Desk::askAtPort(const std::string& question, const std::string& token, cons
       throw Refusal(api::status::kForbidden,
                     "that is not the viewToken of the ConfigMap kube-public/giveway");
     const api::Question asked = questionIn(question);
-    const Visit visit{"port " + asked.space, reply, context_.clock.steady()};
+    const Visit visit{"port " + asked.space, reply, context_.clock.steady(),
+                      asked.layout == api::layoutOfViews()};
     enqueue(visit, [this, visit, asked] {
       Caller caller = directory_.ownerOf(asked.space);
       caller.isAdministrator = net::sameSecret(asked.pass, context_.sealingKey.administratorsPass());
@@ -95,13 +97,15 @@ void Desk::serve(const Visit& visit, const Caller& caller, api::Call call) {
   const Reply reply = [=, this, waited = context_.clock.steady() - visit.cameAt](int status,
                                                                                  std::string body) {
     context_.metrics.called(type, status == api::status::kDone, waited);
-    turns_.charge(visit.line, Duration{body.size() / pace});
+    turns_.charge(visit.line,
+                  Duration{body.size() / (body.starts_with('\0') ? kOutputForMillisecond : pace)});
     visit.reply(status, std::move(body));
   };
   std::visit(
       [&]<class Kind>(Kind& asked) {
         if constexpr (requires { views_.of(caller, asked); }) {
-          reply(api::status::kDone, api::encode(views_.of(caller, asked)));
+          const api::View view = views_.of(caller, asked);
+          reply(api::status::kDone, visit.takesPackedViews ? api::pack(view) : api::encode(view));
         } else if constexpr (requires { changes_.make(caller, asked, {}); }) {
           write({visit.line, reply}, caller, std::move(asked));
         } else if constexpr (requires { archive_.answer(caller, asked, reply); }) {

@@ -34,6 +34,7 @@ class Desk {
     std::string line;  // in which it takes its turn
     Reply reply;
     Time cameAt;
+    bool takesPackedViews = false;
   };
 
   void enqueue(const Visit& visit, const std::function<void()>& action, bool writes = false);

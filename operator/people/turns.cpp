@@ -1,10 +1,13 @@
 #include "operator/people/turns.hpp"
+#include <utility>
 
 namespace giveway::controller {
 namespace {
 
 constexpr std::size_t kLongestLine = 4096;
 constexpr int kMostWritesOfOneUser = 2;
+constexpr Duration kCompany = std::chrono::seconds{10};  // after another user's call
+constexpr int kRebateWhenAlone = 4;
 
 }  // namespace
 
@@ -12,12 +15,15 @@ bool Turns::add(const std::string& user, Work work) {
   std::deque<Work>& waiting = lines_[user].waiting;
   if (waiting.size() >= kLongestLine) return false;
   waiting.push_back(std::move(work));
+  if (const std::string before = std::exchange(lastUser_, user); before != user && !before.empty())
+    aloneFrom_ = clock_.steady() + kCompany;
   return true;
 }
 
 void Turns::charge(const std::string& user, Duration cost) {
   Time& paidAt = lines_[user].paidAt;
-  paidAt = std::max(paidAt, clock_.steady()) + cost;
+  const bool isAlone = user == lastUser_ && clock_.steady() >= aloneFrom_;
+  paidAt = std::max(paidAt, clock_.steady()) + (isAlone ? cost / kRebateWhenAlone : cost);
 }
 
 void Turns::written(const std::string& user) {

@@ -1,5 +1,5 @@
 // Takes users' calls in turns. Each call costs its user some time, and a user who is too far in debt waits.
-// So a flood slows only whoever sends it.
+// So a flood slows only whoever sends it. While nobody else calls, a user pays a quarter.
 #pragma once
 
 #include <deque>
@@ -40,6 +40,8 @@ class Turns {
   const Clock& clock_;
   std::map<std::string, Line> lines_;
   int writes_ = 0;
+  std::string lastUser_;  // to make a call
+  Time aloneFrom_{};      // for that one
 };
 
 }  // namespace giveway::controller

@@ -7,10 +7,10 @@ namespace giveway::controller {
 namespace {
 
 // A page takes a few milliseconds, and so does not hold up a decision.
-constexpr std::size_t kMostJobsOnPage = 200;
+constexpr std::size_t kMostJobsOnPage = 500;
 constexpr int kMostJobsPassed = 4000;
 constexpr std::size_t kMostPrecedencesOnPage = 4000;
-constexpr std::int64_t kLargestPage = kMebibyte;
+constexpr std::int64_t kLargestPage = 2 * kMebibyte;
 
 // These three name what is shown, so that a new field is private until someone decides otherwise.
 api::JobSpec publicPartOf(const api::JobSpec& spec) {
@@ -161,7 +161,9 @@ api::Job Views::censored(const Caller& caller, const api::Job& job) const {
 }
 
 api::Job Views::shownTo(const Caller& caller, const api::Job& job, bool whole) const {
-  api::Job shown = censored(caller, job);
+  api::Job shown = job;
+  if (const std::optional<Outlook>& outlook = jobs_.outlookOf(job)) outlook->applyTo(shown.status);
+  if (!caller.owns(job)) shown = censored(caller, shown);
   if (caller.owns(job)) shown.metadata.resourceVersion = context_.recorder.versionOf(job.metadata.uid);
   if (!whole) {
     shown.spec.script = shown.spec.sealedEnv = "";
@@ -201,6 +203,7 @@ api::View Views::of(const Caller& caller, const api::ListJobs& call) const {
     return view;
   }
 
+  view.jobs.reserve(kMostJobsOnPage);
   std::int64_t bytes = 0;
   int passed = 0;
   for (const api::Job* job = jobs_.firstFrom(call.from, call.space); job != nullptr;
@@ -210,7 +213,9 @@ api::View Views::of(const Caller& caller, const api::ListJobs& call) const {
       break;
     }
     if (!isWanted(*job)) continue;
-    bytes += std::ssize(api::write(view.jobs.emplace_back(shownTo(caller, *job, call.whole))));
+    view.jobs.push_back(shownTo(caller, *job, call.whole));
+    bytes +=
+        jobs_.bytesOf(*job) + static_cast<std::int64_t>(context_.recorder.statusBytesOf(job->metadata.uid));
   }
   return view;
 }

@@ -17,6 +17,7 @@ scheduler_part(explain USES giveway_placement SOURCES attempts backlog forecast 
 
 add_library(giveway_scheduler STATIC
   cycle/admission.cpp cycle/arranging.cpp cycle/dependents.cpp cycle/dispatcher.cpp cycle/enforcement.cpp cycle/giving_way.cpp
+  cycle/handing_back.cpp
   cycle/lifecycle.cpp cycle/limit_guards.cpp cycle/line_order.cpp cycle/parking.cpp cycle/pass.cpp cycle/queueing.cpp cycle/restore.cpp cycle/round.cpp
   cycle/single_tasks.cpp cycle/watch.cpp scheduler.cpp)
 set_target_properties(giveway_scheduler PROPERTIES UNITY_BUILD_BATCH_SIZE 0)

@@ -6,6 +6,7 @@
 #include "operator/scheduler/cycle/dependents.hpp"
 #include "operator/scheduler/cycle/enforcement.hpp"
 #include "operator/scheduler/cycle/giving_way.hpp"
+#include "operator/scheduler/cycle/handing_back.hpp"
 #include "operator/scheduler/cycle/lifecycle.hpp"
 #include "operator/scheduler/cycle/restore.hpp"
 #include "operator/scheduler/cycle/round.hpp"
@@ -114,8 +115,14 @@ void Scheduler::remove(JobId id) {
 void Scheduler::confirmFrozen(TaskKey key) {
   const Task* task = impl_->runningOrFrozen(key);
   if (task == nullptr || !task->frozen() || !task->holdsCpus) return;
-  impl_->input().releaseCpus(*task);
+  impl_->input().setHoldsCpus(*task, false);
   impl_->model.journal().noteChange(key.job);  // its status says what it keeps
+}
+
+void Scheduler::noteThaw(TaskKey key) {
+  const Task* task = impl_->runningOrFrozen(key);
+  if (task != nullptr && task->frozen() && !task->holdsCpus)
+    takeUpThaw(impl_->input(), impl_->planner, *task);
 }
 
 bool Scheduler::measure(TaskKey key, std::size_t part, const api::MemoryUse& use) {
@@ -227,6 +234,12 @@ api::JobStatus Scheduler::status(JobId id) const {
 const api::TaskRecord* Scheduler::record(TaskKey key) const {
   const Task* task = impl_->model.jobs().find(key);
   return task != nullptr ? &task->record : nullptr;
+}
+
+std::optional<TaskKey> Scheduler::thawsAfter(TaskKey frozen) const {
+  const Task* task = impl_->runningOrFrozen(frozen);
+  const Task* preemptor = task != nullptr ? handsBackTo(impl_->model, *task) : nullptr;
+  return preemptor != nullptr ? std::optional(preemptor->key()) : std::nullopt;
 }
 
 std::string Scheduler::tierOf(JobId id) const { return impl_->job(id).status.tier; }

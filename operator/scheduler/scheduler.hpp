@@ -98,6 +98,7 @@ class Scheduler {
 
   // What the nodes report. A report on a task that is in no state for it changes nothing.
   void confirmFrozen(TaskKey task);
+  void noteThaw(TaskKey task);  // by its node, after the task that thawsAfter() named
   // For a frozen task, only a measurement that answers its latest order. Returns whether a decision may
   // follow.
   bool measure(TaskKey task, std::size_t part, const api::MemoryUse& use);
@@ -122,6 +123,7 @@ class Scheduler {
 
   api::JobStatus status(JobId id) const;
   const api::TaskRecord* record(TaskKey task) const;
+  std::optional<TaskKey> thawsAfter(TaskKey frozen) const;  // a task whose end would thaw it, as things are
   std::string tierOf(JobId id) const;
   std::string accountOf(JobId id) const;
   std::set<JobId> dependentsOf(JobId id) const;

@@ -113,7 +113,8 @@ Time Recorder::flush() {
 void Recorder::write(const std::string& uid, Entry& entry) {
   const Urgency urgency = *std::exchange(entry.wanted, std::nullopt);
   Draft draft = entry.compose();
-  if (draft.json.empty() || draft.json == entry.recorded) return;
+  if (draft.json.empty() || draft.json == entry.recorded || (draft.canWait && !entry.recorded.empty()))
+    return;
   entry.writing = true;
   ++underWay_;
   std::string patch = R"([{"op":"replace","path":"/metadata/resourceVersion","value":")" +

@@ -8,6 +8,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <unordered_map>
 
 #include "api/json.hpp"
 #include "operator/ports.hpp"
@@ -19,6 +20,7 @@ enum class Urgency { Decision, Change, Background };
 struct Draft {
   std::string json;  // empty if there is nothing to say
   std::function<void()> onRecorded;
+  bool canWait = false;  // it is written only if what is stored is not known
 };
 
 class Recorder {
@@ -37,6 +39,7 @@ class Recorder {
   api::Summary stamp(const std::string& uid, api::Summary summary);
   void forget(const std::string& uid);
   const std::string& versionOf(const std::string& uid) const { return entries_.at(uid).resourceVersion; }
+  std::size_t statusBytesOf(const std::string& uid) const { return entries_.at(uid).recorded.size(); }
   void mark(const std::string& uid, Urgency urgency, Duration delay = {});
 
   // Writes that can wait should do so until this time, to leave the API server to recent decisions. It is
@@ -67,7 +70,7 @@ class Recorder {
 
   Store& store_;
   const Clock& clock_;
-  std::map<std::string, Entry> entries_;
+  std::unordered_map<std::string, Entry> entries_;
   std::array<std::deque<std::string>, 3> queues_;
   std::multimap<Time, std::pair<std::string, Urgency>> delayed_;
   int underWay_ = 0;

@@ -42,16 +42,26 @@ bool SealingKey::isPassFor(const std::string& space, const std::string& pass) co
                          expiry + "." + net::deriveSecret(identity_.key, "pass " + space + " " + expiry));
 }
 
-std::string SealingKey::seal(const std::string& space, const std::string& variables) const {
-  return api::toBase64(net::seal(identity_.certificate, space, api::fromBase64(variables)));
+std::string SealingKey::seal(const std::string& space, const std::string& variables) {
+  remember(space, api::toBase64(net::seal(identity_.certificate, space, api::fromBase64(variables))),
+           variables);
+  return recent_.front().sealed;
 }
 
 std::string SealingKey::open(const api::Job& job) {
-  if (lastOpened_.first != job.metadata.uid) {
-    lastOpened_ = {job.metadata.uid, api::toBase64(net::unseal(identity_, job.metadata.space,
-                                                               api::fromBase64(job.spec.sealedEnv)))};
+  const std::string& space = job.metadata.space;
+  const std::string& sealed = job.spec.sealedEnv;
+  for (const Opened& each : recent_) {
+    if (each.space == space && each.sealed == sealed) return each.variables;
   }
-  return lastOpened_.second;
+  remember(space, sealed, api::toBase64(net::unseal(identity_, space, api::fromBase64(sealed))));
+  return recent_.front().variables;
+}
+
+void SealingKey::remember(const std::string& space, const std::string& sealed, const std::string& variables) {
+  constexpr std::size_t kMostRemembered = 16;
+  recent_.push_front({space, sealed, variables});
+  if (recent_.size() > kMostRemembered) recent_.pop_back();
 }
 
 Time SealingKey::work() {
@@ -69,6 +79,7 @@ void SealingKey::readSecret(const Answer& answer) {
     const nlohmann::json data = api::parseJson(answer.reply.body).at("data");
     net::Identity stored{api::fromBase64(data.at("tls.crt")), api::fromBase64(data.at("tls.key"))};
     if (stored != identity_ && !net::belongTogether(stored)) throw std::runtime_error("they do not match");
+    if (stored != identity_) recent_.clear();
     identity_ = std::move(stored);
   } catch (const std::exception& error) {
     return finish(

@@ -2,6 +2,7 @@
 // change of the authority, and its public half is in the ConfigMap that every user may read.
 #pragma once
 
+#include <deque>
 #include <string>
 
 #include "api/job.hpp"
@@ -20,7 +21,7 @@ class SealingKey {
   std::string administratorsPass() const;
   std::string passFor(const std::string& space) const;
   bool isPassFor(const std::string& space, const std::string& pass) const;
-  std::string seal(const std::string& space, const std::string& variables) const;  // from and to base64
+  std::string seal(const std::string& space, const std::string& variables);  // from and to base64
   std::string open(const api::Job& job);  // its spec.sealedEnv, in base64 again; throws std::runtime_error
 
   // Makes the key if there is none, and puts back what someone has deleted. Returns when to call it again, on
@@ -31,6 +32,7 @@ class SealingKey {
   void readSecret(const Answer& answer);
   void createSecret();
   void publish();
+  void remember(const std::string& space, const std::string& sealed, const std::string& variables);
   void finish(const kube::Reply& reply);
 
   Store& store_;
@@ -41,8 +43,13 @@ class SealingKey {
   bool known_ = false;
   bool busy_ = false;
   Time nextLook_{};
-  std::string complaint_;                           // that was last logged
-  std::pair<std::string, std::string> lastOpened_;  // a job's UID and its variables, for an array's next task
+  std::string complaint_;  // that was last logged
+  struct Opened {
+    std::string space;
+    std::string sealed;
+    std::string variables;
+  };
+  std::deque<Opened> recent_;  // for a job that starts as soon as it is stored, and for an array's next task
 };
 
 }  // namespace giveway::controller

@@ -7,10 +7,13 @@ namespace {
 
 using api::Want;
 
-// Remembers what its one run was last told.
+// Remembers the last thing that any run was told.
 struct Machine : Launcher {
   Duration now() const override { return clock; }
-  std::vector<FoundRun> recover(OnStatus /*onStatus*/) override { return {}; }
+  std::vector<FoundRun> recover(OnStatus listener) override {
+    onStatus = std::move(listener);
+    return {};
+  }
   void start(const Launch& launch) override { told = launch.command.order.want; }
   void command(const api::RunKey& /*key*/, const Command& command) override { told = command.order.want; }
   Ledger ledger() const override { return {}; }
@@ -18,6 +21,7 @@ struct Machine : Launcher {
 
   Duration clock{};
   std::optional<Want> told;
+  OnStatus onStatus;
 };
 
 struct Assignments : testing::Test {
@@ -54,6 +58,42 @@ TEST_F(Assignments, ARunThatANewInstallationHasTakenUpCanBeStopped) {
   EXPECT_EQ(machine.told, Want::Running);
   table.assign({"second", {}, 1});
   EXPECT_EQ(machine.told, Want::Stopped);
+}
+
+struct ConditionalThaw : Assignments {
+  ConditionalThaw() {
+    run.order.want = Want::Frozen;
+    run.order.thawsAfter = preemptor.key;
+    table.assign({"first", {run}, 5});
+    machine.onStatus(run.key, {.state = {.phase = api::RunPhase::Frozen}, .serial = 1000});
+    table.assign({"first", {run, preemptor}, 5});
+    machine.told.reset();
+  }
+  void endPreemptor() {
+    machine.onStatus(preemptor.key,
+                     {.state = {.phase = api::RunPhase::Ended, .outcome = api::Outcome{}}, .serial = 1000});
+  }
+
+  api::AssignedRun preemptor{.key = {"b"}, .spec = run.spec};
+};
+
+TEST_F(ConditionalThaw, IsMadeAtThePreemptorsEndAndReportedWithIt) {
+  endPreemptor();
+  EXPECT_EQ(machine.told, Want::Running);
+  EXPECT_EQ(table.report().runs.at(0).state.phase, api::RunPhase::Running);
+}
+
+TEST_F(ConditionalThaw, IsNotMadeOnceItIsWithdrawn) {
+  run.order.thawsAfter.reset();
+  table.assign({"first", {run, preemptor}, 5});
+  endPreemptor();
+  EXPECT_NE(machine.told, Want::Running);
+}
+
+TEST_F(ConditionalThaw, DoesNotOutlastItsConnection) {
+  table.connected("", "");
+  endPreemptor();
+  EXPECT_NE(machine.told, Want::Running);
 }
 
 }  // namespace

@@ -55,11 +55,11 @@ void Agent::hangUp(bool operatorKnows) {
 void Agent::hear(const std::optional<api::Message>& message) {
   heardAt_ = world_.now();
   if (!message) return hangUp(false);
-  if (const auto* assignment = std::get_if<api::Assignment>(&*message);
-      assignment && !runs_.assign(*assignment))
-    return hangUp(true);
-  if (const auto* assignment = std::get_if<api::Assignment>(&*message))
+  if (const auto* assignment = std::get_if<api::Assignment>(&*message)) {
+    machine_.noteOrders(*assignment);
+    if (!runs_.assign(*assignment)) return hangUp(true);
     machine_.removeDumps(assignment->needlessDumps);
+  }
   if (const auto* pong = std::get_if<api::Pong>(&*message)) runs_.extendLease(*pong);
   if (const auto* refusal = std::get_if<api::Refused>(&*message)) {
     if (refusal->revoked && !refusal->keepsRuns) runs_.stopAll();

@@ -63,7 +63,16 @@ class UsersTurns : public testing::Test, public Clock {
   std::vector<std::string> served;
 };
 
+TEST_F(UsersTurns, AUserWhoIsAlonePaysAQuarter) {
+  for (int call = 0; call < 100; ++call) ask("flood", 1000);
+  EXPECT_EQ(serveAllThatIsDue(), now + Duration{250});
+  EXPECT_EQ(served.size(), 17);
+}
+
 TEST_F(UsersTurns, AFloodWaitsOnceItsCreditIsSpentAndOthersDoNot) {
+  ask("ben", 1);
+  serveAllThatIsDue();
+  served.clear();
   for (int call = 0; call < 100; ++call) ask("flood", 1000);
   EXPECT_EQ(serveAllThatIsDue(), now + Duration{1000});
   EXPECT_EQ(served.size(), 5);

@@ -52,7 +52,16 @@ bool Machine::hookFails(const std::string& hook) {
   return fails;
 }
 
+void Machine::noteOrders(const api::Assignment& assignment) {
+  orderedFrozen_.clear();
+  for (const api::AssignedRun& run : assignment.runs) {
+    if (run.order.want == api::Want::Frozen) orderedFrozen_.insert(run.key);
+  }
+}
+
 void Machine::command(const api::RunKey& key, const agent::Command& command) {
+  if (command.order.want == api::Want::Running && orderedFrozen_.erase(key) > 0)
+    ++evidence_.rungs["unasked thaw"];
   world_.after(Duration{1}, [=, this, bootedAt = bootedAt_] {
     if (!runs_.contains(key) || bootedAt != bootedAt_) return;
     const Duration leaseUntil = std::max(command.leaseUntil, runs_.at(key).command.leaseUntil);

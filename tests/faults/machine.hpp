@@ -54,6 +54,7 @@ class Machine : public agent::Launcher {
   void settle(const agent::Ledger& ledger) override;
 
   void agentDied() { onStatus_ = nullptr; }
+  void noteOrders(const api::Assignment& assignment);
   void killSupervisor();
   void reboot();
   void fillDisksFor(Duration length) { fullUntil_ = world_.now() + length; }  // swap and the store
@@ -76,6 +77,7 @@ class Machine : public agent::Launcher {
   std::string name_;
   Duration bootedAt_ = -std::chrono::hours{5};
   std::map<api::RunKey, Run> runs_;
+  std::set<api::RunKey> orderedFrozen_;
   agent::Ledger ledger_;
   OnStatus onStatus_;
   int agents_ = 0;

@@ -37,9 +37,9 @@ void expectNoViolation(const char* usualSeeds, const Weather& weather,
 }
 
 TEST_F(SimulatedFaults, NoJobIsLostOrRunsTwice) {
-  expectNoViolation(
-      "1-300", {},
-      {"swap", "full swap", "dump", "full store", "restore", "lost dump", "failed prolog", "failed epilog"});
+  expectNoViolation("1-300", {},
+                    {"swap", "full swap", "dump", "full store", "restore", "lost dump", "failed prolog",
+                     "failed epilog", "unasked thaw"});
 }
 
 TEST_F(SimulatedFaults, NothingRunsAgainAfterARestoreOfEtcd) {

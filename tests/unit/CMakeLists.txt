@@ -7,4 +7,5 @@ giveway_test(unit_test
           fair_tree_test.cpp pools_test.cpp forecast_test.cpp history_test.cpp limits_test.cpp people_test.cpp single_tasks_test.cpp
           progress_properties_test.cpp resources_test.cpp restraint_test.cpp switches_test.cpp
           components_test.cpp leaving_test.cpp neighbours_test.cpp retries_test.cpp turns_test.cpp
+          handing_back_test.cpp packing_test.cpp
   LIBRARIES giveway_history giveway_simulator rapidcheck)

@@ -28,6 +28,7 @@ struct SpanTag {
   const Share* share = nullptr;
   const Plan* plan = nullptr;
   const SetAside* setAside = nullptr;
+  bool closesNode = task != nullptr && task->job->spec.exclusiveUser;  // saves a look at the job
 
   Bid bid() const { return {*task, plan->footing}; }  // of a planned span
 };

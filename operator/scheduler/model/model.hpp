@@ -134,7 +134,7 @@ class Model {
   void beginRun(const Task& waiting, api::TaskRecord record, std::vector<Share> shares);
   void rewrite(const Task& task, api::TaskRecord record,
                Reason reason);  // it stays waiting, or stays with processes
-  void releaseCpus(const Task& task);
+  void setHoldsCpus(const Task& frozen, bool holds);
   void chargeGap(const Task& restored) { accounts_.chargeGap(restored); }
   void measure(const Task& task, std::size_t part, const api::MemoryUse& use);
   void endRun(const Task& task);  // it waits again, and keeps its ordinal, attempt, reason and dump

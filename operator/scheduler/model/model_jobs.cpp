@@ -244,10 +244,10 @@ void Model::rewrite(const Task& task, api::TaskRecord record, Reason reason) {
   if (moves) occupy(task);
 }
 
-void Model::releaseCpus(const Task& task) {
-  vacate(task);
-  edit(task).holdsCpus = false;
-  occupy(task);
+void Model::setHoldsCpus(const Task& frozen, bool holds) {
+  vacate(frozen);
+  edit(frozen).holdsCpus = holds;
+  occupy(frozen);
 }
 
 void Model::measure(const Task& task, std::size_t part, const api::MemoryUse& use) {

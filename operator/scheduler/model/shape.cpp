@@ -15,7 +15,8 @@ Resources Shape::amount(int slots, const Resources& capacity) const {
 }
 
 int Shape::slotsIn(const Resources& room, const Resources& capacity) const {
-  if (!amount(1, capacity).fitsIn(room)) return 0;
+  const bool isPlain = !exclusive && !wholeMemory && perNode == Resources{};
+  if (isPlain ? !perSlot.fitsIn(room) : !amount(1, capacity).fitsIn(room)) return 0;
   if (!capacity.extra.empty() && !gpusByType(room, capacity)) return 0;
   if (mostPerNode == 1) return 1;
   return static_cast<int>(std::min<std::int64_t>(mostPerNode, perSlot.timesIn(room - perNode)));

@@ -12,7 +12,8 @@ namespace {
 constexpr std::int64_t kBeyondAnyNode = 1 << 24;
 
 bool isShunnedBy(const Task& task, const Span& span) {
-  return span.tag.task != nullptr && span.amount.cpus > 0 && task.job->shunsUserOf(*span.tag.task->job);
+  return (span.tag.closesNode || task.job->spec.exclusiveUser) && span.tag.task != nullptr &&
+         span.amount.cpus > 0 && task.job->shunsUserOf(*span.tag.task->job);
 }
 
 Resources asSeenBy(const Task& task, const Span& span, Resources amount) {

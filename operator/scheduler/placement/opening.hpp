@@ -36,6 +36,7 @@ struct Opening {
     return usable(withinSwap(freeAtStart).cappedAt(limit));
   }
   Resources mostRoom() const { return roomWith(free + displaceable); }
+  bool hasNoCpus() const { return free.cpus + displaceable.cpus <= 0 || limit.cpus <= 0; }
 };
 
 Opening openingOn(const Scene& scene, const Query& query, NodeIndex node, Time from, Time until);

@@ -35,10 +35,12 @@ class Placement {
   // Whether there are enough nodes that could take a share.
   bool survey(Time until) {
     Tally tally(demand_.need(), demand_.size());
+    sites_.reserve(std::min<std::size_t>(demand_.size(), 2 * demand_.need().maxNodes + 16));
     for (std::size_t site = 0; site < demand_.size(); ++site) {
       if (!demand_.isOpen(site)) continue;
       const NodeIndex node = demand_.node(site);
       Opening opening = openingOn(scene_, query_, node, from_, until);
+      if (opening.hasNoCpus()) continue;
       tally.set(site, demand_.slotsIn(site, opening.mostRoom()));
       if (tally.at(site) > 0) sites_.push_back({site, node, std::move(opening)});
     }
@@ -85,6 +87,7 @@ class Placement {
 
   Plan chooseNodes() const {
     Ranked ranked;
+    ranked.reserve(sites_.size());
     for (const Site& site : sites_) {
       if (slotsOn(site, site.opening.free) > 0) ranked.emplace_back(preference(site), &site);
     }
@@ -103,6 +106,7 @@ class Placement {
       std::ranges::sort(taken, {}, [&](const auto& entry) { return scene_.node(entry.first->node).name; });
 
     Plan plan{.start = from_, .claim = query_.evict == Evict::FromNow, .footing = query_.bid.footing};
+    plan.shares.reserve(taken.size());
     for (const auto& [site, count] : taken) plan.shares.push_back(shareOn(*site, count));
     if (candidates_.anyIsChosen()) plan.victims = candidates_.victims(spareMemoryBeside(plan.shares));
     if (plan.claim) plan.start = whenAllHaveLeft(plan);

@@ -117,7 +117,8 @@ class EarliestSearch {
  private:
   int slotsAt(std::size_t site, Time at) {
     ++effort_;
-    return demand_.slotsIn(site, openingOn(scene_, query_, lane(site), at, at + length_).mostRoom());
+    const Opening opening = openingOn(scene_, query_, lane(site), at, at + length_);
+    return opening.hasNoCpus() ? 0 : demand_.slotsIn(site, opening.mostRoom());
   }
 
   const Scene& scene_;

@@ -172,9 +172,8 @@ void Vacancies::lookAt(NodeIndex node, const Reach& reach, Index& index) {
     until = nextBeginning(scene_.spans(node), until);
     const Opening opening = openingOn(scene_, query, node, scene_.now(), until);
     ++effort_;
-    Resources withVictims = opening.mostRoom();
-    if (withVictims.cpus == 0) break;
-    vacancies.push_back({until, opening.roomWith(opening.free), std::move(withVictims)});
+    if (opening.hasNoCpus()) break;
+    vacancies.push_back({until, opening.roomWith(opening.free), opening.mostRoom()});
   }
   if (vacancies.empty()) return;
   index.places[node] = index.open.size();

@@ -179,21 +179,40 @@ def test_times_of_transition_outlive_the_operator_and_a_change_of_spec(site: Sit
     assert times() == before
 
 
-def test_conditions_cost_a_plain_job_no_write(site: Site) -> None:
-    path = path_of(KIND, namespace="default")
-    since = site.api.request("GET", path)["metadata"]["resourceVersion"]
-    job = site.submit("plain", "true")
+JOBS = path_of(KIND, namespace="default")
+
+
+def phases_written(site: Site, job: Job, since: str) -> list[str | None]:
+    """One for each write in its whole life."""
     job.wait("Succeeded")
     site.settle()
     job.delete()
     phases = []
     with closing(site.api.connect()) as connection:
-        connection.request("GET", f"{path}?watch=1&resourceVersion={since}&fieldSelector=metadata.name=plain")
+        query = f"watch=1&resourceVersion={since}&fieldSelector=metadata.name={job.name}"
+        connection.request("GET", f"{JOBS}?{query}")
         for change in map(json.loads, connection.getresponse()):
             if change["type"] == "DELETED":
                 break
             phases.append(change["object"].get("status", {}).get("phase"))
-    assert phases == [None, "Running", "Succeeded"]
+    return phases
+
+
+def test_conditions_cost_a_plain_job_no_write(site: Site) -> None:
+    since = site.api.request("GET", JOBS)["metadata"]["resourceVersion"]
+    assert phases_written(site, site.submit("plain", "true"), since) == [None, "Running", "Succeeded"]
+
+
+def test_jobs_ahead_that_end_early_cost_a_waiting_job_no_write(site: Site) -> None:
+    whole = {"nodes": 2, "cpus": 32, "timeLimit": "1h"}
+    ahead = [site.start("ahead-0", **whole), *(site.submit(f"ahead-{n}", **whole) for n in range(1, 4))]
+    last = site.submit("last", "true", **whole)
+    wait_for(lambda: last.status.get("forecast"))
+    since = site.api.request("GET", JOBS)["metadata"]["resourceVersion"]
+    for job in ahead:
+        job.wait_for_ticks(5)
+        job.finish()
+    assert phases_written(site, last, since) == ["Running", "Succeeded"]
 
 
 def table_of(site: Site, kind: str) -> dict[str, dict[str, str]]:

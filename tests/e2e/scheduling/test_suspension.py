@@ -1,5 +1,6 @@
 """Freezing a job in place, for a preemptor or by hand."""
 
+from harness.faults import paused
 from harness.job import COUNT_THROUGH_SIGTERM
 from harness.processes import is_alive, is_frozen
 from harness.site import Site
@@ -27,6 +28,18 @@ def test_a_frozen_counter_stops_and_goes_on_in_the_same_processes(site: Site) ->
     counter.wait_for_event("Resumed")
     assert counter.finish()["preemptions"] == 1
     assert site.cluster.metrics().total("giveway_preemptions_total", **labels) == counted + 1
+
+
+def test_a_node_thaws_a_victim_without_asking_the_operator(site: Site) -> None:
+    victim = site.start("victim", tier="stateful", cpus=32, on="node-01")
+    urgent = site.start("urgent", tier="high", cpus=32, on="node-01")
+    victim.wait_until_frozen("Preempted")
+    site.settle()
+    with paused(site.cluster.pid_of("operator")):
+        urgent.release()
+        victim.wait_for_ticks()
+    victim.wait_for_event("Resumed")
+    assert victim.finish()["preemptions"] == 1
 
 
 def test_a_job_suspended_by_hand_gives_up_its_cpus_and_thaws_only_onto_free_ones(site: Site) -> None:
