@@ -167,7 +167,7 @@ class Bench:
             subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
             return time.perf_counter() - began
 
-        return {command: [time_of(command) for _ in range(self.samples // 2)] for command in ("squeue", "sinfo")}
+        return {name: [time_of(name) for _ in range(self.samples // 2)] for name in ("squeue", "sinfo")}
 
 
 def memory_of(pid: int) -> float:
