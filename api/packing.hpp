@@ -116,7 +116,7 @@ class Unpacker {
   void into(std::string& value) {
     const std::size_t size = whole();
     require(size <= rest_.size());
-    size == 0 ? value.clear() : void(value.assign(rest_.data(), size));
+    size == 0 ? value.clear() : void(value = rest_.substr(0, size));
     rest_.remove_prefix(size);
   }
   void into(double& value) { value = std::bit_cast<double>(whole()); }
