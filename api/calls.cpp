@@ -45,7 +45,7 @@ std::string pack(const View& view) {
 }
 
 View decodeView(std::string_view text) {
-  if (!text.starts_with('\0')) return fromJson<View>(parseJson(text));
+  if (!isPacked(text)) return fromJson<View>(parseJson(text));
   View view;
   Unpacker(text.substr(1)).into(view);
   return view;

@@ -281,7 +281,8 @@ inline constexpr const char* kSocketName = "socket";  // beside the commands tha
 std::string encode(const Question& question);
 Question decodeQuestion(const std::string& text);
 std::string encode(const View& view);
-std::string pack(const View& view);      // it begins with a NUL, which JSON never holds
-View decodeView(std::string_view text);  // in either form
+std::string pack(const View& view);
+inline bool isPacked(std::string_view text) { return text.starts_with('\0'); }  // JSON never holds a NUL
+View decodeView(std::string_view text);                                         // in either form
 
 }  // namespace giveway::api

@@ -326,6 +326,7 @@ struct TaskRecord {
   int countedAttempt() const { return attempt - failedLaunches; }
 
   bool goesOnFromDump() const { return dump && next == Phase::Pending; }  // of one that is stopping
+  bool isWindingUp() const { return phase == Phase::Stopping && next == Phase::Succeeded; }
 };
 
 // Whose processes these are. Fixed when the job first starts, so that it outlives the Account and the tier.

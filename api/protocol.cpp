@@ -1,5 +1,6 @@
 #include "api/protocol.hpp"
 
+#include "api/calls.hpp"
 #include "api/protocol_fields.hpp"
 
 namespace giveway::api {
@@ -7,7 +8,7 @@ namespace giveway::api {
 // A packed view follows the JSON as it is.
 std::string encode(const Message& message) {
   const auto* answer = std::get_if<RelayedAnswer>(&message);
-  if (answer == nullptr || !answer->body.starts_with('\0')) return variantToText(message);
+  if (answer == nullptr || !isPacked(answer->body)) return variantToText(message);
   return variantToText(Message(RelayedAnswer{answer->request, answer->status})) + answer->body;
 }
 

@@ -34,27 +34,35 @@ Identity generateSealingIdentity() {
   return {openssl::toPem(*certificate), pem};
 }
 
-std::string seal(const std::string& certificate, const std::string& owner, const std::string& bytes) {
+struct Sealer::Keys {
+  Owned<X509> certificate;
+  Owned<EVP_PKEY> key;
+};
+
+Sealer::Sealer(const Identity& identity)
+    : keys_(std::make_shared<Keys>(
+          Keys{openssl::readCertificate(identity.certificate),
+               identity.key.empty() ? nullptr : openssl::readPrivateKey(identity.key)})) {}
+
+std::string Sealer::seal(const std::string& owner, const std::string& bytes) const {
   const std::string content = owner + '\0' + bytes;
   const Envelope envelope(CMS_encrypt(nullptr, nullptr, EVP_aes_256_gcm(), CMS_BINARY | CMS_PARTIAL),
                           CMS_ContentInfo_free);
-  require(envelope &&
-              CMS_add1_recipient_cert(envelope.get(), openssl::readCertificate(certificate).get(), 0) !=
-                  nullptr &&
+  require(envelope && CMS_add1_recipient_cert(envelope.get(), keys_->certificate.get(), 0) != nullptr &&
               CMS_final(envelope.get(), openssl::reader(content).get(), nullptr, CMS_BINARY) == 1,
           "seal");
   return openssl::written([&](BIO* bio) { return i2d_CMS_bio(bio, envelope.get()); });
 }
 
-std::string unseal(const Identity& identity, const std::string& owner, const std::string& sealed) {
+std::string Sealer::unseal(const std::string& owner, const std::string& sealed) const {
   const Envelope envelope(d2i_CMS_bio(openssl::reader(sealed).get(), nullptr), CMS_ContentInfo_free);
   // An envelope that is not authenticated could be altered to name another owner.
   if (!envelope || OBJ_obj2nid(CMS_get0_type(envelope.get())) != NID_id_smime_ct_authEnvelopedData)
     throw std::runtime_error("it is damaged");
   bool opened = false;
   const std::string content = openssl::written([&](BIO* bio) {
-    opened = CMS_decrypt(envelope.get(), openssl::readPrivateKey(identity.key).get(),
-                         openssl::readCertificate(identity.certificate).get(), nullptr, bio, CMS_BINARY) == 1;
+    opened = CMS_decrypt(envelope.get(), keys_->key.get(), keys_->certificate.get(), nullptr, bio,
+                         CMS_BINARY) == 1;
     return 1;
   });
   if (!opened) throw std::runtime_error("it was sealed to another key, or is damaged");

@@ -2,6 +2,7 @@
 // Each function throws std::runtime_error.
 #pragma once
 
+#include <memory>
 #include <string>
 
 #include "net/certificates.hpp"
@@ -11,7 +12,17 @@ namespace giveway::net {
 Identity generateSealingIdentity();  // its certificate only carries the public key
 
 // What is sealed for one `owner` does not open for another, so a copy is of no use to whoever takes it.
-std::string seal(const std::string& certificate, const std::string& owner, const std::string& bytes);
-std::string unseal(const Identity& identity, const std::string& owner, const std::string& sealed);
+class Sealer {
+ public:
+  // With no key it can only seal. Reading the identity takes longer than using it.
+  explicit Sealer(const Identity& identity);
+
+  std::string seal(const std::string& owner, const std::string& bytes) const;
+  std::string unseal(const std::string& owner, const std::string& sealed) const;
+
+ private:
+  struct Keys;
+  std::shared_ptr<const Keys> keys_;
+};
 
 }  // namespace giveway::net

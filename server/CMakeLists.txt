@@ -1,6 +1,6 @@
 add_compile_options($<$<CONFIG:Release>:-O1>)
 embed(RULES ${PROJECT_SOURCE_DIR}/deploy/rbac.yaml ${PROJECT_SOURCE_DIR}/deploy/policies.yaml
-  ${PROJECT_SOURCE_DIR}/deploy/signing.yaml)
+  ${PROJECT_SOURCE_DIR}/deploy/mutations.yaml)
 embed(TIERS ${PROJECT_SOURCE_DIR}/deploy/tiers.yaml)
 configure_file(embedded.cpp.in embedded.cpp @ONLY)
 

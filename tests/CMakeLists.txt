@@ -1,11 +1,13 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-# giveway_test(NAME SOURCES ... LIBRARIES ...): test code is not worth the time that optimising it takes.
+# giveway_test(NAME [OPTIMISED] SOURCES ... LIBRARIES ...): most test code is not worth the time that optimising it takes.
 function(giveway_test name)
-  cmake_parse_arguments(ARG "" "" "SOURCES;LIBRARIES" ${ARGN})
+  cmake_parse_arguments(ARG "OPTIMISED" "" "SOURCES;LIBRARIES" ${ARGN})
   add_executable(${name} ${ARG_SOURCES})
-  target_compile_options(${name} PRIVATE ${GIVEWAY_QUICK_TO_BUILD})
+  if(NOT ARG_OPTIMISED)
+    target_compile_options(${name} PRIVATE ${GIVEWAY_QUICK_TO_BUILD})
+  endif()
   target_link_libraries(${name} PRIVATE ${ARG_LIBRARIES} GTest::gmock GTest::gtest_main)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests/bin)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST)

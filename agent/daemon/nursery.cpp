@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <malloc.h>
 #include <csignal>
 #include <fstream>
 
@@ -57,6 +58,7 @@ constexpr Duration kLongestRead = std::chrono::seconds{20};
   for (int stream = 0; stream < kRequests; ++stream) ::dup2(nothing, stream);
   ::closefrom(kRequests + 1);
   net::warmUpTls();  // once, for all the supervisors that it forks
+  ::malloc_trim(0);  // or each of them would tidy the heap, and so copy its pages
   while (const std::optional<Parcel> request = receiveParcel(kRequests)) {
     if (::fork() == 0) serve(*request);
   }

@@ -69,8 +69,8 @@ class Gateway {
   virtual api::View objects(const std::string& plural) = 0;
   virtual bool hasPool(const std::string& name) = 0;
   virtual JobList jobs(const api::ListJobs& query) = 0;
-  virtual void freshenOutlooks(
-      std::span<api::Job> jobs) = 0;              // of those that wait, if they came from the API server
+  // Of those that wait, if they came from the API server.
+  virtual void freshenOutlooks(std::span<api::Job> jobs) = 0;
   virtual std::optional<api::Loads> loads() = 0;  // nothing if they must be added up from jobs
 
   // Nothing if the name is taken.

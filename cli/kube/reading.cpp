@@ -7,6 +7,7 @@
 #include <set>
 
 #include "api/json.hpp"
+#include "api/outlook.hpp"
 #include "cli/kube/kube_gateway.hpp"
 #include "kube/pause.hpp"
 #include "operator/scheduler/scheduler.hpp"
@@ -194,25 +195,31 @@ JobList KubeGateway::jobs(const api::ListJobs& query) {
   return list;
 }
 
-// While the operator is away, the stored ones must do.
+// While the operator is away, the stored ones must do. Others' jobs that came from it have no version.
 void KubeGateway::freshenOutlooks(std::span<api::Job> jobs) {
   std::map<JobId, api::JobStatus*> waiting;
+  std::set<std::string> spaces;
   for (api::Job& job : jobs) {
-    if (job.status.jobId && contains({"Priority", "Resources"}, job.status.reason) &&
-        job.status.phase == api::Phase::Pending)
-      waiting[*job.status.jobId] = &job.status;
+    if (!job.status.jobId || job.metadata.resourceVersion.empty() || !api::waitsForItsTurn(job.status))
+      continue;
+    waiting[*job.status.jobId] = &job.status;
+    spaces.insert(job.metadata.space);
   }
   if (waiting.empty()) return;
   api::ListJobs query{.unfinished = true, .from = waiting.begin()->first};
+  if (spaces == std::set{space_}) query.space = space_;
   if (waiting.size() == 1) query.id = query.from;
-  for (const api::Job& latest :
-       allPages(query, [this](const api::Call& call) { return askWithin(2s, call).view; })) {
+  const auto ask = [&](const api::Call& call) {
+    api::View view = askWithin(2s, call).view;
+    if (view.next > waiting.rbegin()->first) view.next.reset();
+    return view;
+  };
+  for (const api::Job& latest : allPages(query, ask)) {
     const auto found = waiting.find(latest.status.jobId.value_or(JobId{}));
     if (found == waiting.end() || latest.status.phase != api::Phase::Pending) continue;
-    api::JobStatus& status = *found->second;
-    std::tie(status.reason, status.forecast, status.reserved) =
-        std::tie(latest.status.reason, latest.status.forecast, latest.status.reserved);
-    status.message = valueOr(latest.status.message, status.message);
+    api::Outlook outlook = api::Outlook::of(latest.status);
+    outlook.message = valueOr(outlook.message, found->second->message);
+    outlook.applyTo(*found->second);
   }
 }
 

@@ -30,7 +30,7 @@ std::optional<api::Job> KubeGateway::create(api::Job job, const api::Variables& 
           api::kSealingCertificateKey));
     }
     job.spec.sealedEnv =
-        api::toBase64(net::seal(certificate, job.metadata.space, api::packVariables(inherited)));
+        api::toBase64(net::Sealer({certificate}).seal(job.metadata.space, api::packVariables(inherited)));
   }
   const kube::Reply reply =
       client_.create(jobKind(), job.metadata.space, api::manifestOf("PreemptibleJob", job));

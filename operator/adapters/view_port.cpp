@@ -8,7 +8,7 @@ namespace giveway::controller {
 void serveViews(Controller& controller, const net::HttpRequest& request, const net::Respond& respond) {
   const auto reply = [respond](int status, std::string body) {
     // The API server's proxy rewrites what looks like HTML.
-    const char* type = body.starts_with('\0') ? "application/octet-stream" : "application/json";
+    const char* type = api::isPacked(body) ? "application/octet-stream" : "application/json";
     respond(status == api::status::kDone ? net::Page{status, std::move(body), type}
                                          : net::Page{status, body + "\n"});
   };

@@ -236,7 +236,7 @@ class Controller::Impl {
       wakeAtSteady(nextReview_);
     }
     for (const JobId id : round.changed) jobs.mark(id, Urgency::Change, delay);
-    wakeAtWall(std::min(coreWake_, jobs.renewForecasts()));
+    wakeAtWall(std::min(coreWake_, jobs.markWritesDue()));
     wakeAtSteady(context.recorder.flush());
     wakeAtWall(std::min({jobs.deleteExpired(), jobs.recallDependencies(), jobs.tellOfWaits(),
                          context.post.tellOfTimeUsed()}));

@@ -29,6 +29,15 @@ std::optional<Time> waitingForRoomSince(const api::Job& job) {
   return since;
 }
 
+// After a script has succeeded, its other parts are mostly gone at once, and then one write tells of both.
+Time windUpIsDueAt(const api::Job& recorded, const api::JobStatus& latest) {
+  constexpr Duration kPatience{500};
+  const bool windsUp = !recorded.spec.array && recorded.status.phase == Phase::Running &&
+                       latest.tasks.size() == 1 && latest.tasks.front().isWindingUp() &&
+                       recorded.status.attempt == latest.attempt;
+  return windsUp ? *latest.tasks.front().since + kPatience : Time{};
+}
+
 }  // namespace
 
 Jobs::Jobs(Context& context, Runs& runs) : context_(context), runs_(runs) {
@@ -141,7 +150,7 @@ bool Jobs::removed(const std::string& uid) {
     bySpace_.erase({entry->second.object.metadata.space, *id});
   }
   runs_.forget(uid);
-  forecastsDue_.set(uid, kNever);
+  writesDue_.set(uid, kNever);
   context_.post.forget(uid);
   waitsToTell_.set(uid, kNever);
   expiries_.set(uid, kNever);
@@ -317,14 +326,18 @@ Draft Jobs::compose(Entry& entry) {
   }
   status.summary = context_.recorder.stamp(entry.object.metadata.uid, summaryOf(status));
   const Time outdatedAt = entry.recordedAt + kLifeOfOutlook;
-  const bool canWait = entry.hasStoredId && context_.core.now() < outdatedAt &&
-                       !caughtUp_.contains(entry.object.metadata.uid) &&
+  const bool isOnRecord = entry.hasStoredId && !caughtUp_.contains(entry.object.metadata.uid);
+  if (const Time due = windUpIsDueAt(entry.object, status); isOnRecord && context_.core.now() < due) {
+    writesDue_.set(entry.object.metadata.uid, due);
+    return {};
+  }
+  const bool canWait = isOnRecord && context_.core.now() < outdatedAt &&
                        staysTrue(entry.object.status, status, context_.core.now());
   if (canWait && Outlook::of(status) != entry.outlook.value_or(Outlook::of(entry.object.status))) {
     entry.outlook = Outlook::of(status);
     noteNews(entry);
-    forecastsDue_.set(entry.object.metadata.uid,
-                      std::min({outdatedAt, renewalOf(entry.object.status), renewalOf(status)}));
+    writesDue_.set(entry.object.metadata.uid,
+                   std::min({outdatedAt, renewalOf(entry.object.status), renewalOf(status)}));
   }
   return {api::write(status),
           [this, &entry, status, drafts = context_.post.draftsOf(entry.object)]() mutable {
@@ -350,7 +363,7 @@ void Jobs::recorded(Entry& entry) {
   noteNews(entry);
   entry.outlook.reset();
   entry.recordedAt = context_.core.now();
-  forecastsDue_.set(job.metadata.uid, renewalOf(job.status));
+  writesDue_.set(job.metadata.uid, renewalOf(job.status));
   entry.isInHistory = false;
   if (api::isFinal(job.status.phase)) chronicleEnd(entry, false);
   setExpiry(entry);
@@ -389,10 +402,10 @@ void Jobs::chronicle(Entry& entry, const scheduler::Decision& decision) {
   context_.chronicle.add(history::TaskEnd{std::move(attempt)});
 }
 
-Time Jobs::renewForecasts() {
-  while (forecastsDue_.next() <= context_.core.now())
-    context_.recorder.mark(forecastsDue_.takeNext(), Urgency::Background);
-  return forecastsDue_.next();
+Time Jobs::markWritesDue() {
+  while (writesDue_.next() <= context_.core.now())
+    context_.recorder.mark(writesDue_.takeNext(), Urgency::Background);
+  return writesDue_.next();
 }
 
 const api::Job* Jobs::find(const std::string& qualifiedName) const {

@@ -38,7 +38,7 @@ class Jobs {
   void mark(JobId id, Urgency urgency, Duration delay = {});
 
   // These return when to call them again, on the wall clock.
-  Time renewForecasts();
+  Time markWritesDue();
   Time deleteExpired();
   Time recallDependencies();  // for jobs that wait for one whose object is gone
   Time tellOfWaits();
@@ -124,7 +124,7 @@ class Jobs {
   std::int64_t revision_ = 0;
   std::map<std::string, std::string> uidByName_;
   std::set<std::tuple<bool, Time, std::size_t, std::string, std::string>> arrivals_;
-  Agenda forecastsDue_;
+  Agenda writesDue_;  // of statuses that could wait
   Agenda waitsToTell_;
   Agenda expiries_;
   std::set<std::pair<Time, std::string>> surplus_;  // those that go early if there are too many

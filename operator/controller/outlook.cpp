@@ -11,10 +11,6 @@ std::optional<Time> startIn(const api::JobStatus& status) {
   return status.forecast ? status.forecast->startTime : std::nullopt;
 }
 
-bool waitsForItsTurn(const api::JobStatus& status) {
-  return status.phase == api::Phase::Pending && (status.reason == "Priority" || status.reason == "Resources");
-}
-
 }  // namespace
 
 Time publishedStart(Time start, const std::optional<api::Forecast>& recorded, Time now) {

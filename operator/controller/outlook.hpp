@@ -2,9 +2,11 @@
 // operator's memory, so the stored one is renewed only once it is untrue or old.
 #pragma once
 
-#include "api/job.hpp"
+#include "api/outlook.hpp"
 
 namespace giveway::controller {
+
+using api::Outlook;
 
 inline constexpr Duration kLifeOfOutlook = std::chrono::minutes{10};
 
@@ -15,21 +17,5 @@ Time renewalOf(const api::JobStatus& recorded);  // kNever if it has no start
 // Whether they differ in nothing but the outlook, and the recorded one has been overtaken only by better
 // news.
 bool staysTrue(const api::JobStatus& recorded, const api::JobStatus& latest, Time now);
-
-struct Outlook {
-  std::string reason;
-  std::string message;
-  std::optional<api::Forecast> forecast;
-  bool reserved = false;
-
-  bool operator==(const Outlook&) const = default;
-  static Outlook of(const api::JobStatus& status) {
-    return {status.reason, status.message, status.forecast, status.reserved};
-  }
-  void applyTo(api::JobStatus& status) const {
-    std::tie(status.reason, status.message, status.forecast, status.reserved) =
-        std::tie(reason, message, forecast, reserved);
-  }
-};
 
 }  // namespace giveway::controller

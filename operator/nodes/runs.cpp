@@ -289,6 +289,15 @@ void Runs::evaluate(const RunKey& key) {
   const Judgement judgement = judge(context_.changeCore(), task, key, run.job->spec.command.empty(), parts);
   run.givenUp = run.givenUp || judgement.gaveUp;
   if (judgement.last) noteEnd(key, run, judgement);
+  if (&recordInForce(key) != &run.record) touch(run);
+}
+
+// The record of a start also holds that the other parts stop once the script has succeeded. The first node
+// keeps that result until the history has it, so the others need wait for no further record.
+const api::TaskRecord& Runs::recordInForce(const RunKey& key) const {
+  const api::TaskRecord& recorded = runs_.at(key).record;
+  const api::TaskRecord* latest = recorded.parts.size() > 1 ? latestRecordOf(key) : nullptr;
+  return latest != nullptr && recorded.phase == Phase::Running && latest->isWindingUp() ? *latest : recorded;
 }
 
 // Both runs must be on record as the core has them. A thaw that is still being recorded stands.
@@ -384,7 +393,7 @@ api::Assignment Runs::assignmentFor(const std::string& name) {
 }
 
 api::Order Runs::orderFor(const RunKey& key, const Run& run, const std::string& name) const {
-  const api::TaskRecord& record = run.record;
+  const api::TaskRecord& record = recordInForce(key);
   api::Order order{.timeLimit = record.granted,
                    .imageDigest = run.imageDigest,
                    .serial = record.serial,

@@ -111,6 +111,7 @@ class Runs {
   std::vector<std::string> needlessDumpsOn(const Node& node) const;
   bool takeIfOnlyMemory(const std::string& node, api::RunState before, const api::ReportedRun& report);
   const api::TaskRecord* latestRecordOf(const api::RunKey& key) const;
+  const api::TaskRecord& recordInForce(const api::RunKey& key) const;
   bool blames(const std::string& node, const api::RunKey& key, const api::Outcome& outcome);
   std::optional<api::RunKey> thawsAfter(const api::RunKey& key) const;
   void evaluate(const api::RunKey& key);

@@ -97,8 +97,7 @@ void Desk::serve(const Visit& visit, const Caller& caller, api::Call call) {
   const Reply reply = [=, this, waited = context_.clock.steady() - visit.cameAt](int status,
                                                                                  std::string body) {
     context_.metrics.called(type, status == api::status::kDone, waited);
-    turns_.charge(visit.line,
-                  Duration{body.size() / (body.starts_with('\0') ? kOutputForMillisecond : pace)});
+    turns_.charge(visit.line, Duration{body.size() / (api::isPacked(body) ? kOutputForMillisecond : pace)});
     visit.reply(status, std::move(body));
   };
   std::visit(

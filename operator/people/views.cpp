@@ -147,23 +147,24 @@ bool Views::mayChooseBy(const Caller& caller, const std::string& space) const {
          });
 }
 
-api::Job Views::censored(const Caller& caller, const api::Job& job) const {
-  if (caller.owns(job)) return job;
+api::Job Views::censored(const Caller& caller, const api::Job& job, const api::JobStatus& status) const {
+  if (caller.owns(job)) return {job.metadata, job.spec, status};
   const api::Metadata& metadata = job.metadata;
   api::Job shown{{.name = metadata.name,
                   .space = metadata.space,
                   .uid = metadata.uid,
                   .creationTimestamp = metadata.creationTimestamp},
                  publicPartOf(job.spec),
-                 publicPartOf(job.status)};
+                 publicPartOf(status)};
   if (!showsNames(caller, job)) hideNames(shown);
   return shown;
 }
 
 api::Job Views::shownTo(const Caller& caller, const api::Job& job, bool whole) const {
-  api::Job shown = job;
-  if (const std::optional<Outlook>& outlook = jobs_.outlookOf(job)) outlook->applyTo(shown.status);
-  if (!caller.owns(job)) shown = censored(caller, shown);
+  std::optional<api::JobStatus> fresher;
+  if (const std::optional<Outlook>& outlook = jobs_.outlookOf(job))
+    outlook->applyTo(fresher.emplace(job.status));
+  api::Job shown = censored(caller, job, fresher ? *fresher : job.status);
   if (caller.owns(job)) shown.metadata.resourceVersion = context_.recorder.versionOf(job.metadata.uid);
   if (!whole) {
     shown.spec.script = shown.spec.sealedEnv = "";

@@ -20,7 +20,8 @@ class Views {
   api::View of(const Caller& caller, const api::ListPrecedences& call) const;
 
   api::Job shownTo(const Caller& caller, const api::Job& job, bool whole) const;
-  api::Job censored(const Caller& caller, const api::Job& job) const;  // it need not have an object
+  // The job need not have an object.
+  api::Job censored(const Caller& caller, const api::Job& job, const api::JobStatus& status) const;
   bool showsNames(const Caller& caller, const std::string& space, const std::string& account) const;
   bool mayChooseBy(const Caller& caller, const std::string& space) const;
   const api::Job* find(const Caller& caller, const std::string& space, const std::string& name) const;

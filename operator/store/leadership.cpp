@@ -15,12 +15,9 @@ namespace {
 
 constexpr const char* kGapsAnnotation = "giveway.dev/forgotten";
 
-api::Labels annotationsIn(const std::string& lease) {
-  return api::read<api::Metadata>(api::parseJson(lease).at("metadata")).annotations;
-}
-
-std::int64_t markIn(const std::string& lease) {
-  return std::strtoll(annotationsIn(lease)[api::kMarkAnnotation].c_str(), nullptr, 10);
+std::int64_t markIn(const api::Labels& annotations) {
+  const auto mark = annotations.find(api::kMarkAnnotation);
+  return mark != annotations.end() ? std::strtoll(mark->second.c_str(), nullptr, 10) : 0;
 }
 
 }  // namespace
@@ -47,13 +44,14 @@ void Leadership::read(const Answer& answer) {
   if (!answer.reply.ok() && answer.reply.status != kNotFound) return retry(answer);
   busy_ = false;
   const auto none = nlohmann::json::object();
-  const nlohmann::json spec =
-      answer.reply.ok() ? api::parseJson(answer.reply.body).value("spec", none) : none;
+  const nlohmann::json lease = answer.reply.ok() ? api::parseJson(answer.reply.body) : none;
+  const nlohmann::json spec = lease.value("spec", none);
+  api::Labels annotations = api::read<api::Metadata>(lease.value("metadata", none)).annotations;
   const std::string holder = spec.value("holderIdentity", "");
   const bool isOwn = holder == candidate_.identity;
   // A store that has gone back in time was restored from a backup.
   if (term_ != 0 &&
-      (!isOwn || isNewer(resourceVersion_, answer.resourceVersion) || markIn(answer.reply.body) < mark_)) {
+      (!isOwn || isNewer(resourceVersion_, answer.resourceVersion) || markIn(annotations) < mark_)) {
     deposed_ = true;
     return;
   }
@@ -62,7 +60,7 @@ void Leadership::read(const Answer& answer) {
   // A Lease that someone deleted does not end its holder's claim.
   if (answer.reply.ok() && std::exchange(holder_, holder) != holder && !holder.empty() && !isOwn)
     log::info("standing by", {{"leader", holder}});
-  if (term_ == 0 && answer.reply.ok()) readMarks(answer.reply.body);
+  if (term_ == 0 && answer.reply.ok()) readMarks(std::move(annotations));
   transitions_ = spec.value("leaseTransitions", -1) + (isOwn ? 0 : 1);
   const Duration duration = std::max<Duration>(std::chrono::seconds{spec.value("leaseDurationSeconds", 0)},
                                                candidate_.leaseDuration);
@@ -71,9 +69,8 @@ void Leadership::read(const Answer& answer) {
   nextCall_ = clock_.steady() + (mayClaim_ ? Duration{} : candidate_.leaseDuration / 15);
 }
 
-void Leadership::readMarks(const std::string& lease) {
-  api::Labels annotations = annotationsIn(lease);
-  mark_ = foundMark_ = markIn(lease);
+void Leadership::readMarks(api::Labels annotations) {
+  mark_ = foundMark_ = markIn(annotations);
   gaps_.clear();
   if (annotations[api::kRestoredAnnotation] == "true") noticeGoingBack();
   std::istringstream gaps(annotations[kGapsAnnotation]);

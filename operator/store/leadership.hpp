@@ -49,7 +49,7 @@ class Leadership {
   // Half the time for which a renewal lets the leader act, which leaves time to try again.
   Duration patience() const { return candidate_.leaseDuration / 3; }
   Request write(const std::string& holder, std::int64_t mark) const;
-  void readMarks(const std::string& lease);
+  void readMarks(api::Labels annotations);
   void retry(const Answer& answer);
 
   Store& store_;

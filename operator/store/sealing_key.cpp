@@ -7,7 +7,6 @@
 #include "api/inherited.hpp"
 #include "api/json.hpp"
 #include "log/log.hpp"
-#include "net/sealing.hpp"
 
 namespace giveway::controller {
 namespace {
@@ -43,8 +42,7 @@ bool SealingKey::isPassFor(const std::string& space, const std::string& pass) co
 }
 
 std::string SealingKey::seal(const std::string& space, const std::string& variables) {
-  remember(space, api::toBase64(net::seal(identity_.certificate, space, api::fromBase64(variables))),
-           variables);
+  remember(space, api::toBase64(sealer_->seal(space, api::fromBase64(variables))), variables);
   return recent_.front().sealed;
 }
 
@@ -54,7 +52,7 @@ std::string SealingKey::open(const api::Job& job) {
   for (const Opened& each : recent_) {
     if (each.space == space && each.sealed == sealed) return each.variables;
   }
-  remember(space, sealed, api::toBase64(net::unseal(identity_, space, api::fromBase64(sealed))));
+  remember(space, sealed, api::toBase64(sealer_->unseal(space, api::fromBase64(sealed))));
   return recent_.front().variables;
 }
 
@@ -62,6 +60,12 @@ void SealingKey::remember(const std::string& space, const std::string& sealed, c
   constexpr std::size_t kMostRemembered = 16;
   recent_.push_front({space, sealed, variables});
   if (recent_.size() > kMostRemembered) recent_.pop_back();
+}
+
+void SealingKey::adopt(net::Identity identity) {
+  sealer_.emplace(identity);
+  identity_ = std::move(identity);
+  recent_.clear();
 }
 
 Time SealingKey::work() {
@@ -79,8 +83,7 @@ void SealingKey::readSecret(const Answer& answer) {
     const nlohmann::json data = api::parseJson(answer.reply.body).at("data");
     net::Identity stored{api::fromBase64(data.at("tls.crt")), api::fromBase64(data.at("tls.key"))};
     if (stored != identity_ && !net::belongTogether(stored)) throw std::runtime_error("they do not match");
-    if (stored != identity_) recent_.clear();
-    identity_ = std::move(stored);
+    if (stored != identity_) adopt(std::move(stored));
   } catch (const std::exception& error) {
     return finish(
         {.error = "the Secret " + secret_.name + " needs the keys tls.crt and tls.key: " + error.what()});
@@ -90,7 +93,7 @@ void SealingKey::readSecret(const Answer& answer) {
 
 // The key is published only once it is stored, so that nothing is sealed to a key that a crash could lose.
 void SealingKey::createSecret() {
-  if (identity_.key.empty()) identity_ = net::generateSealingIdentity();
+  if (identity_.key.empty()) adopt(net::generateSealingIdentity());
   const nlohmann::json body{
       {"apiVersion", "v1"},
       {"kind", "Secret"},

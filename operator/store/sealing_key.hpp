@@ -6,7 +6,7 @@
 #include <string>
 
 #include "api/job.hpp"
-#include "net/certificates.hpp"
+#include "net/sealing.hpp"
 #include "operator/ports.hpp"
 
 namespace giveway::controller {
@@ -29,6 +29,7 @@ class SealingKey {
   Time work();
 
  private:
+  void adopt(net::Identity identity);
   void readSecret(const Answer& answer);
   void createSecret();
   void publish();
@@ -40,6 +41,7 @@ class SealingKey {
   kube::ObjectRef secret_;
   std::string authority_;
   net::Identity identity_;
+  std::optional<net::Sealer> sealer_;
   bool known_ = false;
   bool busy_ = false;
   Time nextLook_{};

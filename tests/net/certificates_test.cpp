@@ -51,13 +51,13 @@ TEST(Secrets, MatchOnlyInFull) {
 TEST(Sealing, OpensOnlyWithItsKeyForItsOwnerAndUnaltered) {
   const Identity identity = generateSealingIdentity();
   const std::string bytes("TOKEN=\xff\r\n\0more", 14);
-  std::string sealed = seal(identity.certificate, "ada", bytes);
+  std::string sealed = Sealer({identity.certificate}).seal("ada", bytes);
   EXPECT_EQ(sealed.find("TOKEN"), sealed.npos);
-  EXPECT_EQ(unseal(identity, "ada", sealed), bytes);
-  EXPECT_THROW(unseal(identity, "ad", sealed), std::runtime_error);
-  EXPECT_THROW(unseal(generateSealingIdentity(), "ada", sealed), std::runtime_error);
+  EXPECT_EQ(Sealer(identity).unseal("ada", sealed), bytes);
+  EXPECT_THROW(Sealer(identity).unseal("ad", sealed), std::runtime_error);
+  EXPECT_THROW(Sealer(generateSealingIdentity()).unseal("ada", sealed), std::runtime_error);
   sealed[sealed.size() - 20] ^= 1;
-  EXPECT_THROW(unseal(identity, "ada", sealed), std::runtime_error);
+  EXPECT_THROW(Sealer(identity).unseal("ada", sealed), std::runtime_error);
 }
 
 }  // namespace

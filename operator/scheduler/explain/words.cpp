@@ -109,7 +109,7 @@ constexpr auto kWordings = std::to_array<Wording>({
      "It preempts nobody, because account {holder} has too little budget left for its first {asked}."},
     {Because::JobToEnd, Reason::Resources, "Waits for {job} to end on {node}."},
     {Because::FrozenJobKeepsRoom, Reason::Resources,
-     "Waits for memory or GPUs that the frozen job {job} keeps on {node}."},
+     "Waits for memory or GPUs that {job} keeps on {node} while it is frozen."},
     {Because::PodsHoldRoom, Reason::Resources, "Waits for room that pods have on {node}."},
     {Because::FreezeFreesNoMemory, Reason::Resources,
      "Freezing {job} would not free the memory that this job needs, since it uses {memory}, so nothing is "

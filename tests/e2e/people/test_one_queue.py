@@ -119,10 +119,12 @@ def test_a_site_can_hide_names(discreet: Campus) -> None:
         assert bo("squeue -h -u ada; giveway queue -n giveway-user-ada; sinfo -h -o %t") == "alloc\n"
         shown = bo(f"giveway queue -A -o json; giveway why {own}; giveway why {victim.status['jobId']};"
                    "scontrol show job; sacct -a; sprio -l; sshare -a -U")
-        shown += bo.run("kubectl get pjob -o json").stdout
+        shown += shells[1]("kubectl get pjob -o json")
         shown += discreet.cluster.kubectl("get", "events", "--namespace", victim.namespace)
         uid = discreet.database.uids["ada"]
-        assert re.findall(rf"\b(ada|smith|galaxies|nebulae|physics|{uid})\b", shown) == []
+        names = re.compile(rf"\b(ada|smith|galaxies|nebulae|physics|{uid})\b")
+        # A short name can turn up by chance in what is encrypted.
+        assert [line for line in shown.splitlines() if names.search(line) and '"sealedEnv":' not in line] == []
         assert "it goes on" in shown
     assert discreet.login("chief")("squeue -h -S i -o %u").split() \
         == ["(hidden)", "ada", "j.smith", "(hidden)"]
