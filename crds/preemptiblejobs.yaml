@@ -50,7 +50,8 @@ spec:
             # each write of the status too, and each look at a field of the spec costs it microseconds. So there are
             # two rules for all fields, which end at once if the phase differs: such a write cannot change the spec.
             - rule: >-
-                self.?status.?phase != oldSelf.?status.?phase ||
+                (has(self.status) && (!has(oldSelf.status) || has(self.status.phase) &&
+                (!has(oldSelf.status.phase) || self.status.phase != oldSelf.status.phase))) ||
                 (has(self.spec.command) ? has(oldSelf.spec.command) && self.spec.command == oldSelf.spec.command : !has(oldSelf.spec.command)) &&
                 (has(self.spec.script) ? has(oldSelf.spec.script) && self.spec.script == oldSelf.spec.script : !has(oldSelf.spec.script)) &&
                 (has(self.spec.image) ? has(oldSelf.spec.image) && self.spec.image == oldSelf.spec.image : !has(oldSelf.spec.image)) &&
@@ -106,7 +107,8 @@ spec:
                 !(self.spec.exclusive == oldSelf.spec.exclusive) ? 'exclusive' :
                 'opportunistic') + ' is immutable'
             - rule: >-
-                self.?status.?phase != oldSelf.?status.?phase ||
+                (has(self.status) && (!has(oldSelf.status) || has(self.status.phase) &&
+                (!has(oldSelf.status.phase) || self.status.phase != oldSelf.status.phase))) ||
                 !has(oldSelf.status) || !has(oldSelf.status.startTime) ||
                 (has(self.spec.displayName) ? has(oldSelf.spec.displayName) && self.spec.displayName == oldSelf.spec.displayName : !has(oldSelf.spec.displayName)) &&
                 (has(self.spec.tier) ? has(oldSelf.spec.tier) && self.spec.tier == oldSelf.spec.tier : !has(oldSelf.spec.tier)) &&

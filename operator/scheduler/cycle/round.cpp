@@ -20,7 +20,7 @@ Round Rounds::run() {
   Outcome outcome;
   if (admitJobs(model_, admission)) {
     const Time parkingDue = enforceParking(model_, watch_.restlessFrozen());
-    callOffNeedlessSwaps(model_, watch_.restlessFrozen());
+    callOffNeedlessSwaps(model_, watch_.restlessFrozen());  // anew, since parking may have stopped some
     enforceMaintenance(model_);
     const Time podsDue = enforcePods(model_);
     outcome = makePasses(admission);

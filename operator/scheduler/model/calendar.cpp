@@ -1,6 +1,14 @@
 #include "operator/scheduler/model/calendar.hpp"
 
 namespace giveway::scheduler {
+namespace {
+
+bool haveSameTerms(const Plan& one, const Plan& other) {
+  return std::tie(one.claim, one.overstays, one.footing, one.victims) ==
+         std::tie(other.claim, other.overstays, other.footing, other.victims);
+}
+
+}  // namespace
 
 const Plan* Calendar::planOf(const Task& task) const {
   const auto found = plans_.find(&task);
@@ -110,21 +118,28 @@ void Calendar::vacate(const Task& task) {
                      [&](const SpanTag& tag) { return tag.task == &task && tag.use != Use::Planned; });
 }
 
+// A wide promise often trades a few nodes for others, and then only those have changed.
 void Calendar::book(const Task& task, std::optional<Plan> given) {
-  if (const auto old = plans_.extract(&task)) {
-    for (const Share& share : old.mapped().plan->shares)
-      timeline_.remove(share.node,
-                       [&](const SpanTag& tag) { return tag.task == &task && tag.use == Use::Planned; });
-    forEachHolder(*task.job, [&](const Holder& holder) { planned_[&holder].erase(&task); });
-  }
+  const auto before = plans_.extract(&task);
+  const Plan* old = before ? before.mapped().plan.get() : nullptr;
+  const auto isOld = [old](const SpanTag& tag) { return tag.use == Use::Planned && tag.plan == old; };
   const Time end = given ? given->end : kNever;
   if (given) {
     const Plan& plan = *(plans_[&task].plan = std::make_shared<Plan>(std::move(*given)));
+    const bool hasSameTerms = old != nullptr && !task.frozen() && haveSameTerms(*old, plan);
     const Time begin = plan.claim ? timeline_.now() : plan.start;
-    for (const Share& share : plan.shares)
-      timeline_.add(share.node, {begin, end, share.amount, {Use::Planned, &task, &share, &plan}});
-    forEachHolder(*task.job, [&](const Holder& holder) { planned_[&holder].insert(&task); });
+    for (const Share& share : plan.shares) {
+      const Span span{begin, end, share.amount, {Use::Planned, &task, &share, &plan}};
+      hasSameTerms ? timeline_.renew(share.node, span, isOld) : timeline_.add(share.node, span);
+    }
   }
+  if (old != nullptr) {
+    for (const Share& share : old->shares) timeline_.remove(share.node, isOld);
+  }
+  if (given && old == nullptr)
+    forEachHolder(*task.job, [&](const Holder& holder) { planned_[&holder].insert(&task); });
+  if (!given && old != nullptr)
+    forEachHolder(*task.job, [&](const Holder& holder) { planned_[&holder].erase(&task); });
   if (task.frozen()) expectKeptUntil(task, end);
 }
 

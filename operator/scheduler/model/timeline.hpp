@@ -42,12 +42,24 @@ class Timeline {
 
   template <class Match>
   void remove(std::size_t lane, Match matches) {
-    touch(lane);
-    std::erase_if(lanes_[lane].spans, [&](const Span& span) {
+    const std::size_t removed = std::erase_if(lanes_[lane].spans, [&](const Span& span) {
       if (!matches(span.tag)) return false;
       if (span.begin == kUnderWay) lanes_[lane].underWay -= span.amount;
       return true;
     });
+    if (removed > 0) touch(lane);
+  }
+
+  // Where a span that matches has the same times and amount, it only takes the new tag, which is no change.
+  template <class Match>
+  void renew(std::size_t lane, const Span& span, Match matches) {
+    for (Span& old : lanes_[lane].spans) {
+      if (!matches(old.tag) || old.begin != span.begin || old.end != span.end || old.amount != span.amount)
+        continue;
+      old.tag = span.tag;
+      return;
+    }
+    add(lane, span);
   }
 
   const std::vector<Span>& spans(std::size_t lane) const { return lanes_[lane].spans; }

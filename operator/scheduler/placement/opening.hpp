@@ -32,8 +32,10 @@ struct Opening {
   Time nextPlan = kNever;  // the first that it must respect, even beyond its end
   bool disturbs = false;   // it would be in the way of a plan that it outranks
 
-  Resources roomWith(const Resources& freeAtStart) const {
-    return usable(withinSwap(freeAtStart).cappedAt(limit));
+  Resources roomWith(Resources freeAtStart) const {
+    Resources room = withinSwap(std::move(freeAtStart));
+    room.capAt(limit).raiseTo({});
+    return room;
   }
   Resources mostRoom() const { return roomWith(free + displaceable); }
   bool hasNoCpus() const { return free.cpus + displaceable.cpus <= 0 || limit.cpus <= 0; }

@@ -68,12 +68,15 @@ class Placement {
 
   bool makeRoom() {
     if (query_.evict == Evict::Nobody) return limitHasRoom(scene_, task_, task_.total);
+    const Shortfalls shortfalls = shortfallsUnderLimits(scene_, task_, from_);
+    const auto hasVictims = [](const Site& site) { return site.opening.displaceable != Resources{}; };
+    if (shortfalls.empty() && std::ranges::none_of(sites_, hasVictims)) return true;  // as the survey found
     VictimProblem problem{.need = demand_.need()};
     problem.slotsIn = [&](std::size_t site, const Resources& free) { return slotsOn(sites_[site], free); };
-    candidates_.addForLimits(shortfallsUnderLimits(scene_, task_, from_));
+    candidates_.addForLimits(shortfalls);
     for (std::size_t site = 0; site < sites_.size(); ++site) {
       problem.free.push_back(sites_[site].opening.free);
-      if (sites_[site].opening.displaceable != Resources{}) candidates_.addOn(site, sites_[site].node);
+      if (hasVictims(sites_[site])) candidates_.addOn(site, sites_[site].node);
     }
     candidates_.describeTo(problem);
     const auto chosen = chooseVictims(problem);

@@ -219,25 +219,50 @@ bool Planner::isSettled(const Bid& bid) {
     return false;
   const Plan& plan = *scene_.calendar.planOf(task);
   if (plan.footing != bid.footing || nextStepOf(plan) <= scene_.now()) return false;
-  const auto hasChanged = [&](const Share& share) {
+  std::vector<Share> changed;
+  std::ranges::copy_if(plan.shares, std::back_inserter(changed), [&](const Share& share) {
     return scene_.timeline().hasChangedSince(*confirmed, share.node);
-  };
-  if (std::ranges::any_of(plan.shares, hasChanged)) return false;
+  });
+  return (changed.empty() && !hasGainedRoom(bid, plan, *confirmed)) ||
+         staysEarliest(bid, plan, std::move(changed));
+}
 
+// In a large group a promise keeps its nodes for as long as it can keep its start, and can have no earlier
+// one.
+bool Planner::staysEarliest(const Bid& bid, const Plan& plan, std::vector<Share> changed) {
+  const Demand whole(scene_, bid.task);
+  if (plan.claim || !plan.victims.empty() || !bid.task.account().ownNodes.empty() ||
+      !shortlists_.canServe(bid, whole, Evict::ByThen) ||
+      shortlists_.mayHaveRoomBefore(bid, whole, plan.start))
+    return false;
+  if (changed.empty()) return true;
+  const Demand own(scene_, bid.task, std::move(changed));
+  effort_ += std::ssize(own);
+  for (std::size_t site = 0; site < own.size(); ++site) {
+    const Opening opening = openingOn(scene_, {bid, Evict::ByThen}, own.node(site), plan.start, plan.end);
+    if (!own.isOpen(site) || own.slotsIn(site, opening.roomWith(opening.free)) == 0) return false;
+  }
+  return true;
+}
+
+// Whether a node that has changed since then could take a share by the plan's start.
+bool Planner::hasGainedRoom(const Bid& bid, const Plan& plan, std::size_t changeCount) {
+  const Task& task = bid.task;
+  const Job& job = *task.job;
   std::vector<std::size_t> sites;
-  for (const NodeIndex node : scene_.calendar.changedSince(*confirmed)) {
-    if (std::ranges::count(job.account->ownNodes, node) > 0) return false;
+  for (const NodeIndex node : scene_.calendar.changedSince(changeCount)) {
+    if (std::ranges::count(job.account->ownNodes, node) > 0) return true;
     if (const std::uint32_t site = scene_.membersFor(job).siteOf(node); site != Members::kNone)
       sites.push_back(site);
   }
-  if (sites.empty()) return true;
-  if (std::ranges::any_of(sites, vacancies_.testFor(bid, Evict::FromNow))) return false;
+  if (sites.empty()) return false;
+  if (std::ranges::any_of(sites, vacancies_.testFor(bid, Evict::FromNow))) return true;
   const Demand changed = Demand(scene_, task).narrowedTo(sites);
   EarliestSearch search(scene_, bid, changed, effort_);
   for (std::size_t site = 0; site < sites.size(); ++site) {
-    if (changed.isOpen(site) && search.hasSlotBy(site, plan.start)) return false;
+    if (changed.isOpen(site) && search.hasSlotBy(site, plan.start)) return true;
   }
-  return true;
+  return false;
 }
 
 std::optional<Plan> Planner::earliestOn(const Bid& bid, const std::vector<Share>& shares, Time notBefore) {

@@ -39,6 +39,8 @@ class Planner {
 
  private:
   std::optional<Plan> earliestIn(const Bid& bid, const Demand& demand, Time notBefore);
+  bool hasGainedRoom(const Bid& bid, const Plan& plan, std::size_t changeCount);
+  bool staysEarliest(const Bid& bid, const Plan& plan, std::vector<Share> changed);
   std::optional<Plan> startIn(const Bid& bid, const Demand& demand);
   Plan waitIfGentler(const Bid& bid, const Demand& whole, Plan claim);
   std::optional<Plan> planBy(const Bid& bid, const Demand& demand, Evict evict, Time start);

@@ -190,6 +190,20 @@ const std::set<Standing>& Shortlists::standingsFor(const Bid& bid, Evict evict) 
   return ranking.standings;
 }
 
+bool Shortlists::mayHaveRoomBefore(const Bid& bid, const Demand& demand, Time time) {
+  const SlotCount need = demand.need();
+  int nodes = 0;
+  std::int64_t slots = 0;
+  const auto isEnough = [&] { return nodes >= need.minNodes && slots >= need.slots; };
+  for (const Standing& standing : standingsFor(bid, Evict::ByThen)) {
+    if (standing.freeAt >= time || isEnough()) break;
+    ++nodes;
+    slots += demand.slotsIn(standing.site, scene_.node(demand.node(standing.site)).capacity);
+  }
+  effort_ += nodes / 8;
+  return isEnough();
+}
+
 std::optional<Plan> Shortlists::tryInTurn(const Bid& bid, const Demand& demand, Evict evict, Time from,
                                           const Attempt& attempt) {
   const std::set<Standing>& standings = standingsFor(bid, evict);

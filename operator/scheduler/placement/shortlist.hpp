@@ -46,6 +46,8 @@ class Shortlists {
       : scene_(scene), vacancies_(vacancies), effort_(effort) {}
 
   bool canServe(const Bid& bid, const Demand& demand, Evict evict) const;
+  bool mayHaveRoomBefore(const Bid& bid, const Demand& demand,
+                         Time time);  // away from its account's own nodes
   // `attempt` places the task, by `evict`, at `from` or (for Evict::ByThen) as soon after as it can.
   std::optional<Plan> tryInTurn(const Bid& bid, const Demand& demand, Evict evict, Time from,
                                 const Attempt& attempt);
