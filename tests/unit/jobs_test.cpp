@@ -63,7 +63,7 @@ TEST_F(Placement, GpusAreNeverHeldTwiceAndAFrozenJobKeepsThem) {
   submit(high("gpu").gpus(1));
   EXPECT_THAT(why("gpu"), HasSubstr("GPUs"));
   submit(stateful("l").cpus(4).gpus(2).suspend());
-  EXPECT_THAT(why("gpu"), HasSubstr("the frozen job default/l keeps"));
+  EXPECT_THAT(why("gpu"), HasSubstr("default/l keeps on n1 while it is frozen"));
   at(50);
   submit(stateful("l").cpus(4).gpus(2));
   finish();
