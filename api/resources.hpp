@@ -65,10 +65,6 @@ struct Resources {
   Resources& raiseTo(const Resources& other) {
     return combine(other, [](std::int64_t a, std::int64_t b) { return std::max(a, b); });
   }
-  // Leaves only the kinds of which `kinds` has some.
-  Resources& keepOnly(const Resources& kinds) {
-    return combine(kinds, [](std::int64_t amount, std::int64_t kind) { return kind != 0 ? amount : 0; });
-  }
 
   friend Resources operator+(Resources a, const Resources& b) { return std::move(a += b); }
   friend Resources operator-(Resources a, const Resources& b) { return std::move(a -= b); }

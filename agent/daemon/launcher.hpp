@@ -11,7 +11,13 @@ namespace giveway::agent {
 struct FoundRun {
   Launch launch;
   Status status;
+  std::optional<api::Fate> fate;
 };
+
+// After a restore of etcd, only its node may know that such a run was stopped in order to go on later.
+inline bool isWorthStoring(const api::Fate& fate, const Launch& launch) {
+  return fate.next == api::Phase::Pending && (!launch.spec.mayRequeue || !fate.record.empty());
+}
 
 class Launcher {
  public:

@@ -132,7 +132,15 @@ api::RunState ProcessLauncher::lost(const Run& run) const {
 }
 
 void ProcessLauncher::command(const api::RunKey& key, const Command& command) {
-  if (const auto& supervisor = runs_.at(key).supervisor) supervisor->send(toJson(command));
+  Run& run = runs_.at(key);
+  const std::optional<api::Fate>& fate = command.order.fate;
+  try {
+    if (fate && isWorthStoring(*fate, run.launch) && std::exchange(run.fate, fate) != fate)
+      replaceFileDurably(state_.run(key).fate(), toJson(*fate));
+  } catch (const std::system_error& error) {
+    log::warning("cannot store why a run is stopped", {{"error", error.what()}});
+  }
+  if (run.supervisor) run.supervisor->send(toJson(command));
 }
 
 Ledger ProcessLauncher::ledger() const {

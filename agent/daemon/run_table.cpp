@@ -47,6 +47,7 @@ RunTable::RunTable(Launcher& launcher, Hardware hardware, std::function<void()> 
        launcher_.recover([this](const api::RunKey& key, const Status& status) { heard(key, status); })) {
     if (found.launch.witness.mark >= ledger_.witness.mark) raiseWitness(found.launch.witness);
     runs_[found.launch.key] = {found.launch, found.status, {.cores = found.status.cores}, {}, true};
+    runs_[found.launch.key].fate = found.fate;
   }
 }
 
@@ -54,10 +55,7 @@ RunTable::RunTable(Launcher& launcher, Hardware hardware, std::function<void()> 
 void RunTable::connected(const std::string& nodeUid, const std::string& address) {
   informed_ = false;
   address_ = address;
-  for (auto& [key, run] : runs_) {
-    run.told = false;
-    run.thawsAfter.reset();  // a new operator may give the room to another
-  }
+  for (auto& [key, run] : runs_) run.told = false;
   if (std::exchange(ledger_.nodeUid, nodeUid) == nodeUid) return;
   ledger_.cpuSeconds.clear();
   ledger_.gpuSeconds.clear();
@@ -66,6 +64,7 @@ void RunTable::connected(const std::string& nodeUid, const std::string& address)
 }
 
 void RunTable::lostOperator() {
+  for (auto& [key, run] : runs_) run.thawsAfter.reset();  // a new operator may give the room to another
   if (std::exchange(inTouchSince_, kNotInTouch) == kNotInTouch) return;
   for (auto& [key, run] : runs_) {
     if (!run.sent || run.status.hasEnded()) continue;
@@ -147,7 +146,9 @@ void RunTable::follow(Run& run, api::Order order) {
   run.isThawedUnasked = run.isThawedUnasked && order.thawsAfter && order.thawsAfter == run.thawsAfter;
   run.thawsAfter = std::exchange(order.thawsAfter, std::nullopt);
   if (run.isThawedUnasked) std::tie(order.want, order.note) = std::pair(Want::Running, "");
-  if (order.want == Want::Running && !run.isThawedUnasked) run.unaskedSerial = -1;
+  // No command has that serial if the run had yet to start, or lacked room.
+  if (!run.isThawedUnasked && (order.want == Want::Running || run.wanted.serial < run.unaskedSerial))
+    run.unaskedSerial = -1;
   run.wanted.order = std::move(order);
 }
 

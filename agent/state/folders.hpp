@@ -12,6 +12,7 @@ struct RunFolder {
 
   Path launch() const { return path / "launch.json"; }
   Path status() const { return path / "status.json"; }
+  Path fate() const { return path / "fate.json"; }
   Path control() const { return path / "control"; }
   Path door() const { return path / "door"; }            // a socket, at which the agent asks for tickets
   Path steps() const { return path / "steps"; }          // a line when each begins, and one when it ends

@@ -132,6 +132,8 @@ template std::string toJson(const DumpNote&);
 template DumpNote fromJson(const std::string&);
 template std::string toJson(const api::Step&);
 template api::Step fromJson(const std::string&);
+template std::string toJson(const api::Fate&);
+template api::Fate fromJson(const std::string&);
 template std::string toJson(const api::ReadLog&);
 template api::ReadLog fromJson(const std::string&);
 

@@ -30,6 +30,8 @@ std::vector<FoundRun> storedRuns(const StateFolder& state) {
     name >> dot >> key.restores;  // only a run that was restored has this
     const RunFolder folder{entry.path()};
     runs.push_back({readOr(folder.launch(), Launch{key, {.parts = {{}}}}), storedStatus(folder)});
+    const auto fate = readOr(folder.fate(), api::Fate{.next = api::Phase::Failed});
+    if (isWorthStoring(fate, runs.back().launch)) runs.back().fate = fate;
   }
   return runs;
 }

@@ -181,7 +181,8 @@ bool needsTable(const Common& common, Cluster& cluster, const JobList& list, con
 
 int showQueue(const Common& common, bool watch) {
   Cluster cluster(common.access);
-  const JobList list = cluster.jobs(queryFor(cluster, common, true));
+  JobList list = cluster.jobs(queryFor(cluster, common, true));
+  cluster.gateway().freshenOutlooks(list.jobs);
   const bool wide = common.output == "wide";
   JobTable table(common, queueHeading(wide));
   if (needsTable(common, cluster, list, "unfinished")) {

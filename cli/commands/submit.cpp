@@ -84,9 +84,10 @@ Words describeForecast(Cluster& cluster, const api::Job& job) {
                                            : "It would preempt " + join(forecast.victims, ", ") + "."};
   if (const api::Account* account = cluster.accountNamed(job.account());
       account != nullptr && forecast.priorityAfter) {
-    sentences.push_back(fmt::format("The fair share of the account {} would go from {:.2f} to {:.2f}.",
-                                    account->metadata.name, account->status.fairShare,
-                                    *forecast.priorityAfter));
+    const std::string before = fmt::format("{:.2f}", account->status.fairShare);
+    const std::string after = fmt::format("{:.2f}", *forecast.priorityAfter);
+    sentences.push_back(fmt::format("The fair share of the account {} would {} {}.", account->metadata.name,
+                                    before == after ? "stay at" : "go from " + before + " to", after));
   }
   if (forecast.withinBudget == false)
     sentences.emplace_back("What is left of the account's budget would not cover it.");

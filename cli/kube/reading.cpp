@@ -198,16 +198,13 @@ JobList KubeGateway::jobs(const api::ListJobs& query) {
 // While the operator is away, the stored ones must do. Others' jobs that came from it have no version.
 void KubeGateway::freshenOutlooks(std::span<api::Job> jobs) {
   std::map<JobId, api::JobStatus*> waiting;
-  std::set<std::string> spaces;
   for (api::Job& job : jobs) {
     if (!job.status.jobId || job.metadata.resourceVersion.empty() || !api::waitsForItsTurn(job.status))
       continue;
     waiting[*job.status.jobId] = &job.status;
-    spaces.insert(job.metadata.space);
   }
   if (waiting.empty()) return;
   api::ListJobs query{.unfinished = true, .from = waiting.begin()->first};
-  if (spaces == std::set{space_}) query.space = space_;
   if (waiting.size() == 1) query.id = query.from;
   const auto ask = [&](const api::Call& call) {
     api::View view = askWithin(2s, call).view;
@@ -219,6 +216,11 @@ void KubeGateway::freshenOutlooks(std::span<api::Job> jobs) {
     if (found == waiting.end() || latest.status.phase != api::Phase::Pending) continue;
     api::Outlook outlook = api::Outlook::of(latest.status);
     outlook.message = valueOr(outlook.message, found->second->message);
+    if (latest.metadata.space == api::kHidden && outlook.forecast && found->second->forecast) {
+      // Only its start is shown there.
+      const std::optional<Time> start = outlook.forecast->startTime;
+      outlook.forecast.emplace(*found->second->forecast).startTime = start;
+    }
     outlook.applyTo(*found->second);
   }
 }

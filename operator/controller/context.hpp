@@ -67,6 +67,8 @@ struct Context {
   std::map<std::string, api::Pool> pools{};
   std::map<std::string, api::License> licenses{};
   bool roundWanted = true;
+  // Neither the history nor the nodes have yet had their chance to tell of a restore, so no order goes out.
+  bool doubtsItsStore = true;
 
   api::Witness witness() const { return {installation.id(), leadership.mark(), installation.limit()}; }
 

@@ -142,6 +142,7 @@ class Controller::Impl {
     }
     if (stage >= Stage::AwaitingAgents) placeholders.reconsider(fleet.checkNeighbours());
     if (stage == Stage::AwaitingAgents) awaitAgents();
+    context.doubtsItsStore = stage < Stage::Scheduling && !recovery.hasHeardHistory();
     jobs.hearOfSources();
     const bool decides = stage == Stage::Scheduling && recovery.mayDecide();
     if (decides) {

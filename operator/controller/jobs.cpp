@@ -56,7 +56,9 @@ void Jobs::changed(api::Job job) {
     job.spec.cancel = true;
     if (entry.id) context_.core.noteDeletion(*entry.id, *metadata.deletionTimestamp);
   }
+  const bool hasEndedUnseen = entry.id && isEndedByFormerLeader(entry, job);
   context_.recorder.track(kJobs, job, [this, &entry] { return compose(entry); });
+  if (hasEndedUnseen) adopt(entry, job.status);
   dropLapsedLimit(job);
   news_.insert(metadata.qualifiedName());
   if (!entry.id) {  // it is new, or the core has refused what it was before
@@ -83,24 +85,33 @@ void Jobs::changed(api::Job job) {
   }
 }
 
+// Its last write may arrive late. Any other is overwritten, but an end may have been seen, and must stand.
+bool Jobs::isEndedByFormerLeader(const Entry& entry, const api::Job& stored) const {
+  if (!api::isFinal(stored.status.phase) || api::isFinal(entry.object.status.phase) ||
+      !isNewer(stored.metadata.resourceVersion, context_.recorder.versionOf(stored.metadata.uid)))
+    return false;
+  const api::JobStatus own = context_.core.status(*entry.id);
+  return !api::isFinal(own.phase) && own.revivals <= stored.status.revivals;
+}
+
 void Jobs::respecify(Entry& entry, api::Job& job) {
   const api::JobSpec& before = entry.object.spec;
   api::JobSpec asBefore = job.spec;
   api::copyFieldsOpenUntilStart(before, asBefore);
+  manifest::Backlog& backlog = backlogs_[job.metadata.space];
   if (asBefore != job.spec) {
-    const std::int64_t bytes = std::ssize(api::write(job));
-    manifest::Backlog& backlog = backlogs_[job.metadata.space];
-    const auto refusal = bytes > entry.bytes
+    const auto refusal = api::write(job.spec).size() > api::write(before).size()
                              ? manifest::refusalOf(job.spec, {.bytes = backlog.bytes - entry.bytes},
                                                    context_.settings.mostWaitingJobs)
                              : std::nullopt;
     if (refusal || context_.core.status(*entry.id).startTime) {
       undoChange(job, asBefore, refusal ? refusal->message : "The job had just started.");
       job.spec = std::move(asBefore);
-    } else {
-      backlog.bytes += bytes - std::exchange(entry.bytes, bytes);
     }
   }
+  const std::int64_t growth = std::ssize(api::write(job.spec)) - std::ssize(api::write(before));
+  backlog.bytes += growth;
+  entry.bytes += growth;
   const bool hasNewVariables = before.env != job.spec.env;
   if (before.dependsOn != job.spec.dependsOn) noteTargets(job.spec);
   context_.changeCore().update(*entry.id, entry.object.spec = std::move(job.spec));
@@ -325,7 +336,10 @@ Draft Jobs::compose(Entry& entry) {
         publishedStart(*status.forecast->startTime, entry.object.status.forecast, context_.core.now());
   }
   status.summary = context_.recorder.stamp(entry.object.metadata.uid, summaryOf(status));
-  const Time outdatedAt = entry.recordedAt + kLifeOfOutlook;
+  const bool hasOtherPromise = status.reserved != entry.object.status.reserved;
+  entry.promiseDueAt =
+      hasOtherPromise ? std::min(entry.promiseDueAt, context_.core.now() + kPatienceOfPromise) : kNever;
+  const Time outdatedAt = std::min(entry.recordedAt + kLifeOfOutlook, entry.promiseDueAt);
   const bool isOnRecord = entry.hasStoredId && !caughtUp_.contains(entry.object.metadata.uid);
   if (const Time due = windUpIsDueAt(entry.object, status); isOnRecord && context_.core.now() < due) {
     writesDue_.set(entry.object.metadata.uid, due);
@@ -362,6 +376,7 @@ void Jobs::recorded(Entry& entry) {
   job.status.tasks.empty() ? void(withTasks_.erase(&job)) : void(withTasks_.insert(&job));
   noteNews(entry);
   entry.outlook.reset();
+  entry.promiseDueAt = kNever;
   entry.recordedAt = context_.core.now();
   writesDue_.set(job.metadata.uid, renewalOf(job.status));
   entry.isInHistory = false;

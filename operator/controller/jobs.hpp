@@ -54,9 +54,7 @@ class Jobs {
   const std::optional<Outlook>& outlookOf(const api::Job& job) const {
     return entries_.at(job.metadata.uid).outlook;
   }
-  std::int64_t bytesOf(const api::Job& job) const {
-    return entries_.at(job.metadata.uid).bytes;
-  }  // as it arrived
+  std::int64_t bytesOf(const api::Job& job) const { return entries_.at(job.metadata.uid).bytes; }
   const api::Job* firstFrom(JobId id, const std::string& space) const;  // in any namespace for none
   const api::Job* withTask(JobId id) const;
   bool isOutdated(const api::Job& job) const;  // the core has it in another phase, or for another reason
@@ -72,6 +70,7 @@ class Jobs {
     std::vector<int> indices;
     bool hasStoredId = false;
     Time recordedAt{};
+    Time promiseDueAt = kNever;      // to be recorded, or to be struck off
     std::optional<Outlook> outlook;  // if it is newer than the recorded one
     std::int64_t revision = 0;
     bool isUnreadable = false;
@@ -96,6 +95,7 @@ class Jobs {
   void checkSources(Entry& entry);
   void noteTargets(const api::JobSpec& spec);
   void dropLapsedLimit(const api::Job& job);
+  bool isEndedByFormerLeader(const Entry& entry, const api::Job& stored) const;
   void respecify(Entry& entry, api::Job& job);
   void undoChange(const api::Job& job, const api::JobSpec& wanted, const std::string& why);
 

@@ -9,6 +9,8 @@ namespace giveway::controller {
 using api::Outlook;
 
 inline constexpr Duration kLifeOfOutlook = std::chrono::minutes{10};
+// A new operator goes by the stored promises. One that is kept as soon as this is not worth a write.
+inline constexpr Duration kPatienceOfPromise = std::chrono::seconds{5};
 
 // The start to show for a forecast. One of "now" lies a little ahead, and is renewed before it has passed.
 Time publishedStart(Time start, const std::optional<api::Forecast>& recorded, Time now);

@@ -15,6 +15,7 @@ class Recovery {
   Time work();  // once all objects are known; returns when to call it again, on the steady clock
   void hear(const api::Report& report);
 
+  bool hasHeardHistory() const { return isRecalled_; }
   bool hasAskedHistory() const { return isRecalled_ || context_.clock.steady() >= givesUpAt_; }
   // Where time has gone back, only the history knows what has run since.
   bool mayDecide() const { return isRecalled_ || !context_.leadership.hasGoneBack(); }

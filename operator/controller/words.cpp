@@ -1,11 +1,30 @@
 #include "operator/controller/words.hpp"
 
+#include <set>
 #include "api/hostlist.hpp"
 #include "api/indices.hpp"
 #include "operator/scheduler/scheduler.hpp"
 
 namespace giveway::controller {
 namespace {
+
+int nodesThatReportedEnd(const api::Attempt& attempt) {
+  std::set<std::string> nodes;
+  for (const api::PartUse& use : attempt.uses) {
+    if (!use.isGuess && !use.node.empty()) nodes.insert(use.node);
+  }
+  return static_cast<int>(nodes.size());
+}
+
+// The parts of a deleted job report one by one, and are forgotten, so it cannot go on.
+void settleIfGuessed(api::Attempt& attempt) {
+  const int reported = nodesThatReportedEnd(attempt);
+  if (!attempt.end || attempt.certainty != api::Certainty::Guessed || reported == 0) return;
+  attempt.certainty = api::Certainty::Reported;
+  if (attempt.phase != api::Phase::Succeeded || reported >= attempt.nodeCount) return;
+  std::tie(attempt.phase, attempt.reason, attempt.message) =
+      std::tuple(api::Phase::Cancelled, "Cancelled", "Cancelled because it was deleted.");
+}
 
 bool isNews(const api::Attempt& attempt, const api::TaskRecord* known, const api::JobStatus& status,
             bool hasGoneBack) {
@@ -50,8 +69,12 @@ Lag catchUp(api::Job& job, std::vector<api::Attempt> attempts, bool hasGoneBack)
   for (const api::TaskRecord& task : status.tasks) tasks[task.ordinal] = task;
 
   Lag lag = Lag::None;
-  std::ranges::sort(attempts, {},
-                    [](const api::Attempt& attempt) { return std::pair(attempt.ordinal, -attempt.attempt); });
+  std::ranges::for_each(attempts, settleIfGuessed);
+  // The latest word first. A node may have a run that was dumped beside the one that went on from it.
+  std::ranges::sort(attempts, {}, [](const api::Attempt& attempt) {
+    const Time since = attempt.task ? attempt.task->since.value_or(Time{}) : kNever;
+    return std::tuple(attempt.ordinal, -attempt.attempt, Time{} - since);
+  });
   for (int previous = -1; const api::Attempt& attempt : attempts) {
     const auto position = static_cast<std::size_t>(attempt.ordinal);
     const api::TaskRecord* known = tasks.contains(attempt.ordinal) ? &tasks.at(attempt.ordinal) : nullptr;

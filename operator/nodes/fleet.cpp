@@ -330,7 +330,8 @@ void Fleet::answer(Entry& entry, const api::Ping& ping) {
 void Fleet::sendAssignment(Entry& entry) {
   const std::string& name = entry.object.metadata.name;
   const Leadership& leadership = context_.leadership;
-  if (runs_.mustStayUninformed(name) || !leadership.holds() || leadership.isRecovering()) {
+  if (runs_.mustStayUninformed(name) || !leadership.holds() || leadership.isRecovering() ||
+      context_.doubtsItsStore) {
     withheld_.insert(name);
     return;
   }

@@ -97,17 +97,19 @@ void Runs::hearOfStray(const std::string& node, Seen& seen) {
 
   const api::TaskRecord task = *attempt.task;
   const bool isMain = !attempt.isScript || task.parts.empty() || task.parts.front().node == node;
-  if (seen.forgotten && ((isMain && attempt.isScript) || report.state.outcome->exitCode != 0)) {
+  const bool endsTheRest = (isMain && attempt.isScript) || report.state.outcome->exitCode != 0;
+  if (endsTheRest && !isKnown && context_.leadership.hasForgotten(report.mark)) {
     forgottenAndOver_.insert(key);
     for (const api::Part& part : task.parts) changedNodes_.insert(part.node);
   }
   attempt.uses = {useOf(node, report)};
   closeByResult(attempt, report, seen.endedAt);
-  if (!attempt.end && !isKnown && isMain) {
+  if (!attempt.end && !isKnown) {
     std::tie(attempt.phase, attempt.reason, attempt.message) =
         std::tuple(api::Phase::Cancelled, "Cancelled", "Cancelled because it was deleted.");
     std::tie(attempt.end, attempt.exitCode, attempt.certainty) =
-        std::tuple(seen.endedAt, report.state.outcome->exitCode, api::Certainty::Reported);
+        std::tuple(seen.endedAt, isMain ? report.state.outcome->exitCode : std::nullopt,
+                   isMain ? api::Certainty::Reported : api::Certainty::Guessed);
   }
   context_.chronicle.add(std::move(attempt), release);
 }

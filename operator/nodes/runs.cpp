@@ -284,7 +284,10 @@ void Runs::evaluate(const RunKey& key) {
     PartView& view = parts.emplace_back(PartView{part.node, nullptr, contact, deleted});
     if (seen == node.seen.end()) continue;
     view.state = &seen->second.report.state;
-    view.blamed = seen->second.blamed;
+    // After a restore, its end may have been reported before it was on record again.
+    const std::optional<api::Outcome>& outcome = view.state->outcome;
+    view.blamed = seen->second.blamed ||
+                  (outcome && outcome->ending == api::Ending::LaunchFailed && outcome->nodeAtFault);
   }
   const Judgement judgement = judge(context_.changeCore(), task, key, run.job->spec.command.empty(), parts);
   run.givenUp = run.givenUp || judgement.gaveUp;
@@ -335,7 +338,8 @@ void Runs::countStrays(const std::string& name) {
     if (!seen.strayUntil) seen.strayUntil = context_.core.now() + report.gracePeriod;
     if (seen.forgotten)
       seen.strayUntil = std::max(*seen.strayUntil, *seen.forgotten->start + seen.forgotten->timeLimit);
-    const bool frozen = report.state.phase == api::RunPhase::Frozen;
+    // One that was forgotten is thawed as soon as it can be.
+    const bool frozen = report.state.phase == api::RunPhase::Frozen && !seen.forgotten;
     const std::int64_t kept = report.state.memory ? report.state.memory->kept.count : report.resources.memory;
     strays.push_back({frozen ? report.resources.frozenAt(kept) : report.resources, *seen.strayUntil});
   }

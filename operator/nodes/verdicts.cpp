@@ -124,6 +124,13 @@ class Judge {
     return {Phase::Failed, Reason::NodeLost, what + "."};
   }
 
+  // An earlier operator may have stopped it because the script had succeeded, which only the first node can
+  // tell.
+  bool mayBeWoundUp(const api::Outcome& outcome) const {
+    return isScript_ && outcome.ending == Ending::Stopped && parts_.front().state == nullptr &&
+           isCutOff(parts_.front());
+  }
+
   void hear(const PartView& part) {
     const api::Outcome* outcome = outcomeOf(part);
     if (part.state != nullptr && part.state->limitReached > Duration{}) {
@@ -131,7 +138,8 @@ class Judge {
       if (part.state->phase != RunPhase::Frozen || part.state->limitReached >= record_.granted)
         core_.reachedTimeLimit(task_);
     }
-    if (outcome != nullptr && !succeeded(part)) core_.conclude(task_, failure(part, *outcome));
+    if (outcome != nullptr && !succeeded(part) && !mayBeWoundUp(*outcome))
+      core_.conclude(task_, failure(part, *outcome));
     // A thaw needs all of a task's nodes, also one whose part has ended.
     const bool blocksThaw = part.deleted && record_.phase == Phase::Suspended;
     if (outcome != nullptr && !blocksThaw) return;

@@ -25,8 +25,15 @@ std::string wordsIn(const kube::Reply& reply) {
   return colon == std::string::npos ? reply.error : reply.error.substr(colon + 2);
 }
 
+// An API server that has just started denies the operator its rights for a moment.
+bool mayPass(const kube::Reply& failure) {
+  return failure.status == api::status::kTooMany ||
+         (failure.status == api::status::kForbidden &&
+          failure.error.find("forbidden: User ") != std::string::npos);
+}
+
 void passOn(const kube::Reply& failure, const Reply& reply) {
-  if (failure.status == api::status::kTooMany) return reply(api::status::kAway, wordsIn(failure));
+  if (mayPass(failure)) return reply(api::status::kAway, wordsIn(failure));
   const bool isCertain = failure.status >= 400 && failure.status < 500;
   reply(isCertain ? api::status::kInvalid : api::status::kInDoubt, wordsIn(failure));
 }
@@ -78,8 +85,8 @@ void Changes::make(const Caller& caller, const api::SubmitJob& call, const Progr
     throw InputError("the job is refused. " + refusal->message);
   directory_.enrol(caller, [this, submission](const kube::Reply& enrolled) {
     if (enrolled.ok()) return create(submission);
-    const bool isRefused = enrolled.status >= 400 && enrolled.status < 500 && enrolled.status != kConflict &&
-                           enrolled.status != api::status::kTooMany;
+    const bool isRefused =
+        enrolled.status >= 400 && enrolled.status < 500 && enrolled.status != kConflict && !mayPass(enrolled);
     submission->progress.reply(isRefused ? api::status::kInvalid : api::status::kAway, wordsIn(enrolled));
   });
 }

@@ -90,8 +90,18 @@ TEST_F(ConditionalThaw, IsNotMadeOnceItIsWithdrawn) {
   EXPECT_NE(machine.told, Want::Running);
 }
 
+TEST_F(ConditionalThaw, OfARunThatHadNotStartedHidesNoLaterFreeze) {
+  api::AssignedRun late{.key = {"c"}, .order = run.order, .spec = run.spec};
+  table.assign({"first", {preemptor, late}, 5});
+  endPreemptor();
+  late.order.thawsAfter.reset();
+  table.assign({"first", {preemptor, late}, 5});
+  machine.onStatus(late.key, {.state = {.phase = api::RunPhase::Frozen}, .serial = 1});
+  EXPECT_EQ(table.report().runs.back().state.phase, api::RunPhase::Frozen);
+}
+
 TEST_F(ConditionalThaw, DoesNotOutlastItsConnection) {
-  table.connected("", "");
+  table.lostOperator();
   endPreemptor();
   EXPECT_NE(machine.told, Want::Running);
 }

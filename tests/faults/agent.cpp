@@ -47,6 +47,7 @@ void Agent::dial() {
 void Agent::hangUp(bool operatorKnows) {
   if (operatorKnows) send(std::nullopt);
   toOperator_ = nullptr;
+  runs_.lostOperator();
   life_.after(world_.between(50, 1500), [this, connection = ++connection_] {
     if (connection == connection_) dial();
   });

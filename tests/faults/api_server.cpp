@@ -1,4 +1,5 @@
 #include "tests/faults/api_server.hpp"
+#include "api/calls.hpp"
 
 #include <nlohmann/json.hpp>
 
@@ -40,6 +41,13 @@ void ApiServer::pretend(const Request& request, const Done& done, const std::fun
   });
 }
 
+void ApiServer::annotateAsRestored() {
+  Answer& stored = documents_.at(kLeaseName);
+  nlohmann::json lease = api::parseJson(stored.reply.body);
+  lease["metadata"]["annotations"][api::kRestoredAnnotation] = "true";
+  stored = {{200, lease.dump()}, std::to_string(++revision_)};
+}
+
 Answer ApiServer::perform(const Request& request) {
   const std::string& kind = request.object.kind.plural;
   if (kind == "events") return {{201}};
@@ -75,7 +83,7 @@ Answer ApiServer::patchStatus(const Request& request, bool guarded) {
   if constexpr (std::is_same_v<Object, api::Job>) {
     const api::JobStatus& status = object.status;
     world_.note("recorded " + object.metadata.uid + " " + std::string(api::nameOf(status.phase)) + " " +
-                status.reason + " attempt " + std::to_string(status.attempt));
+                status.reason + " attempt " + std::to_string(status.attempt) + " " + status.message);
     if (api::isFinal(stored->second.status.phase) && status.phase != stored->second.status.phase)
       throw Violation(object.metadata.uid + " had finished, and its phase has changed");
   }

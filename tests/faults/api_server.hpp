@@ -46,11 +46,15 @@ class ApiServer {
       ++restores_;
     };
   }
+  bool hasInstallation() const { return documents_.contains("giveway-state"); }
+  void annotateAsRestored();
 
   // Takes out record-then-act: a job's status is acknowledged at once, and stored later if `isAlive` then.
   void pretend(const controller::Request& request, const Done& done, const std::function<bool()>& isAlive);
 
  private:
+  static constexpr const char* kLeaseName = "giveway-operator";
+
   struct Watch {
     Watcher watcher;
     std::map<std::string, Lane> lanes;  // each kind has its own

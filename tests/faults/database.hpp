@@ -21,6 +21,7 @@ class Database {
   }
 
   void goAway(Duration length) { backAt_ = std::max(backAt_, world_.now() + length); }
+  bool wasAwaySince(Duration time) const { return backAt_ > time; }
 
   history::Book book{"sqlite::memory:"};
 

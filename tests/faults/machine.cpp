@@ -6,14 +6,21 @@ namespace {
 using api::Ending;
 using api::RunPhase;
 
-// A job's command is the milliseconds of work that it needs, and the share of its memory, in per cent, that
-// it reports and that a freeze finds.
-Duration workOf(const agent::Launch& launch) { return Duration{std::stoi(launch.spec.spec.command.at(0))}; }
+// A job's command, or a script's arguments, are the milliseconds of work that it needs, and the share of its
+// memory, in per cent, that it reports and that a freeze finds.
+int numberOf(const api::JobSpec& spec, std::size_t position) {
+  return std::stoi((spec.script.empty() ? spec.command : spec.args).at(position));
+}
+
+bool onlyWaits(const api::RunSpec& spec) { return !spec.spec.script.empty() && spec.rank > 0; }
+
+Duration workOf(const agent::Launch& launch) {
+  return onlyWaits(launch.spec) ? launch.command.order.timeLimit : Duration{numberOf(launch.spec.spec, 0)};
+}
 
 api::MemoryUse useOf(const Machine::Run& run, bool isFrozen) {
   const api::RunSpec& spec = run.launch.spec;
-  const Bytes used{spec.part().resources.memory / 100 * std::stoi(spec.spec.command.at(isFrozen ? 2 : 1)) -
-                   run.swapped};
+  const Bytes used{spec.part().resources.memory / 100 * numberOf(spec.spec, isFrozen ? 2 : 1) - run.swapped};
   return {.used = used, .kept = used, .swapped = {run.swapped}};
 }
 
@@ -56,12 +63,18 @@ void Machine::noteOrders(const api::Assignment& assignment) {
   orderedFrozen_.clear();
   for (const api::AssignedRun& run : assignment.runs) {
     if (run.order.want == api::Want::Frozen) orderedFrozen_.insert(run.key);
+    if (!run.order.fate || run.order.fate->next != api::Phase::Succeeded) continue;
+    if (!evidence_.completed.contains(run.key))
+      throw Violation(run.key.text() + " is wound up, and has not succeeded");
+    ++evidence_.rungs["wind-up"];
   }
 }
 
 void Machine::command(const api::RunKey& key, const agent::Command& command) {
   if (command.order.want == api::Want::Running && orderedFrozen_.erase(key) > 0)
     ++evidence_.rungs["unasked thaw"];
+  if (const auto& fate = command.order.fate; fate && agent::isWorthStoring(*fate, runs_.at(key).launch))
+    runs_.at(key).fate = fate;
   world_.after(Duration{1}, [=, this, bootedAt = bootedAt_] {
     if (!runs_.contains(key) || bootedAt != bootedAt_) return;
     const Duration leaseUntil = std::max(command.leaseUntil, runs_.at(key).command.leaseUntil);
@@ -104,6 +117,7 @@ void Machine::advance(const api::RunKey& key) {
   if (run.exitsAt && (lapsed || now() >= *run.exitsAt))
     return end(run, {Ending::Stopped, 143, "it was told to stop"});
   if (!run.exitsAt && !state.restoring && workLeft <= Duration{}) {
+    if (onlyWaits(run.launch.spec)) return end(run, {Ending::TimeLimit, {}, "it reached its time limit"});
     evidence_.completed[key].insert(name_);
     return end(
         run, {Ending::Exited, 0, "it is done", false, false, hookFails("epilog") ? "the epilog failed" : ""});

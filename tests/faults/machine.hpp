@@ -55,6 +55,10 @@ class Machine : public agent::Launcher {
 
   void agentDied() { onStatus_ = nullptr; }
   void noteOrders(const api::Assignment& assignment);
+  void accountAll() {
+    for (auto& [key, run] : runs_)
+      if (!run.status.hasEnded()) account(run);
+  }
   void killSupervisor();
   void reboot();
   void fillDisksFor(Duration length) { fullUntil_ = world_.now() + length; }  // swap and the store

@@ -71,11 +71,18 @@ class Storm {
     for (const auto& [name, job] : jobs()) checkResult(job);
     require(evidence_.dumps.empty(), "a dump", "stays for ever");
     if (neighbourhood_) neighbourhood_->checkThatNoPodIsLeft();
+    for (const auto& node : nodes_) node->machine.accountAll();  // a deleted one may still have a run
     const double charged = server_.all<api::Account>().at("all").status.usedCpuSeconds;
-    require(charged < evidence_.cpuSeconds + 0.5, "the account", "is charged too much");
+    require(charged < evidence_.cpuSeconds + 0.5, "the account",
+            "is charged " + std::to_string(charged) + " for " + std::to_string(evidence_.cpuSeconds));
     require(nodes_.back()->deleted || charged > evidence_.cpuSeconds - 0.5, "the account",
             "is charged too little");
     checkHistory(charged);
+  }
+
+  void noteHistory() {
+    for (const api::Attempt& record : database_.book.answer(api::ListRecords{}).attempts)
+      world_.note("history: " + api::write(record));
   }
 
   const Evidence& evidence() const { return evidence_; }
@@ -94,6 +101,7 @@ class Storm {
   }
 
   void submit(const std::string& name) {
+    if (isFreezing_) return submitToFreeze(name);
     test::Dice& dice = world_.dice;
     test::JobBuilder job =
         test::inTier(dice.oneOf({"scavenger", "scavenger", "stateful", "normal", "high"}), name);
@@ -107,6 +115,20 @@ class Storm {
     if (weather_.hasPods && job.object.spec.nodes == 2 && dice.oneIn(2))
       job.nodes(1).beside(
           {.hetGroup = 1, .resources = {.cpus = dice.between(1, 4), .memory = test::gibi(2)}});
+    if (dice.oneIn(2)) {
+      job.object.spec.script = "work";
+      job.object.spec.args = std::exchange(job.object.spec.command, {});
+    }
+    server_.apply(job.object);
+  }
+
+  // Whole nodes and little memory, so that most preemptions end in a thaw that the node may make by itself.
+  void submitToFreeze(const std::string& name) {
+    test::Dice& dice = world_.dice;
+    const bool isUrgent = dice.oneIn(2);
+    test::JobBuilder job = test::inTier(isUrgent ? dice.oneOf({"normal", "high"}) : "stateful", name);
+    job.cpus(dice.oneOf({2, 4, 4})).memory(dice.between(1, 6)).limit(600);
+    job.object.spec.command = {std::to_string(dice.between(100, isUrgent ? 5000 : 60'000)), "60", "60"};
     server_.apply(job.object);
   }
 
@@ -128,14 +150,19 @@ class Storm {
   }
 
   void planRestore() {
-    world_.after(world_.between(10'000, kStormMillis / 2), [this, restore = server_.snapshot()] {
-      world_.note("etcd is restored");
-      for (std::size_t slot = 0; slot < operators_.size(); ++slot) {
-        if (operators_.at(slot)) killOperator(slot);
-      }
-      restore();
-      historyStaysUntil_ = world_.now() + 20s;
-    });
+    if (!server_.hasInstallation()) return;
+    world_.after(world_.between(10'000, kStormMillis / 2),
+                 [this, restore = server_.snapshot(), copiedAt = world_.now()] {
+                   world_.note("etcd is restored");
+                   for (std::size_t slot = 0; slot < operators_.size(); ++slot) {
+                     if (operators_.at(slot)) killOperator(slot);
+                   }
+                   restore();
+                   // A stated limit: unless the administrator says so, it may go unnoticed if the history has
+                   // missed it.
+                   if (database_.wasAwaySince(copiedAt) || world_.dice.oneIn(4)) server_.annotateAsRestored();
+                   historyStaysUntil_ = world_.now() + 20s;
+                 });
     world_.note("etcd is copied");
   }
 
@@ -143,8 +170,6 @@ class Storm {
   void checkHistory(double charged) {
     std::map<std::tuple<std::string, int, int>, api::Attempt> records;
     std::map<JobId, std::string> owners;
-    for (const api::Attempt& record : database_.book.answer(api::ListRecords{}).attempts)
-      world_.note("history: " + api::write(record));
     double sum = 0;
     for (api::Attempt& record : database_.book.answer(api::ListRecords{}).attempts) {
       require(record.end.has_value(), record.jobUid, "has a record that never ends");
@@ -154,7 +179,9 @@ class Storm {
       for (const api::PartUse& use : record.uses) {
         const api::RunKey key{record.jobUid, record.ordinal, record.attempt, use.restores};
         // A stated limit: an operator that has never heard from a node takes it to have started its runs.
-        if (use.isGuess && !evidence_.ranFor.contains({key, use.node})) {
+        // A use with no node is the total that it then wrote into the job's status.
+        if (use.node.empty() ? !evidence_.started.contains(key)
+                             : use.isGuess && !evidence_.ranFor.contains({key, use.node})) {
           sum -= static_cast<double>(use.cpus) * seconds(use.ranFor) * record.usageFactor;
           continue;
         }
@@ -270,7 +297,8 @@ class Storm {
       int completions = 0;
       for (const auto& [key, nodes] : evidence_.completed)
         completions += static_cast<int>(key.jobUid == uid && key.ordinal == ordinal &&
-                                        std::ssize(nodes) == api::leastNodesOf(job.spec));
+                                        std::ssize(nodes) ==
+                                            (job.spec.script.empty() ? api::leastNodesOf(job.spec) : 1));
       if (!failed[ordinal]) require(completions > 0, uid, "has succeeded without doing its work");
       const bool hasCause = evidence_.hit.contains({uid, ordinal}) || nodes_.back()->deleted;
       require(!failed[ordinal] || (job.spec.tier != "scavenger" && hasCause), uid, "is lost without cause");
@@ -281,6 +309,7 @@ class Storm {
   Duration historyStaysUntil_{};
   Weather weather_;
   bool hasFallback_ = world_.dice.oneIn(3);
+  bool isFreezing_ = world_.dice.oneIn(5);
   Evidence evidence_;
   ApiServer server_{world_};
   Database database_{world_};
@@ -293,11 +322,12 @@ class Storm {
 
 Aftermath runStorm(std::uint32_t seed, const Weather& weather) {
   World world(seed);
+  Storm storm(world, weather);
   try {
-    Storm storm(world, weather);
     storm.run();
     return {"", world.story, storm.evidence().rungs};
   } catch (const std::exception& violation) {
+    storm.noteHistory();
     return {violation.what(), world.story};
   }
 }

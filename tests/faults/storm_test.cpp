@@ -39,7 +39,7 @@ void expectNoViolation(const char* usualSeeds, const Weather& weather,
 TEST_F(SimulatedFaults, NoJobIsLostOrRunsTwice) {
   expectNoViolation("1-300", {},
                     {"swap", "full swap", "dump", "full store", "restore", "lost dump", "failed prolog",
-                     "failed epilog", "unasked thaw"});
+                     "failed epilog", "unasked thaw", "wind-up"});
 }
 
 TEST_F(SimulatedFaults, NothingRunsAgainAfterARestoreOfEtcd) {

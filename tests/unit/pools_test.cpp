@@ -142,6 +142,23 @@ TEST(ScarceNodes, AreTakenLastWhateverMakesThemScarce) {
   }
 }
 
+TEST(Promises, AreNotKeptOnANodeThatNoLongerMatches) {
+  for (const std::size_t scanned : {0U, 256U}) {
+    Cluster cluster({.mostNodesScanned = scanned});
+    cluster.nodes(2, 4);
+    for (const char* node : {"n1", "n2"}) cluster.label(node, "cpu", "new");
+    cluster.submit(normal("short").cpus(4).limit(100).including({"n1"}));
+    cluster.submit(normal("long").cpus(4).limit(1000).including({"n2"}));
+    JobBuilder picky = normal("picky").cpus(4);
+    picky.object.spec.nodeSelector = {{"cpu", "new"}};
+    cluster.submit(picky);
+    cluster.at(50);
+    cluster.label("n1", "cpu", "old");
+    cluster.finish();
+    EXPECT_EQ(cluster.start("picky"), 1000) << scanned;
+  }
+}
+
 struct ComingMaintenance : ClusterTest {
   ComingMaintenance() { nodes(1, 4); }
   void announce() { reservation("cooling", {.nodes = {"n1"}, .start = moment(3600), .end = moment(9000)}); }

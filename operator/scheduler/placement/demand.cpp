@@ -52,6 +52,9 @@ bool Demand::isOpen(std::size_t site) const {
     if (!target.canRestore(dump) || (target.name != dump.node && mustGoHome(scene_.model, dump)))
       return false;
   }
+  // Since it was planned there, the node may have got another pool or other labels.
+  if (isFixed() && !task_.frozen() && scene_.membersFor(*task_.job).siteOf(node(site)) == Members::kNone)
+    return false;
   const Shape& shape = *shape_;
   if (!isFixed() && shape.exclusive && checkLimits(*task_.job, shape.amount(1, target.capacity)))
     return false;

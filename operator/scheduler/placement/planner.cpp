@@ -6,8 +6,7 @@
 namespace giveway::scheduler {
 namespace {
 
-constexpr std::int64_t kEffortForVictims = 2000;
-// about what the exact search can take
+constexpr std::int64_t kEffortForVictims = 2000;  // about what the exact search can take
 
 // Of one call of place(). Each piece is placed, and matched with those after it.
 std::int64_t effortToPlace(const Task& task, const Demand& demand) {
@@ -232,6 +231,7 @@ bool Planner::isSettled(const Bid& bid) {
 bool Planner::staysEarliest(const Bid& bid, const Plan& plan, std::vector<Share> changed) {
   const Demand whole(scene_, bid.task);
   if (plan.claim || !plan.victims.empty() || !bid.task.account().ownNodes.empty() ||
+      plan.end - plan.start != bid.task.fullLength(scene_.now()) ||
       !shortlists_.canServe(bid, whole, Evict::ByThen) ||
       shortlists_.mayHaveRoomBefore(bid, whole, plan.start))
     return false;

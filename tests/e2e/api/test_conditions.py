@@ -203,6 +203,24 @@ def test_conditions_cost_a_plain_job_no_write(site: Site) -> None:
     assert phases_written(site, site.submit("plain", "true"), since) == [None, "Running", "Succeeded"]
 
 
+def test_a_script_of_two_nodes_costs_no_write_for_stopping_the_second(site: Site) -> None:
+    """A slow second node does cost one, so it is enough that some job does not."""
+    def phases() -> list[str | None]:
+        since = site.api.request("GET", JOBS)["metadata"]["resourceVersion"]
+        return phases_written(site, site.submit(f"wide-{since}", script="true", nodes=2), since)
+
+    wait_for(lambda: phases() == [None, "Running", "Succeeded"])
+
+
+def test_a_promise_is_stored(site: Site) -> None:
+    whole = {"nodes": 2, "cpus": 32, "timeLimit": "1h"}
+    first = site.start("first", **whole)
+    second, third = site.submit("second", **whole), site.submit("third", **whole)
+    wait_for(lambda: second.status.get("reserved") and third.status.get("forecast"))
+    first.finish()
+    wait_for(lambda: third.status.get("reserved"))
+
+
 def test_jobs_ahead_that_end_early_cost_a_waiting_job_no_write(site: Site) -> None:
     whole = {"nodes": 2, "cpus": 32, "timeLimit": "1h"}
     ahead = [site.start("ahead-0", **whole), *(site.submit(f"ahead-{n}", **whole) for n in range(1, 4))]

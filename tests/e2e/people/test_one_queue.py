@@ -67,18 +67,20 @@ def test_the_queue_can_be_watched(campus: Campus, way: str) -> None:
 
 @pytest.mark.slow
 def test_a_queue_of_many_pages_is_listed_whole(campus: Campus) -> None:
-    for number in range(450):
+    for number in range(1100):
         campus.api.create(KIND, f"job-{number}", {"command": ["true"], "hold": True}, "default")
-    wait_for(lambda: len(set(campus.login("bo")("squeue -h -o %j").split())) == 450)
-    assert len(campus.login("bo")("squeue -h").splitlines()) == 450
+    wait_for(lambda: len(set(campus.login("bo")("squeue -h -o %j").split())) == 1100)
+    assert len(campus.login("bo")("squeue -h").splitlines()) == 1100
 
 
 @pytest.mark.slow
 def test_jobs_with_long_lists_of_indices_do_not_break_the_listing(campus: Campus) -> None:
     indices = ",".join(map(str, range(100_000, 118_000, 2)))
-    spec = {"command": ["true"], "hold": True, "array": {"indices": indices + ",1", "cancelled": indices}}
+    spec = {"command": ["true"], "hold": True, "array": {"indices": indices + ",1"}}
     for number in range(140):
         campus.api.create(KIND, f"job-{number}", spec, "default")
+        grown = {"cancelled": indices, "held": indices, "suspended": indices}
+        campus.api.patch(KIND, f"job-{number}", {"spec": {"array": grown}}, "default")
     wait_for(lambda: len(campus.login("bo")("giveway queue -A").splitlines()) == 141)
 
 
@@ -124,7 +126,8 @@ def test_a_site_can_hide_names(discreet: Campus) -> None:
         uid = discreet.database.uids["ada"]
         names = re.compile(rf"\b(ada|smith|galaxies|nebulae|physics|{uid})\b")
         # A short name can turn up by chance in what is encrypted.
-        assert [line for line in shown.splitlines() if names.search(line) and '"sealedEnv":' not in line] == []
+        plain = [line for line in shown.splitlines() if '"sealedEnv":' not in line]
+        assert list(filter(names.search, plain)) == []
         assert "it goes on" in shown
     assert discreet.login("chief")("squeue -h -S i -o %u").split() \
         == ["(hidden)", "ada", "j.smith", "(hidden)"]

@@ -16,7 +16,7 @@ from harness.faults import paused
 from harness.job import KIND
 from harness.peers import framed, question
 from harness.people import Campus
-from harness.shell import Shell
+from harness.shell import Shell, administrator
 from harness.waiting import DEADLINE_SECONDS, wait_for
 
 
@@ -117,6 +117,31 @@ def test_a_command_waits_for_an_operator_that_is_away(campus: Campus) -> None:
         campus.cluster.start("operator")
         assert waiting.wait(DEADLINE_SECONDS) == 0
     assert_stored_once(campus, (ada.folder / "said").read_text().split()[-1])
+
+
+def test_a_command_waits_while_the_operator_is_denied_its_rights(campus: Campus) -> None:
+    """As it is for a moment after the API server's start."""
+    ada, role = campus.login("ada"), "/apis/rbac.authorization.k8s.io/v1/clusterroles/giveway-operator"
+    rules = campus.api.request("GET", role)["rules"]
+    fewer = [rule for rule in rules if rule["resources"] != ["preemptiblejobs"]]
+    campus.api.request("PATCH", role, {"rules": fewer})
+    try:
+        may_it = "kubectl auth can-i create pjob --as=system:serviceaccount:giveway-system:giveway-operator"
+        wait_for(lambda: administrator(campus).run(may_it).stdout == "no\n")
+        with ada.background("sbatch -J once --wait --wrap true", "said") as waiting:
+            wait_for(lambda: "trying again" in (ada.folder / "said").read_text())
+            campus.api.request("PATCH", role, {"rules": rules})
+            assert waiting.wait(DEADLINE_SECONDS) == 0
+    finally:
+        campus.api.request("PATCH", role, {"rules": rules})
+    assert_stored_once(campus, (ada.folder / "said").read_text().split()[-1])
+
+
+def test_only_a_commands_job_is_stored_without_managers(campus: Campus) -> None:
+    by_command, by_hand = campus.sbatch("ada", "--wrap true"), campus.submit("plain", "true")
+    for job, has_managers in ((by_command, False), (by_hand, True)):
+        job.wait("Succeeded")
+        assert ("managedFields" in campus.api.get(KIND, job.name, job.namespace)["metadata"]) == has_managers
 
 
 def test_an_interrupted_command_says_that_nothing_was_submitted(campus: Campus) -> None:
