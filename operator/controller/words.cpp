@@ -1,6 +1,5 @@
 #include "operator/controller/words.hpp"
 
-#include <set>
 #include "api/hostlist.hpp"
 #include "api/indices.hpp"
 #include "operator/scheduler/scheduler.hpp"
@@ -8,27 +7,17 @@
 namespace giveway::controller {
 namespace {
 
-int nodesThatReportedEnd(const api::Attempt& attempt) {
-  std::set<std::string> nodes;
-  for (const api::PartUse& use : attempt.uses) {
-    if (!use.isGuess && !use.node.empty()) nodes.insert(use.node);
-  }
-  return static_cast<int>(nodes.size());
-}
-
-// The parts of a deleted job report one by one, and are forgotten, so it cannot go on.
-void settleIfGuessed(api::Attempt& attempt) {
-  const int reported = nodesThatReportedEnd(attempt);
-  if (!attempt.end || attempt.certainty != api::Certainty::Guessed || reported == 0) return;
-  attempt.certainty = api::Certainty::Reported;
-  if (attempt.phase != api::Phase::Succeeded || reported >= attempt.nodeCount) return;
-  std::tie(attempt.phase, attempt.reason, attempt.message) =
-      std::tuple(api::Phase::Cancelled, "Cancelled", "Cancelled because it was deleted.");
+// The success of one part of a command is only a guess at the whole's, until all have reported.
+bool hasEndedForCertain(const api::Attempt& attempt) {
+  const auto isReported = [](const api::PartUse& use) { return !use.isGuess && !use.node.empty(); };
+  return attempt.certainty >= api::Certainty::Reported ||
+         (attempt.phase == api::Phase::Succeeded &&
+          std::ranges::count_if(attempt.uses, isReported) >= attempt.nodeCount);
 }
 
 bool isNews(const api::Attempt& attempt, const api::TaskRecord* known, const api::JobStatus& status,
             bool hasGoneBack) {
-  if (attempt.end ? attempt.certainty < api::Certainty::Reported : !attempt.task) return false;
+  if (attempt.end ? !hasEndedForCertain(attempt) : !attempt.task) return false;
   if (known == nullptr) return attempt.attempt > status.earlierAttempts;
   if (attempt.attempt != known->attempt) return attempt.attempt > known->attempt;
   if (known->phase == api::Phase::Pending && !known->dump) return false;
@@ -69,7 +58,6 @@ Lag catchUp(api::Job& job, std::vector<api::Attempt> attempts, bool hasGoneBack)
   for (const api::TaskRecord& task : status.tasks) tasks[task.ordinal] = task;
 
   Lag lag = Lag::None;
-  std::ranges::for_each(attempts, settleIfGuessed);
   // The latest word first. A node may have a run that was dumped beside the one that went on from it.
   std::ranges::sort(attempts, {}, [](const api::Attempt& attempt) {
     const Time since = attempt.task ? attempt.task->since.value_or(Time{}) : kNever;
