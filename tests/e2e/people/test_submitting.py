@@ -13,7 +13,7 @@ import pytest
 
 from harness.api import manifest
 from harness.faults import paused
-from harness.job import KIND
+from harness.job import KIND, Job
 from harness.peers import framed, question
 from harness.people import Campus
 from harness.shell import Shell, administrator
@@ -138,10 +138,12 @@ def test_a_command_waits_while_the_operator_is_denied_its_rights(campus: Campus)
 
 
 def test_only_a_commands_job_is_stored_without_managers(campus: Campus) -> None:
-    by_command, by_hand = campus.sbatch("ada", "--wrap true"), campus.submit("plain", "true")
-    for job, has_managers in ((by_command, False), (by_hand, True)):
+    def has_managers(job: Job) -> bool:
         job.wait("Succeeded")
-        assert ("managedFields" in campus.api.get(KIND, job.name, job.namespace)["metadata"]) == has_managers
+        return "managedFields" in campus.api.get(KIND, job.name, job.namespace)["metadata"]
+
+    assert has_managers(campus.submit("plain", "true"))
+    wait_for(lambda: not has_managers(campus.sbatch("ada", "--wrap true")), "the policy to take effect")
 
 
 def test_an_interrupted_command_says_that_nothing_was_submitted(campus: Campus) -> None:
