@@ -43,7 +43,10 @@ void addUses(api::Attempt& record, const api::Attempt& news) {
   // One without a node is a total from a job's status, which only stands in for the nodes' own.
   if (uses.size() > 1) uses.erase({0, ""});
   record.uses.clear();
-  for (const auto& [key, use] : uses) record.uses.push_back(use);
+  for (auto& [key, use] : uses) {
+    use.ranFor = std::max(use.ranFor, Duration{});  // a guess may come from two operators' clocks
+    record.uses.push_back(use);
+  }
 }
 
 bool overrules(const api::Attempt& news, const api::Attempt& record) {
@@ -62,7 +65,7 @@ std::vector<api::PartUse> guessedUsesOf(const api::Attempt& open, Time end) {
     uses.push_back({.restores = open.task->restores,
                     .node = part.node,
                     .cpus = part.resources.cpus,
-                    .ranFor = open.elapsed(end),
+                    .ranFor = std::max(open.elapsed(end), Duration{}),
                     .isGuess = true});
   }
   return uses;

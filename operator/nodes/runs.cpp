@@ -239,6 +239,13 @@ void Runs::nodeDeleted(const std::string& name, Contact contact) {
     if (contact == Contact::Silent || deleted.contains(name)) deleted[name] = contact;
     evaluate(key);
   }
+  // It will never tell how these end, and nobody else would close their records.
+  for (auto [key, stray] : nodes_[name].seen) {
+    if (nodes_[name].assigned.contains(key) || stray.report.state.outcome) continue;
+    stray.report.state.outcome = api::Outcome{api::Ending::Stopped};
+    stray.endedAt = context_.core.now();
+    if (!isKnown_(key)) hearOfStray(name, stray);
+  }
 }
 
 std::set<std::string> Runs::nodesInUse() const {

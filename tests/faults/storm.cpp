@@ -81,8 +81,12 @@ class Storm {
   }
 
   void noteHistory() {
-    for (const api::Attempt& record : database_.book.answer(api::ListRecords{}).attempts)
-      world_.note("history: " + api::write(record));
+    try {
+      for (const api::Attempt& record : database_.book.answer(api::ListRecords{}).attempts)
+        world_.note("history: " + api::write(record));
+    } catch (const InputError& error) {
+      world_.note(std::string("history: ") + error.what());
+    }
   }
 
   const Evidence& evidence() const { return evidence_; }
