@@ -5,7 +5,7 @@ add_library(giveway_controller STATIC
   controller/accounts.cpp controller/controller.cpp controller/expiry.cpp controller/jobs.cpp controller/metrics.cpp controller/outlook.cpp
   controller/recovery.cpp controller/story.cpp controller/summaries.cpp controller/words.cpp
   mail/letter.cpp mail/news.cpp mail/post.cpp
-  nodes/entrances.cpp nodes/examination.cpp nodes/fleet.cpp nodes/logs.cpp nodes/quarantine.cpp nodes/results.cpp nodes/runs.cpp
+  nodes/entrances.cpp nodes/examination.cpp nodes/fleet.cpp nodes/logs.cpp nodes/quarantine.cpp nodes/results.cpp nodes/runs.cpp nodes/assignments.cpp
   nodes/verdicts.cpp
   people/archive.cpp people/changes.cpp people/desk.cpp people/directory.cpp people/requests.cpp people/turns.cpp
   people/views.cpp people/waiters.cpp
