@@ -88,8 +88,9 @@ void Runs::hearOfStray(const std::string& node, Seen& seen) {
                       std::tie(attempt.jobUid, attempt.ordinal, attempt.attempt) ==
                           std::tie(key.jobUid, key.ordinal, key.attempt);
   const bool isKnown = isKnown_(key);
-  const bool isForgotten = isOurs && !isKnown && !deletedJobs_.contains(key.jobUid) && !report.fate &&
-                           context_.leadership.hasForgotten(report.mark);
+  const bool isDeleted =
+      !isKnown && (deletedJobs_.contains(key.jobUid) || !context_.leadership.hasForgotten(report.mark));
+  const bool isForgotten = isOurs && !isKnown && !isDeleted && !report.fate;
   if (isForgotten && !std::exchange(seen.forgotten, attempt)) changedNodes_.insert(node);
   if (!report.state.outcome) return;
   seen.isTakenIn = true;
@@ -98,12 +99,14 @@ void Runs::hearOfStray(const std::string& node, Seen& seen) {
   const api::TaskRecord task = *attempt.task;
   const bool isMain = !attempt.isScript || task.parts.empty() || task.parts.front().node == node;
   const bool endsTheRest = (isMain && attempt.isScript) || report.state.outcome->exitCode != 0;
-  if (endsTheRest && !isKnown && context_.leadership.hasForgotten(report.mark)) {
+  if (endsTheRest && !isKnown && !isDeleted) {
     forgottenAndOver_.insert(key);
     for (const api::Part& part : task.parts) changedNodes_.insert(part.node);
   }
   attempt.uses = {useOf(node, report)};
   closeByResult(attempt, report, seen.endedAt);
+  // Its other parts are stopped, so a restore that brings the job back must not start it again.
+  if (attempt.end && isDeleted) attempt.certainty = api::Certainty::Reported;
   if (!attempt.end && !isKnown) {
     std::tie(attempt.phase, attempt.reason, attempt.message) =
         std::tuple(api::Phase::Cancelled, "Cancelled", "Cancelled because it was deleted.");

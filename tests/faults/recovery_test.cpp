@@ -1,6 +1,7 @@
 // Rare meetings of faults, set up directly: a seed finds them only while the simulation's timing stays.
 #include <gtest/gtest.h>
 
+#include "operator/controller/words.hpp"
 #include "operator/nodes/verdicts.hpp"
 #include "tests/unit/builders.hpp"
 
@@ -59,6 +60,29 @@ TEST(Recovery, AFrozenTaskEndsWhenTheNodeOfItsFinishedPartIsDeleted) {
   EXPECT_EQ(core.record(kFirst)->phase, Phase::Stopping);
   EXPECT_EQ(core.record(kFirst)->next, Phase::Failed);
   EXPECT_EQ(core.record(kFirst)->reason, "NodeLost");
+}
+
+// What a waiting job of two nodes becomes when the history has its first attempt, as one node told of it.
+Phase phaseAfterRestore(Phase told, api::Certainty certainty, const std::vector<std::string>& tellers) {
+  api::Job job = scavenger("restored").nodes(2).object;
+  api::Attempt attempt{.attempt = 1};
+  std::tie(attempt.nodes, attempt.nodeCount, attempt.start, attempt.end, attempt.phase, attempt.certainty) =
+      std::tuple("n[1-2]", 2, moment(0), moment(10), told, certainty);
+  for (const std::string& node : tellers) attempt.uses.push_back({.node = node});
+  controller::catchUp(job, {attempt}, true);
+  return job.status.phase;
+}
+
+TEST(Recovery, ADeletedJobThatARestoreBringsBackIsOverAlthoughOnlySomeNodesHaveTold) {
+  using enum api::Certainty;
+  EXPECT_EQ(phaseAfterRestore(Phase::Succeeded, Reported, {"n1"}), Phase::Cancelled);
+  EXPECT_EQ(phaseAfterRestore(Phase::Succeeded, Reported, {"n1", "n2"}), Phase::Succeeded);
+  EXPECT_EQ(phaseAfterRestore(Phase::Cancelled, Guessed, {"n2"}), Phase::Cancelled);
+  EXPECT_EQ(phaseAfterRestore(Phase::Cancelled, Guessed, {}), Phase::Cancelled);
+}
+
+TEST(Recovery, TheSuccessOfOnePartDoesNotEndAJobThatWasNotDeleted) {
+  EXPECT_EQ(phaseAfterRestore(Phase::Succeeded, api::Certainty::Guessed, {"n1"}), Phase::Pending);
 }
 
 }  // namespace
