@@ -100,6 +100,7 @@ class Operator {
             "another operator has taken the Lease, or etcd was restored; start this one again");
       if (controller_.leadership().term() != 0) apiServer_.watchFor(controller_, space_);
       timer_.after(controller_.work(), [this] { wake(); });
+      agents_.settleEarlyConnections();
     });
   }
 

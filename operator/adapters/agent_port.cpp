@@ -82,7 +82,16 @@ AgentPort::AgentPort(net::EventLoop& loop, const net::Endpoint& endpoint, const 
 
 AgentPort::~AgentPort() = default;
 
+void AgentPort::settleEarlyConnections() {
+  if (controller_.willAcceptAgents()) return;
+  for (auto& [node, channel] : std::exchange(early_, {})) accept(std::move(channel));
+}
+
 void AgentPort::accept(std::unique_ptr<net::Channel> channel) {
+  if (controller_.willAcceptAgents() && channel->peer()) {
+    std::unique_ptr<net::Channel>& place = early_[channel->peer()->subject.name];
+    return void(place = std::move(channel));
+  }
   if (!controller_.acceptsAgents()) return;  // they dial again
   auto connection = std::make_unique<Connection>(*this, std::move(channel));
   Connection* key = connection.get();

@@ -17,6 +17,8 @@ class AgentPort {
             Controller& controller, Switchboard& switchboard, net::Callback onNews);
   ~AgentPort();
 
+  void settleEarlyConnections();  // call it whenever the controller has worked
+
  private:
   class Connection;
   void accept(std::unique_ptr<net::Channel> channel);
@@ -26,6 +28,8 @@ class AgentPort {
   Switchboard& switchboard_;
   net::Callback onNews_;
   std::map<Connection*, std::unique_ptr<Connection>> connections_;
+  // By node. They wait unread while a new leader lists the objects, since each new dial costs a handshake.
+  std::map<std::string, std::unique_ptr<net::Channel>> early_;
   net::TlsListener listener_;
 };
 

@@ -49,6 +49,7 @@ class Controller {
 
   bool hasStarted() const;
   bool acceptsAgents() const;
+  bool willAcceptAgents() const { return !hasStarted() && leadership().holds(); }  // once it has listed all
   void heard(Link& link, const std::optional<net::CertificateFacts>& peer, const api::Message& message);
   void closed(Link& link);
 

@@ -78,6 +78,7 @@ void Operator::wake(Duration delay) {
     }
     wake(std::max(controller_.work(), Duration{1}));
     controller_.checkInvariants();
+    settleEarlyConnections();
   });
 }
 
@@ -86,17 +87,31 @@ std::function<void(const std::optional<api::Message>&)> Operator::accept(const C
   link.connection = connection;
   const auto mailbox = life_.mailbox();
   mailbox([this, &link] {
+    if (controller_.willAcceptAgents()) return void(link.unread.emplace());
     if (!controller_.acceptsAgents()) link.close();
   });
   return [this, mailbox, &link](const std::optional<api::Message>& message) {
-    mailbox([this, &link, message] {
-      if (!link.open) return;
-      if (message) controller_.heard(link, link.connection.certificate, *message);
-      if (!message) controller_.closed(link);
-      link.open = link.open && message;
-      wake();
-    });
+    mailbox([this, &link, message] { hear(link, message); });
   };
+}
+
+void Operator::hear(Link& link, const std::optional<api::Message>& message) {
+  if (!link.open) return;
+  if (link.unread) return link.unread->push_back(message);
+  if (message) controller_.heard(link, link.connection.certificate, *message);
+  if (!message) controller_.closed(link);
+  link.open = link.open && message;
+  wake();
+}
+
+void Operator::settleEarlyConnections() {
+  if (controller_.willAcceptAgents()) return;
+  for (Link& link : links_) {
+    const auto unread = std::exchange(link.unread, std::nullopt);
+    if (!unread) continue;
+    if (!controller_.acceptsAgents()) link.close();
+    for (const std::optional<api::Message>& message : *unread) hear(link, message);
+  }
 }
 
 }  // namespace giveway::faults

@@ -29,6 +29,7 @@ class Operator : controller::Store, controller::Database, controller::Clock {
   struct Link : controller::Link {
     Connection connection;
     bool open = true;
+    std::optional<std::vector<std::optional<api::Message>>> unread;  // while it has come early
     void send(const api::Message& message) override { connection.toAgent(message); }
     void close() override {
       if (std::exchange(open, false)) connection.toAgent(std::nullopt);
@@ -41,6 +42,8 @@ class Operator : controller::Store, controller::Database, controller::Clock {
   void followPodsOn(const std::string& node, bool follows) override;
   void submit(controller::Database::Lane lane, Work work, Done done) override;
   void wake(Duration delay = {});
+  void hear(Link& link, const std::optional<api::Message>& message);
+  void settleEarlyConnections();
 
   World& world_;
   ApiServer& server_;
