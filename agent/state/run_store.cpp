@@ -10,11 +10,11 @@ namespace giveway::agent {
 namespace {
 
 template <class Record>
-Record readOr(const Path& file, Record otherwise) {
+std::optional<Record> readIfWhole(const Path& file) {
   try {
     return fromJson<Record>(readFileIfAny(file).value_or(""));
   } catch (const InputError&) {
-    return otherwise;
+    return std::nullopt;
   }
 }
 
@@ -29,14 +29,16 @@ std::vector<FoundRun> storedRuns(const StateFolder& state) {
     if (!(std::getline(name, key.jobUid, '.') >> key.ordinal >> dot >> key.attempt)) continue;
     name >> dot >> key.restores;  // only a run that was restored has this
     const RunFolder folder{entry.path()};
-    runs.push_back({readOr(folder.launch(), Launch{key, {.parts = {{}}}}), storedStatus(folder)});
-    const auto fate = readOr(folder.fate(), api::Fate{.next = api::Phase::Failed});
-    if (isWorthStoring(fate, runs.back().launch)) runs.back().fate = fate;
+    runs.push_back(
+        {readIfWhole<Launch>(folder.launch()).value_or(Launch{key, {.parts = {{}}}}), storedStatus(folder)});
+    runs.back().fate = readIfWhole<api::Fate>(folder.fate());
   }
   return runs;
 }
 
-Status storedStatus(const RunFolder& folder) { return readOr(folder.status(), Status{}); }
+Status storedStatus(const RunFolder& folder) {
+  return readIfWhole<Status>(folder.status()).value_or(Status{});
+}
 
 std::vector<api::Step> storedSteps(const RunFolder& folder, std::int64_t& offset) {
   std::vector<api::Step> steps;

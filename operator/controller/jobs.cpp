@@ -99,17 +99,20 @@ void Jobs::respecify(Entry& entry, api::Job& job) {
   api::JobSpec asBefore = job.spec;
   api::copyFieldsOpenUntilStart(before, asBefore);
   manifest::Backlog& backlog = backlogs_[job.metadata.space];
+  const auto growthTo = [bytes = std::ssize(api::write(before))](const api::JobSpec& spec) {
+    return std::ssize(api::write(spec)) - bytes;
+  };
+  std::int64_t growth = growthTo(job.spec);
   if (asBefore != job.spec) {
-    const auto refusal = api::write(job.spec).size() > api::write(before).size()
-                             ? manifest::refusalOf(job.spec, {.bytes = backlog.bytes - entry.bytes},
-                                                   context_.settings.mostWaitingJobs)
-                             : std::nullopt;
+    const auto refusal = growth > 0 ? manifest::refusalOf(job.spec, {.bytes = backlog.bytes - entry.bytes},
+                                                          context_.settings.mostWaitingJobs)
+                                    : std::nullopt;
     if (refusal || context_.core.status(*entry.id).startTime) {
       undoChange(job, asBefore, refusal ? refusal->message : "The job had just started.");
       job.spec = std::move(asBefore);
+      growth = growthTo(job.spec);
     }
   }
-  const std::int64_t growth = std::ssize(api::write(job.spec)) - std::ssize(api::write(before));
   backlog.bytes += growth;
   entry.bytes += growth;
   const bool hasNewVariables = before.env != job.spec.env;

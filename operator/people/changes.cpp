@@ -26,14 +26,14 @@ std::string wordsIn(const kube::Reply& reply) {
 }
 
 // An API server that has just started denies the operator its rights for a moment.
-bool mayPass(const kube::Reply& failure) {
+bool isPassingRefusal(const kube::Reply& failure) {
   return failure.status == api::status::kTooMany ||
          (failure.status == api::status::kForbidden &&
           failure.error.find("forbidden: User ") != std::string::npos);
 }
 
 void passOn(const kube::Reply& failure, const Reply& reply) {
-  if (mayPass(failure)) return reply(api::status::kAway, wordsIn(failure));
+  if (isPassingRefusal(failure)) return reply(api::status::kAway, wordsIn(failure));
   const bool isCertain = failure.status >= 400 && failure.status < 500;
   reply(isCertain ? api::status::kInvalid : api::status::kInDoubt, wordsIn(failure));
 }
@@ -85,8 +85,8 @@ void Changes::make(const Caller& caller, const api::SubmitJob& call, const Progr
     throw InputError("the job is refused. " + refusal->message);
   directory_.enrol(caller, [this, submission](const kube::Reply& enrolled) {
     if (enrolled.ok()) return create(submission);
-    const bool isRefused =
-        enrolled.status >= 400 && enrolled.status < 500 && enrolled.status != kConflict && !mayPass(enrolled);
+    const bool isRefused = enrolled.status >= 400 && enrolled.status < 500 && enrolled.status != kConflict &&
+                           !isPassingRefusal(enrolled);
     submission->progress.reply(isRefused ? api::status::kInvalid : api::status::kAway, wordsIn(enrolled));
   });
 }
