@@ -66,6 +66,7 @@ void fields(Visitor& field, ListJobs& value) {
   field("id", value.id);
   field("unfinished", value.unfinished);
   field("whole", value.whole);
+  field("outlined", value.outlined);
   field("from", value.from);
 }
 

@@ -35,8 +35,9 @@ struct ListJobs {
   std::string name;         // in that namespace; it also fills View::version
   std::optional<JobId> id;  // its own, or that of one of its tasks
   bool unfinished = false;
-  bool whole = false;  // the caller's own jobs with their scripts, arguments and variables
-  JobId from{};        // View::next of the page before
+  bool whole = false;     // the caller's own jobs with their scripts, arguments and variables
+  bool outlined = false;  // even the caller's own only with what others see, and their messages
+  JobId from{};           // View::next of the page before
 };
 
 // Fills View::loads.

@@ -17,6 +17,8 @@ constexpr std::size_t kColumnGap = 3;
 }  // namespace
 
 std::string printable(std::string_view text) {
+  if (std::ranges::all_of(text, [](char letter) { return letter >= ' ' && letter <= '~'; }))
+    return std::string(text);
   std::string result;
   while (!text.empty()) {
     // fmt would escape quotes and backslashes too, and they do no harm.

@@ -142,10 +142,7 @@ api::Loads Cluster::loads() {
 
 JobList Cluster::jobs(const api::ListJobs& query) {
   JobList list = gateway_->jobs(query);
-  const auto age = [](const api::Job& job) {
-    return std::tuple(job.metadata.creationTimestamp, !job.status.jobId, job.status.jobId);
-  };
-  if (!std::ranges::is_sorted(list.jobs, {}, age)) std::ranges::sort(list.jobs, {}, age);
+  sortByAge(list.jobs);
   return list;
 }
 

@@ -1,5 +1,6 @@
 #include "cli/client/gateway.hpp"
 
+#include <future>
 #include <thread>
 
 #include "input/file.hpp"
@@ -16,21 +17,36 @@ Answer Gateway::askWithin(Duration patience, const api::Call& call) {
   return askOperator(call, tooLate.get_token());
 }
 
-std::vector<api::Job> Gateway::allPages(api::ListJobs query,
+void Gateway::forEachPage(api::ListJobs query, const std::function<api::View(const api::Call&)>& ask,
+                          const OnPage& onPage) {
+  for (auto coming = std::async(std::launch::deferred, ask, query); coming.valid();) {
+    api::View page = coming.get();
+    if (page.next) {
+      query.from = *page.next;
+      coming = std::async(std::launch::async, ask, query);
+    }
+    onPage(std::move(page.jobs));
+  }
+}
+
+std::vector<api::Job> Gateway::allPages(const api::ListJobs& query,
                                         const std::function<api::View(const api::Call&)>& ask) {
   std::vector<std::vector<api::Job>> pages;
   std::size_t count = 0;
-  for (std::optional<JobId> from = query.from; from;) {
-    query.from = *from;
-    api::View page = ask(query);
-    count += pages.emplace_back(std::move(page.jobs)).size();
-    from = page.next;
-  }
+  forEachPage(query, ask,
+              [&](std::vector<api::Job> page) { count += pages.emplace_back(std::move(page)).size(); });
   std::vector<api::Job> jobs;
   jobs.reserve(count);
   for (std::vector<api::Job>& page : pages)
     std::ranges::move(std::exchange(page, {}), std::back_inserter(jobs));
   return jobs;
+}
+
+void sortByAge(std::vector<api::Job>& jobs) {
+  const auto age = [](const api::Job& job) {
+    return std::tuple(job.metadata.creationTimestamp, !job.status.jobId, job.status.jobId);
+  };
+  if (!std::ranges::is_sorted(jobs, {}, age)) std::ranges::sort(jobs, {}, age);
 }
 
 Answer answerOf(int status, std::string_view body) {

@@ -60,6 +60,7 @@ class Gateway {
  public:
   using JobTest = std::function<bool(const api::Job&)>;
   using OnChange = std::function<void(const api::Job&, bool deleted)>;
+  using OnPage = std::function<void(std::vector<api::Job>)>;
 
   virtual ~Gateway() = default;
 
@@ -69,6 +70,8 @@ class Gateway {
   virtual api::View objects(const std::string& plural) = 0;
   virtual bool hasPool(const std::string& name) = 0;
   virtual JobList jobs(const api::ListJobs& query) = 0;
+  // Oldest first, and with fresh outlooks.
+  virtual void jobsInPages(const api::ListJobs& query, const OnPage& onPage) = 0;
   // Of those that wait, if they came from the API server.
   virtual void freshenOutlooks(std::span<api::Job> jobs) = 0;
   virtual std::optional<api::Loads> loads() = 0;  // nothing if they must be added up from jobs
@@ -98,11 +101,14 @@ class Gateway {
   virtual Examination examineApiServer(Bytes etcdQuota) = 0;
 
   Answer askWithin(Duration patience, const api::Call& call);
-  // Page by page, for as long as `ask` returns views.
-  static std::vector<api::Job> allPages(api::ListJobs query,
+  // For as long as `ask` returns views. It runs on another thread, so that the next page comes meanwhile.
+  static void forEachPage(api::ListJobs query, const std::function<api::View(const api::Call&)>& ask,
+                          const OnPage& onPage);
+  static std::vector<api::Job> allPages(const api::ListJobs& query,
                                         const std::function<api::View(const api::Call&)>& ask);
 };
 
+void sortByAge(std::vector<api::Job>& jobs);
 Answer answerOf(int status, std::string_view body);
 
 // By the socket if GIVEWAY_SOCKET is set, unless the command names or needs a kubeconfig. Inside a job,

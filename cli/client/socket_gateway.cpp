@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cstring>
 
 #include "agent/system/unix_socket.hpp"
@@ -75,6 +76,10 @@ class SocketGateway : public Gateway {
 
   JobList jobs(const api::ListJobs& query) override {
     return {allPages(query, [this](const api::Call& call) { return ask(call); }), query.space.empty()};
+  }
+
+  void jobsInPages(const api::ListJobs& query, const OnPage& onPage) override {
+    forEachPage(query, [this](const api::Call& call) { return ask(call); }, onPage);
   }
 
   void freshenOutlooks(std::span<api::Job> /*jobs*/) override {}
@@ -229,8 +234,9 @@ class SocketGateway : public Gateway {
   std::filesystem::path path_;
   std::string namedSpace_;
   std::optional<api::User> caller_;
-  bool hasGivenUp_ = false;  // on this outage, so that a command with many jobs does not wait for each
-  std::string seen_;         // of the job that is awaited
+  // On this outage, so that a command with many jobs does not wait for each.
+  std::atomic<bool> hasGivenUp_ = false;
+  std::string seen_;  // of the job that is awaited
 };
 
 }  // namespace

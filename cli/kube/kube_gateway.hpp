@@ -21,6 +21,7 @@ class KubeGateway : public Gateway {
   api::View objects(const std::string& plural) override;
   bool hasPool(const std::string& name) override;
   JobList jobs(const api::ListJobs& query) override;
+  void jobsInPages(const api::ListJobs& query, const OnPage& onPage) override;
   void freshenOutlooks(std::span<api::Job> jobs) override;
   std::optional<api::Loads> loads() override;
 

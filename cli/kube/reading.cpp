@@ -195,6 +195,13 @@ JobList KubeGateway::jobs(const api::ListJobs& query) {
   return list;
 }
 
+void KubeGateway::jobsInPages(const api::ListJobs& query, const OnPage& onPage) {
+  std::vector<api::Job> all = jobs(query).jobs;
+  sortByAge(all);
+  freshenOutlooks(all);
+  onPage(std::move(all));
+}
+
 // While the operator is away, the stored ones must do. Others' jobs that came from it have no version.
 void KubeGateway::freshenOutlooks(std::span<api::Job> jobs) {
   std::map<JobId, api::JobStatus*> waiting;
@@ -204,7 +211,7 @@ void KubeGateway::freshenOutlooks(std::span<api::Job> jobs) {
     waiting[*job.status.jobId] = &job.status;
   }
   if (waiting.empty()) return;
-  api::ListJobs query{.unfinished = true, .from = waiting.begin()->first};
+  api::ListJobs query{.unfinished = true, .outlined = true, .from = waiting.begin()->first};
   if (waiting.size() == 1) query.id = query.from;
   const auto ask = [&](const api::Call& call) {
     api::View view = askWithin(2s, call).view;

@@ -34,9 +34,11 @@ std::optional<std::vector<api::Job>> fetchByIds(Cluster& cluster, const Words& w
   return jobs;
 }
 
-std::vector<api::Job> fetch(Cluster& cluster, const Selection& selection) {
-  if (auto jobs = selection.jobs.empty() ? std::nullopt : fetchByIds(cluster, selection.jobs))
-    return std::move(*jobs);
+void fetch(Cluster& cluster, const Selection& selection, bool outlined, const Gateway::OnPage& onPage) {
+  if (auto jobs = selection.jobs.empty() ? std::nullopt : fetchByIds(cluster, selection.jobs)) {
+    cluster.gateway().freshenOutlooks(*jobs);
+    return onPage(std::move(*jobs));
+  }
   const auto isUnfinished = [](const std::string& state) {
     return contains({"PD", "PENDING", "R", "RUNNING", "S", "SUSPENDED", "CG", "COMPLETING"}, state);
   };
@@ -44,11 +46,11 @@ std::vector<api::Job> fetch(Cluster& cluster, const Selection& selection) {
       selection.users.size() == 1 &&
       (selection.users.front() == cluster.space() ||
        std::ranges::count(cluster.users(), selection.users.front(), &api::User::space) > 0);
-  return cluster
-      .jobs({.space = isOneUsers ? selection.users.front() : "",
-             .unfinished = selection.jobs.empty() && !selection.states.empty() &&
-                           std::ranges::all_of(selection.states, isUnfinished)})
-      .jobs;
+  cluster.gateway().jobsInPages({.space = isOneUsers ? selection.users.front() : "",
+                                 .unfinished = selection.jobs.empty() && !selection.states.empty() &&
+                                               std::ranges::all_of(selection.states, isUnfinished),
+                                 .outlined = outlined},
+                                onPage);
 }
 
 bool anyIn(const Words& wanted, const Words& offered) {
@@ -73,6 +75,33 @@ bool matches(const JobRow& row, const Selection& selection) {
           anyIn(selection.partitions, row.pools()));
 }
 
+using OnChosen = std::function<void(std::vector<api::Job> page, std::vector<JobRow> rows)>;
+
+bool choose(Cluster& cluster, Selection selection, Waiting waiting, bool outlined, const OnChosen& onChosen) {
+  for (std::string& state : selection.states) state = uppercase(state);
+  requireKnownStates(selection.states);
+  for (std::string& job : selection.jobs) job = withoutComponent(job);
+  selection.users = namespacesOf(selection.users, cluster);
+  bool foundAnyJob = false;
+  fetch(cluster, selection, outlined, [&](std::vector<api::Job> page) {
+    std::vector<JobRow> rows;
+    rows.reserve(page.size());
+    for (const api::Job& job : page) {
+      const bool isOurs = !selection.jobs.empty() && job.metadata.space == cluster.space();
+      const bool whole = selection.jobs.empty() || contains(selection.jobs, entryOf(job).id()) ||
+                         (isOurs && contains(selection.jobs, job.metadata.name));
+      if (!whole && !job.spec.array) continue;
+      for (const Entry& entry : taskEntriesOf(job, whole ? waiting : Waiting::OneByOne)) {
+        if (!whole && !anyIn(selection.jobs, {entry.id(), entry.rawId()})) continue;
+        foundAnyJob = true;
+        if (const JobRow row{entry, &cluster}; matches(row, selection)) rows.push_back(row);
+      }
+    }
+    onChosen(std::move(page), std::move(rows));
+  });
+  return foundAnyJob;
+}
+
 }  // namespace
 
 void requireKnownStates(const Words& states) {
@@ -87,25 +116,19 @@ void requireKnownStates(const Words& states) {
   }
 }
 
-Listing::Listing(Cluster& cluster, Selection selection, Waiting waiting) {
-  for (std::string& state : selection.states) state = uppercase(state);
-  requireKnownStates(selection.states);
-  for (std::string& job : selection.jobs) job = withoutComponent(job);
-  selection.users = namespacesOf(selection.users, cluster);
-  jobs_ = fetch(cluster, selection);
-  cluster.gateway().freshenOutlooks(jobs_);
-  rows_.reserve(jobs_.size());
-  for (const api::Job& job : jobs_) {
-    const bool isOurs = !selection.jobs.empty() && job.metadata.space == cluster.space();
-    const bool whole = selection.jobs.empty() || contains(selection.jobs, entryOf(job).id()) ||
-                       (isOurs && contains(selection.jobs, job.metadata.name));
-    if (!whole && !job.spec.array) continue;
-    for (const Entry& entry : taskEntriesOf(job, whole ? waiting : Waiting::OneByOne)) {
-      if (!whole && !anyIn(selection.jobs, {entry.id(), entry.rawId()})) continue;
-      foundAnyJob_ = true;
-      if (const JobRow row{entry, &cluster}; matches(row, selection)) rows_.push_back(row);
-    }
-  }
+bool listInPages(Cluster& cluster, const Selection& selection, Waiting waiting, bool outlined,
+                 const std::function<void(std::vector<JobRow>)>& onRows) {
+  return choose(
+      cluster, selection, waiting, outlined,
+      [&](const std::vector<api::Job>& /*page*/, std::vector<JobRow> rows) { onRows(std::move(rows)); });
+}
+
+Listing::Listing(Cluster& cluster, const Selection& selection, Waiting waiting) {
+  foundAnyJob_ = choose(cluster, selection, waiting, false,
+                        [this](std::vector<api::Job> page, std::vector<JobRow> rows) {
+                          pages_.push_back(std::move(page));
+                          std::ranges::move(rows, std::back_inserter(rows_));
+                        });
 }
 
 Words namespacesOf(Words users, Cluster& cluster) {

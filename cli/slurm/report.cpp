@@ -83,9 +83,11 @@ std::string ruledCell(const std::string& text, const Column& column) {
 // Orders numbers and times by length first, so that 9 comes before 10.
 bool comesBefore(const std::string& one, const std::string& other) {
   const auto size = [](const std::string& text) {
-    return text.find_first_of(kDigits) == 0 ? text.substr(0, text.find('_')).size() : std::string::npos;
+    const bool isNumber = !text.empty() && text.front() >= '0' && text.front() <= '9';
+    return isNumber ? std::min(text.find('_'), text.size()) : std::string::npos;
   };
-  return size(one) != size(other) ? size(one) < size(other) : one < other;
+  return std::pair<std::size_t, std::string_view>(size(one), one) <
+         std::pair<std::size_t, std::string_view>(size(other), other);
 }
 
 }  // namespace
@@ -219,13 +221,13 @@ std::vector<std::size_t> sortedOrder(const Table& keys, const std::string& sort)
   const Words directions = split(sort, ",");
   std::vector<std::size_t> order(keys.size() - 1);
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, [&](std::size_t one, std::size_t other) {
+  std::ranges::stable_sort(order, [&](std::size_t one, std::size_t other) {
     for (std::size_t key = 0; key < directions.size(); ++key) {
       const std::string& first = keys[one + 1][key];
       const std::string& second = keys[other + 1][key];
       if (first != second) return comesBefore(first, second) != directions[key].starts_with('-');
     }
-    return one < other;
+    return false;
   });
   return order;
 }

@@ -18,6 +18,7 @@ struct FieldName {
   std::string_view heading;
   int width = 0;             // in a ruled table; negative to align left
   bool isUsersText = false;  // a user wrote it, so separators in it must be escaped
+  bool isPrivate = false;    // only a job's owner sees it
 };
 
 template <class Row>
@@ -44,6 +45,11 @@ inline constexpr int kAsWideAsNeeded = -1;
 constexpr FieldName usersText(FieldName field) {
   field.isUsersText = true;
   return field;
+}
+
+constexpr FieldName privateText(FieldName field) {
+  field.isPrivate = true;
+  return usersText(field);
 }
 
 struct Column {
@@ -82,14 +88,23 @@ FieldNames namesOf(const std::vector<Field<Row>>& fields) {
 }
 
 template <class Row>
-Table tabulate(const std::vector<Field<Row>>& fields, const Columns& columns, const std::vector<Row>& rows) {
-  Table table(rows.size() + 1);
-  for (Words& cells : table) cells.reserve(columns.size());
-  for (const Column& column : columns) {
-    const Field<Row>& field = fields[column.field];
-    table.front().emplace_back(field.names.heading.empty() ? field.names.name : field.names.heading);
-    for (std::size_t row = 0; row < rows.size(); ++row) table[row + 1].push_back(field.text(rows[row]));
+void addTo(Table& table, const std::vector<Field<Row>>& fields, const Columns& columns,
+           const std::vector<Row>& rows) {
+  for (const Row& row : rows) {
+    Words& cells = table.emplace_back();
+    cells.reserve(columns.size());
+    for (const Column& column : columns) cells.push_back(fields[column.field].text(row));
   }
+}
+
+template <class Row>
+Table tabulate(const std::vector<Field<Row>>& fields, const Columns& columns, const std::vector<Row>& rows) {
+  Table table(1);
+  for (const Column& column : columns) {
+    const FieldName& names = fields[column.field].names;
+    table.front().emplace_back(names.heading.empty() ? names.name : names.heading);
+  }
+  addTo(table, fields, columns, rows);
   return table;
 }
 

@@ -103,10 +103,10 @@ const std::vector<Field<JobRow>> kQueueFields{
     {{'v', "Reservation", "RESERVATION"},
      [](Row row) { return valueOr(row.job->spec.reservation, "(null)"); }},
     {{'E', "Dependency", "DEPENDENCY"}, [](Row row) { return row.dependency(); }},
-    {usersText({'o', "Command", "COMMAND"}), [](Row row) { return row.command(); }},
-    {usersText({'Z', "WorkDir", "WORK_DIR"}), [](Row row) { return row.job->spec.workingDir; }},
-    {usersText({0, "StdOut", "STDOUT"}), [](Row row) { return row.file(row.job->spec.output); }},
-    {usersText({0, "StdErr", "STDERR"}),
+    {privateText({'o', "Command", "COMMAND"}), [](Row row) { return row.command(); }},
+    {privateText({'Z', "WorkDir", "WORK_DIR"}), [](Row row) { return row.job->spec.workingDir; }},
+    {privateText({0, "StdOut", "STDOUT"}), [](Row row) { return row.file(row.job->spec.output); }},
+    {privateText({0, "StdErr", "STDERR"}),
      [](Row row) { return row.file(valueOr(row.job->spec.error, row.job->spec.output)); }},
     {{0, "Cluster", "CLUSTER"}, [](Row row) { return row.cluster->name(); }},
     {{0, "exit_code", "EXIT_CODE"}, [](Row row) { return row.exitStatus(); }},
@@ -119,7 +119,7 @@ const std::vector<Field<JobRow>> kQueueFields{
      [](Row row) {
        return std::string(row.job->spec.exclusive ? "NO" : row.job->spec.exclusiveUser ? "USER" : "OK");
      }},
-    {usersText({'k', "Comment", "COMMENT"}),
+    {privateText({'k', "Comment", "COMMENT"}),
      [](Row row) { return valueOr(row.job->spec.comment, "(null)"); }},
     {{'d', "MinTmpDisk", "MIN_TMP_DISK"},
      [](Row row) { return row.minimums().tmpDisk > Bytes{} ? slurmMemory(row.minimums().tmpDisk) : "0"; }},
@@ -131,7 +131,7 @@ const std::vector<Field<JobRow>> kQueueFields{
        return countOrAny(row.minimums().sockets) + ":" + countOrAny(row.minimums().coresPerSocket) + ":*";
      }},
     {{0, "Deadline", "DEADLINE"}, [](Row row) { return timeOr(row.job->spec.deadline, "N/A"); }},
-    {usersText({0, "StdIn", "STDIN"}),
+    {privateText({0, "StdIn", "STDIN"}),
      [](Row row) { return row.file(valueOr(row.job->spec.input, "/dev/null")); }},
     // No job has these settings, so each shows what Slurm shows where it is not set.
     {{'w', "WCKey", "WCKEY"}, always<JobRow, "(null)">},
@@ -179,6 +179,43 @@ Selection selectionOf(const Arguments& arguments, Cluster& cluster) {
           .nodes = api::expandHostlist(arguments.value("nodelist").value_or(""))};
 }
 
+// Only the cells are kept of each page of jobs, since a queue may be very long.
+class SortedTable {
+ public:
+  SortedTable(const std::vector<Field<JobRow>>& fields, const Columns& columns, std::string order)
+      : fields_(fields),
+        columns_(columns),
+        order_(std::move(order)),
+        keyColumns_(parseLetterFormat(namesOf(fields), sortFormat(order_))),
+        cells_(tabulate(fields, columns_, {})),
+        keys_(tabulate(fields, keyColumns_, {})) {}
+
+  bool isPublic() const {
+    const auto isPrivate = [this](const Column& column) { return fields_[column.field].names.isPrivate; };
+    return std::ranges::none_of(columns_, isPrivate) && std::ranges::none_of(keyColumns_, isPrivate);
+  }
+
+  void add(const std::vector<JobRow>& rows) {
+    addTo(cells_, fields_, columns_, rows);
+    addTo(keys_, fields_, keyColumns_, rows);
+  }
+
+  Table take() {
+    Table table{std::move(cells_.front())};
+    for (const std::size_t position : sortedOrder(keys_, order_))
+      table.push_back(std::move(cells_[position + 1]));
+    return table;
+  }
+
+ private:
+  const std::vector<Field<JobRow>>& fields_;
+  const Columns& columns_;
+  std::string order_;
+  Columns keyColumns_;
+  Table cells_;
+  Table keys_;
+};
+
 std::string usualQueueFormat(const Arguments& arguments) {
   if (arguments.has("start")) return "%.18i %.9P %.8j %.8u %.2t %.19S %.6D %20Y %R";
   if (arguments.has("long")) return "%.18i %.9P %.8j %.8u %.8T %.10M %.9l %.6D %R";
@@ -195,13 +232,16 @@ int printQueue(Cluster& cluster, const Arguments& arguments) {
   Selection selection = selectionOf(arguments, cluster);
   if (selection.states.empty())
     selection.states = arguments.has("start") ? Words{"PD"} : Words{"PD", "R", "S", "CG"};
-  const Listing listing(cluster, selection, arguments.has("array") ? Waiting::OneByOne : Waiting::Together);
-  if (selection.jobs.size() == 1 && !listing.foundAnyJob()) {
+  SortedTable table(fields, columns,
+                    arguments.value("sort").value_or(arguments.has("start") ? "S" : "P,t,-Q"));
+  const bool foundAnyJob =
+      listInPages(cluster, selection, arguments.has("array") ? Waiting::OneByOne : Waiting::Together,
+                  table.isPublic(), [&](const std::vector<JobRow>& rows) { table.add(rows); });
+  if (selection.jobs.size() == 1 && !foundAnyJob) {
     std::cerr << "slurm_load_jobs error: Invalid job id specified\n";
     return 1;
   }
-  const std::string order = arguments.value("sort").value_or(arguments.has("start") ? "S" : "P,t,-Q");
-  printFormatted(columns, tabulate(fields, columns, sorted(fields, listing.rows(), order)), arguments);
+  printFormatted(columns, table.take(), arguments);
   return 0;
 }
 
@@ -219,10 +259,12 @@ int runSprio(const Arguments& arguments) {
   checkClusters(cluster, arguments);
   Selection selection = selectionOf(arguments, cluster);
   selection.states = {"PD"};
-  const Listing listing(cluster, selection, Waiting::Together);
-  std::vector<JobRow> rows = sorted(kPriorityFields, listing.rows(), arguments.value("sort").value_or("i"));
-  std::erase_if(rows, [](Row row) { return row.job->spec.hold; });
-  printFormatted(columns, tabulate(kPriorityFields, columns, rows), arguments);
+  SortedTable table(kPriorityFields, columns, arguments.value("sort").value_or("i"));
+  listInPages(cluster, selection, Waiting::Together, table.isPublic(), [&](std::vector<JobRow> rows) {
+    std::erase_if(rows, [](Row row) { return row.job->spec.hold; });
+    table.add(rows);
+  });
+  printFormatted(columns, table.take(), arguments);
   return 0;
 }
 

@@ -220,7 +220,7 @@ void Jobs::takeUp(Entry& entry, JobId id) {
   entry.isUnreadable = false;
   entry.id = id;
   byId_[id] = &entry;
-  bySpace_[{job.metadata.space, id}] = &job;
+  bySpace_[{job.metadata.space, id}] = &entry;
   recorded(entry);
   checkSources(entry);
   if (api::isFinal(job.status.phase) || caughtUp_.contains(job.metadata.uid)) mark(id, Urgency::Change);
@@ -356,7 +356,9 @@ Draft Jobs::compose(Entry& entry) {
     writesDue_.set(entry.object.metadata.uid,
                    std::min({outdatedAt, renewalOf(entry.object.status), renewalOf(status)}));
   }
-  return {api::write(status),
+  std::string json = api::write(status);
+  entry.statusBytes = std::ssize(json);
+  return {std::move(json),
           [this, &entry, status, drafts = context_.post.draftsOf(entry.object)]() mutable {
             context_.post.release(entry.object, status, drafts);
             tellOfStatus(entry, status);
@@ -436,13 +438,19 @@ const api::Job* Jobs::withUid(const std::string& uid) const {
   return entry != entries_.end() ? &entry->second.object : nullptr;
 }
 
-const api::Job* Jobs::firstFrom(JobId id, const std::string& space) const {
+void Jobs::visitFrom(JobId id, const std::string& space,
+                     const std::function<bool(const Listed&)>& visit) const {
   if (space.empty()) {
-    const auto first = byId_.lower_bound(id);
-    return first != byId_.end() ? &first->second->object : nullptr;
+    for (auto next = byId_.lower_bound(id); next != byId_.end() && visit(next->second->listed());) ++next;
+    return;
   }
-  const auto first = bySpace_.lower_bound({space, id});
-  return first != bySpace_.end() && first->first.first == space ? first->second : nullptr;
+  const auto end = bySpace_.upper_bound({space, JobId{INT64_MAX}});
+  for (auto next = bySpace_.lower_bound({space, id}); next != end && visit(next->second->listed());) ++next;
+}
+
+const api::Job* Jobs::withId(JobId id) const {
+  const auto entry = byId_.find(id);
+  return entry != byId_.end() ? &entry->second->object : nullptr;
 }
 
 const api::Job* Jobs::withTask(JobId id) const {
@@ -456,7 +464,7 @@ bool Jobs::isOutdated(const api::Job& job) const {
   const std::optional<JobId> id = entries_.at(job.metadata.uid).id;
   if (!id) return false;
   const api::JobStatus latest = context_.core.status(*id);
-  const std::optional<Outlook>& outlook = outlookOf(job);
+  const std::optional<Outlook>& outlook = listed(job).outlook;
   return latest.phase != job.status.phase ||
          latest.reason != (outlook ? outlook->reason : job.status.reason) || latest.array != job.status.array;
 }

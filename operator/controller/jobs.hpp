@@ -19,6 +19,13 @@ inline constexpr const char* kJobKind = "PreemptibleJob";
 
 class Jobs {
  public:
+  struct Listed {
+    const api::Job& job;
+    bool hasId;
+    const std::optional<Outlook>& outlook;  // if it is newer than the recorded one
+    std::int64_t bytes;
+  };
+
   Jobs(Context& context, Runs& runs);
 
   void changed(api::Job job);
@@ -51,11 +58,10 @@ class Jobs {
   bool hasId(const api::Job& job) const { return entries_.at(job.metadata.uid).hasStoredId; }
   bool isNew(JobId id) const { return byId_.contains(id) && !byId_.at(id)->hasStoredId; }
   std::int64_t revisionOf(const api::Job& job) const { return entries_.at(job.metadata.uid).revision; }
-  const std::optional<Outlook>& outlookOf(const api::Job& job) const {
-    return entries_.at(job.metadata.uid).outlook;
-  }
-  std::int64_t bytesOf(const api::Job& job) const { return entries_.at(job.metadata.uid).bytes; }
-  const api::Job* firstFrom(JobId id, const std::string& space) const;  // in any namespace for none
+  Listed listed(const api::Job& job) const { return entries_.at(job.metadata.uid).listed(); }
+  // In the order of their ids, for as long as `visit` returns true. In any namespace for none.
+  void visitFrom(JobId id, const std::string& space, const std::function<bool(const Listed&)>& visit) const;
+  const api::Job* withId(JobId id) const;
   const api::Job* withTask(JobId id) const;
   bool isOutdated(const api::Job& job) const;  // the core has it in another phase, or for another reason
   manifest::Backlog backlogOf(const std::string& space) const;
@@ -76,12 +82,15 @@ class Jobs {
     bool isUnreadable = false;
     bool unfinished = false;                  // it is counted so in backlogs_
     std::int64_t bytes = 0;                   // likewise
+    std::int64_t statusBytes = 0;             // as this operator last wrote it out
     std::vector<JobId> unrecordedDependents;  // once it has expired
     bool isApplied = false;                   // if its object went, whoever applied it might make it again
     bool isInHistory = false;                 // as it is now
     std::optional<Time> surplusSince;
     int tasksCalledOff = 0;
     std::string toldWait;  // the reason of the last Event about its present wait
+
+    Listed listed() const { return {object, hasStoredId, outlook, bytes + statusBytes}; }
   };
 
   void takeUp(Entry& entry, JobId id);
@@ -118,7 +127,7 @@ class Jobs {
   std::map<std::string, manifest::Backlog> backlogs_;  // by namespace
   std::unordered_map<std::string, Entry> entries_;     // by UID
   std::map<JobId, Entry*> byId_;
-  std::map<std::pair<std::string, JobId>, const api::Job*> bySpace_;
+  std::map<std::pair<std::string, JobId>, const Entry*> bySpace_;
   std::set<const api::Job*> withTasks_;
   std::set<std::string> news_;
   std::int64_t revision_ = 0;

@@ -32,7 +32,7 @@ void Logs::readMemory(const api::ReadMemory& query, const Reply& reply) const {
     for (const scheduler::NodeFigures& node : context_.core.nodeFigures()) memory[node.name] = node.memory;
   } else if (const api::Job* job = jobOpenTo(query.job, query.token); job == nullptr) {
     return reply(api::status::kForbidden, kNotOpen);
-  } else if (job->status.jobId && jobs_.firstFrom(*job->status.jobId, "") == job) {
+  } else if (job->status.jobId && jobs_.withId(*job->status.jobId) == job) {
     memory = context_.core.memoryOf(*job->status.jobId);
   }
   reply(api::status::kDone, api::encode(api::View{.memory = memory}));

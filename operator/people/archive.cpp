@@ -103,7 +103,7 @@ void Archive::answer(const Caller& caller, const api::ListEnded& call, const Rep
     std::erase_if(view.jobs, [&](const api::Job& job) {
       return isChosen && !views_.showsNames(caller, job.metadata.space, job.account());
     });
-    for (api::Job& job : view.jobs) job = views_.censored(caller, job, job.status);
+    for (api::Job& job : view.jobs) job = views_.censored(caller, job);
   };
   ask(caller, Lane::Reads, [call](history::Book& book) { return book.answer(call); }, censor, reply);
 }

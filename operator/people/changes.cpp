@@ -135,7 +135,8 @@ void Changes::answerOnceNumbered(const std::shared_ptr<Submission>& submission) 
     const Reply& reply = submission->progress.reply;
     if (isSame && (jobs_.hasId(*job) || isLate)) {
       reply(api::status::kDone,
-            api::encode(api::View{.jobs = {views_.shownTo(submission->caller, *job, true)}}));
+            api::encode(api::View{
+                .jobs = {views_.shownTo(submission->caller, jobs_.listed(*job), {.whole = true})}}));
     } else if (job != nullptr && !isSame && !submission->created) {
       reply(kConflict, "the name is taken");
     } else if (isLate && submission->created) {

@@ -43,9 +43,8 @@ void Requests::ask(const api::JobRequest& request) {
     requests_.at(request.metadata.uid).status.pass = context_.sealingKey.passFor(request.metadata.space);
     return;
   }
-  const api::Job* job = jobs_.firstFrom(request.spec.jobId, "");
-  if (job == nullptr || job->status.jobId != request.spec.jobId)
-    return reply(kNotFound, "there is no such job");
+  const api::Job* job = jobs_.withId(request.spec.jobId);
+  if (job == nullptr) return reply(kNotFound, "there is no such job");
   desk_.ask(directory_.ownerOf(request.metadata.space),
             api::ChangeJob{job->metadata.uid, request.spec.change}, reply);
 }

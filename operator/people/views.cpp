@@ -76,12 +76,10 @@ api::TaskRecord publicPartOf(const api::TaskRecord& task) {
 }
 
 api::JobStatus publicPartOf(const api::JobStatus& status) {
-  // Once a job has started, its message may quote what a node said of its files.
-  const bool isPlain = status.attempt == 0 && status.phase == api::Phase::Pending;
   api::JobStatus shown{.jobId = status.jobId,
                        .phase = status.phase,
                        .reason = status.reason,
-                       .message = isPlain ? status.message : "",
+                       .message = status.message,  // see Views::censor
                        .tier = status.tier,
                        .nodes = status.nodes,
                        .attempt = status.attempt,
@@ -112,6 +110,16 @@ api::JobStatus publicPartOf(const api::JobStatus& status) {
     shown.owner = {.account = status.owner->account, .uid = status.owner->uid, .gid = status.owner->gid};
   for (const api::TaskRecord& task : status.tasks) shown.tasks.push_back(publicPartOf(task));
   return shown;
+}
+
+api::Job outlineOf(const api::Job& job) {
+  const api::Metadata& metadata = job.metadata;
+  return {{.name = metadata.name,
+           .space = metadata.space,
+           .uid = metadata.uid,
+           .creationTimestamp = metadata.creationTimestamp},
+          publicPartOf(job.spec),
+          publicPartOf(job.status)};
 }
 
 void hideNames(api::Job& job) {
@@ -147,32 +155,35 @@ bool Views::mayChooseBy(const Caller& caller, const std::string& space) const {
          });
 }
 
-api::Job Views::censored(const Caller& caller, const api::Job& job, const api::JobStatus& status) const {
-  if (caller.owns(job)) return {job.metadata, job.spec, status};
-  const api::Metadata& metadata = job.metadata;
-  api::Job shown{{.name = metadata.name,
-                  .space = metadata.space,
-                  .uid = metadata.uid,
-                  .creationTimestamp = metadata.creationTimestamp},
-                 publicPartOf(job.spec),
-                 publicPartOf(status)};
-  if (!showsNames(caller, job)) hideNames(shown);
+void Views::censor(const Caller& caller, api::Job& outline) const {
+  // Once a job has started, its message may quote what a node said of its files.
+  if (outline.status.attempt != 0 || outline.status.phase != api::Phase::Pending)
+    outline.status.message.clear();
+  if (!showsNames(caller, outline)) hideNames(outline);
+}
+
+api::Job Views::censored(const Caller& caller, const api::Job& job) const {
+  if (caller.owns(job)) return job;
+  api::Job shown = outlineOf(job);
+  censor(caller, shown);
   return shown;
 }
 
-api::Job Views::shownTo(const Caller& caller, const api::Job& job, bool whole) const {
-  std::optional<api::JobStatus> fresher;
-  if (const std::optional<Outlook>& outlook = jobs_.outlookOf(job))
-    outlook->applyTo(fresher.emplace(job.status));
-  api::Job shown = censored(caller, job, fresher ? *fresher : job.status);
-  if (caller.owns(job)) shown.metadata.resourceVersion = context_.recorder.versionOf(job.metadata.uid);
-  if (!whole) {
-    shown.spec.script = shown.spec.sealedEnv = "";
+api::Job Views::shownTo(const Caller& caller, const Jobs::Listed& listed, const api::ListJobs& call) const {
+  const api::Job& job = listed.job;
+  const bool isOwn = caller.owns(job);
+  api::Job shown = isOwn && !call.outlined ? job : outlineOf(job);
+  if (listed.outlook) listed.outlook->applyTo(shown.status);
+  if (!isOwn) censor(caller, shown);
+  if (isOwn && !call.outlined) shown.metadata.resourceVersion = context_.recorder.versionOf(job.metadata.uid);
+  if (!call.whole) {
+    shown.spec.script.clear();
+    shown.spec.sealedEnv.clear();
     shown.spec.args.clear();
     shown.spec.env.clear();
     shown.status.summary = {};
   }
-  if (!jobs_.hasId(job)) shown.status = {};
+  if (!listed.hasId) shown.status = {};
   return shown;
 }
 
@@ -189,35 +200,34 @@ api::View Views::of(const Caller& caller, const api::ListJobs& call) const {
   api::View view;
   if (!call.name.empty()) {
     const api::Job* job = find(caller, call.space, call.name);
-    if (job != nullptr) view.jobs.push_back(shownTo(caller, *job, call.whole));
+    if (job != nullptr) view.jobs.push_back(shownTo(caller, jobs_.listed(*job), call));
     view.version = stampOf(job);
     return view;
   }
   if (!mayChooseBy(caller, call.space)) return view;
-  const auto isWanted = [&](const api::Job& job) {
-    return jobs_.hasId(job) && !(call.unfinished && api::isFinal(job.status.phase)) &&
+  const auto isWanted = [&](const Jobs::Listed& listed) {
+    const api::Job& job = listed.job;
+    return listed.hasId && !(call.unfinished && api::isFinal(job.status.phase)) &&
            (call.space.empty() || (job.metadata.space == call.space && showsNames(caller, job)));
   };
   if (call.id) {
-    if (const api::Job* job = jobs_.withTask(*call.id); job != nullptr && isWanted(*job))
-      view.jobs.push_back(shownTo(caller, *job, call.whole));
+    if (const api::Job* job = jobs_.withTask(*call.id); job != nullptr && isWanted(jobs_.listed(*job)))
+      view.jobs.push_back(shownTo(caller, jobs_.listed(*job), call));
     return view;
   }
 
   view.jobs.reserve(kMostJobsOnPage);
   std::int64_t bytes = 0;
   int passed = 0;
-  for (const api::Job* job = jobs_.firstFrom(call.from, call.space); job != nullptr;
-       job = jobs_.firstFrom(*job->status.jobId + 1, call.space)) {
+  jobs_.visitFrom(call.from, call.space, [&](const Jobs::Listed& listed) {
     if (view.jobs.size() >= kMostJobsOnPage || bytes >= kLargestPage || ++passed > kMostJobsPassed) {
-      view.next = job->status.jobId;
-      break;
+      view.next = listed.job.status.jobId;
+    } else if (isWanted(listed)) {
+      view.jobs.push_back(shownTo(caller, listed, call));
+      bytes += listed.bytes;
     }
-    if (!isWanted(*job)) continue;
-    view.jobs.push_back(shownTo(caller, *job, call.whole));
-    bytes +=
-        jobs_.bytesOf(*job) + static_cast<std::int64_t>(context_.recorder.statusBytesOf(job->metadata.uid));
-  }
+    return !view.next;
+  });
   return view;
 }
 
@@ -272,13 +282,14 @@ api::View Views::of(const Caller& caller, const api::ListShares& /*call*/) const
 
 api::View Views::of(const Caller& caller, const api::ListPrecedences& call) const {
   api::View view;
+  if (!mayChooseBy(caller, call.space)) return view;
   std::vector<JobId> ids;
-  for (const api::Job* job = mayChooseBy(caller, call.space) ? jobs_.firstFrom(call.from, call.space)
-                                                             : nullptr;
-       job != nullptr && !view.next; job = jobs_.firstFrom(*job->status.jobId + 1, call.space)) {
-    if (ids.size() == kMostPrecedencesOnPage) view.next = job->status.jobId;
-    if (!view.next && (call.space.empty() || showsNames(caller, *job))) ids.push_back(*job->status.jobId);
-  }
+  jobs_.visitFrom(call.from, call.space, [&](const Jobs::Listed& listed) {
+    const api::Job& job = listed.job;
+    if (ids.size() == kMostPrecedencesOnPage) view.next = job.status.jobId;
+    if (!view.next && (call.space.empty() || showsNames(caller, job))) ids.push_back(*job.status.jobId);
+    return !view.next;
+  });
   view.precedences = context_.core.precedences(ids);
   return view;
 }

@@ -19,15 +19,16 @@ class Views {
   api::View of(const Caller& caller, const api::ListShares& call) const;
   api::View of(const Caller& caller, const api::ListPrecedences& call) const;
 
-  api::Job shownTo(const Caller& caller, const api::Job& job, bool whole) const;
+  api::Job shownTo(const Caller& caller, const Jobs::Listed& listed, const api::ListJobs& call) const;
   // The job need not have an object.
-  api::Job censored(const Caller& caller, const api::Job& job, const api::JobStatus& status) const;
+  api::Job censored(const Caller& caller, const api::Job& job) const;
   bool showsNames(const Caller& caller, const std::string& space, const std::string& account) const;
   bool mayChooseBy(const Caller& caller, const std::string& space) const;
   const api::Job* find(const Caller& caller, const std::string& space, const std::string& name) const;
   std::string stampOf(const api::Job* job) const;  // it changes whenever the job does
 
  private:
+  void censor(const Caller& caller, api::Job& outline) const;
   bool showsNames(const Caller& caller, const api::Job& job) const {
     return showsNames(caller, job.metadata.space, job.account());
   }

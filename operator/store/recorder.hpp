@@ -39,7 +39,6 @@ class Recorder {
   api::Summary stamp(const std::string& uid, api::Summary summary);
   void forget(const std::string& uid);
   const std::string& versionOf(const std::string& uid) const { return entries_.at(uid).resourceVersion; }
-  std::size_t statusBytesOf(const std::string& uid) const { return entries_.at(uid).recorded.size(); }
   void mark(const std::string& uid, Urgency urgency, Duration delay = {});
 
   // Writes that can wait should do so until this time, to leave the API server to recent decisions. It is

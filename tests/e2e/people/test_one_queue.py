@@ -55,6 +55,26 @@ def test_a_failure_that_names_a_path_is_shown_only_to_the_owner(campus: Campus, 
     assert "LaunchFailed" in bo(everything) and "secret-plans" not in bo(everything)
 
 
+def test_a_column_is_the_same_with_private_ones_beside_it_as_without(campus: Campus) -> None:
+    fill(campus)
+    campus.sbatch("ada", "--hold --array=1-9%2 --nice=5 --mem=1G -t 7 -D /tmp --comment=why --wrap true")
+    ada = campus.login("ada")
+    named = re.findall(r"[\w-]+", ada.fails("squeue -O none").partition("there are")[2])
+    private = ["command", "workdir", "stdout", "stderr", "stdin", "comment"]
+    public = [name for name in named if name not in [*private, "timeused", "timeleft", "starttime", "endtime"]]
+    assert len(public) > 40
+
+    def cells(names: list[str]) -> list[list[str]]:
+        lines = ada(f"squeue --me -h -S i -O '{','.join(name + ':0|' for name in names)}'").splitlines()
+        return [line.split("|")[:-1] for line in lines]
+
+    whole = cells(public + private)
+    assert len(whole) == 2 and cells(public) == [row[:len(public)] for row in whole]
+    for position, name in enumerate(private):
+        assert cells([name]) == [[row[len(public) + position]] for row in whole]
+    assert whole[1][-1] == "why" and ada("squeue --me -h -S -k -o %t").split() == ["PD", "R"]
+
+
 @pytest.mark.parametrize("way", ["socket", "kubeconfig"])
 def test_the_queue_can_be_watched(campus: Campus, way: str) -> None:
     bo = onlooker(campus, way)
@@ -71,6 +91,8 @@ def test_a_queue_of_many_pages_is_listed_whole(campus: Campus) -> None:
         campus.api.create(KIND, f"job-{number}", {"command": ["true"], "hold": True}, "default")
     wait_for(lambda: len(set(campus.login("bo")("squeue -h -o %j").split())) == 1100)
     assert len(campus.login("bo")("squeue -h").splitlines()) == 1100
+    ids = [int(line) for line in campus.login("bo")("squeue -h -S -i -o %i").split()]
+    assert ids == sorted(set(ids), reverse=True) and len(ids) == 1100
 
 
 @pytest.mark.slow
