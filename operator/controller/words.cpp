@@ -1,7 +1,10 @@
 #include "operator/controller/words.hpp"
 
+#include <climits>
+
 #include "api/hostlist.hpp"
 #include "api/indices.hpp"
+#include "operator/history/merging.hpp"
 #include "operator/scheduler/scheduler.hpp"
 
 namespace giveway::controller {
@@ -33,7 +36,7 @@ bool isNews(const api::Attempt& attempt, const api::TaskRecord* known, const api
   if (known == nullptr) return attempt.attempt > status.earlierAttempts;
   if (attempt.attempt != known->attempt) return attempt.attempt > known->attempt;
   if (known->phase == api::Phase::Pending && !known->dump) return false;
-  return attempt.end || (hasGoneBack && attempt.task->since > known->since);
+  return attempt.end || (hasGoneBack && history::progressOf(*attempt.task) > history::progressOf(*known));
 }
 
 void takeStart(api::Job& job, const api::Attempt& attempt) {
@@ -73,8 +76,9 @@ Lag catchUp(api::Job& job, std::vector<api::Attempt> attempts, bool hasGoneBack)
   std::ranges::for_each(attempts, doubtPartialSuccess);
   // The latest word first. A node may have a run that was dumped beside the one that went on from it.
   std::ranges::sort(attempts, {}, [](const api::Attempt& attempt) {
-    const Time since = attempt.task ? attempt.task->since.value_or(Time{}) : kNever;
-    return std::tuple(attempt.ordinal, -attempt.attempt, Time{} - since);
+    const auto [restores, since] =
+        attempt.task ? history::progressOf(*attempt.task) : std::pair(INT_MAX, kNever);
+    return std::tuple(attempt.ordinal, -attempt.attempt, -restores, Time{} - since);
   });
   for (int previous = -1; const api::Attempt& attempt : attempts) {
     const auto position = static_cast<std::size_t>(attempt.ordinal);

@@ -15,7 +15,7 @@ void endPause(api::Attempt& record, Time time) {
 
 void follow(api::Attempt& record, const api::Attempt& news) {
   const api::TaskRecord& task = *news.task;
-  if (record.end || !task.since || (record.task && task.since < record.task->since)) return;
+  if (record.end || !task.since || (record.task && progressOf(task) < progressOf(*record.task))) return;
   const bool isPaused = task.phase == Phase::Suspended || (task.phase != Phase::Running && task.dump);
   if (!isPaused) endPause(record, *task.since);
   if (isPaused && (record.pauses.empty() || record.pauses.back().until))
@@ -56,6 +56,10 @@ bool overrules(const api::Attempt& news, const api::Attempt& record) {
 }
 
 }  // namespace
+
+std::pair<int, Time> progressOf(const api::TaskRecord& task) {
+  return {task.restores, task.since.value_or(Time{})};
+}
 
 std::vector<api::PartUse> guessedUsesOf(const api::Attempt& open, Time end) {
   std::vector<api::PartUse> uses;

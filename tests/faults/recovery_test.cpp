@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "operator/controller/words.hpp"
+#include "operator/history/merging.hpp"
 #include "operator/nodes/verdicts.hpp"
 #include "tests/unit/builders.hpp"
 
@@ -83,6 +84,24 @@ TEST(Recovery, ADeletedJobThatARestoreBringsBackIsOverAlthoughOnlySomeNodesHaveT
 
 TEST(Recovery, TheSuccessOfOnePartDoesNotEndAJobThatWasNotDeleted) {
   EXPECT_EQ(phaseAfterRestore(Phase::Succeeded, api::Certainty::Guessed, {"n1"}), Phase::Pending);
+}
+
+TEST(Recovery, ALaterReturnFromADumpOutranksAStateOfALaterDate) {
+  api::Attempt ahead{.attempt = 1};
+  ahead.start = moment(0);
+  ahead.task = {.attempt = 1, .phase = Phase::Running, .since = moment(40), .restores = 2};
+  api::Attempt behind = ahead;
+  behind.task = {.attempt = 1, .since = moment(55), .restores = 1, .dump = api::Dump{}};
+
+  std::optional<api::Attempt> record;
+  history::merge(record, ahead);
+  history::merge(record, behind);
+  EXPECT_EQ(record.value().task, ahead.task);
+
+  api::Job job = scavenger("restored").object;
+  job.status.tasks = {*behind.task};
+  controller::catchUp(job, {behind, ahead}, true);
+  EXPECT_EQ(job.status.tasks, std::vector{*ahead.task});
 }
 
 }  // namespace
