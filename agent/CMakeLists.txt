@@ -53,7 +53,7 @@ target_link_libraries(giveway_pmi PUBLIC giveway_net giveway_system)
 add_executable(giveway-pmi pmi/main.cpp pmi/pmix_server.cpp ../text/terminal.cpp ../text/words.cpp)
 target_include_directories(giveway-pmi SYSTEM PRIVATE ${PMIX_INCLUDE_DIRS})
 target_link_libraries(giveway-pmi PRIVATE giveway_pmi ${PMIX_LIBRARY})
-foreach(target giveway_pmi giveway-pmi)
+foreach(target giveway_system giveway_pmi giveway-pmi)
   target_compile_definitions(${target} PRIVATE FMT_HEADER_ONLY)
 endforeach()
 

@@ -13,6 +13,8 @@ namespace {
 class NoDescriptors {
  public:
   NoDescriptors() {
+    // UndefinedBehaviorSanitizer needs a pipe to check a type that it has not met, so we meet this failure's.
+    EXPECT_FALSE(readFileIfAny("/no/such/file"));
     ::getrlimit(RLIMIT_NOFILE, &before_);
     const rlimit none{0, before_.rlim_max};
     ::setrlimit(RLIMIT_NOFILE, &none);

@@ -20,14 +20,8 @@ bool wantsRoom(const api::Job& job) {
   return !api::isFinal(job.status.phase) && (job.status.phase != Phase::Running || job.spec.array);
 }
 
-bool mayBeDelayed(const World& world, JobId id) {
-  return std::ranges::any_of(world.jobs, [&](const auto& entry) {
-    return wantsRoom(entry.second.object) && mayDelay(world, entry.first, id);
-  });
-}
-
 // The promise of a user who already runs as much in the tier goes to whoever is ahead in fair share.
-bool mayYieldToFairShare(const World& world, JobId id) {
+bool mayYieldTo(const World& world, JobId rival, JobId id) {
   const api::Job& job = world.jobs.at(id).object;
   std::int64_t running = 0;
   for (const auto& [key, run] : world.runs) {
@@ -36,11 +30,18 @@ bool mayYieldToFairShare(const World& world, JobId id) {
     for (const api::Part& part : run.record.parts) running += part.resources.cpus;
   }
   return running >= scheduler::shapeOf(job.spec).least().cpus &&
-         std::ranges::any_of(world.jobs, [&](const auto& entry) {
-           const api::Job& other = entry.second.object;
-           return other.metadata.space != job.metadata.space && wantsRoom(other) &&
-                  world.tierOf(entry.first).priority == world.tierOf(id).priority;
-         });
+         world.jobs.at(rival).object.metadata.space != job.metadata.space &&
+         world.tierOf(rival).priority == world.tierOf(id).priority;
+}
+
+bool mayGoFirst(const World& world, JobId other, JobId id) {
+  return mayDelay(world, other, id) || mayYieldTo(world, other, id);
+}
+
+bool mayBeDelayed(const World& world, JobId id) {
+  return std::ranges::any_of(world.jobs, [&](const auto& entry) {
+    return wantsRoom(entry.second.object) && mayGoFirst(world, entry.first, id);
+  });
 }
 
 // A late node can make it miss the gap that its account's limit has before another promised start.
@@ -55,8 +56,8 @@ bool sharesALimitWithAPromise(const World& world, JobId id) {
 TEST_P(Properties, APromiseIsKept) {
   forAnyInput([&](RandomInput& input, const Events& events, std::uint32_t seed) {
     World& world = input.world;
-    // In a tangled cluster nearly every promise may rightly be delayed, so half are made plain.
-    if (Dice dice(seed + 1); dice.oneIn(2)) {
+    // In a tangled cluster nearly every promise may rightly be delayed, so most are made plain.
+    if (Dice dice(seed + 1); !dice.oneIn(3)) {
       input.removePrivileges();
       input.onlyTier = dice.oneOf({"scavenger", "stateful", "normal"});
     }
@@ -72,7 +73,7 @@ TEST_P(Properties, APromiseIsKept) {
         const api::JobStatus& status = job.object.status;
         if (status.reserved) everPromised.insert(id);
         const bool waits = status.phase == Phase::Pending && status.reason != "BudgetExhausted";
-        if (!waits || job.object.spec.array || mayBeDelayed(world, id) || mayYieldToFairShare(world, id) ||
+        if (!waits || job.object.spec.array || mayBeDelayed(world, id) ||
             sharesALimitWithAPromise(world, id) ||
             world.core->accountFigures(job.object.metadata.space).lacksCpuTime) {
           promises.erase(id);
@@ -87,8 +88,9 @@ TEST_P(Properties, APromiseIsKept) {
     };
     world.afterDecision = [&](const Decision& decision) {
       if (decision.record.phase == Phase::Running)
-        std::erase_if(promises,
-                      [&](const auto& promise) { return mayDelay(world, decision.task.job, promise.first); });
+        std::erase_if(promises, [&](const auto& promise) {
+          return mayGoFirst(world, decision.task.job, promise.first);
+        });
       // Each report that a node owes may be late, and is then expected to take as long again.
       for (auto& [id, promise] : promises)
         promise += is<scheduler::Started>(decision) ? Duration{} : 2 * world.lateness();
