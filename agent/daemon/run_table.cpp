@@ -256,10 +256,7 @@ void RunTable::reconcile(Run& run, Resources& free) {
     return;
   if (!run.sent || run.sent->order != run.wanted.order) {
     run.wanted.serial = std::max(run.wanted.serial, run.status.serial) + 1;
-    // The operator may go by an older picture of the node, so a limit is raised only into what is free here.
-    const api::Order& order = run.wanted.order;
-    const Bytes asked = order.keep.value_or(Bytes{order.want == Want::Stopped ? run.resources().memory : 0});
-    run.wanted.memoryGrant = std::min(asked, Bytes{before.memory + std::max<std::int64_t>(free.memory, 0)});
+    run.wanted.memoryGrant = grantFor(run, free.memory);
     if (run.wanted.memoryGrant.count > before.memory)
       run.lastGrant = {run.wanted.serial, run.wanted.memoryGrant};
   }
@@ -267,6 +264,19 @@ void RunTable::reconcile(Run& run, Resources& free) {
   run.sent = run.wanted;
   launcher_.command(run.launch.key, run.wanted);
   free += before - run.held();
+}
+
+// The operator may go by an older picture of the node, so a limit is raised only into what is free here. A
+// run that stays frozen would keep that for good, so it gets nothing that another is waiting for.
+Bytes RunTable::grantFor(const Run& run, std::int64_t free) const {
+  const api::Order& order = run.wanted.order;
+  const Bytes asked = order.keep.value_or(Bytes{order.want == Want::Stopped ? run.resources().memory : 0});
+  for (const auto& [key, other] : runs_) {
+    const bool waits = other.assigned && other.wanted.order.want == Want::Running && !other.status.hasEnded();
+    if (waits && order.want == Want::Frozen && !order.dump)
+      free -= other.resources().memory - other.held().memory;
+  }
+  return std::min(asked, Bytes{run.held().memory + std::max<std::int64_t>(free, 0)});
 }
 
 void RunTable::start(Run& run, Resources& free) {

@@ -87,6 +87,7 @@ class RunTable {
   void thawVictimsOf(const Run& ended);
   void reconcile();
   void reconcile(Run& run, Resources& free);
+  Bytes grantFor(const Run& run, std::int64_t free) const;
   void start(Run& run, Resources& free);
   void answerBeforeStart(Run& run);
   void end(Run& run, api::Ending ending, const std::string& message);

@@ -15,12 +15,16 @@ struct Machine : Launcher {
     return {};
   }
   void start(const Launch& launch) override { told = launch.command.order.want; }
-  void command(const api::RunKey& /*key*/, const Command& command) override { told = command.order.want; }
+  void command(const api::RunKey& /*key*/, const Command& command) override {
+    told = command.order.want;
+    granted = command.memoryGrant;
+  }
   Ledger ledger() const override { return {}; }
   void settle(const Ledger& /*ledger*/) override {}
 
   Duration clock{};
   std::optional<Want> told;
+  Bytes granted;
   OnStatus onStatus;
 };
 
@@ -104,6 +108,23 @@ TEST_F(ConditionalThaw, DoesNotOutlastItsConnection) {
   table.lostOperator();
   endPreemptor();
   EXPECT_NE(machine.told, Want::Running);
+}
+
+TEST(FrozenRun, GetsNoMemoryBackThatAnotherRunWaitsFor) {
+  Machine machine;
+  RunTable table{machine, {.capacity = {1, 16, 0}}, [] {}};
+  api::AssignedRun frozen{.key = {"a"}, .spec = api::RunSpec{.parts = {{.resources = {1, 12, 0}}}}};
+  table.assign({"first", {frozen}, 5});
+  frozen.order = {.want = Want::Frozen, .serial = 1, .keep = Bytes{5}};
+  table.assign({"first", {frozen}, 5});
+  machine.onStatus(frozen.key,
+                   {.state = {.phase = api::RunPhase::Frozen}, .serial = 1000, .keptMemory = Bytes{5}});
+
+  frozen.order = {.want = Want::Frozen, .serial = 2, .keep = Bytes{12}};
+  table.assign(
+      {"first", {frozen, {.key = {"b"}, .spec = api::RunSpec{.parts = {{.resources = {1, 10, 0}}}}}}, 5});
+  EXPECT_EQ(machine.granted, Bytes{6});
+  EXPECT_EQ(machine.told, Want::Running);
 }
 
 }  // namespace

@@ -3,7 +3,6 @@
 #include "api/protocol.hpp"
 #include "operator/scheduler/cycle/lifecycle.hpp"
 #include "operator/scheduler/explain/words.hpp"
-#include "operator/scheduler/placement/pods.hpp"
 #include "operator/scheduler/policy/eligibility.hpp"
 #include "operator/scheduler/policy/ladder.hpp"
 
@@ -145,11 +144,13 @@ void callOffNeedlessSwaps(Model& model, const std::vector<const Task*>& frozen) 
   for (const Task* task : frozen) {
     for (std::size_t part = 0; part < task->shares.size() && !task->record.dumping; ++part) {
       const Share& share = task->shares[part];
-      if (share.memory.goingToSwap() == 0) continue;
+      // A new operator takes each part to keep all until its node has told, although the swap may be over.
+      if (share.memory.goingToSwap() == 0 || !share.memory.isMeasured || !model.nodes()[share.node].ready)
+        continue;
       const bool isNeeded = std::ranges::any_of(
           model.calendar().timeline().spans(share.node),
           [&](const Span& span) { return span.tag.use == Use::Planned && span.tag.task != task; });
-      if (!isNeeded && !isOvercommitted(Scene(model), share.node)) stopSwapping(model, *task, part);
+      if (!isNeeded && Scene(model).idleOn(share.node).memory >= 0) stopSwapping(model, *task, part);
     }
   }
 }

@@ -38,6 +38,7 @@ struct Footprint {
   std::int64_t pinned = 0;  // of that, what cannot go to swap
   std::int64_t swapped = 0;
   std::optional<std::int64_t> keep;  // as in api::Part
+  std::int64_t calledOff = 0;        // swap that it may yet use, until its node has heard of that
   Time writtenAt{};                  // when a swap or a dump that is under way should be over
   std::int64_t mostKept = 0;         // the worst that any of its freezes has shown
   std::int64_t mostPinned = 0;
@@ -58,7 +59,7 @@ struct Share {
   bool operator==(const Share&) const = default;
 
   Resources withSwap(Resources held) const {
-    held.swap = memory.swapped + memory.goingToSwap();
+    held.swap = memory.swapped + std::max(memory.goingToSwap(), memory.calledOff);
     return held;
   }
   Resources heldRunning() const { return withSwap(amount); }

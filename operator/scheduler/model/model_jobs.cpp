@@ -258,6 +258,7 @@ void Model::measure(const Task& task, std::size_t part, const api::MemoryUse& us
   memory.kept = std::clamp<std::int64_t>(use.kept.count, 0, share.amount.memory);
   memory.pinned = use.stalled ? memory.kept : std::clamp<std::int64_t>(use.pinned.count, 0, memory.kept);
   memory.swapped = use.swapped.count;
+  memory.calledOff = 0;
   if (task.frozen() && !memory.keep) memory.mostKept = std::max(memory.mostKept, memory.kept);
   if (task.frozen()) memory.mostPinned = std::max(memory.mostPinned, memory.pinned);
 
@@ -315,6 +316,7 @@ void Model::followOrders(Task& task) {
   for (std::size_t part = 0; part < task.shares.size(); ++part) {
     Share& share = task.shares[part];
     const std::optional<Bytes>& keep = task.record.parts.at(part).keep;
+    share.memory.calledOff = task.frozen() ? std::max(share.memory.calledOff, share.memory.goingToSwap()) : 0;
     share.memory.keep = keep ? std::optional(keep->count) : std::nullopt;
     const std::int64_t bytes =
         task.record.dumping ? task.record.dumping->size.count : share.memory.goingToSwap();
