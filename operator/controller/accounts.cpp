@@ -114,6 +114,12 @@ bool Accounts::catchUp(const api::Account& inHistory) {
   const api::AccountStatus stale = std::exchange(account.status, inHistory.status);
   std::tie(account.status.firstUid, account.status.firstCreationTimestamp) =
       std::tie(stale.firstUid, stale.firstCreationTimestamp);
+  // Nodes may have told of more meanwhile, and an idle one does not tell again.
+  api::AccountStatus& ledger = account.status;
+  for (const auto& [node, total] : stale.watermarks)
+    found->second.charged |= countTotal(total, node, ledger.watermarks, ledger.usedCpuSeconds);
+  for (const auto& [node, total] : stale.gpuWatermarks)
+    found->second.charged |= countTotal(total, node, ledger.gpuWatermarks, ledger.usedGpuSeconds);
   context_.changeCore().removeAccount(account.metadata.name);
   context_.core.set(account);
   correct(found->second);

@@ -288,7 +288,8 @@ void Jobs::catchUp(const std::vector<api::Attempt>& attempts) {
     api::Job job = entries_.at(uid).object;
     try {
       const Lag lag = controller::catchUp(job, std::move(ofJob), context_.leadership.hasGoneBack());
-      if (lag == Lag::OfRestore) context_.leadership.noticeGoingBack();
+      if (lag == Lag::OfRestore)
+        context_.leadership.noticeGoingBack("an attempt of " + job.metadata.qualifiedName());
       if (lag != Lag::None) adopt(entries_.at(uid), std::move(job.status));
     } catch (const InputError& error) {
       unreadable(job.metadata, error.what());
@@ -385,7 +386,8 @@ void Jobs::recorded(Entry& entry) {
   entry.recordedAt = context_.core.now();
   writesDue_.set(job.metadata.uid, renewalOf(job.status));
   entry.isInHistory = false;
-  if (api::isFinal(job.status.phase)) chronicleEnd(entry, false);
+  // An end that the history has before etcd would look like a restore to the next operator.
+  if (api::isFinal(job.status.phase) && !caughtUp_.contains(job.metadata.uid)) chronicleEnd(entry, false);
   setExpiry(entry);
 }
 

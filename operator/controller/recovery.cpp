@@ -10,6 +10,9 @@ namespace {
 
 constexpr Duration kPatienceForHistory = std::chrono::seconds{5};
 constexpr Duration kRecallPace = std::chrono::seconds{1};
+// Without its answer a restore may go unnoticed, so one lost connection is no reason to go on.
+constexpr int kQuickTries = 3;
+constexpr Duration kQuickPace{100};
 // A record may be written a while before the status that follows it, and so under an earlier mark.
 constexpr Duration kRecallMargin = std::chrono::hours{1};
 
@@ -33,8 +36,8 @@ Time Recovery::work() {
       [this, found](const std::optional<Database::Failure>& failure) {
         isAsking_ = false;
         if (!failure) return take(std::move(*found));
-        givesUpAt_ = {};
-        nextTry_ = context_.clock.steady() + kRecallPace;
+        if (++failures_ >= kQuickTries) givesUpAt_ = {};
+        nextTry_ = context_.clock.steady() + (failures_ < kQuickTries ? kQuickPace : kRecallPace);
       });
   return hasAskedHistory() ? kNever : givesUpAt_;
 }
@@ -43,14 +46,20 @@ void Recovery::take(history::Recollection found) {
   Leadership& leadership = context_.leadership;
   isRecalled_ = true;
   context_.installation.skipTo(JobId{found.witness.idLimit});
-  if (found.witness.installation == context_.installation.id()) leadership.notice(found.witness.mark);
+  if (found.witness.installation == context_.installation.id() &&
+      leadership.showsGoingBack(found.witness.mark))
+    leadership.noticeGoingBack("the history's mark");
   // Later, what looks like news may be this operator's own.
   if (!hasDecided_ || leadership.isRecovering()) {
-    bool isAhead = false;
-    for (const api::Account& account : found.accounts) isAhead |= accounts_.catchUp(account);
-    for (const api::Job& job : found.jobs) isAhead |= jobs_.catchUp(job);
-    if (isAhead) leadership.noticeGoingBack();
+    for (const api::Account& account : found.accounts) {
+      if (accounts_.catchUp(account))
+        leadership.noticeGoingBack("the usage of the Account " + account.metadata.name);
+    }
+    for (const api::Job& job : found.jobs) {
+      if (jobs_.catchUp(job)) leadership.noticeGoingBack("the end of " + job.metadata.qualifiedName());
+    }
     jobs_.catchUp(found.attempts);
+    for (const api::Attempt& attempt : found.attempts) runs_.recallResults(attempt);
   }
   std::erase_if(found.attempts, [](const api::Attempt& attempt) { return attempt.end.has_value(); });
   found_ = std::move(found);

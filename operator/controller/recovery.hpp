@@ -33,6 +33,7 @@ class Recovery {
   bool isRecalled_ = false;
   bool hasDecided_ = false;
   bool hasComplained_ = false;
+  int failures_ = 0;
   Time givesUpAt_ = kNever;
   Time nextTry_{};
 };

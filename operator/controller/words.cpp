@@ -1,7 +1,5 @@
 #include "operator/controller/words.hpp"
 
-#include <climits>
-
 #include "api/hostlist.hpp"
 #include "api/indices.hpp"
 #include "operator/history/merging.hpp"
@@ -30,10 +28,12 @@ void doubtPartialSuccess(api::Attempt& attempt) {
         std::tuple(api::Phase::Cancelled, "Cancelled", "Cancelled because it was deleted.", std::nullopt);
 }
 
-bool isNews(const api::Attempt& attempt, const api::TaskRecord* known, const api::JobStatus& status,
+bool isNews(const api::Attempt& attempt, const api::TaskRecord* known, const api::Job& job,
             bool hasGoneBack) {
   if (attempt.end ? !hasEndedForCertain(attempt) : !attempt.task) return false;
-  if (known == nullptr) return attempt.attempt > status.earlierAttempts;
+  // A job that is called off drops the records of its waiting tasks.
+  if (known == nullptr && job.spec.cancel && attempt.wasRequeued()) return false;
+  if (known == nullptr) return attempt.attempt > job.status.earlierAttempts;
   if (attempt.attempt != known->attempt) return attempt.attempt > known->attempt;
   if (known->phase == api::Phase::Pending && !known->dump) return false;
   return attempt.end || (hasGoneBack && history::progressOf(*attempt.task) > history::progressOf(*known));
@@ -75,16 +75,15 @@ Lag catchUp(api::Job& job, std::vector<api::Attempt> attempts, bool hasGoneBack)
   Lag lag = Lag::None;
   std::ranges::for_each(attempts, doubtPartialSuccess);
   // The latest word first. A node may have a run that was dumped beside the one that went on from it.
-  std::ranges::sort(attempts, {}, [](const api::Attempt& attempt) {
-    const auto [restores, since] =
-        attempt.task ? history::progressOf(*attempt.task) : std::pair(INT_MAX, kNever);
-    return std::tuple(attempt.ordinal, -attempt.attempt, -restores, Time{} - since);
+  std::ranges::sort(attempts, std::greater{}, [](const api::Attempt& attempt) {
+    return std::tuple(-attempt.ordinal, attempt.attempt, !attempt.task,
+                      attempt.task ? history::progressOf(*attempt.task) : history::Progress{});
   });
   for (int previous = -1; const api::Attempt& attempt : attempts) {
     const auto position = static_cast<std::size_t>(attempt.ordinal);
     const api::TaskRecord* known = tasks.contains(attempt.ordinal) ? &tasks.at(attempt.ordinal) : nullptr;
     if (!attempt.start || position >= count || done[position] || attempt.ordinal == previous ||
-        !isNews(attempt, known, status, hasGoneBack))
+        !isNews(attempt, known, job, hasGoneBack))
       continue;
     previous = attempt.ordinal;
     lag =

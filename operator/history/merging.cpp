@@ -57,8 +57,9 @@ bool overrules(const api::Attempt& news, const api::Attempt& record) {
 
 }  // namespace
 
-std::pair<int, Time> progressOf(const api::TaskRecord& task) {
-  return {task.restores, task.since.value_or(Time{})};
+Progress progressOf(const api::TaskRecord& task) {
+  const bool isLeaving = task.phase == Phase::Stopping || task.phase == Phase::Pending;
+  return {task.restores, isLeaving, task.since.value_or(Time{})};
 }
 
 std::vector<api::PartUse> guessedUsesOf(const api::Attempt& open, Time end) {

@@ -6,8 +6,9 @@
 namespace giveway::history {
 
 // Orders the states of one attempt. Time alone will not do: after a restore of etcd, an operator may date a
-// state that a later return from the dump had long overtaken.
-std::pair<int, Time> progressOf(const api::TaskRecord& task);
+// state that was long overtaken, and a node that tells why it has stopped a run does not tell since when.
+using Progress = std::tuple<int, bool, Time>;
+Progress progressOf(const api::TaskRecord& task);
 
 void merge(std::optional<api::Attempt>& record, const api::Attempt& news);
 std::vector<api::PartUse> guessedUsesOf(const api::Attempt& open, Time end);

@@ -86,7 +86,7 @@ class Scribe {
     const std::string text = api::write(job);
     const std::optional<std::string> stored =
         sql_.single("SELECT record FROM jobs WHERE job_uid = ?", {job.metadata.uid});
-    if (stored == text) return;
+    if (stored == text && !hasOpenRecord(job.metadata.uid)) return;
     const std::vector<int> indices = indicesOf(job);
     const std::int64_t id = number(*job.status.jobId);
     sql_.run("DELETE FROM jobs WHERE job_uid = ?", {job.metadata.uid});
@@ -134,12 +134,19 @@ class Scribe {
   }
 
  private:
-  // The attempt itself, and its neighbours.
+  bool hasOpenRecord(const std::string& jobUid) {
+    return sql_
+        .single("SELECT attempt FROM attempts WHERE job_uid = ? AND state = ? LIMIT 1",
+                {jobUid, std::int64_t{kOpen}})
+        .has_value();
+  }
+
+  // The attempt before it, itself, and those after. Also any that is open, since one between may be missing.
   std::vector<Attempt> recordsOfTask(const Attempt& of) {
     std::vector<Attempt> records;
     sql_.forEach(std::string("SELECT record FROM attempts") + kOfTask +
-                     " AND attempt BETWEEN ? AND ? ORDER BY attempt",
-                 {of.jobUid, of.ordinal, std::max(of.attempt - 1, 1), of.attempt + 1}, 1,
+                     " AND (attempt >= ? OR state = ?) ORDER BY attempt",
+                 {of.jobUid, of.ordinal, std::max(of.attempt - 1, 1), std::int64_t{kOpen}}, 1,
                  [&](const Row& row) { records.push_back(api::read<Attempt>(api::parseJson(row[0]))); });
     return records;
   }

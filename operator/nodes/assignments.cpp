@@ -78,7 +78,7 @@ api::Assignment Runs::assignmentFor(const std::string& name) {
     if (known) node.seen.at(key).isTakenIn = false;  // a run that is listed again must be released again
     if (!known && run.deletedNodes.contains(name)) continue;
     assignment.runs.push_back({key, orderFor(key, run, name)});
-    if (known || node.specSent.contains(key)) continue;
+    if (known || node.specSent.contains(key) || node.released.contains(key)) continue;
     if (specBytes > kMostSpecBytes) {
       changedNodes_.insert(name);  // the rest follow in another message
       continue;

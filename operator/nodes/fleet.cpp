@@ -228,8 +228,8 @@ void Fleet::greet(Link& link, const net::CertificateFacts& peer, const api::Hell
   // Later, a node may have its ids from this operator.
   const bool knowsOtherIds =
       greeted_.insert(name).second && hello.witness.idLimit > context_.installation.foundLimit();
-  if (isOurs && (context_.leadership.notice(hello.witness.mark) || knowsOtherIds)) {
-    context_.leadership.noticeGoingBack();
+  if (isOurs && (context_.leadership.showsGoingBack(hello.witness.mark) || knowsOtherIds)) {
+    context_.leadership.noticeGoingBack("what the node " + name + " has heard");
     context_.installation.skipTo(JobId{hello.witness.idLimit});
   }
   const auto found = entries_.find(name);

@@ -50,12 +50,10 @@ void Runs::noteEnd(const api::RunKey& key, Run& run, const Judgement& judgement)
   api::Attempt attempt = attemptOf(*run.job, run.record, indexOf(run));
   Time end{};
   for (const api::Part& part : last.parts) {
-    const std::map<api::RunKey, Seen>& seen = nodes_[part.node].seen;
-    const auto found = seen.find(key);
-    const bool hasEnded = found != seen.end() && found->second.report.state.outcome;
-    end = std::max(end, hasEnded ? found->second.endedAt : context_.core.now());
-    if (hasEnded) attempt.uses.push_back(useOf(part.node, found->second.report));
-    if (!hasEnded) attempt.uses.push_back(guessedUseOf(key, part, last.ranFor));
+    const Seen* seen = nodes_[part.node].find(key);
+    const bool hasEnded = seen != nullptr && seen->report.state.outcome;
+    end = std::max(end, hasEnded ? seen->endedAt : context_.core.now());
+    attempt.uses.push_back(hasEnded ? useOf(part.node, seen->report) : guessedUseOf(key, part, last.ranFor));
   }
   if (!last.goesOnFromDump()) {
     std::tie(attempt.phase, attempt.reason, attempt.message, attempt.exitCode) =
@@ -63,7 +61,9 @@ void Runs::noteEnd(const api::RunKey& key, Run& run, const Judgement& judgement)
     attempt.end = end;
     attempt.certainty = api::Certainty::Judged;
   }
-  judgement.gaveUp ? void(run.ending = std::move(attempt)) : context_.chronicle.add(std::move(attempt));
+  // After a restore, the history may yet tell of an earlier verdict.
+  const bool mayNotStand = judgement.gaveUp || context_.leadership.isRecovering();
+  mayNotStand ? void(run.ending = std::move(attempt)) : context_.chronicle.add(std::move(attempt));
 }
 
 // Every result passes here once its run is off the record. Usually the history has heard of it already.
@@ -124,6 +124,37 @@ void Runs::releaseResults() {
     nodes_[storedResults_.front().node].stored.push_back(storedResults_.front().key);
     changedNodes_.insert(storedResults_.front().node);
   }
+}
+
+// A restore may put a run on record again whose result a node has handed in and dropped. It must not start
+// there a second time, even if the history cannot say how the whole has ended.
+void Runs::recallResults(const api::Attempt& inHistory) {
+  if (inHistory.certainty >= api::Certainty::Reported) return;
+  const api::Outcome outcome =
+      inHistory.phase == api::Phase::Succeeded
+          ? api::Outcome{api::Ending::Exited, 0}
+          : api::Outcome{api::Ending::Stopped, {}, "a restore of etcd has forgotten why"};
+  for (const api::PartUse& use : inHistory.uses) {
+    if (use.isGuess || use.node.empty()) continue;
+    const api::RunKey key{inHistory.jobUid, inHistory.ordinal, inHistory.attempt, use.restores};
+    nodes_[use.node].released[key] = {.report = {.key = key,
+                                                 .state = {.phase = api::RunPhase::Ended,
+                                                           .ranFor = use.ranFor,
+                                                           .outcome = outcome,
+                                                           .cpuSeconds = use.cpuSeconds,
+                                                           .peakMemory = use.peakMemory,
+                                                           .restoring = !inHistory.end && use.restores > 0},
+                                                 .resources = {use.cpus}},
+                                      .endedAt = inHistory.end.value_or(context_.core.now())};
+    if (runs_.contains(key)) evaluate(key);
+  }
+}
+
+// Once the node has reported, since its own word is better.
+const Runs::Seen* Runs::Node::find(const api::RunKey& key) const {
+  if (const auto own = seen.find(key); own != seen.end()) return &own->second;
+  const auto recalled = released.find(key);
+  return recalled != released.end() && contact == Contact::Connected ? &recalled->second : nullptr;
 }
 
 // Nothing is left to say why one is frozen, so it goes on once its node has room.

@@ -40,7 +40,11 @@ void Runs::recorded(const api::Job& job, const std::vector<int>& indices) {
     run.record = record;
     context_.chronicle.add(attemptOf(job, record, index));
     if (!indices.empty()) run.array = placeIn(indices, *job.status.jobId, record.ordinal);
-    for (const api::Part& part : record.parts) nodes_[part.node].assigned.insert(key);
+    for (const api::Part& part : record.parts) {
+      // After a restore, it may have been taken for a stray until now.
+      Node& node = nodes_[part.node];
+      if (node.assigned.insert(key).second && node.seen.contains(key)) countStrays(part.node);
+    }
     touch(run);
     evaluate(key);
   }
@@ -169,6 +173,9 @@ void Runs::reported(const std::string& name, const std::vector<api::ReportedRun>
       touch(runs_.at(report.key));
   }
   for (const RunKey& key : changed) evaluate(key);
+  for (const auto& [key, result] : node.released) {
+    if (node.assigned.contains(key)) evaluate(key);
+  }
   countStrays(name);
   // Last, since a node that thaws a run by itself does so in room that this same report has freed.
   for (const RunKey& key : changed) {
@@ -275,16 +282,16 @@ void Runs::evaluate(const RunKey& key) {
   std::vector<PartView> parts;
   for (const api::Part& part : run.record.parts) {
     const Node& node = nodes_[part.node];
-    const auto seen = node.seen.find(key);
+    const Seen* seen = node.find(key);
     const bool deleted = run.deletedNodes.contains(part.node);
     const Contact contact = deleted ? run.deletedNodes.at(part.node) : node.contact;
     PartView& view = parts.emplace_back(PartView{part.node, nullptr, contact, deleted});
-    if (seen == node.seen.end()) continue;
-    view.state = &seen->second.report.state;
+    if (seen == nullptr) continue;
+    view.state = &seen->report.state;
     // After a restore, its end may have been reported before it was on record again.
     const std::optional<api::Outcome>& outcome = view.state->outcome;
-    view.blamed = seen->second.blamed ||
-                  (outcome && outcome->ending == api::Ending::LaunchFailed && outcome->nodeAtFault);
+    view.blamed =
+        seen->blamed || (outcome && outcome->ending == api::Ending::LaunchFailed && outcome->nodeAtFault);
   }
   const Judgement judgement = judge(context_.changeCore(), task, key, run.job->spec.command.empty(), parts);
   run.givenUp = run.givenUp || judgement.gaveUp;

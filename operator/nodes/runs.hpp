@@ -46,6 +46,7 @@ class Runs {
   std::vector<std::pair<std::string, api::RunKey>> runsOf(const std::string& jobUid,
                                                           const std::vector<int>& indices) const;
   void noteDeletion(const std::string& jobUid) { deletedJobs_.insert(jobUid); }
+  void recallResults(const api::Attempt& inHistory);
   void setKnownJobs(std::function<bool(const api::RunKey&)> isKnown) { isKnown_ = std::move(isKnown); }
   api::PartUse guessedUseOf(const api::RunKey& key, const api::Part& part, Duration ranFor);
   void releaseResults();  // that the history has, once the Lease has been renewed since
@@ -75,7 +76,7 @@ class Runs {
     bool givenUp = false;
     std::string imageDigest;
     std::optional<api::RunKey> thawsAfter;  // as its node was last told
-    std::optional<api::Attempt> ending;     // one that was given up; it is true only once it is recorded
+    std::optional<api::Attempt> ending;     // if it is true only once it is recorded
   };
   struct Seen {
     api::ReportedRun report;
@@ -93,6 +94,7 @@ class Runs {
   struct Node {
     std::set<api::RunKey> assigned;
     std::map<api::RunKey, Seen> seen;
+    std::map<api::RunKey, Seen> released;  // results that it may have dropped, as the history has them
     std::set<api::RunKey> specSent;
     std::vector<scheduler::Stray> strays;
     std::vector<std::string> dumps;   // that it sees
@@ -102,6 +104,8 @@ class Runs {
     bool hasProlog = false;
     Contact contact = Contact::Silent;
     std::optional<Contact> deleted;  // until a node of its name connects
+
+    const Seen* find(const api::RunKey& key) const;
   };
 
   void drop(std::map<api::RunKey, Run>::iterator run);

@@ -72,22 +72,20 @@ void Leadership::read(const Answer& answer) {
 void Leadership::readMarks(api::Labels annotations) {
   mark_ = foundMark_ = markIn(annotations);
   gaps_.clear();
-  if (annotations[api::kRestoredAnnotation] == "true") noticeGoingBack();
+  if (annotations[api::kRestoredAnnotation] == "true") noticeGoingBack("the Lease's annotation");
   std::istringstream gaps(annotations[kGapsAnnotation]);
   for (std::int64_t from = 0, until = 0; gaps >> from >> until;) gaps_.emplace_back(from, until);
 }
 
-bool Leadership::notice(std::int64_t witnessed) {
-  const bool isUnknown =
-      foundMark_ != 0 && witnessed > foundMark_ && (!isMarking() || witnessed < firstMark_);
-  if (isUnknown) noticeGoingBack();
-  return isUnknown;
+bool Leadership::showsGoingBack(std::int64_t witnessed) const {
+  return foundMark_ != 0 && witnessed > foundMark_ && (!isMarking() || witnessed < firstMark_);
 }
 
-void Leadership::noticeGoingBack() {
+void Leadership::noticeGoingBack(const std::string& sign) {
   if (std::exchange(hasGoneBack_, true)) return;
   isCatchingUp_ = true;
-  log::warning("etcd has gone back in time, as after a restore; the nodes' and the history's word is taken");
+  log::warning("etcd has gone back in time, as after a restore; the nodes' and the history's word is taken",
+               {{"shownBy", sign}});
 }
 
 std::int64_t Leadership::nextMark() const {

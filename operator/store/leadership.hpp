@@ -31,8 +31,8 @@ class Leadership {
   // in time.
   std::int64_t mark() const { return mark_; }
   std::int64_t foundMark() const { return foundMark_; }
-  bool notice(std::int64_t witnessed);  // returns whether that mark shows it
-  void noticeGoingBack();
+  bool showsGoingBack(std::int64_t witnessed) const;
+  void noticeGoingBack(const std::string& sign);
   bool hasGoneBack() const { return hasGoneBack_; }
   bool hasForgotten(std::int64_t mark) const;  // what was begun under it, in this or an earlier restore
   void beginMarking();                         // until then, the next operator finds the same mark

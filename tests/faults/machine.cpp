@@ -24,6 +24,14 @@ api::MemoryUse useOf(const Machine::Run& run, bool isFrozen) {
   return {.used = used, .kept = used, .swapped = {run.swapped}};
 }
 
+std::string wordsFor(const Machine::Run& run) {
+  const api::RunState& state = run.status.state;
+  return std::string(api::nameOf(state.phase)) + (state.outcome ? ": " + state.outcome->message : "") +
+         (state.unleased ? " unleased" : "") + (state.restoring ? " restoring" : "") +
+         (run.status.keptMemory ? " keeping " + roughly(*run.status.keptMemory) : "") +
+         (run.swapped > 0 ? " with " + roughly(Bytes{run.swapped}) + " in swap" : "");
+}
+
 }  // namespace
 
 std::vector<agent::FoundRun> Machine::recover(OnStatus onStatus) {
@@ -168,8 +176,9 @@ bool Machine::advanceRestore(Run& run) {
   const std::string& name = run.launch.spec.restore->name;
   run.status.state.restoring = false;
   const bool isGone = !evidence_.dumps.contains(name);
-  if (isGone && !evidence_.calledOff.contains(run.launch.key.jobUid))
-    throw Violation(name + " was removed while it was needed");
+  const bool wasGivenUp = evidence_.calledOff.contains(run.launch.key.jobUid) ||
+                          name_ == evidence_.deletedNode || evidence_.removedBeforeRestore.contains(name);
+  if (isGone && !wasGivenUp) throw Violation(name + " was removed while it was needed");
   if (isGone || evidence_.dumps.at(name).isDamaged) {
     ++evidence_.rungs["lost dump"];
     end(run, {Ending::DumpLost, {}, "it is damaged"});
@@ -189,7 +198,7 @@ void Machine::answerFreeze(Run& run) {
   const Bytes most = std::max(run.status.keptMemory.value_or(Bytes{run.launch.spec.part().resources.memory}),
                               run.command.memoryGrant);
   const std::int64_t toSwap = useOf(run, true).used.count - order.keep.value_or(most).count;
-  const bool hasTried = toSwap > 0 && order.keep && !state.restoring && hasWritten(run);
+  const bool hasTried = toSwap > 0 && order.keep && hasWritten(run);
   if (hasTried) ++evidence_.rungs[isFull ? "full swap" : "swap"];
   if (hasTried && !isFull) run.swapped += toSwap;
   state.memory = useOf(run, true);
@@ -213,6 +222,7 @@ std::vector<std::string> Machine::dumps() const {
 
 void Machine::removeDumps(const std::vector<std::string>& names) {
   for (const std::string& name : names) evidence_.dumps.erase(name);
+  evidence_.removedDumps.insert(names.begin(), names.end());
 }
 
 void Machine::end(Run& run, const api::Outcome& outcome) {
@@ -228,16 +238,19 @@ void Machine::end(Run& run, const api::Outcome& outcome) {
 }
 
 void Machine::publish(const Run& run) {
-  world_.note(name_ + " has " + run.launch.key.text() + " " +
-              std::string(api::nameOf(run.status.state.phase)) +
-              (run.status.state.outcome    ? ": " + run.status.state.outcome->message
-               : run.status.state.unleased ? " unleased"
-                                           : "") +
-              (run.status.keptMemory ? " keeping " + roughly(*run.status.keptMemory) : "") +
-              (run.swapped > 0 ? " with " + roughly(Bytes{run.swapped}) + " in swap" : ""));
+  world_.note(name_ + " has " + run.launch.key.text() + " " + wordsFor(run));
   world_.after({}, [this, key = run.launch.key, status = run.status, agent = agents_] {
     if (onStatus_ && agent == agents_) onStatus_(key, status);
   });
+}
+
+void Machine::noteWhatIsLeft() const {
+  for (const auto& [key, run] : runs_) {
+    const api::Order& order = run.command.order;
+    world_.note("left: " + name_ + " has " + key.text() + " " + wordsFor(run) + " under order " +
+                std::to_string(order.serial) + (order.keep ? " to keep " + roughly(*order.keep) : "") +
+                (order.dump ? " to dump" : ""));
+  }
 }
 
 void Machine::killSupervisor() {

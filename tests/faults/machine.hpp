@@ -28,6 +28,9 @@ struct Evidence {
   std::map<std::string, StoredDump> dumps;                 // the one store of all nodes
   std::set<std::string> restored;                          // dumps whose processes have gone on
   std::map<std::string, int> rungs;                        // how often each thing has happened
+  std::string deletedNode;
+  std::set<std::string> removedDumps;
+  std::set<std::string> removedBeforeRestore;  // which may bring back a job that needs them
 };
 
 class Machine : public agent::Launcher {
@@ -40,7 +43,7 @@ class Machine : public agent::Launcher {
     std::int64_t swapped = 0;
     std::optional<Duration> writtenAt;  // of the swap, the dump or the restore that is under way
 
-    bool executes() const { return status.counting || exitsAt; }
+    bool executes() const { return status.counting || (exitsAt && !status.hasEnded()); }
   };
 
   Machine(World& world, Evidence& evidence, std::string name)
@@ -60,6 +63,7 @@ class Machine : public agent::Launcher {
       if (!run.status.hasEnded()) account(run);
   }
   void killSupervisor();
+  void noteWhatIsLeft() const;
   void reboot();
   void fillDisksFor(Duration length) { fullUntil_ = world_.now() + length; }  // swap and the store
   std::vector<std::string> dumps() const;

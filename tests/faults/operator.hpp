@@ -22,7 +22,7 @@ class Operator : controller::Store, controller::Database, controller::Clock {
 
   // Returns how to reach it on this connection.
   std::function<void(const std::optional<api::Message>&)> accept(const Connection& connection);
-  bool isDeposed() const { return controller_.leadership().isDeposed(); }
+  const controller::Leadership& leadership() const { return controller_.leadership(); }
   void pause(Duration length) { life_.pause(length); }
 
  private:

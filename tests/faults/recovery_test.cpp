@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "operator/controller/words.hpp"
+#include "operator/history/book.hpp"
 #include "operator/history/merging.hpp"
 #include "operator/nodes/verdicts.hpp"
 #include "tests/unit/builders.hpp"
@@ -102,6 +103,57 @@ TEST(Recovery, ALaterReturnFromADumpOutranksAStateOfALaterDate) {
   job.status.tasks = {*behind.task};
   controller::catchUp(job, {behind, ahead}, true);
   EXPECT_EQ(job.status.tasks, std::vector{*ahead.task});
+}
+
+TEST(Recovery, ANodesWordOfAStopOutranksAFreezeOfALaterDate) {
+  api::Attempt stopped{.attempt = 1};
+  stopped.start = moment(0);
+  stopped.task = {.attempt = 1, .phase = Phase::Stopping, .since = moment(0)};
+  api::Job job = stateful("restored").object;
+  job.status.tasks = {{.attempt = 1, .phase = Phase::Suspended, .since = moment(30)}};
+  controller::catchUp(job, {stopped}, true);
+  EXPECT_EQ(job.status.tasks, std::vector{*stopped.task});
+}
+
+TEST(Recovery, TheRequeuedTasksOfACancelledArrayAreNoSignOfARestore) {
+  api::Attempt requeued{.attempt = 1};
+  std::tie(requeued.start, requeued.end, requeued.phase, requeued.certainty) =
+      std::tuple(moment(0), moment(10), Phase::Pending, api::Certainty::Judged);
+  api::Job cancelled = scavenger("array").array("0-3").cancel().object;
+  EXPECT_EQ(controller::catchUp(cancelled, {requeued}, false), controller::Lag::None);
+  api::Job restored = scavenger("array").array("0-3").object;
+  EXPECT_EQ(controller::catchUp(restored, {requeued}, false), controller::Lag::OfRestore);
+}
+
+TEST(Recovery, AnOpenRecordEndsWhenALaterAttemptStartsAlthoughOneBetweenIsMissing) {
+  for (const std::vector<int>& order : {std::vector{1, 3}, {3, 1}}) {
+    history::Book book("sqlite::memory:");
+    for (const int number : order) {
+      api::Attempt attempt{.jobUid = "job", .attempt = number, .jobId = JobId{1}};
+      attempt.start = moment(number * 10);
+      book.write({attempt}, {});
+    }
+    const std::vector<api::Attempt> open = book.recall(0, {}).attempts;
+    ASSERT_EQ(open.size(), 1);
+    EXPECT_EQ(open.front().attempt, 3);
+  }
+}
+
+// A job of 6Gi has gone to swap for one that runs, and a new operator has yet to hear from their node.
+TEST(Recovery, ASwapStandsWhileANewOperatorHasNotHeardOfIt) {
+  Core core(moment(0));
+  api::Job frozen = core.submit(stateful("frozen").memory(6), kFirst.job);
+  api::TaskRecord& task = frozen.status.tasks.at(0);
+  std::tie(task.phase, task.reason, task.parts.at(0).keep) =
+      std::tuple(Phase::Suspended, "Preempted", gibi(2));
+  api::Job running = Core(moment(0)).submit(high("running").memory(6), JobId{2});
+  ASSERT_EQ(running.status.nodes, frozen.status.nodes);
+
+  Core successor(moment(10));
+  successor.add(frozen);
+  successor.add(running);
+  successor.schedule();
+  EXPECT_EQ(successor.record(kFirst)->parts.at(0).keep, gibi(2));
 }
 
 }  // namespace

@@ -80,7 +80,13 @@ class Storm {
     checkHistory(charged);
   }
 
-  void noteHistory() {
+  void noteWhatIsLeft() {
+    for (const auto& [name, job] : jobs()) {
+      if (!job.status.tasks.empty())
+        world_.note("left: " + job.metadata.uid + " " +
+                    api::write(api::JobStatus{.tasks = job.status.tasks}));
+    }
+    for (const auto& node : nodes_) node->machine.noteWhatIsLeft();
     try {
       for (const api::Attempt& record : database_.book.answer(api::ListRecords{}).attempts)
         world_.note("history: " + api::write(record));
@@ -98,7 +104,10 @@ class Storm {
     while (!isOver()) {
       world_.step();
       for (std::size_t slot = 0; slot < operators_.size(); ++slot) {
-        if (operators_.at(slot) && operators_.at(slot)->isDeposed()) killOperator(slot);
+        if (!operators_.at(slot)) continue;
+        const controller::Leadership& leadership = operators_.at(slot)->leadership();
+        require(weather_.isRestored || !leadership.hasGoneBack(), "an operator", "imagines a restore");
+        if (leadership.isDeposed()) killOperator(slot);
       }
       checkProcesses();
     }
@@ -162,6 +171,7 @@ class Storm {
                      if (operators_.at(slot)) killOperator(slot);
                    }
                    restore();
+                   evidence_.removedBeforeRestore = evidence_.removedDumps;
                    // A stated limit: unless the administrator says so, it may go unnoticed if the history has
                    // missed it.
                    if (database_.wasAwaySince(copiedAt) || world_.dice.oneIn(4)) server_.annotateAsRestored();
@@ -252,6 +262,7 @@ class Storm {
     if (fault == "delete" && !weather_.isRestored && &node == nodes_.back().get() &&
         !std::exchange(node.deleted, true)) {
       node.network.cutUntil = kNever.time_since_epoch();
+      evidence_.deletedNode = node.metadata.name;
       server_.remove<api::Node>(node.metadata.name);
     }
   }
@@ -331,7 +342,7 @@ Aftermath runStorm(std::uint32_t seed, const Weather& weather) {
     storm.run();
     return {"", world.story, storm.evidence().rungs};
   } catch (const std::exception& violation) {
-    storm.noteHistory();
+    storm.noteWhatIsLeft();
     return {violation.what(), world.story};
   }
 }
