@@ -98,7 +98,7 @@ def test_a_script_that_is_no_plain_text_is_refused(tmp_path: Path, saved: bytes)
     assert "save it as plain UTF-8" in run(BUILD / "slurm/bin/sbatch", tmp_path / "job.sh", fails=True)
 
 
-@pytest.mark.limits_memory
+@pytest.mark.needs_plain_build
 @pytest.mark.parametrize("name", BOMBS)
 def test_yaml_past_a_limit_is_refused_by_every_reader(tmp_path: Path, name: str) -> None:
     text, limit = BOMBS[name]
@@ -107,7 +107,7 @@ def test_yaml_past_a_limit_is_refused_by_every_reader(tmp_path: Path, name: str)
         assert limit in refusal_within_a_gigabyte(PROGRAMS / "giveway", *command, tmp_path / "bomb.yaml")
 
 
-@pytest.mark.limits_memory
+@pytest.mark.needs_plain_build
 def test_endless_input_is_refused(tmp_path: Path) -> None:
     sbatch, giveway = BUILD / "slurm/bin/sbatch", PROGRAMS / "giveway"
     (tmp_path / "bomb.gz").write_bytes(gzip.compress(b"\n" * (1 << 20)) * 2000)

@@ -170,6 +170,7 @@ def test_a_node_that_is_replaced_unseen_gets_no_run_of_its_namesake(site: Site) 
             assert is_alive(job.pid())
 
 
+@pytest.mark.needs_plain_build
 def test_a_full_disk_loses_no_result_and_sends_new_jobs_elsewhere(site: Site) -> None:
     with namespace("mount") as mounts, extra_node(site, "full", prefix=mounts.prefix, started=False) as node:
         node.state.mkdir()

@@ -66,6 +66,7 @@ def test_time_frozen_is_suspended_and_not_elapsed(site: Site, sh: Shell) -> None
 
 
 @pytest.mark.needs_root
+@pytest.mark.needs_plain_build
 def test_the_peak_of_memory_counts_what_is_allocated_and_no_files(site: Site, sh: Shell) -> None:
     def mebibytes(command: str) -> float:
         number, job = sbatch(site, f"--mem=1G --wrap '{command}'")

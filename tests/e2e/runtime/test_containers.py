@@ -37,6 +37,7 @@ def test_a_sandbox_folder(site: Site, image: Image) -> None:
     assert_runs_in(site, str(image.sandbox))
 
 
+@pytest.mark.needs_plain_build
 def test_a_job_in_an_image_submits_jobs(site: Site, image: Image) -> None:
     line = "sbatch --wait --export=NONE -o child.out --wrap 'echo from the child' && squeue --me -h -o %j"
     job = site.submit("parent", line, image=str(image.sandbox))

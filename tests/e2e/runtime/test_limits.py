@@ -104,6 +104,7 @@ def test_the_image_cache_keeps_to_its_size_and_to_its_user(site: Site) -> None:
             assert (cache.stat().st_uid, cache.stat().st_mode & 0o777) == (site.cluster.uid, 0o700)
 
 
+@pytest.mark.needs_plain_build
 def test_a_job_within_its_limit_is_not_blamed_when_its_node_runs_out_of_memory(site: Site) -> None:
     with extra_node(site, "small"):
         job = site.start("modest", COUNT + "tail /dev/zero", on="small", memory="1Gi")

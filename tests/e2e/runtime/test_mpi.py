@@ -222,6 +222,7 @@ def test_a_server_that_cannot_run_fails_the_step_with_the_reason(site: Site, pai
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.needs_plain_build
 def test_a_world_runs_in_an_image(site: Site, pair: Pair, mpi: Builder, kind: str) -> None:
     if not shutil.which("apptainer", path=site.cluster.env["PATH"]):
         pytest.skip("needs apptainer, which scripts/test installs where micromamba is on PATH")
