@@ -115,11 +115,7 @@ bool Accounts::catchUp(const api::Account& inHistory) {
   std::tie(account.status.firstUid, account.status.firstCreationTimestamp) =
       std::tie(stale.firstUid, stale.firstCreationTimestamp);
   // Nodes may have told of more meanwhile, and an idle one does not tell again.
-  api::AccountStatus& ledger = account.status;
-  for (const auto& [node, total] : stale.watermarks)
-    found->second.charged |= countTotal(total, node, ledger.watermarks, ledger.usedCpuSeconds);
-  for (const auto& [node, total] : stale.gpuWatermarks)
-    found->second.charged |= countTotal(total, node, ledger.gpuWatermarks, ledger.usedGpuSeconds);
+  for (const auto& [node, total] : found->second.told) count(found->second, node, total);
   context_.changeCore().removeAccount(account.metadata.name);
   context_.core.set(account);
   correct(found->second);
@@ -141,13 +137,17 @@ void Accounts::reported(const std::string& nodeUid, const std::map<std::string, 
     const auto found = entries_.find(accountUid);
     if (found == entries_.end()) continue;
     Entry& entry = found->second;
-    api::AccountStatus& ledger = entry.object.status;
-    entry.charged |= countTotal(total.cpuSeconds, nodeUid, ledger.watermarks, ledger.usedCpuSeconds);
-    entry.charged |= countTotal(total.gpuSeconds, nodeUid, ledger.gpuWatermarks, ledger.usedGpuSeconds);
+    count(entry, nodeUid, entry.told[nodeUid] = {total.cpuSeconds, total.gpuSeconds});
     entry.running.erase(nodeUid);
     if (total.perSecond > 0)
       entry.running[nodeUid] = {{total.perSecond, total.gpusPerSecond}, context_.clock.steady()};
   }
+}
+
+void Accounts::count(Entry& entry, const std::string& nodeUid, const api::Spent& total) {
+  api::AccountStatus& ledger = entry.object.status;
+  entry.charged |= countTotal(total.cpuSeconds, nodeUid, ledger.watermarks, ledger.usedCpuSeconds);
+  entry.charged |= countTotal(total.gpuSeconds, nodeUid, ledger.gpuWatermarks, ledger.usedGpuSeconds);
 }
 
 void Accounts::nodeFellSilent(const std::string& nodeUid) {

@@ -39,10 +39,12 @@ class Accounts {
   struct Entry {
     api::Account object;  // its status is the ledger, and runs ahead of the stored one
     std::map<std::string, Running> running;
-    bool charged = false;  // since the status was last composed
+    std::map<std::string, api::Spent> told;  // the nodes' totals, as this operator has heard them
+    bool charged = false;                    // since the status was last composed
     Time nextWrite{};
   };
 
+  static void count(Entry& entry, const std::string& nodeUid, const api::Spent& total);
   Draft compose(Entry& entry);
   bool isWithin(const std::string& account, const std::string& other) const;  // it is that one, or below it
   void correct(Entry& entry);

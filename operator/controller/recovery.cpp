@@ -93,7 +93,7 @@ void Recovery::nodesAreBack() {
   const std::set<api::RunKey> running = runs_.attemptsOnNodes();
   for (api::Attempt& attempt : found_->attempts) {
     const api::RunKey key{attempt.jobUid, attempt.ordinal, attempt.attempt};
-    if (jobs_.knows(key) || running.contains(key)) continue;
+    if (jobs_.knows(key) || runs_.leavesAlone(key.jobUid) || running.contains(key)) continue;
     std::tie(attempt.phase, attempt.reason, attempt.message) = std::tuple(
         api::Phase::Cancelled, "Cancelled", "Its object is gone, and no node has told of its end.");
     std::tie(attempt.end, attempt.certainty) = std::pair(context_.core.now(), api::Certainty::Guessed);

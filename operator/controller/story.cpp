@@ -31,6 +31,7 @@ void Jobs::announce(const scheduler::Decision& decision) {
     tellOfTask(decision, severity, reason, message);
   };
   if (const auto* started = std::get_if<scheduler::Started>(&decision.what)) {
+    runs_.placedAnew(job.metadata.uid, record);
     context_.metrics.started(tier, *started);
     log::info("Started",
               {{"kind", kJobKind}, {"name", job.metadata.qualifiedName()}, {"nodes", nodeList(record)}});

@@ -8,24 +8,11 @@
 namespace giveway::controller {
 namespace {
 
-bool haveAllPartsReported(const api::Attempt& attempt) {
-  const auto isReported = [](const api::PartUse& use) { return !use.isGuess && !use.node.empty(); };
-  return std::ranges::count_if(attempt.uses, isReported) >= attempt.nodeCount;
-}
-
 // The success of one part of a command is only a guess at the whole's, until all have reported. Of a job that
 // was called off, only the time and the exit code may be guesses.
 bool hasEndedForCertain(const api::Attempt& attempt) {
   return attempt.certainty >= api::Certainty::Reported || attempt.phase == api::Phase::Cancelled ||
-         (attempt.phase == api::Phase::Succeeded && haveAllPartsReported(attempt));
-}
-
-// A deleted command is over even if some of its nodes have not told, but it is not known to have succeeded.
-void doubtPartialSuccess(api::Attempt& attempt) {
-  if (attempt.phase == api::Phase::Succeeded && attempt.certainty == api::Certainty::Reported &&
-      !attempt.isScript && !haveAllPartsReported(attempt))
-    std::tie(attempt.phase, attempt.reason, attempt.message, attempt.exitCode) =
-        std::tuple(api::Phase::Cancelled, "Cancelled", "Cancelled because it was deleted.", std::nullopt);
+         (attempt.phase == api::Phase::Succeeded && history::haveAllPartsReported(attempt));
 }
 
 bool isNews(const api::Attempt& attempt, const api::TaskRecord* known, const api::Job& job,
@@ -73,7 +60,6 @@ Lag catchUp(api::Job& job, std::vector<api::Attempt> attempts, bool hasGoneBack)
   for (const api::TaskRecord& task : status.tasks) tasks[task.ordinal] = task;
 
   Lag lag = Lag::None;
-  std::ranges::for_each(attempts, doubtPartialSuccess);
   // The latest word first. A node may have a run that was dumped beside the one that went on from it.
   std::ranges::sort(attempts, std::greater{}, [](const api::Attempt& attempt) {
     return std::tuple(-attempt.ordinal, attempt.attempt, !attempt.task,

@@ -55,11 +55,25 @@ bool overrules(const api::Attempt& news, const api::Attempt& record) {
          (news.certainty == Certainty::Reported && record.phase == Phase::Succeeded);
 }
 
+// A deleted command is over even if some of its nodes have not told, but it is not known to have succeeded.
+void doubtPartialSuccess(api::Attempt& record) {
+  if (record.phase != Phase::Succeeded || record.certainty != Certainty::Reported || record.isScript ||
+      record.nodeCount <= 1 || haveAllPartsReported(record))
+    return;
+  std::tie(record.phase, record.reason, record.message, record.exitCode, record.certainty) = std::tuple(
+      Phase::Cancelled, "Cancelled", "Cancelled because it was deleted.", std::nullopt, Certainty::Guessed);
+}
+
 }  // namespace
 
 Progress progressOf(const api::TaskRecord& task) {
   const bool isLeaving = task.phase == Phase::Stopping || task.phase == Phase::Pending;
   return {task.restores, isLeaving, task.since.value_or(Time{})};
+}
+
+bool haveAllPartsReported(const api::Attempt& attempt) {
+  const auto isReported = [](const api::PartUse& use) { return !use.isGuess && !use.node.empty(); };
+  return std::ranges::count_if(attempt.uses, isReported) >= attempt.nodeCount;
 }
 
 std::vector<api::PartUse> guessedUsesOf(const api::Attempt& open, Time end) {
@@ -89,6 +103,7 @@ void merge(std::optional<api::Attempt>& record, const api::Attempt& news) {
   if (overrules(news, *record)) {
     std::tie(record->phase, record->reason, record->message, record->exitCode, record->certainty) =
         std::tie(news.phase, news.reason, news.message, news.exitCode, news.certainty);
+    doubtPartialSuccess(*record);
     if (!news.cancelledBy.empty()) record->cancelledBy = news.cancelledBy;
     if (!record->end || !news.uses.empty()) record->end = std::max(*news.end, record->start.value_or(Time{}));
   }

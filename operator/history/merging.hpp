@@ -10,6 +10,7 @@ namespace giveway::history {
 using Progress = std::tuple<int, bool, Time>;
 Progress progressOf(const api::TaskRecord& task);
 
+bool haveAllPartsReported(const api::Attempt& attempt);
 void merge(std::optional<api::Attempt>& record, const api::Attempt& news);
 std::vector<api::PartUse> guessedUsesOf(const api::Attempt& open, Time end);
 

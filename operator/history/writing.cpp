@@ -86,7 +86,7 @@ class Scribe {
     const std::string text = api::write(job);
     const std::optional<std::string> stored =
         sql_.single("SELECT record FROM jobs WHERE job_uid = ?", {job.metadata.uid});
-    if (stored == text && !hasOpenRecord(job.metadata.uid)) return;
+    if (stored == text && !hasOpenRecord(job)) return;
     const std::vector<int> indices = indicesOf(job);
     const std::int64_t id = number(*job.status.jobId);
     sql_.run("DELETE FROM jobs WHERE job_uid = ?", {job.metadata.uid});
@@ -134,10 +134,11 @@ class Scribe {
   }
 
  private:
-  bool hasOpenRecord(const std::string& jobUid) {
+  // A later attempt is of a requeue that a restore has forgotten, and runs on.
+  bool hasOpenRecord(const api::Job& ended) {
     return sql_
-        .single("SELECT attempt FROM attempts WHERE job_uid = ? AND state = ? LIMIT 1",
-                {jobUid, std::int64_t{kOpen}})
+        .single("SELECT attempt FROM attempts WHERE job_uid = ? AND attempt <= ? AND state = ? LIMIT 1",
+                {ended.metadata.uid, ended.status.lastAttemptOnRecord(), std::int64_t{kOpen}})
         .has_value();
   }
 

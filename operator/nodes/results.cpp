@@ -150,6 +150,12 @@ void Runs::recallResults(const api::Attempt& inHistory) {
   }
 }
 
+// It may have the number of an attempt that a restore has forgotten, but those results are not its own.
+void Runs::placedAnew(const std::string& jobUid, const api::TaskRecord& record) {
+  for (const api::Part& part : record.parts)
+    nodes_[part.node].released.erase({jobUid, record.ordinal, record.attempt, record.restores});
+}
+
 // Once the node has reported, since its own word is better.
 const Runs::Seen* Runs::Node::find(const api::RunKey& key) const {
   if (const auto own = seen.find(key); own != seen.end()) return &own->second;

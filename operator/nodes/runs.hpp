@@ -25,6 +25,7 @@ class Runs {
   void forget(const std::string& jobUid);
   // Keeps the runs of an unreadable job as they are, until the job is recorded or forgotten.
   void leaveAlone(const std::string& jobUid);
+  bool leavesAlone(const std::string& jobUid) const { return leftAlone_.contains(jobUid); }
   std::string jobLeftAloneOn(const std::string& node) const;  // one that has processes there, or empty
 
   void describe(const api::Node& node) {
@@ -47,6 +48,7 @@ class Runs {
                                                           const std::vector<int>& indices) const;
   void noteDeletion(const std::string& jobUid) { deletedJobs_.insert(jobUid); }
   void recallResults(const api::Attempt& inHistory);
+  void placedAnew(const std::string& jobUid, const api::TaskRecord& record);
   void setKnownJobs(std::function<bool(const api::RunKey&)> isKnown) { isKnown_ = std::move(isKnown); }
   api::PartUse guessedUseOf(const api::RunKey& key, const api::Part& part, Duration ranFor);
   void releaseResults();  // that the history has, once the Lease has been renewed since

@@ -64,15 +64,28 @@ TEST(Recovery, AFrozenTaskEndsWhenTheNodeOfItsFinishedPartIsDeleted) {
   EXPECT_EQ(core.record(kFirst)->reason, "NodeLost");
 }
 
-// What a waiting job of two nodes becomes when the history has its first attempt, as one node told of it.
+// The history's record of an attempt on two nodes, once each of these has told of its end.
+api::Attempt recordOf(Phase told, api::Certainty certainty, const std::vector<std::string>& tellers) {
+  api::Attempt news{.attempt = 1};
+  std::tie(news.nodes, news.nodeCount, news.start, news.end, news.phase, news.certainty) =
+      std::tuple("n[1-2]", 2, moment(0), moment(10), told, certainty);
+  std::optional<api::Attempt> record;
+  for (const std::string& node : tellers) {
+    news.uses = {{.node = node}};
+    history::merge(record, news);
+  }
+  return record.value_or(news);
+}
+
 Phase phaseAfterRestore(Phase told, api::Certainty certainty, const std::vector<std::string>& tellers) {
   api::Job job = scavenger("restored").nodes(2).object;
-  api::Attempt attempt{.attempt = 1};
-  std::tie(attempt.nodes, attempt.nodeCount, attempt.start, attempt.end, attempt.phase, attempt.certainty) =
-      std::tuple("n[1-2]", 2, moment(0), moment(10), told, certainty);
-  for (const std::string& node : tellers) attempt.uses.push_back({.node = node});
-  controller::catchUp(job, {attempt}, true);
+  controller::catchUp(job, {recordOf(told, certainty, tellers)}, true);
   return job.status.phase;
+}
+
+TEST(Recovery, ADeletedCommandIsOnRecordAsASuccessOnlyOnceAllItsNodesHaveTold) {
+  EXPECT_EQ(recordOf(Phase::Succeeded, api::Certainty::Reported, {"n1"}).phase, Phase::Cancelled);
+  EXPECT_EQ(recordOf(Phase::Succeeded, api::Certainty::Reported, {"n1", "n2"}).phase, Phase::Succeeded);
 }
 
 TEST(Recovery, ADeletedJobThatARestoreBringsBackIsOverAlthoughOnlySomeNodesHaveTold) {
@@ -136,6 +149,20 @@ TEST(Recovery, AnOpenRecordEndsWhenALaterAttemptStartsAlthoughOneBetweenIsMissin
     const std::vector<api::Attempt> open = book.recall(0, {}).attempts;
     ASSERT_EQ(open.size(), 1);
     EXPECT_EQ(open.front().attempt, 3);
+  }
+}
+
+TEST(Recovery, AnEndThatIsToldAgainClosesTheRecordsOfItsOwnAttemptsAlone) {
+  for (const int number : {1, 2}) {
+    history::Book book("sqlite::memory:");
+    history::JobEnd end{scavenger("array").array("0-1").object};
+    end.job.status = {.jobId = JobId{1}, .phase = Phase::Failed, .attempt = 1, .completionTime = moment(10)};
+    api::Attempt late{.jobUid = end.job.metadata.uid, .attempt = number, .jobId = JobId{1}, .index = 0};
+    late.start = moment(number == 1 ? 0 : 20);
+    book.write({end}, {});
+    book.write({late}, {});
+    book.write({end}, {});
+    EXPECT_EQ(book.recall(0, {}).attempts.size(), number - 1);
   }
 }
 
