@@ -264,7 +264,8 @@ Draft Accounts::compose(Entry& entry) {
   // Decay alone does not cause a write: a reader can work it out from usageTime.
   if (std::exchange(entry.charged, false)) {
     noteUsage(context_.core.usageByMember(entry.object.metadata.name), status);
-    status.usageTime = context_.core.now();
+    // It also orders the ledger's states, and the last operator's clock may have been ahead.
+    status.usageTime = std::max(context_.core.now(), status.usageTime.value_or(Time{}) + Duration{1});
   }
   api::AccountStatus shown = status;
   shown.summary = context_.recorder.stamp(entry.object.metadata.uid, summaryOf(status, figures.parentNotice));

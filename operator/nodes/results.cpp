@@ -178,7 +178,9 @@ api::Order Runs::orderForForgotten(const api::RunKey& key, const api::Attempt& a
 std::set<api::RunKey> Runs::attemptsOnNodes() const {
   std::set<api::RunKey> keys;
   for (const auto& [name, node] : nodes_) {
-    for (const auto& [key, seen] : node.seen) keys.insert({key.jobUid, key.ordinal, key.attempt});
+    for (const auto& [key, seen] : node.seen) {
+      if (!seen.isTakenIn) keys.insert({key.jobUid, key.ordinal, key.attempt});
+    }
   }
   return keys;
 }

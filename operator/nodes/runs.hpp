@@ -41,7 +41,7 @@ class Runs {
   std::string poolOf(const std::string& node) const {
     return nodes_.contains(node) ? nodes_.at(node).pool : "";
   }
-  std::set<api::RunKey> attemptsOnNodes() const;  // as reported, without their restores
+  std::set<api::RunKey> attemptsOnNodes() const;  // with a result to come; without their restores
   const api::Peer& identityOf(const std::string& node) const { return nodes_.at(node).identity; }
   // By node, the runs of these tasks, or of all for no indices.
   std::vector<std::pair<std::string, api::RunKey>> runsOf(const std::string& jobUid,

@@ -143,7 +143,7 @@ TEST(Recovery, AnOpenRecordEndsWhenALaterAttemptStartsAlthoughOneBetweenIsMissin
     history::Book book("sqlite::memory:");
     for (const int number : order) {
       api::Attempt attempt{.jobUid = "job", .attempt = number, .jobId = JobId{1}};
-      attempt.start = moment(number * 10);
+      attempt.start = moment(number);
       book.write({attempt}, {});
     }
     const std::vector<api::Attempt> open = book.recall(0, {}).attempts;

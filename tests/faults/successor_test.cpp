@@ -27,20 +27,27 @@ struct Successor : testing::Test, StagedOperator {
     for (const auto& [name, spec] : standardTiers())
       controller.observe(api::Tier{{.name = name, .uid = name}, spec});
     for (const char* name : {"n1", "n2"})
-      controller.observe(
-          api::Node{{.name = name, .uid = name}, {}, {.capacity = kSize, .keyFingerprint = "key"}});
+      controller.observe(api::Node{
+          {.name = name, .uid = name}, {}, {.ready = true, .capacity = kSize, .keyFingerprint = "key"}});
   }
 
-  void takeOver(const std::map<std::string, api::Usage>& usageOnFirst = {}) {
+  void list() {
     controller.observe(account);
     controller.allListed();
     run();
-    for (auto& [name, agent] : agents) {
-      const net::CertificateFacts peer{{name, name}};
-      controller.heard(agent, peer, api::Hello{.capacity = kSize, .protocol = api::kProtocol});
-      controller.heard(agent, peer, name == "n1" ? api::Report{.usage = usageOnFirst} : api::Report{});
-    }
+  }
+
+  void connect(const std::string& node, const api::Report& report = {}) {
+    const net::CertificateFacts peer{{node, node}};
+    controller.heard(agents[node], peer, api::Hello{.capacity = kSize, .protocol = api::kProtocol});
+    controller.heard(agents[node], peer, report);
     run();
+  }
+
+  void takeOver(const api::Report& ofFirst = {}) {
+    list();
+    connect("n1", ofFirst);
+    connect("n2");
   }
 
   // A command of two nodes whose first has handed in its success, and dropped it.
@@ -60,7 +67,7 @@ struct Successor : testing::Test, StagedOperator {
 
   inline static const Resources kSize{1, 8 * kGibibyte};
   api::Account account{{.name = "default", .uid = "account"}, {.members = {{"default", 1000, 1000}}}};
-  std::map<std::string, QuietAgent> agents{{"n1", {}}, {"n2", {}}};
+  std::map<std::string, QuietAgent> agents;
 };
 
 TEST_F(Successor, DoesNotChargeAgainForANodeThatWasDeletedSinceTheCopy) {
@@ -69,9 +76,41 @@ TEST_F(Successor, DoesNotChargeAgainForANodeThatWasDeletedSinceTheCopy) {
   later.status.usageTime = moment(20);
   book.write({later}, {});
   account.status.watermarks = {{"gone", 100}};
-  takeOver({{"account", {7}}});
+  takeOver({.usage = {{"account", {7}}}});
   run(std::chrono::seconds{5});
   EXPECT_EQ(book.recall(0, {}).accounts.at(0).status.usedCpuSeconds, 107);
+}
+
+// Or the history would keep the older figure, and the next operator take it for the sign of a restore.
+TEST_F(Successor, DatesUsageAfterWhatAnOperatorWithAFastClockStored) {
+  account.status.usageTime = now + std::chrono::hours{1};
+  takeOver({.usage = {{"account", {7}}}});
+  run(std::chrono::seconds{5});
+  EXPECT_EQ(book.recall(0, {}).accounts.at(0).status.usedCpuSeconds, 7);
+}
+
+TEST_F(Successor, ClosesTheRecordOfADumpedJobThatIsDeletedBeforeItIsTakenUp) {
+  api::Job job = scavenger("dumped").object;
+  job.metadata.uid = "dumped";
+  api::Attempt attempt{.jobUid = "dumped", .attempt = 1, .jobId = JobId{1}};
+  attempt.start = moment(900);
+  attempt.task = {.attempt = 1, .phase = api::Phase::Running, .parts = {{"n1", kSize}}, .since = moment(900)};
+  book.write({attempt}, {});
+  controller.observe(job);
+  historyIsAway = true;
+  list();
+  const auto made = std::ranges::find(requests, "giveway-state", [](const controller::Request& request) {
+    return request.body.empty() ? "" : request.object.name;
+  });
+  api::ReportedRun stopped{.key = {"dumped", 0, 1}};
+  stopped.state = {.phase = api::RunPhase::Ended, .outcome = api::Outcome{api::Ending::Stopped}};
+  stopped.installation = api::parseJson(made->body).at("data").at("installation");
+  stopped.record = api::write(attempt);
+  connect("n1", {.runs = {stopped}});
+  controller.observe(controller::Removed{"dumped"});
+  historyIsAway = false;
+  connect("n2");
+  EXPECT_THAT(book.recall(0, {}).attempts, testing::IsEmpty());
 }
 
 TEST_F(Successor, ClosesTheRecordOfAJobThatIsGoneButNotOfOneThatItCannotRead) {

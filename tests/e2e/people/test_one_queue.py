@@ -61,7 +61,8 @@ def test_a_column_is_the_same_with_private_ones_beside_it_as_without(campus: Cam
     ada = campus.login("ada")
     named = re.findall(r"[\w-]+", ada.fails("squeue -O none").partition("there are")[2])
     private = ["command", "workdir", "stdout", "stderr", "stdin", "comment"]
-    public = [name for name in named if name not in [*private, "timeused", "timeleft", "starttime", "endtime"]]
+    changing = ["timeused", "timeleft", "starttime", "endtime"]
+    public = [name for name in named if name not in private + changing]
     assert len(public) > 40
 
     def cells(names: list[str]) -> list[list[str]]:
