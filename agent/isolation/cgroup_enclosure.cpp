@@ -1,9 +1,11 @@
 #include <fcntl.h>
 #include <linux/sched.h>
+#include <sys/single_threaded.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <csignal>
+#include <cstdio>
 #include <iterator>
 #include <set>
 #include <sstream>
@@ -60,7 +62,11 @@ class CgroupEnclosure final : public Enclosure {
   }
 
   // Moving a process into a version 2 cgroup waits milliseconds for a global lock. Being born there does not.
+  // But the C library does not hear of that call, so its child could wait for ever for another thread, such
+  // as one that looks up the operator's name.
   pid_t fork() override {
+    mustMove_ = __libc_single_threaded == 0;
+    if (mustMove_) return forkAndMove();
     const Descriptor folder = openFile(unified_, O_RDONLY | O_DIRECTORY);
     clone_args arguments{
         .flags = CLONE_INTO_CGROUP, .exit_signal = SIGCHLD, .cgroup = static_cast<__u64>(folder.get())};
@@ -68,6 +74,7 @@ class CgroupEnclosure final : public Enclosure {
   }
 
   void enter() override {
+    if (mustMove_) setControl(unified_ / "cgroup.procs", "0");
     for (const Path& folder : versionOne_) setControl(folder / "tasks", "0");
   }
 
@@ -110,6 +117,14 @@ class CgroupEnclosure final : public Enclosure {
   }
 
  private:
+  // The child moves itself too, so that it is inside whichever of the two runs first.
+  pid_t forkAndMove() {
+    const Descriptor members = openFile(unified_ / "cgroup.procs", O_WRONLY);
+    const pid_t child = ::fork();
+    if (child > 0) ::dprintf(members.get(), "%d", child);
+    return child;
+  }
+
   void limitCpus(std::int64_t cpus) {
     try {
       setControl(cpu_ / (cpu_ == unified_ ? "cpu.max" : "cpu.cfs_quota_us"),
@@ -129,6 +144,7 @@ class CgroupEnclosure final : public Enclosure {
   std::set<Path> versionOne_;
   std::optional<MemoryCgroup> memoryCgroup_;
   mutable ControlFiles files_;
+  bool mustMove_ = false;  // the latest child was not born inside
 };
 
 }  // namespace

@@ -166,6 +166,18 @@ TEST(Recovery, AnEndThatIsToldAgainClosesTheRecordsOfItsOwnAttemptsAlone) {
   }
 }
 
+TEST(Recovery, FairShareCountsARunForTheTimeThatANewOperatorTookToTakeItUp) {
+  const api::Job running = Core(moment(0)).submit(normal("running"), kFirst.job);
+  api::Account stored{{.name = "default"}, {.members = {{"default", 1000, 1000}}}};
+  stored.status.usageTime = moment(0);
+  Core successor(moment(10));
+  successor.removeAccount("default");
+  successor.set(stored);
+  successor.advanceTo(moment(30));
+  successor.add(running);
+  EXPECT_NEAR(successor.accountFigures("default").usage, 30, 0.1);
+}
+
 // A job of 6Gi has gone to swap for one that runs, and a new operator has yet to hear from their node.
 TEST(Recovery, ASwapStandsWhileANewOperatorHasNotHeardOfIt) {
   Core core(moment(0));

@@ -14,6 +14,7 @@ constexpr int kMostPasses = 16;  // most rounds need one or two
 
 Round Rounds::run() {
   if (model_.now() >= wake_) noteInput();
+  model_.noteRound();
   catchUpWithCluster();
   model_.agenda().admitThoseDue(model_.now());
   AdmissionEffort admission{model_.settings().roundEffort, model_.settings().roundEffort};

@@ -96,6 +96,7 @@ class Accounts {
   void enter(const Task& task) { count(task, 1); }  // one that has processes
   void leave(const Task& task) { count(task, -1); }
   void chargeGap(const Task& restored);  // for the time in which no operator counted
+  void noteRound() { hasHadRound_ = true; }
 
   // Budgets (budgets.cpp).
   Time nextExhaustion() const;  // or renewal
@@ -141,6 +142,7 @@ class Accounts {
   Holder root_;
   std::vector<Account*> budgeted_;
   bool isLinked_ = true;
+  bool hasHadRound_ = false;
   std::map<std::string, Account> accounts_;
   std::map<std::string, api::Person> people_;  // by namespace
   // Worked out when they are asked for, so that listing many accounts is not quadratic.

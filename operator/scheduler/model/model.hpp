@@ -136,6 +136,7 @@ class Model {
                Reason reason);  // it stays waiting, or stays with processes
   void setHoldsCpus(const Task& frozen, bool holds);
   void chargeGap(const Task& restored) { accounts_.chargeGap(restored); }
+  void noteRound() { accounts_.noteRound(); }
   void measure(const Task& task, std::size_t part, const api::MemoryUse& use);
   void endRun(const Task& task);  // it waits again, and keeps its ordinal, attempt, reason and dump
   void restUntil(const Task& task, Time time) { agenda_.setAlarm(edit(task).restsUntil = time); }

@@ -87,7 +87,8 @@ void Accounts::count(const Task& task, int sign) {
 
 void Accounts::chargeGap(const Task& restored) {
   if (!restored.running()) return;
-  const auto [from, until] = restored.account().uncharged;
+  const auto [from, readAt] = restored.account().uncharged;
+  const Time until = hasHadRound_ ? readAt : now_;  // a new operator takes jobs up a while after accounts
   const Duration gap = std::min(until, restored.expectedEnd()) - std::max(from, *restored.record.since);
   const double rate = static_cast<double>(restored.weight) / 1000 * restored.tier().spec.usageFactor;
   if (gap > Duration{}) addUsage(*restored.job->member, rate * seconds(gap));

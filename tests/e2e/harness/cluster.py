@@ -17,6 +17,7 @@ from harness.waiting import wait_for
 REPOSITORY = Path(__file__).resolve().parents[3]
 PROGRAMS = Path(os.environ.get("GIVEWAY_BIN", REPOSITORY / "build/bin"))
 BUILD = PROGRAMS.parent
+SANITIZER_SETTINGS = {name: value for name, value in os.environ.items() if name.endswith("SAN_OPTIONS")}
 EXAMPLES = REPOSITORY / "examples"
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Iterator
 
 from harness.api import Json
-from harness.cluster import BUILD, last_lines, run
+from harness.cluster import BUILD, SANITIZER_SETTINGS, last_lines, run
 from harness.people import Database
 from harness.processes import text_of
 from harness.shell import Shell
@@ -56,7 +56,7 @@ class LoginNode:
     def shell_of(self, name: str) -> Shell:
         home = self.folder if name == "root" else self.users.home_of(name)
         env = {"HOME": str(home), "USER": name, "PATH": f"{self.programs}:/usr/sbin:/usr/bin",
-               "SLURM_CONF": str(self.folder / "slurm/slurm.conf")}
+               "SLURM_CONF": str(self.folder / "slurm/slurm.conf"), **SANITIZER_SETTINGS}
         become = ["setpriv", f"--reuid={name}", f"--regid={name}", "--init-groups"]
         return Shell(home, env, [*self.prefix, *become])
 

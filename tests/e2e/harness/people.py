@@ -10,7 +10,7 @@ from typing import Iterator, Sequence
 import yaml
 
 from harness.chart import render
-from harness.cluster import BUILD, Cluster, local_cluster, public_folder, run
+from harness.cluster import BUILD, SANITIZER_SETTINGS, Cluster, local_cluster, public_folder, run
 from harness.job import KIND, Job
 from harness.processes import running
 from harness.shell import Shell
@@ -88,7 +88,7 @@ class Campus(Site):
     def login(self, name: str) -> Shell:
         """With nothing but `. login-env`."""
         home = self.folder if name == "root" else self.database.home_of(name)
-        env = {"PATH": "/usr/bin:/bin", "HOME": str(home), "USER": name}
+        env = {"PATH": "/usr/bin:/bin", "HOME": str(home), "USER": name, **SANITIZER_SETTINGS}
         source = f". {shlex.quote(str(self.cluster.directory))}/login-env && env -0"
         variables = run(*self.as_user(name), "sh", "-c", source, env=env).split("\0")[:-1]
         return Shell(home, dict(variable.split("=", 1) for variable in variables), self.as_user(name))

@@ -15,7 +15,7 @@ from harness.cluster import public_folder, run
 from harness.faults import paused, uid_of, wait_until_dead
 from harness.images import MARKER, Image
 from harness.job import KIND
-from harness.nodes import operator_flag
+from harness.nodes import extra_node, operator_flag, supervisor_of
 from harness.peers import ask_at_port, connected, framed, question, tls_context
 from harness.people import Campus
 from harness.processes import is_alive, text_of
@@ -43,6 +43,16 @@ def test_a_visit_runs_in_the_jobs_cgroup_with_its_variables(campus: Campus, user
     seen = user(f"MINE=x srun --jobid={number} --overlap sh -c 'echo $SLURMD_NODENAME $MINE $(cat)'", "y")
     assert sorted(seen.splitlines()) == ["node-01 x y", "node-02 x y"]
     assert job.status["phase"] == "Running" and is_alive(pid) and job.output == ""
+
+
+def test_a_visit_is_confined_too_once_a_look_up_has_started_a_thread(campus: Campus, laptop: Shell) -> None:
+    by_name = ["bash", "-c", 'exec "${@/--operator=127.0.0.1/--operator=localhost}"', "-"]
+    with extra_node(campus, "named", prefix=by_name):
+        job = batch_job(campus, laptop, "-w named")
+        pid = pid_in(laptop)
+        cgroups = laptop(f"giveway attach {id_of(job)} -- cat /proc/self/cgroup")
+        assert cgroups == text_of(Path(f"/proc/{pid}/cgroup"))
+        assert len(list(Path(f"/proc/{supervisor_of(pid)}/task").iterdir())) > 1
 
 
 def test_attach_gives_a_shell_that_ends_with_the_job_and_never_ends_it(campus: Campus, ada: Shell) -> None:

@@ -25,6 +25,7 @@ def wait_for_message(node: ExtraNode, words: str) -> None:
     wait_for(lambda: words in node.status.get("message", ""), f"{node.name} to say {words!r}")
 
 
+@pytest.mark.needs_one_thread
 def test_prolog_and_epilog_run_as_root_around_the_job(site: Site, tmp_path: Path) -> None:
     note = f"echo $SLURM_SCRIPT_CONTEXT $(id -u) $SLURM_JOB_ID $SLURM_JOB_UID $SECRET >> {site.folder}/log"
     (site.folder / "log").touch()
@@ -38,6 +39,7 @@ def test_prolog_and_epilog_run_as_root_around_the_job(site: Site, tmp_path: Path
 
 @pytest.mark.parametrize("body, words", [("echo scratch is not mounted; exit 3", "scratch is not mounted"),
                                          ("sleep 600", "did not finish within 1s")])
+@pytest.mark.needs_one_thread
 def test_a_prolog_that_fails_drains_the_node_and_costs_no_attempt(site: Site, tmp_path: Path, body: str,
                                                                   words: str) -> None:
     flags = [*DECLARED, program(tmp_path, "prolog", body), "--prolog-timeout=1s"]
@@ -50,6 +52,7 @@ def test_a_prolog_that_fails_drains_the_node_and_costs_no_attempt(site: Site, tm
         assert job.output == "ran 1 0\n"
 
 
+@pytest.mark.needs_one_thread
 def test_no_node_of_a_job_begins_until_every_prolog_has_passed(site: Site, tmp_path: Path) -> None:
     with extra_node(site, "broken", [*DECLARED, program(tmp_path, "prolog", "sleep 1; exit 1")]) as node:
         with drained(site, "node-02"):
@@ -61,6 +64,7 @@ def test_no_node_of_a_job_begins_until_every_prolog_has_passed(site: Site, tmp_p
         assert sorted(text_of(site.folder / "ran").split()) == ["node-01", "node-02"]
 
 
+@pytest.mark.needs_one_thread
 def test_a_job_is_cancelled_in_its_prolog_and_the_epilog_still_runs(site: Site, tmp_path: Path) -> None:
     flags = [*DECLARED, program(tmp_path, "prolog", "touch $0.began; until [ -e $0.go ]; do sleep 0.1; done"),
              program(tmp_path, "epilog", "touch $0.ran")]
@@ -75,6 +79,7 @@ def test_a_job_is_cancelled_in_its_prolog_and_the_epilog_still_runs(site: Site, 
         assert not node.status.get("message")
 
 
+@pytest.mark.needs_one_thread
 def test_a_prolog_that_fails_for_one_user_leaves_nodes_to_the_others(site: Site, tmp_path: Path) -> None:
     site.add_account("full")
     flag = program(tmp_path, "prolog", '[ $SLURM_JOB_ACCOUNT != full ] || { echo over quota; exit 1; }')
@@ -87,6 +92,7 @@ def test_a_prolog_that_fails_for_one_user_leaves_nodes_to_the_others(site: Site,
         site.submit("other", "true", on="n5").wait("Succeeded")
 
 
+@pytest.mark.needs_one_thread
 def test_an_epilog_that_fails_drains_the_node_and_leaves_the_result(site: Site, tmp_path: Path) -> None:
     flag = program(tmp_path, "epilog", "echo GPU 3 hangs; exit 1")
     with extra_node(site, "dirty", [*DECLARED, flag]) as node:
