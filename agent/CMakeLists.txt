@@ -2,6 +2,7 @@ set(system_sources
   steps/limits.cpp steps/wire.cpp
   system/file_pattern.cpp system/output_file.cpp system/posix.cpp system/pumping.cpp system/unix_socket.cpp)
 add_library(giveway_system STATIC ${system_sources})
+target_link_libraries(giveway_system PRIVATE giveway_text)
 set(srun_sources
   srun/layout_options.cpp srun/options.cpp srun/printer.cpp srun/signals.cpp srun/step.cpp srun/terminal.cpp)
 add_library(giveway_srun STATIC ${srun_sources})
