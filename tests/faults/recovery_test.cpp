@@ -128,14 +128,19 @@ TEST(Recovery, ANodesWordOfAStopOutranksAFreezeOfALaterDate) {
   EXPECT_EQ(job.status.tasks, std::vector{*stopped.task});
 }
 
-TEST(Recovery, TheRequeuedTasksOfACancelledArrayAreNoSignOfARestore) {
+TEST(Recovery, TheRequeuedAndDumpedTasksOfACancelledArrayAreNoSignOfARestore) {
   api::Attempt requeued{.attempt = 1};
   std::tie(requeued.start, requeued.end, requeued.phase, requeued.certainty) =
       std::tuple(moment(0), moment(10), Phase::Pending, api::Certainty::Judged);
-  api::Job cancelled = scavenger("array").array("0-3").cancel().object;
-  EXPECT_EQ(controller::catchUp(cancelled, {requeued}, false), controller::Lag::None);
-  api::Job restored = scavenger("array").array("0-3").object;
-  EXPECT_EQ(controller::catchUp(restored, {requeued}, false), controller::Lag::OfRestore);
+  api::Attempt dumped{.attempt = 1};
+  dumped.start = moment(0);
+  dumped.task = {.attempt = 1, .phase = Phase::Stopping, .dump = api::Dump{}};
+  for (const api::Attempt& waiting : {requeued, dumped}) {
+    api::Job cancelled = scavenger("array").array("0-3").cancel().object;
+    EXPECT_EQ(controller::catchUp(cancelled, {waiting}, false), controller::Lag::None);
+    api::Job restored = scavenger("array").array("0-3").object;
+    EXPECT_EQ(controller::catchUp(restored, {waiting}, false), controller::Lag::OfRestore);
+  }
 }
 
 TEST(Recovery, AnOpenRecordEndsWhenALaterAttemptStartsAlthoughOneBetweenIsMissing) {
