@@ -310,6 +310,7 @@ void Jobs::adopt(Entry& entry, api::JobStatus status) {
   runs_.forget(job.metadata.uid);
   recorded(entry);
   checkSources(entry);
+  context_.recorder.writeEvenIfUnchanged(job.metadata.uid);  // only an answer takes it off caughtUp_
   mark(*entry.id, Urgency::Change);
 }
 

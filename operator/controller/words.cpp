@@ -18,8 +18,10 @@ bool hasEndedForCertain(const api::Attempt& attempt) {
 bool isNews(const api::Attempt& attempt, const api::TaskRecord* known, const api::Job& job,
             bool hasGoneBack) {
   if (attempt.end ? !hasEndedForCertain(attempt) : !attempt.task) return false;
-  // A job that is called off drops the records of its waiting tasks, and starts no more.
-  if (known == nullptr) return !job.spec.cancel && attempt.attempt > job.status.earlierAttempts;
+  // A job that is called off drops the records of its waiting tasks. After a restore, it may have been called
+  // off since, and have tasks that still run.
+  if (known == nullptr && job.spec.cancel && (attempt.wasRequeued() || !hasGoneBack)) return false;
+  if (known == nullptr) return attempt.attempt > job.status.earlierAttempts;
   if (attempt.attempt != known->attempt) return attempt.attempt > known->attempt;
   if (known->phase == api::Phase::Pending && !known->dump) return false;
   return attempt.end || (hasGoneBack && history::progressOf(*attempt.task) > history::progressOf(*known));

@@ -38,6 +38,7 @@ class Recorder {
   // For `compose`: adds the generation, and the time at which each condition last changed.
   api::Summary stamp(const std::string& uid, api::Summary summary);
   void forget(const std::string& uid);
+  void writeEvenIfUnchanged(const std::string& uid) { entries_.at(uid).recorded.clear(); }  // the next time
   const std::string& versionOf(const std::string& uid) const { return entries_.at(uid).resourceVersion; }
   void mark(const std::string& uid, Urgency urgency, Duration delay = {});
 

@@ -141,6 +141,8 @@ TEST(Recovery, TheRequeuedAndDumpedTasksOfACancelledArrayAreNoSignOfARestore) {
     api::Job restored = scavenger("array").array("0-3").object;
     EXPECT_EQ(controller::catchUp(restored, {waiting}, false), controller::Lag::OfRestore);
   }
+  api::Job cancelledSinceARestore = scavenger("array").array("0-3").cancel().object;
+  EXPECT_EQ(controller::catchUp(cancelledSinceARestore, {dumped}, true), controller::Lag::OfRestore);
 }
 
 TEST(Recovery, AnOpenRecordEndsWhenALaterAttemptStartsAlthoughOneBetweenIsMissing) {

@@ -21,7 +21,11 @@ struct StagedOperator : controller::Store, controller::Database, controller::Clo
   }
 
   void followPodsOn(const std::string& /*node*/, bool /*follows*/) override {}
-  void submit(Lane /*lane*/, Work work, Done done) override {
+  void submit(Lane lane, Work work, Done done) override {
+    if (lane == Lane::Reads && historyIsSlowToRead) {
+      finishRead = [=, this] { submit(Lane::Writes, work, done); };
+      return;
+    }
     if (!historyIsAway) work(book);
     open.emplace_back([done, isAway = historyIsAway](int /*refusal*/) {
       done(isAway ? std::optional(Failure{"it is away"}) : std::nullopt);
@@ -37,6 +41,8 @@ struct StagedOperator : controller::Store, controller::Database, controller::Clo
 
   Time now = moment(1000);
   bool historyIsAway = false;
+  bool historyIsSlowToRead = false;
+  std::function<void()> finishRead;
   std::string slowObject = "none";  // the answers about it are held
   history::Book book{"sqlite::memory:"};
   std::vector<controller::Request> requests;

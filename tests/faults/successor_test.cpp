@@ -50,6 +50,13 @@ struct Successor : testing::Test, StagedOperator {
     connect("n2");
   }
 
+  std::string installation() const {
+    const auto made = std::ranges::find(requests, "giveway-state", [](const controller::Request& request) {
+      return request.body.empty() ? "" : request.object.name;
+    });
+    return api::parseJson(made->body).at("data").at("installation");
+  }
+
   // A command of two nodes whose first has handed in its success, and dropped it.
   api::Job halfTold() {
     api::Job job = normal("wide").nodes(2).object;
@@ -99,12 +106,9 @@ TEST_F(Successor, ClosesTheRecordOfADumpedJobThatIsDeletedBeforeItIsTakenUp) {
   controller.observe(job);
   historyIsAway = true;
   list();
-  const auto made = std::ranges::find(requests, "giveway-state", [](const controller::Request& request) {
-    return request.body.empty() ? "" : request.object.name;
-  });
   api::ReportedRun stopped{.key = {"dumped", 0, 1}};
   stopped.state = {.phase = api::RunPhase::Ended, .outcome = api::Outcome{api::Ending::Stopped}};
-  stopped.installation = api::parseJson(made->body).at("data").at("installation");
+  stopped.installation = installation();
   stopped.record = api::write(attempt);
   connect("n1", {.runs = {stopped}});
   controller.observe(controller::Removed{"dumped"});
@@ -138,6 +142,22 @@ TEST_F(Successor, DoesNotStartAPartAgainWhoseResultTheHistoryHas) {
   takeOver();
   EXPECT_EQ(agents.at("n1").launches, 0);
   EXPECT_EQ(agents.at("n2").launches, 1);
+}
+
+TEST_F(Successor, ComesOutOfRecoveryWhenTheHistoryOnlyRepeatsAStoredEnd) {
+  api::Job job = normal("cancelled").cancel().object;
+  job.metadata.uid = "cancelled";
+  controller.observe(job);
+  historyIsSlowToRead = true;
+  list();
+  run(std::chrono::seconds{20});
+  controller.heard(agents["n1"], net::CertificateFacts{{"n1", "n1"}},
+                   api::Hello{.capacity = kSize, .witness = {installation(), 0, 5000}});
+  ASSERT_TRUE(controller.leadership().isRecovering());
+  finishRead();
+  connect("n1");
+  connect("n2");
+  EXPECT_FALSE(controller.leadership().isRecovering());
 }
 
 TEST_F(Successor, StartsEveryPartOfAJobThatItPlacesAnew) {
