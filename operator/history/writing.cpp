@@ -58,6 +58,7 @@ class Scribe {
     const auto same = std::ranges::find(ofTask, news.attempt, &Attempt::attempt);
     std::optional<Attempt> record = same != ofTask.end() ? std::optional(*same) : std::nullopt;
     const std::string before = record ? api::write(*record) : "";
+    const bool hadNoRun = !record || !record->start;
     merge(record, news);
     for (Attempt& other : ofTask) {
       if (other.attempt > news.attempt) supersede(*record, other);
@@ -66,7 +67,7 @@ class Scribe {
       record->eligible = std::max(record->eligible, other.end.value_or(Time{}));
     }
     if (api::write(*record) != before) store(*record);
-    if (before.empty() && news.index && !news.uses.empty()) lateJobs_.insert(news.jobUid);
+    if (hadNoRun && news.index && !news.uses.empty()) lateJobs_.insert(news.jobUid);
   }
 
   void take(const TaskEnd& end) {

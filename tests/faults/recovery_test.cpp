@@ -173,6 +173,20 @@ TEST(Recovery, AnEndThatIsToldAgainClosesTheRecordsOfItsOwnAttemptsAlone) {
   }
 }
 
+TEST(Recovery, ARunThatIsToldOfAfterItsArrayHasEndedIsClosed) {
+  history::Book book("sqlite::memory:");
+  history::JobEnd end{scavenger("array").array("0-1").object};
+  end.job.status = {.jobId = JobId{1}, .phase = Phase::Cancelled, .attempt = 2, .completionTime = moment(10)};
+  api::Attempt late{.jobUid = end.job.metadata.uid, .attempt = 2, .jobId = JobId{1}, .index = 0};
+  std::tie(late.start, late.uses) = std::pair(moment(5), std::vector<api::PartUse>{{.node = "n1"}});
+  api::Attempt requeued = late;
+  std::tie(requeued.attempt, requeued.end, requeued.phase, requeued.certainty) =
+      std::tuple(1, moment(5), Phase::Pending, api::Certainty::Judged);
+  book.write({requeued, end}, {});
+  book.write({late}, {});
+  EXPECT_TRUE(book.recall(0, {}).attempts.empty());
+}
+
 TEST(Recovery, FairShareCountsARunForTheTimeThatANewOperatorTookToTakeItUp) {
   const api::Job running = Core(moment(0)).submit(normal("running"), kFirst.job);
   api::Account stored{{.name = "default"}, {.members = {{"default", 1000, 1000}}}};
