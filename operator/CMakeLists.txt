@@ -2,7 +2,8 @@ add_subdirectory(scheduler)
 add_subdirectory(history)
 
 add_library(giveway_controller STATIC
-  controller/accounts.cpp controller/controller.cpp controller/expiry.cpp controller/jobs.cpp controller/metrics.cpp controller/outlook.cpp
+  controller/accounts.cpp controller/catching_up.cpp controller/controller.cpp controller/expiry.cpp controller/finding.cpp
+  controller/jobs.cpp controller/metrics.cpp controller/outlook.cpp
   controller/recovery.cpp controller/story.cpp controller/summaries.cpp controller/words.cpp
   mail/letter.cpp mail/news.cpp mail/post.cpp
   nodes/entrances.cpp nodes/examination.cpp nodes/fleet.cpp nodes/logs.cpp nodes/quarantine.cpp nodes/results.cpp nodes/runs.cpp nodes/assignments.cpp

@@ -7,7 +7,6 @@
 #include "log/log.hpp"
 #include "manifest/submission.hpp"
 #include "operator/controller/summaries.hpp"
-#include "operator/controller/words.hpp"
 #include "operator/scheduler/explain/attempts.hpp"
 
 namespace giveway::controller {
@@ -17,17 +16,6 @@ using api::Phase;
 
 constexpr int kMostCalledOffSingly = 20;  // of an array's tasks that never ran; the others share a record
 constexpr int kArrivalsAtOnce = 2000;     // small jobs; a large one counts as several
-
-// Nothing for a job that waits for its user, another job, or a limit of its account.
-std::optional<Time> waitingForRoomSince(const api::Job& job) {
-  using enum scheduler::Reason;
-  constexpr std::array kForRoom{Resources, Priority, Preempted, NodeLost, NodesUnavailable, Reservation};
-  if (job.status.phase != Phase::Pending && job.status.phase != Phase::Suspended) return std::nullopt;
-  if (std::ranges::count(kForRoom, scheduler::reasonNamed(job.status.reason)) == 0) return std::nullopt;
-  std::optional<Time> since = std::max(job.metadata.creationTimestamp, job.spec.notBefore);
-  for (const api::TaskRecord& task : job.status.tasks) since = std::max(since, task.since);
-  return since;
-}
 
 // After a script has succeeded, its other parts are mostly gone at once, and then one write tells of both.
 Time windUpIsDueAt(const api::Job& recorded, const api::JobStatus& latest) {
@@ -256,64 +244,6 @@ void Jobs::hearOfSources() {
   if (!uids.empty()) runs_.resendWhatAwaitsSources();
 }
 
-// A restore may also have forgotten that an ended job was requeued.
-bool Jobs::knows(const api::RunKey& run) const {
-  const auto entry = entries_.find(run.jobUid);
-  if (entry == entries_.end()) return false;
-  const api::JobStatus& status = entry->second.object.status;
-  return !api::isFinal(status.phase) || run.attempt <= status.lastAttemptOnRecord();
-}
-
-std::set<std::string> Jobs::unfinishedUids() const {
-  std::set<std::string> uids;
-  for (const auto& [uid, entry] : entries_) {
-    if (!api::isFinal(entry.object.status.phase)) uids.insert(uid);
-  }
-  return uids;
-}
-
-bool Jobs::catchUp(const api::Job& ended) {
-  const auto entry = entries_.find(ended.metadata.uid);
-  if (entry == entries_.end() || ended.status.revivals < entry->second.object.status.revivals) return false;
-  adopt(entry->second, ended.status);
-  return true;
-}
-
-void Jobs::catchUp(const std::vector<api::Attempt>& attempts) {
-  std::map<std::string, std::vector<api::Attempt>> byJob;
-  for (const api::Attempt& attempt : attempts) {
-    if (entries_.contains(attempt.jobUid)) byJob[attempt.jobUid].push_back(attempt);
-  }
-  for (auto& [uid, ofJob] : byJob) {
-    api::Job job = entries_.at(uid).object;
-    try {
-      const Lag lag = controller::catchUp(job, std::move(ofJob), context_.leadership.hasGoneBack());
-      if (lag == Lag::OfRestore)
-        context_.leadership.noticeGoingBack("an attempt of " + job.metadata.qualifiedName());
-      if (lag != Lag::None) adopt(entries_.at(uid), std::move(job.status));
-    } catch (const InputError& error) {
-      unreadable(job.metadata, error.what());
-    }
-  }
-}
-
-// It has happened, so nodes may hear of it before it is on record.
-void Jobs::adopt(Entry& entry, api::JobStatus status) {
-  api::Job& job = entry.object;
-  status.jobId = entry.id ? entry.id : status.jobId;
-  std::tie(status.firstUid, status.firstCreationTimestamp) =
-      std::tie(job.status.firstUid, job.status.firstCreationTimestamp);
-  job.status = std::move(status);
-  if (!entry.isUnreadable) caughtUp_.insert(job.metadata.uid);  // or all would wait for a record of it
-  if (!entry.id) return;
-  context_.changeCore().replace(job);
-  runs_.forget(job.metadata.uid);
-  recorded(entry);
-  checkSources(entry);
-  context_.recorder.writeEvenIfUnchanged(job.metadata.uid);  // only an answer takes it off caughtUp_
-  mark(*entry.id, Urgency::Change);
-}
-
 void Jobs::refuseIfExcessive(api::Job& job) {
   const auto refusal =
       manifest::refusalOf(job.spec, backlogOf(job.metadata.space), context_.settings.mostWaitingJobs);
@@ -429,80 +359,6 @@ Time Jobs::markWritesDue() {
   while (writesDue_.next() <= context_.core.now())
     context_.recorder.mark(writesDue_.takeNext(), Urgency::Background);
   return writesDue_.next();
-}
-
-const api::Job* Jobs::find(const std::string& qualifiedName) const {
-  const auto uid = uidByName_.find(qualifiedName);
-  return uid != uidByName_.end() ? &entries_.at(uid->second).object : nullptr;
-}
-
-const api::Job* Jobs::withUid(const std::string& uid) const {
-  const auto entry = entries_.find(uid);
-  return entry != entries_.end() ? &entry->second.object : nullptr;
-}
-
-void Jobs::visitFrom(JobId id, const std::string& space,
-                     const std::function<bool(const Listed&)>& visit) const {
-  if (space.empty()) {
-    for (auto next = byId_.lower_bound(id); next != byId_.end() && visit(next->second->listed());) ++next;
-    return;
-  }
-  const auto end = bySpace_.upper_bound({space, JobId{INT64_MAX}});
-  for (auto next = bySpace_.lower_bound({space, id}); next != end && visit(next->second->listed());) ++next;
-}
-
-const api::Job* Jobs::withId(JobId id) const {
-  const auto entry = byId_.find(id);
-  return entry != byId_.end() ? &entry->second->object : nullptr;
-}
-
-const api::Job* Jobs::withTask(JobId id) const {
-  const auto next = byId_.upper_bound(id);
-  if (next == byId_.begin()) return nullptr;
-  const auto& [first, entry] = *std::prev(next);
-  return id < first + std::max(static_cast<int>(entry->indices.size()), 1) ? &entry->object : nullptr;
-}
-
-bool Jobs::isOutdated(const api::Job& job) const {
-  const std::optional<JobId> id = entries_.at(job.metadata.uid).id;
-  if (!id) return false;
-  const api::JobStatus latest = context_.core.status(*id);
-  const std::optional<Outlook>& outlook = listed(job).outlook;
-  return latest.phase != job.status.phase ||
-         latest.reason != (outlook ? outlook->reason : job.status.reason) || latest.array != job.status.array;
-}
-
-manifest::Backlog Jobs::backlogOf(const std::string& space) const {
-  const auto found = backlogs_.find(space);
-  return found != backlogs_.end() ? found->second : manifest::Backlog{};
-}
-
-api::Loads Jobs::loads() const {
-  api::Loads loads;
-  for (const api::Job* job : withTasks_) loads.add(*job);
-  return loads;
-}
-
-void Jobs::count(Gauges& gauges) const {
-  for (const auto& [id, entry] : byId_) {
-    const api::JobStatus& status = entry->object.status;
-    const std::string tier = context_.tiers.contains(status.tier) ? status.tier : "";
-    ++gauges.jobs[{tier, status.phase}];
-    gauges.keptJobs +=
-        api::isFinal(status.phase) && entry->isApplied && !entry->object.spec.ttlAfterFinished ? 1 : 0;
-    if (!status.reason.empty() && (status.phase == Phase::Pending || status.phase == Phase::Suspended))
-      ++gauges.waiting[entry->outlook ? entry->outlook->reason : status.reason];
-    if (const std::optional<Time> since = waitingForRoomSince(entry->object)) {
-      gauges.longestWaits[tier] = std::max(gauges.longestWaits[tier], context_.core.now() - *since);
-      auto& [count, longest] = gauges.accountWaits[entry->object.account()];
-      ++count;
-      longest = std::max(longest, context_.core.now() - *since);
-    }
-    for (const api::TaskRecord& task : status.tasks) {
-      if (task.phase == Phase::Suspended) continue;
-      for (const api::Part& part : task.parts) gauges.tierCpus[tier] += part.resources.cpus;
-    }
-  }
 }
 
 }  // namespace giveway::controller
